@@ -1,0 +1,156 @@
+"""Narrow bands: a signed distance for every sample of a `Grid`'s leaves, clamped to a width."""
+
+from dataclasses import dataclass
+
+import warp as wp
+
+from .arrays import collect, empty
+from .bits import NONE, ONE, lowest_bit
+from .grid import Grid, make_grid, neighbour, new_masks
+from .launch import OPTIONS, launch
+from .surface import Crossings, Surface, edge_slot, find_crossings
+
+wp.set_module_options(OPTIONS)
+
+Row = wp.types.vector(8, wp.float32)
+
+
+@dataclass(frozen=True)
+class Band:
+    """Values are [leaf, row], negative exactly where the grid is inside, and at most `width` in size."""
+
+    grid: Grid
+    values: wp.array
+    width: float
+
+
+@wp.func
+def smaller(a: float, b: float):
+    return wp.where(a < b, a, b)  # One vector instruction; `wp.min` also looks for NaN.
+
+
+@wp.func
+def larger(a: float, b: float):
+    return wp.where(a > b, a, b)
+
+
+@wp.func
+def value_near(grid: Grid, values: wp.array2d[Row], leaf: int, x: int, y: int, z: int):
+    return values[neighbour(grid, leaf, x, y, z), (x & 7) * 8 + (y & 7)][z & 7]
+
+
+@wp.kernel
+def _set_constants_kernel(first: int, width: float, values: wp.array2d[Row]):
+    row = first + wp.tid()
+    values[values.shape[0] - 2, row] = Row(width)
+    values[values.shape[0] - 1, row] = Row(-width)
+
+
+@wp.kernel
+def _keep_leaves_kernel(
+    first: int,
+    cells: wp.array[wp.vec3i],
+    values: wp.array2d[Row],
+    level: float,
+    width: float,
+    starts: wp.array[int],
+    kept: wp.array[int],
+    kept_cells: wp.array[wp.vec3i],
+):
+    leaf = first + wp.tid()
+    if kept.shape[0] > 0:
+        if starts[leaf] != starts[leaf + 1]:
+            kept[starts[leaf]] = leaf
+            kept_cells[starts[leaf]] = cells[leaf]
+        return
+    for row in range(64):
+        own = values[leaf, row]
+        nearest = float(width)
+        for z in range(8):
+            nearest = smaller(nearest, wp.abs(own[z] - level))
+        if nearest < width:
+            starts[leaf] = 1
+            return
+
+
+@wp.kernel
+def _copy_leaves_kernel(
+    first: int,
+    source: wp.array2d[Row],
+    kept: wp.array[int],
+    level: float,
+    width: float,
+    values: wp.array2d[Row],
+    masks: wp.array2d[wp.uint64],
+):
+    slab = first + wp.tid()
+    leaf, x = slab >> 3, slab & 7
+    origin = leaf
+    if kept.shape[0] > 0:
+        origin = kept[leaf]
+    mask = NONE
+    for y in range(8):
+        own = source[origin, x * 8 + y]
+        row, signs = Row(), int(0)
+        for z in range(8):
+            row[z] = larger(smaller(own[z] - level, width), -width)
+            signs = signs | (int(own[z] < level) << z)
+        values[leaf, x * 8 + y] = row
+        mask = mask | (wp.uint64(signs) << wp.uint64(y * 8))
+    masks[leaf, x] = mask
+
+
+@wp.kernel
+def _interpolate_kernel(first: int, grid: Grid, values: wp.array2d[Row], crossings: Crossings, shares: wp.array[float]):
+    slab = first + wp.tid()
+    leaf, x = slab >> 3, slab & 7
+    for axis in range(3):
+        slot = edge_slot(leaf, x, axis)
+        edges = crossings.edges[slot]
+        index = crossings.starts[slot]
+        while edges != NONE:
+            place = lowest_bit(edges)
+            edges = edges & (edges - ONE)
+            y, z = place >> 3, place & 7
+            low = values[leaf, x * 8 + y][z]
+            high = value_near(grid, values, leaf, x + int(axis == 0), y + int(axis == 1), z + int(axis == 2))
+            shares[index] = -smaller(low, high) / wp.abs(high - low)
+            index += 1
+
+
+def new_values(count: int, width: float, device: wp.Device) -> wp.array:
+    """Allocate unset values for `count` leaves, followed by the two constant ones."""
+    values = empty((count + 2, 64), Row, device)
+    launch(_set_constants_kernel, 64, width, values)
+    return values
+
+
+def shift_band(cells: wp.array, values: wp.array, level: float, width: float, kept: wp.array | None = None) -> Band:
+    """Make `level` the zero of a new band. `kept`, if given, numbers the leaves of `values` that are at `cells`."""
+    shifted, masks = new_values(len(cells), width, values.device), new_masks(len(cells), values.device)
+    launch(_copy_leaves_kernel, len(cells) * 8, values, kept, level, width, shifted, masks, cost=60)
+    return Band(make_grid(cells, masks), shifted, width)
+
+
+def band_around(cells: wp.array, values: wp.array, level: float, width: float) -> Band:
+    """Like `shift_band`, but keep only the leaves within the band. `width` must exceed a cell's diagonal."""
+    within = width - 1e-4  # Rounding must not pass off a clamped value as one within the band.
+    kept, cells = collect(
+        _keep_leaves_kernel,
+        len(cells),
+        cells,
+        values,
+        level,
+        within,
+        dtypes=(wp.int32, wp.vec3i),
+        device=values.device,
+        cost=60,
+    )
+    return shift_band(cells, values, level, width, kept)
+
+
+def surface_of(band: Band) -> Surface:
+    """Find the zero crossings by linear interpolation."""
+    crossings = find_crossings(band.grid)
+    launch(_interpolate_kernel, band.grid.count * 8, band.grid, band.values, crossings, crossings.shares, cost=80)
+    return band.grid, crossings

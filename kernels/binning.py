@@ -1,0 +1,244 @@
+"""Sort triangles into the leaves that they touch or come near."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import warp as wp
+
+from .arrays import collect, empty, upload
+from .grid import run_starts_kernel
+from .launch import OPTIONS, launch
+
+wp.set_module_options(OPTIONS)
+
+FRACTION_BITS = 8
+UNIT = 1 << FRACTION_BITS
+LEAF_BITS = FRACTION_BITS + 3
+MAX_COORDINATE = (1 << 22) - 1024  # In voxels: what 31 bits hold, less room for a band.
+
+
+@dataclass(frozen=True)
+class Triangles:
+    """A triangle mesh in fixed point, `UNIT` steps per voxel, so that crossing tests are exact."""
+
+    points: wp.array
+    faces: wp.array
+    low: np.ndarray  # Bounds in voxels.
+    high: np.ndarray
+
+    def with_faces(self, faces: wp.array) -> "Triangles":
+        return Triangles(self.points, faces, self.low, self.high)
+
+
+@dataclass(frozen=True)
+class Bins:
+    """Leaf `i` lies at `cells[i]`; `bin_range` gives its entries in `members`, which number triangles."""
+
+    cells: wp.array
+    starts: wp.array
+    members: wp.array
+
+
+@wp.func
+def bin_range(starts: wp.array[int], members: wp.array[int], leaf: int):
+    if leaf + 1 == starts.shape[0]:
+        return starts[leaf], members.shape[0]
+    return starts[leaf], starts[leaf + 1]
+
+
+@wp.func
+def turn(p: wp.vec3i, axis: int):
+    """Cycle the coordinates so that `axis` comes last."""
+    return wp.where(axis == 2, p, wp.where(axis == 0, wp.vec3i(p[1], p[2], p[0]), wp.vec3i(p[2], p[0], p[1])))
+
+
+@wp.func
+def to_voxels(p: wp.vec3i):
+    return wp.vec3(p) * (1.0 / float(UNIT))
+
+
+@wp.func
+def _leaves(p: wp.vec3i):
+    return wp.vec3i(p[0] >> LEAF_BITS, p[1] >> LEAF_BITS, p[2] >> LEAF_BITS)
+
+
+@wp.func
+def _leaf_below(coordinate: wp.float64):
+    return int(wp.floor(coordinate * wp.float64(1.0 / float(8 * UNIT))))
+
+
+@wp.func
+def _crosses_no_line(low: wp.vec3i, high: wp.vec3i):
+    gaps = int(0)
+    for axis in range(3):
+        gaps += int(((low[axis] - 1) >> FRACTION_BITS) == (high[axis] >> FRACTION_BITS))
+    return gaps >= 2
+
+
+@wp.func
+def _clip_edge(a: wp.vec3d, b: wp.vec3d, left: wp.float64, right: wp.float64, span: wp.vec2d):
+    """Widen `span` to the second coordinates of the part of an edge whose first is in left..right."""
+    if wp.max(a[0], b[0]) < left or wp.min(a[0], b[0]) > right:
+        return span
+    start, stop = a[1], b[1]
+    if a[0] != b[0]:
+        slope = (b[1] - a[1]) / (b[0] - a[0])
+        start = a[1] + slope * (wp.clamp(a[0], left, right) - a[0])
+        stop = a[1] + slope * (wp.clamp(b[0], left, right) - a[0])
+    return wp.vec2d(wp.min(span[0], wp.min(start, stop)), wp.max(span[1], wp.max(start, stop)))
+
+
+@wp.func
+def _frame_key(cell: wp.vec3i, corner: wp.vec3i, size: wp.vec3i):
+    p = cell - corner
+    return (wp.int64(p[0]) * wp.int64(size[1]) + wp.int64(p[1])) * wp.int64(size[2]) + wp.int64(p[2])
+
+
+@wp.kernel
+def _pair_leaves_kernel(
+    first: int,
+    points: wp.array[wp.vec3i],
+    faces: wp.array[wp.vec3i],
+    margin: int,
+    lines_only: bool,
+    corner: wp.vec3i,
+    size: wp.vec3i,
+    starts: wp.array[int],
+    keys: wp.array[wp.int64],
+    members: wp.array[int],
+):
+    face = first + wp.tid()
+    filling = keys.shape[0] > 0
+    slot = starts[face]
+    if filling and slot == starts[face + 1]:
+        return
+    a, b, c = points[faces[face][0]], points[faces[face][1]], points[faces[face][2]]
+    low, high = wp.min(a, wp.min(b, c)), wp.max(a, wp.max(b, c))
+    if lines_only and _crosses_no_line(low, high):
+        return
+    # A leaf reaches to the first sample of the next; with a margin of a voxel or more, that is covered.
+    overhang = wp.max(margin - UNIT, 1)
+    low, high = _leaves(low - wp.vec3i(overhang)), _leaves(high + wp.vec3i(margin))
+    extent = high - low + wp.vec3i(1)
+    if wp.max(extent) <= 2:
+        if not filling:
+            starts[face] = extent[0] * extent[1] * extent[2]
+            return
+        for x in range(low[0], high[0] + 1):
+            for y in range(low[1], high[1] + 1):
+                for z in range(low[2], high[2] + 1):
+                    keys[slot] = _frame_key(wp.vec3i(x, y, z), corner, size)
+                    members[slot] = face
+                    slot += 1
+        return
+
+    # Walk the triangle's shadow along its steepest axis, so that cost follows area and not bounds.
+    normal = wp.abs(wp.cross(wp.vec3d(b) - wp.vec3d(a), wp.vec3d(c) - wp.vec3d(a)))
+    axis = int(wp.argmax(normal))
+    p, q, r = wp.vec3d(turn(a, axis)), wp.vec3d(turn(b, axis)), wp.vec3d(turn(c, axis))
+    low, high = turn(low, axis), turn(high, axis)
+    normal = wp.cross(q - p, r - p)
+    side, before, after = wp.float64(8 * UNIT), wp.float64(overhang), wp.float64(margin)
+    has_plane = normal[2] != wp.float64(0.0)
+    slope = wp.vec2d(-normal[0], -normal[1]) / wp.where(has_plane, normal[2], wp.float64(1.0))
+    half = (side + before - after) * wp.float64(0.5)
+    reach = half * (wp.abs(slope[0]) + wp.abs(slope[1]) + wp.float64(1.0))
+    reach += after * wp.sqrt(wp.length_sq(slope) + wp.float64(1.0))
+    swap = wp.mat33d(wp.float64(0.0))
+    swap[0, 0] = wp.float64(1.0)
+    swap[1, 2] = wp.float64(1.0)
+    for u in range(low[0], high[0] + 1):
+        left, right = wp.float64(u) * side - after, wp.float64(u + 1) * side + before
+        nothing = wp.vec2d(wp.float64(2.0e9), wp.float64(-2.0e9))
+        span = _clip_edge(p, q, left, right, _clip_edge(q, r, left, right, _clip_edge(r, p, left, right, nothing)))
+        depths = _clip_edge(swap * p, swap * q, left, right, nothing)
+        depths = _clip_edge(swap * q, swap * r, left, right, _clip_edge(swap * r, swap * p, left, right, depths))
+        for v in range(
+            wp.max(_leaf_below(span[0] - before), low[1]), wp.min(_leaf_below(span[1] + after), high[1]) + 1
+        ):
+            start = wp.max(_leaf_below(depths[0] - before), low[2])
+            stop = wp.min(_leaf_below(depths[1] + after), high[2])
+            if has_plane:
+                centre = wp.vec2d(wp.float64(u) * side + half - p[0], wp.float64(v) * side + half - p[1])
+                depth = p[2] + wp.dot(slope, centre) - half
+                start = wp.max(start, _leaf_below(depth - reach) + 1)
+                stop = wp.min(stop, _leaf_below(depth + reach))
+            for w in range(start, stop + 1):
+                if filling:
+                    keys[slot] = _frame_key(turn(wp.vec3i(u, v, w), (4 - axis) % 3), corner, size)
+                    members[slot] = face
+                slot += 1
+    if not filling:
+        starts[face] = slot
+
+
+@wp.kernel
+def _decode_cells_kernel(
+    first: int,
+    keys: wp.array[wp.int64],
+    starts: wp.array[int],
+    corner: wp.vec3i,
+    size: wp.vec3i,
+    cells: wp.array[wp.vec3i],
+):
+    leaf = first + wp.tid()
+    key, rows, layers = keys[starts[leaf]], wp.int64(size[1]), wp.int64(size[2])
+    cells[leaf] = corner + wp.vec3i(int(key // (rows * layers)), int((key // layers) % rows), int(key % layers))
+
+
+@wp.kernel
+def _fix_points_kernel(first: int, positions: wp.array[wp.vec3], points: wp.array[wp.vec3i]):
+    vertex = first + wp.tid()
+    p = positions[vertex] * float(UNIT)
+    points[vertex] = wp.vec3i(int(wp.rint(p[0])), int(wp.rint(p[1])), int(wp.rint(p[2])))
+
+
+def fix_points(positions: wp.array) -> wp.array:
+    """Round positions on a device, in voxels, to fixed point."""
+    points = empty(len(positions), wp.vec3i, positions.device)
+    launch(_fix_points_kernel, len(positions), positions, points, cost=2)
+    return points
+
+
+def make_triangles(positions: np.ndarray, faces: np.ndarray, device: wp.Device) -> Triangles:
+    """Round `positions`, in voxels, to fixed point and upload the mesh."""
+    fixed = np.rint(positions * UNIT).astype(np.int32)
+    low, high = bounds(fixed)
+    return Triangles(upload(fixed, wp.vec3i, device), upload(faces, wp.vec3i, device), low / UNIT, high / UNIT)
+
+
+def bounds(positions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Give the lowest and highest corner. NumPy reduces columns singly many times faster than together."""
+    return np.array([column.min() for column in positions.T]), np.array([column.max() for column in positions.T])
+
+
+def bin_triangles(triangles: Triangles, margin: float = 0) -> Bins:
+    """List for each leaf the triangles that may lie within `margin` voxels of its samples.
+
+    With no margin, list those that may cross a lattice line inside the leaf's closed box.
+    """
+    device = triangles.faces.device
+    corner = np.floor((triangles.low - margin) / 8).astype(int) - 1
+    size = np.floor((triangles.high + margin) / 8).astype(int) + 2 - corner
+    frame = wp.vec3i(*corner), wp.vec3i(*size)  # Keys within the bounds are short, and sort faster.
+    keys, members = collect(
+        _pair_leaves_kernel,
+        len(triangles.faces),
+        triangles.points,
+        triangles.faces,
+        int(margin * UNIT) + 1,
+        margin == 0,
+        *frame,
+        dtypes=(wp.int64, wp.int32),
+        device=device,
+        cost=15 + 0.3 * float(size.max()) ** 2 * 100 / max(len(triangles.faces), 1),
+        room=2,
+    )
+    pairs = len(keys) // 2
+    if pairs:
+        wp.utils.radix_sort_pairs(keys, members, pairs, end_bit=int(size.prod()).bit_length())
+        members = members[:pairs]
+    (starts,) = collect(run_starts_kernel, pairs, keys, dtypes=(wp.int32,), device=device, cost=1)
+    cells = empty(len(starts), wp.vec3i, device)
+    launch(_decode_cells_kernel, len(cells), keys, starts, *frame, cells)
+    return Bins(cells, starts, members)

@@ -1,0 +1,226 @@
+"""A sparse set of leaves that knows the sign of every sample, stored or not.
+
+Leaves are sorted by (x, y, z), so each column along z is a run. No sign changes inside the closed box of
+a missing leaf; it therefore has the sign of the first sample of the next stored leaf in its column.
+Arrays over leaves end with two constant ones, outside and then inside, which stand for all missing leaves.
+"""
+
+import warp as wp
+
+from .arrays import collect, empty
+from .bits import ALL, NONE, ONE, bit_of, next_y, next_z
+from .launch import OPTIONS, launch
+
+wp.set_module_options(OPTIONS)
+
+_KEY_BIAS = 1 << 20
+
+
+@wp.struct
+class Grid:
+    """The leaves and their signs. Build one with `make_grid`."""
+
+    count: int
+    cells: wp.array[wp.vec3i]  # Each leaf's first sample, divided by 8.
+    keys: wp.array[wp.int64]  # The cells as sortable numbers.
+    index: wp.uint64  # The NanoVDB index grid over the leaves.
+    slots: wp.array[int]  # From NanoVDB's leaf order to ours.
+    masks: wp.array2d[wp.uint64]  # [leaf, slab]: the samples that are inside.
+    near: wp.array2d[int]  # [leaf, 27]: the neighbours, see `neighbour`.
+
+
+@wp.func
+def key_of(cell: wp.vec3i):
+    x, y, z = wp.int64(cell[0] + _KEY_BIAS), wp.int64(cell[1] + _KEY_BIAS), wp.int64(cell[2] + _KEY_BIAS)
+    return (x << wp.int64(42)) | (y << wp.int64(21)) | z
+
+
+@wp.func
+def cell_of(sample: wp.vec3i):
+    return wp.vec3i(sample[0] >> 3, sample[1] >> 3, sample[2] >> 3)
+
+
+@wp.func
+def _rank(grid: Grid, cell: wp.vec3i):
+    """Give the first stored leaf at or after `cell`, or the last leaf."""
+    voxel = wp.volume_lookup_index(grid.index, cell[0] * 8, cell[1] * 8, cell[2] * 8)
+    if voxel >= 0:
+        return grid.slots[voxel >> 9]
+    return wp.lower_bound(grid.keys, key_of(cell))
+
+
+@wp.func
+def _leaf_at_rank(grid: Grid, rank: int, key: wp.int64):
+    found = grid.keys[rank]
+    if found == key:
+        return rank
+    if found < key or (found >> wp.int64(21)) != (key >> wp.int64(21)):
+        return grid.count
+    return grid.count + int(grid.masks[rank, 0] & ONE)
+
+
+@wp.func
+def find(grid: Grid, cell: wp.vec3i):
+    """Give the leaf at `cell`, or the constant leaf with its sign."""
+    if grid.count == 0:
+        return 0
+    return _leaf_at_rank(grid, _rank(grid, cell), key_of(cell))
+
+
+@wp.func
+def neighbour(grid: Grid, leaf: int, x: int, y: int, z: int):
+    """Give the leaf that holds sample (x, y, z), counted from `leaf`'s first and between -8 and 15."""
+    return grid.near[leaf, (x >> 3) * 9 + (y >> 3) * 3 + (z >> 3) + 13]
+
+
+@wp.func
+def slab_near(grid: Grid, leaf: int, x: int, y: int, z: int):
+    return grid.masks[neighbour(grid, leaf, x, y, z), x & 7]
+
+
+@wp.func
+def is_inside(grid: Grid, leaf: int, x: int, y: int, z: int):
+    return bit_of(slab_near(grid, leaf, x, y, z), (y & 7) * 8 + (z & 7))
+
+
+@wp.func
+def face_corners(grid: Grid, leaf: int, x: int):
+    """Give the signs at (y, z), (y, z + 1), (y + 1, z) and (y + 1, z + 1) for every sample of slab `x`."""
+    own, above = slab_near(grid, leaf, x, 0, 0), slab_near(grid, leaf, x, 8, 0)
+    own_up = next_z(own, slab_near(grid, leaf, x, 0, 8))
+    above_up = next_z(above, slab_near(grid, leaf, x, 8, 8))
+    return own, own_up, next_y(own, above), next_y(own_up, above_up)
+
+
+@wp.kernel
+def _leaf_corners_kernel(first: int, cells: wp.array[wp.vec3i], corners: wp.array[wp.vec3i]):
+    leaf = first + wp.tid()
+    corners[leaf] = cells[leaf] * 8
+
+
+@wp.kernel
+def _map_slots_kernel(first: int, index: wp.uint64, corners: wp.array[wp.vec3i], slots: wp.array[int]):
+    leaf = first + wp.tid()
+    corner = corners[leaf]
+    slots[wp.volume_lookup_index(index, corner[0], corner[1], corner[2]) >> 9] = leaf
+
+
+@wp.kernel
+def _find_neighbours_kernel(first: int, grid: Grid, near: wp.array2d[int]):
+    item = first + wp.tid()
+    leaf, column = item // 9, item % 9
+    cell = grid.cells[leaf] + wp.vec3i(column // 3 - 1, column % 3 - 1, 0)
+    key, rank, step = key_of(cell), _rank(grid, cell), wp.int64(1)
+    below = wp.where(grid.keys[wp.max(rank - 1, 0)] == key - step, wp.max(rank - 1, 0), rank)
+    above = wp.where(grid.keys[rank] == key, wp.min(rank + 1, grid.count - 1), rank)
+    near[leaf, column * 3] = _leaf_at_rank(grid, below, key - step)
+    near[leaf, column * 3 + 1] = _leaf_at_rank(grid, rank, key)
+    near[leaf, column * 3 + 2] = _leaf_at_rank(grid, above, key + step)
+
+
+@wp.kernel
+def _set_constants_kernel(first: int, masks: wp.array2d[wp.uint64]):
+    slab = first + wp.tid()
+    masks[masks.shape[0] - 2, slab] = NONE
+    masks[masks.shape[0] - 1, slab] = ALL
+
+
+@wp.kernel
+def _add_signs_kernel(first: int, grid: Grid, cells: wp.array[wp.vec3i], masks: wp.array2d[wp.uint64]):
+    leaf = first + wp.tid()
+    found = find(grid, cells[leaf])
+    for x in range(8):
+        masks[leaf, x] = masks[leaf, x] | grid.masks[found, x]
+
+
+@wp.kernel
+def _key_cells_kernel(first: int, cells: wp.array[wp.vec3i], keys: wp.array[wp.int64]):
+    item = first + wp.tid()
+    keys[item] = key_of(cells[item])
+
+
+@wp.kernel
+def run_starts_kernel(first: int, keys: wp.array[wp.int64], starts: wp.array[int], heads: wp.array[int]):
+    """For `collect`: the places where sorted keys change."""
+    item = first + wp.tid()
+    if item == 0 or keys[item] != keys[item - 1]:
+        if heads.shape[0] == 0:
+            starts[item] = 1
+        else:
+            heads[starts[item]] = item
+
+
+@wp.kernel
+def _decode_keys_kernel(first: int, keys: wp.array[wp.int64], heads: wp.array[int], cells: wp.array[wp.vec3i]):
+    item = first + wp.tid()
+    key, field = keys[heads[item]], wp.int64(2 * _KEY_BIAS - 1)
+    biased = wp.vec3i(int(key >> wp.int64(42)), int((key >> wp.int64(21)) & field), int(key & field))
+    cells[item] = biased - wp.vec3i(_KEY_BIAS)
+
+
+def keys_of(cells: wp.array) -> wp.array:
+    """Give numbers that sort as the leaves at `cells` do."""
+    keys = empty(len(cells), wp.int64, cells.device)
+    launch(_key_cells_kernel, len(cells), cells, keys, cost=2)
+    return keys
+
+
+def corners_of(cells: wp.array) -> wp.array:
+    """Give the first sample of each leaf."""
+    corners = empty(len(cells), wp.vec3i, cells.device)
+    launch(_leaf_corners_kernel, len(cells), cells, corners, cost=2)
+    return corners
+
+
+def sort_cells(*groups: wp.array) -> wp.array:
+    """Give the distinct cells of all `groups` in leaf order."""
+    device, total, count = groups[0].device, sum(map(len, groups)), 0
+    keys = empty(2 * total, wp.int64, device)
+    for group in filter(len, groups):
+        launch(_key_cells_kernel, len(group), group, keys[count:], cost=2)
+        count += len(group)
+    wp.utils.radix_sort_pairs(keys, empty(2 * total, wp.int32, device), total)
+    (heads,) = collect(run_starts_kernel, total, keys, dtypes=(wp.int32,), device=device, cost=1)
+    cells = empty(len(heads), wp.vec3i, device)
+    launch(_decode_keys_kernel, len(heads), keys, heads, cells, cost=2)
+    return cells
+
+
+def new_masks(count: int, device: wp.Device) -> wp.array:
+    """Allocate all-outside masks for `count` leaves, followed by the two constant ones."""
+    masks = wp.zeros((count + 2, 8), wp.uint64, device)
+    launch(_set_constants_kernel, 8, masks)
+    return masks
+
+
+def signs_at(cells: wp.array, *grids: Grid) -> wp.array:
+    """Give masks for the leaves at `cells`, inside wherever any of `grids` is."""
+    masks = new_masks(len(cells), cells.device)
+    for grid in grids:
+        launch(_add_signs_kernel, len(cells), grid, cells, masks, cost=40)
+    return masks
+
+
+def make_grid(cells: wp.array, masks: wp.array) -> Grid:
+    """Index the leaves at sorted, distinct `cells`, whose signs are `masks`."""
+    count, device = len(cells), cells.device
+    grid = Grid()
+    grid.count, grid.cells, grid.masks = count, cells, masks
+    grid.keys, grid.slots = keys_of(cells), empty(count, wp.int32, device)
+    grid.near = empty((count, 27), wp.int32, device)
+    if count:
+        corners = corners_of(cells)
+        volume = wp.Volume.allocate_by_tiles(corners, 1.0, bg_value=None, device=device)
+        grid.index = volume.id
+        grid.keys.owner = volume  # The struct holds only its address.
+        launch(_map_slots_kernel, count, volume.id, corners, grid.slots)
+        launch(_find_neighbours_kernel, count * 9, grid, grid.near, cost=25)
+    return grid
+
+
+def with_masks(grid: Grid, masks: wp.array) -> Grid:
+    """Give the same leaves other signs, which must leave those of the missing leaves as they are."""
+    changed = Grid()
+    for name in Grid.vars:
+        setattr(changed, name, masks if name == "masks" else getattr(grid, name))
+    return changed

@@ -1,0 +1,30 @@
+"""Split quads into triangles the way Blender draws them, without its slow table of all triangles."""
+
+import numpy as np
+import warp as wp
+
+from ..launch import OPTIONS, run_on_host
+
+wp.set_module_options(OPTIONS)
+
+
+@wp.kernel
+def _split_quads_kernel(positions: wp.array[wp.vec3], quads: wp.array[wp.vec4i], faces: wp.array[wp.vec3i]):
+    for item in range(quads.shape[0]):
+        quad = quads[item]
+        a = positions[quad[0]]
+        diagonal = positions[quad[2]] - a
+        is_concave = (
+            wp.dot(wp.cross(positions[quad[1]] - a, diagonal), wp.cross(positions[quad[3]] - a, diagonal)) > 0.0
+        )
+        faces[item * 2] = wp.vec3i(quad[0], quad[1], wp.where(is_concave, quad[3], quad[2]))
+        faces[item * 2 + 1] = wp.vec3i(wp.where(is_concave, quad[1], quad[0]), quad[2], quad[3])
+
+
+def split_quads(positions: np.ndarray, quads: np.ndarray) -> np.ndarray:
+    """Give two triangles for each quad, along its first diagonal unless that one lies outside it."""
+    faces = np.empty((2 * len(quads), 3), np.int32)
+    if positions.dtype != np.float32:
+        positions = positions - np.nan_to_num(positions[quads[0, 0]], posinf=0, neginf=0)
+    run_on_host(_split_quads_kernel, np.ascontiguousarray(positions, np.float32), quads, faces)
+    return faces

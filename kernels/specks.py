@@ -1,0 +1,136 @@
+"""Remove the crumbs and bubbles that sampling breaks off sharp tips and narrow creases.
+
+A speck is a set of samples of one sign, joined along edges, that fits in 3 x 3 x 3 and fills no cell.
+"""
+
+import warp as wp
+
+from .arrays import full, read_back
+from .bits import ALL, FIRST_Z, NONE, ONE, bit, lowest_bit, next_y, next_z, previous_y, previous_z
+from .grid import Grid, face_corners, neighbour, new_masks, slab_near, with_masks
+from .launch import OPTIONS, launch
+from .surface import Surface, carry_over
+
+wp.set_module_options(OPTIONS)
+
+_Window = wp.types.vector(7, wp.uint64)  # Slabs of the samples up to three from a middle one.
+_MIDDLE = 3 * 8 + 3
+_WITHIN_TWO = wp.constant(wp.uint64(0x00003E3E3E3E3E00))
+
+
+@wp.kernel
+def _full_cells_kernel(first: int, grid: Grid, flip: wp.uint64, cells: wp.array2d[wp.uint64]):
+    slab = first + wp.tid()
+    leaf, x = slab >> 3, slab & 7
+    if leaf >= grid.count:
+        cells[leaf, x] = grid.masks[leaf, x] ^ flip
+        return
+    filled = ALL
+    for step in range(2):
+        a, b, c, d = face_corners(grid, leaf, x + step)
+        filled = filled & (a ^ flip) & (b ^ flip) & (c ^ flip) & (d ^ flip)
+    cells[leaf, x] = filled
+
+
+@wp.func
+def _cell_corners(grid: Grid, cells: wp.array2d[wp.uint64], leaf: int, x: int):
+    """Give the samples of a slab that are corners of the marked cells of slab `x`."""
+    own = cells[neighbour(grid, leaf, x, 0, 0), x & 7]
+    below = cells[neighbour(grid, leaf, x, -1, 0), x & 7]
+    own = own | previous_z(own, cells[neighbour(grid, leaf, x, 0, -1), x & 7])
+    below = below | previous_z(below, cells[neighbour(grid, leaf, x, -1, -1), x & 7])
+    return own | previous_y(own, below)
+
+
+@wp.func
+def _shifted_z(grid: Grid, leaf: int, x: int, y: int, z: int):
+    kept = FIRST_Z * wp.uint64(255 >> (z & 7))
+    low, high = slab_near(grid, leaf, x, y, z), slab_near(grid, leaf, x, y, z + 7)
+    return ((low >> wp.uint64(z & 7)) & kept) | ((high << wp.uint64(8 - (z & 7))) & ~kept)
+
+
+@wp.func
+def _shifted_slab(grid: Grid, leaf: int, x: int, y: int, z: int):
+    """Give the signs of 8 x 8 samples from (x, y, z) on."""
+    shift = wp.uint64((y & 7) * 8)
+    return (_shifted_z(grid, leaf, x, y, z) >> shift) | (
+        (_shifted_z(grid, leaf, x, y + 7, z) << ONE) << (wp.uint64(63) - shift)
+    )
+
+
+@wp.func
+def _is_speck(window: _Window):
+    reached = _Window()
+    reached[3] = bit(_MIDDLE)
+    grew = bool(True)
+    shadow = NONE
+    while grew:
+        grew = False
+        for x in range(1, 6):
+            own = reached[x]
+            spread = own | next_y(own, NONE) | previous_y(own, NONE) | next_z(own, NONE) | previous_z(own, NONE)
+            reached[x] = (spread | reached[x - 1] | reached[x + 1]) & window[x]
+            grew = grew or reached[x] != own
+            shadow = shadow | reached[x]
+        if ((shadow & ~_WITHIN_TWO) | (reached[1] & window[0]) | (reached[5] & window[6])) != NONE:
+            return False
+    # Each sample of a set must reach the same verdict, so the limit is on its size and not on the window.
+    rows, layers, filled = int(0), int(0), NONE
+    for i in range(1, 6):
+        row = int((shadow >> wp.uint64(i * 8)) & wp.uint64(255))
+        rows += int(row != 0)
+        layers = layers | row
+        both = reached[i] & reached[i + 1]
+        both = both & next_y(both, NONE)
+        filled = filled | (both & next_z(both, NONE))
+    is_wide = (reached[1] != NONE and reached[4] != NONE) or (reached[2] != NONE and reached[5] != NONE)
+    return not is_wide and rows <= 3 and wp.bit_count(layers) <= 3 and filled == NONE
+
+
+@wp.kernel
+def _flip_specks_kernel(
+    first: int,
+    grid: Grid,
+    flip: wp.uint64,
+    cells: wp.array2d[wp.uint64],
+    found: wp.array[int],
+    masks: wp.array2d[wp.uint64],
+):
+    slab = first + wp.tid()
+    leaf, x = slab >> 3, slab & 7
+    lonely = (grid.masks[leaf, x] ^ flip) & ~(
+        _cell_corners(grid, cells, leaf, x) | _cell_corners(grid, cells, leaf, x - 1)
+    )
+    while lonely != NONE:
+        place = lowest_bit(lonely)
+        lonely = lonely & (lonely - ONE)
+        window = _Window()
+        offset = int(0)
+        while offset < 7:
+            window[offset] = _shifted_slab(grid, leaf, x + offset - 3, (place >> 3) - 3, (place & 7) - 3) ^ flip
+            offset += 1
+        if _is_speck(window):
+            masks[leaf, x] = masks[leaf, x] ^ bit(place)
+            found[0] = 1
+
+
+def full_cells(grid: Grid, inside: bool) -> wp.array:
+    """Give masks of the cells whose eight corners are all inside, or all outside."""
+    cells = new_masks(grid.count, grid.masks.device)
+    launch(_full_cells_kernel, (grid.count + 2) * 8, grid, _flip(inside), cells, cost=10)
+    return cells
+
+
+def remove_specks(surface: Surface, crumbs: bool) -> Surface:
+    """Fill the bubbles of a surface, and drop its crumbs too if asked."""
+    grid = surface[0]
+    masks, found = wp.clone(grid.masks), full(1, 0, wp.int32, grid.masks.device)
+    for inside in (False, True) if crumbs else (False,):
+        launch(
+            _flip_specks_kernel, grid.count * 8, grid, _flip(inside), full_cells(grid, inside), found, masks, cost=15
+        )
+    return carry_over(with_masks(grid, masks), surface) if read_back(found)[0] else surface
+
+
+def _flip(inside: bool) -> wp.uint64:
+    return NONE if inside else ALL
