@@ -1,0 +1,70 @@
+"""Choose where kernels run, and fall back to the CPU when a GPU fails."""
+
+from collections.abc import Callable
+from functools import cache
+from typing import TypeVar
+
+import warp as wp
+
+from ..kernels.launch import CORES, threads
+from .errors import VoxelsmithError, unknown
+from .limits import TooLargeError
+
+_Result = TypeVar("_Result")
+_OLDEST_ARCHITECTURE = 75
+
+
+@cache
+def _start_warp() -> None:
+    wp.config.log_level = max(wp.config.log_level, wp.LOG_WARNING)
+    wp.init()
+
+
+def choose_device(name: str | wp.Device | None = None) -> tuple[wp.Device, str]:
+    """Give the device that `name` asks for, by default the first usable GPU, and why it is not a GPU."""
+    _start_warp()
+    gpus = [gpu for gpu in wp.get_cuda_devices() if gpu.arch >= _OLDEST_ARCHITECTURE]
+    wanted = "auto" if name is None else str(name).lower()
+    if wanted == "cpu":
+        return wp.get_device("cpu"), "as requested"
+    if wanted in ("auto", "cuda") and gpus:
+        return gpus[0], ""
+    if wanted == "auto":
+        return wp.get_device("cpu"), _why_no_gpu()
+    if wanted in map(str, gpus):
+        return wp.get_device(wanted), ""
+    if wanted.startswith("cuda") and not gpus:
+        raise VoxelsmithError(f"Cannot run on {wanted}: {_why_no_gpu()}")
+    raise unknown("device", name, ["auto", "cpu", "cuda", *map(str, gpus)])
+
+
+def _why_no_gpu() -> str:
+    if wp.get_cuda_devices():
+        return "the GPU is older than Turing"
+    return "no NVIDIA GPU with driver 580 or later"
+
+
+def describe(device: wp.Device) -> str:
+    return device.name if device.is_cuda else f"CPU, {CORES} thread{'s' * (CORES > 1)}"
+
+
+def run_with_fallback(
+    job: Callable[[wp.Device], _Result], name: str | wp.Device | None
+) -> tuple[_Result, wp.Device, str]:
+    """Run `job` on the chosen device, or else on the CPU. Also gives where it ran, and why not on a GPU."""
+    device, note = choose_device(name)
+    if device.is_cuda:
+        try:
+            return job(device), device, note
+        except VoxelsmithError as error:
+            if not isinstance(error, TooLargeError):
+                raise
+            note = f"the job does not fit on {device.name}"
+        except Exception as error:  # Warp raises plain exceptions for driver and compiler faults.
+            note = f"{device.name} failed: {error}"
+        device = wp.get_device("cpu")
+    try:
+        with threads():
+            return job(device), device, note
+    except MemoryError as error:
+        raise TooLargeError("The job ran out of memory; use a larger voxel size") from error

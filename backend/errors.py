@@ -1,0 +1,16 @@
+"""The one exception that users are meant to read."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class VoxelsmithError(ValueError):
+    """A job was refused. The message names the cause, and nothing was changed."""
+
+
+def unknown(kind: str, name: object, known: Iterable[str]) -> VoxelsmithError:
+    """Make the error for a misspelt name, with the nearest known one."""
+    names = sorted(known)
+    nearest = get_close_matches(str(name).lower(), names, n=1, cutoff=0)
+    hint = f"; did you mean {nearest[0]!r}? Known: {', '.join(names)}" if nearest else ""
+    return VoxelsmithError(f"Unknown {kind} {name!r}{hint}")

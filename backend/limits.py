@@ -1,0 +1,80 @@
+"""Estimate what a job needs, and refuse it before it allocates what is not there."""
+
+import math
+from dataclasses import dataclass
+
+import warp as wp
+
+from ..kernels.binning import MAX_COORDINATE
+from .errors import VoxelsmithError
+from .memory import free_bytes
+
+MAX_FACES = 500_000_000  # Blender numbers corners in 31 bits.
+_ALWAYS_FITS = 16 << 20
+_USABLE_SHARE = 0.9
+
+# Peak bytes for each face of the result, as measured by benchmarks/scaling.py and rounded up.
+MESH_BYTES = 170
+BAND_BYTES = 150
+THIN_BYTES = 300
+_BYTES_PER_PLANE = 12  # For each lattice plane that a triangle crosses: its entries in the leaves' lists.
+_BYTES_PER_TRIANGLE = 250
+
+
+class TooLargeError(VoxelsmithError):
+    """The job does not fit at this voxel size."""
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """The size of a job at one voxel size."""
+
+    voxel_size: float
+    reach: float  # The largest coordinate, in voxels.
+    faces: float
+    planes: float = 0
+    triangles: int = 0
+    bytes_per_face: float = MESH_BYTES
+
+    @property
+    def bytes(self) -> float:
+        return self.faces * self.bytes_per_face + self.planes * _BYTES_PER_PLANE + self.triangles * _BYTES_PER_TRIANGLE
+
+    def coarsened(self, factor: float) -> "Estimate":
+        shrunk = self.reach / factor, self.faces / factor / factor, self.planes / factor
+        return Estimate(self.voxel_size * factor, *shrunk, self.triangles, self.bytes_per_face)
+
+    def fits(self, memory: float) -> bool:
+        return self.reach < MAX_COORDINATE and self.faces < MAX_FACES and self.bytes < memory
+
+
+def require_fit(estimate: Estimate, device: wp.Device) -> None:
+    """Raise `TooLargeError`, naming a voxel size that fits, unless the job does."""
+    if estimate.fits(_ALWAYS_FITS):
+        return
+    memory = free_bytes(device) * _USABLE_SHARE
+    if estimate.fits(memory):
+        return
+    if estimate.reach >= MAX_COORDINATE:
+        cause = f"the sources reach {estimate.reach:.3g} voxels from the lattice's origin, and the limit is {MAX_COORDINATE:,}"
+    else:
+        limit = f"{MAX_FACES:,} faces are the limit" if estimate.bytes < memory else f"{_gigabytes(memory)} is free"
+        cause = f"about {4 * estimate.faces:.2g} voxels and {estimate.faces:.2g} faces need {_gigabytes(estimate.bytes)}, and {limit}"
+    # Caps and sheets, not yet known, can double the faces; and free memory changes from moment to moment.
+    factor = 1.0
+    while not estimate.coarsened(factor).fits(memory / 2.5):
+        factor *= 1.05
+        if factor > 1e6 * max(estimate.reach, 1):
+            raise TooLargeError(f"Too little memory for {estimate.triangles:,} triangles at any voxel size: {cause}")
+    raise TooLargeError(
+        f"Voxel size {estimate.voxel_size:.4g} is too small: {cause}. A voxel size of {_round_up(estimate.voxel_size * factor):.2g} fits"
+    )
+
+
+def _gigabytes(count: float) -> str:
+    return f"{count / 1e9:,.2f} GB" if count < 1e15 else f"{count / 1e9:.2g} GB"
+
+
+def _round_up(value: float) -> float:
+    step = 10.0 ** (math.floor(math.log10(value)) - 1)
+    return math.ceil(value / step) * step

@@ -1,0 +1,51 @@
+"""How much more memory this process can use."""
+
+import ctypes
+import os
+import re
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+import warp as wp
+
+
+def free_bytes(device: wp.Device) -> int:
+    """Give the memory left on a device. On the host that includes limits set by containers and `ulimit`."""
+    if device.is_cuda:
+        cached = (
+            wp.get_mempool_used_mem_high(device) - wp.get_mempool_used_mem_current(device)
+            if device.is_mempool_enabled
+            else 0
+        )
+        return min(device.free_memory + cached, device.total_memory)
+    if sys.platform == "win32":
+        status = (ctypes.c_uint64 * 8)(64)  # MEMORYSTATUSEX, which starts with its own size.
+        ctypes.windll.kernel32.GlobalMemoryStatusEx(status)
+        return int(status[2])
+    if sys.platform == "linux":
+        return max(min(_linux_allowances()), 0)
+    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") * 3 // 4
+
+
+def _number(path: Path | str, label: str = "") -> int | None:
+    """Read the number after `label` at the start of a line. None stands for no file or no limit."""
+    found = Path(path).is_file() and re.search(rf"^{label}\s*(\d+)", Path(path).read_text(), re.MULTILINE)
+    return int(found[1]) if found else None
+
+
+def _linux_allowances() -> Iterator[int]:
+    yield (_number("/proc/meminfo", "MemAvailable:") or 0) * 1024
+    for limit, usage in (("Max address space", "VmSize:"), ("Max data size", "VmData:")):
+        if allowed := _number("/proc/self/limits", limit):
+            yield allowed - (_number("/proc/self/status", usage) or 0) * 1024
+    for line in Path("/proc/self/cgroup").read_text().splitlines():
+        _, controllers, group = line.split(":", 2)
+        if controllers not in ("", "memory"):
+            continue
+        limit, usage = ("memory.limit_in_bytes", "total_rss") if controllers else ("memory.max", "anon")
+        own = Path(group.lstrip("/"))
+        for level in (own, *own.parents):
+            folder = Path("/sys/fs/cgroup", controllers, level)
+            if allowed := _number(folder / limit):
+                yield allowed - (_number(folder / "memory.stat", usage) or 0)

@@ -1,0 +1,95 @@
+"""Meshes on the host: checked on the way in, and in Blender's layout on the way out."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import warp as wp
+
+from ..kernels.arrays import read_back
+from ..kernels.binning import bounds
+from ..kernels.mesh.quads import split_quads
+from .errors import VoxelsmithError
+from .report import Repairs
+
+
+@dataclass(frozen=True)
+class SourceMesh:
+    """Triangles that use every one of their finite vertices."""
+
+    vertices: np.ndarray
+    faces: np.ndarray
+    low: np.ndarray
+    high: np.ndarray
+    repairs: Repairs
+
+    @property
+    def longest_side(self) -> float:
+        return float((self.high - self.low).max())
+
+
+@dataclass(frozen=True)
+class QuadMesh:
+    """A closed mesh whose vertices lie at `origin + positions`."""
+
+    origin: np.ndarray
+    positions: np.ndarray
+    corner_vertices: np.ndarray
+    corner_edges: np.ndarray
+    edge_vertices: np.ndarray
+    volume: float
+    area: float
+
+
+def as_array(values: Any, name: str, kinds: str = "fiu") -> np.ndarray:
+    """Give a NumPy view of an array or sequence of numbers."""
+    try:
+        array = read_back(values) if isinstance(values, wp.array) else np.asarray(values)
+    except ValueError as error:
+        raise VoxelsmithError(f"Expected {name} as an array with rows of equal length") from error
+    if array.size and array.dtype.kind not in kinds:
+        raise VoxelsmithError(f"Expected {name} as {'numbers' if 'f' in kinds else 'integers'}, got {array.dtype}")
+    return array
+
+
+def as_points(values: Any, name: str) -> np.ndarray:
+    """Give an (n, 3) array of floats."""
+    points = as_array(values, name)
+    if points.size and (points.ndim != 2 or points.shape[1] != 3):
+        raise VoxelsmithError(f"Expected {name} of shape (n, 3), got {points.shape}")
+    return points.reshape(-1, 3).astype(np.result_type(points.dtype, np.float32), copy=False)
+
+
+def source_mesh(vertices: Any, faces: Any) -> SourceMesh:
+    """Check a mesh of triangles or quads, and drop loose vertices and faces with one that is not finite."""
+    vertices, faces = as_points(vertices, "vertices"), as_array(faces, "faces", "iu")
+    if faces.size == 0:
+        raise VoxelsmithError("The mesh has no faces")
+    if faces.ndim == 1 and len(faces) % 3 == 0:  # As `warp.Mesh` holds them.
+        faces = faces.reshape(-1, 3)
+    if faces.ndim != 2 or faces.shape[1] not in (3, 4):
+        raise VoxelsmithError(f"Expected faces of shape (n, 3) or (n, 4), got {faces.shape}")
+    if faces.min() < 0 or faces.max() >= len(vertices):
+        raise VoxelsmithError(
+            f"Faces use vertices {faces.min()} to {faces.max()}, but there are {len(vertices)} vertices"
+        )
+    faces = np.ascontiguousarray(faces, np.int32)
+    if faces.shape[1] == 4:
+        faces = split_quads(vertices, faces)
+
+    repairs = Repairs()
+    if not np.isfinite(vertices).all():
+        finite = np.isfinite(vertices).all(axis=1)
+        whole = finite[faces].all(axis=1)
+        repairs = Repairs(invalid_vertices=int((~finite).sum()), faces_dropped=int((~whole).sum()))
+        faces = faces[whole]
+        if len(faces) == 0:
+            raise VoxelsmithError("Every face has a vertex that is not a finite number")
+    used = np.zeros(len(vertices), bool)
+    used.put(faces, True)
+    if not used.all():
+        vertices, faces = vertices.compress(used, axis=0), (np.cumsum(used, dtype=np.int32) - 1).take(faces)
+    low, high = (corner.astype(np.float64) for corner in bounds(vertices))
+    if (low == high).all():
+        raise VoxelsmithError("The mesh has no faces with any area")
+    return SourceMesh(vertices, faces, low, high, repairs)

@@ -1,0 +1,148 @@
+"""Convert bands to and from NanoVDB float grids.
+
+Warp builds the tree but can set only leaf values. The tiles that give the interior its sign, the active
+masks and the class are therefore written into its buffer here, in the layout of PNanoVDB.h, version 32.
+"""
+
+import struct
+import zlib
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import warp as wp
+
+from ..kernels.arrays import read_back, upload
+from ..kernels.band import Band
+from ..kernels.binning import MAX_COORDINATE, bounds
+from ..kernels.grid import corners_of
+from ..kernels.ingest import ingest, read_volume, with_lower_neighbours
+from ..kernels.lookup import gather_blocks, starts_inside
+from .errors import VoxelsmithError
+from .lattice import Lattice
+from .vdb import GRID_NAME
+
+
+def _layout(size: int, **fields: tuple[int, Any]) -> np.dtype:
+    offsets, formats = zip(*fields.values(), strict=True)
+    return np.dtype({"names": list(fields), "offsets": offsets, "formats": formats, "itemsize": size})
+
+
+_TREE_START = 672
+_HEADER = _layout(
+    736,
+    checksum=(8, "u8"),
+    flags=(20, "u4"),
+    name=(40, "S256"),
+    map=(384, "(2, 3, 3)f8"),
+    translation=(528, "3f8"),
+    world_bounds=(560, "(2, 3)f8"),
+    voxel_size=(608, "3f8"),
+    grid_class=(632, "u4"),
+    offsets=(672, "4u8"),  # From the tree's start to the leaves, lower nodes, upper nodes and root.
+    counts=(704, "3u4"),
+    active=(728, "u8"),
+)
+_LEAF = _layout(2144, low=(0, "3i4"), mask=(16, "64u1"), values=(96, "512f4"))
+_LOWER = _layout(33856, low=(0, "3i4"), children=(544, "512u1"), tiles=(1088, "(4096, 2)f4"))
+_UPPER = _layout(270400, low=(0, "3i4"), children=(4128, "4096u1"), tiles=(8256, "(32768, 2)f4"))
+_ROOT = _layout(64, bounds=(0, "(2, 3)i4"), background=(28, "f4"))
+_LEVEL_SET, _FOG = 1, 2
+_STATISTICS_FLAGS = 0b11100
+_UPPER_CELLS = 512
+
+
+def _nodes(buffer: np.ndarray, level: int) -> np.ndarray:
+    header = np.frombuffer(buffer, _HEADER, 1)[0]
+    count = int(header["counts"][level]) if level < 3 else 1
+    return np.frombuffer(
+        buffer, (_LEAF, _LOWER, _UPPER, _ROOT)[level], count, _TREE_START + int(header["offsets"][level])
+    )
+
+
+def _inside(band: Band, cells: np.ndarray) -> np.ndarray:
+    return read_back(starts_inside(band.grid, upload(cells, wp.vec3i, band.values.device)))
+
+
+def _buried_cells(band: Band) -> np.ndarray:
+    """Give a cell in each upper node that the solid fills. Without a leaf there it would read as outside."""
+    cells = read_back(band.grid.cells)
+    gaps = np.flatnonzero((np.diff(cells[:, 2]) > _UPPER_CELLS) & ~(cells[1:, :2] % _UPPER_CELLS).any(axis=1))
+    layers = [
+        (*cells[gap + 1, :2], z)
+        for gap in gaps[(cells[gaps, :2] == cells[gaps + 1, :2]).all(axis=1)]
+        for z in range((cells[gap, 2] & -_UPPER_CELLS) + _UPPER_CELLS, cells[gap + 1, 2], _UPPER_CELLS)
+    ]
+    found = np.array(layers, np.int32).reshape(-1, 3)
+    return found[_inside(band, found)]
+
+
+def to_volume(band: Band, lattice: Lattice, device: wp.Device) -> wp.Volume:
+    """Give a level set in scene units whose interior is negative and whose band is active."""
+    size, source = lattice.voxel_size, band.values.device
+    background = np.float32(size) * np.float32(band.width)
+    corners = corners_of(upload(np.concatenate([read_back(band.grid.cells), _buried_cells(band)]), wp.vec3i, source))
+    tree = wp.Volume.allocate_by_tiles(corners, size, float(background), tuple(lattice.zero), device=source)
+    buffer = read_back(tree.array()).view(np.uint8).copy()
+
+    leaves = _nodes(buffer, 0)
+    values = read_back(gather_blocks(band, upload(leaves["low"] >> 3, wp.vec3i, source), (1, 1, 1), size, -band.width))
+    leaves["values"] = values.reshape(-1, 512)
+    is_active = abs(leaves["values"]) < background
+    leaves["mask"] = np.packbits(is_active, axis=1, bitorder="little")
+    for level, side, step in ((1, 16, 1), (2, 32, 16)):
+        nodes, places = _nodes(buffer, level), np.indices((side,) * 3, np.int32).reshape(3, -1).T * step
+        cells = ((nodes["low"] >> 3) & -side * step)[:, None] + places
+        is_tile = np.unpackbits(nodes["children"], axis=1, bitorder="little") == 0
+        nodes["tiles"][..., 0][is_tile & _inside(band, cells.reshape(-1, 3)).reshape(is_tile.shape)] = -background
+
+    header = np.frombuffer(buffer, _HEADER, 1)
+    header["name"], header["grid_class"], header["active"] = GRID_NAME.encode(), _LEVEL_SET, np.count_nonzero(is_active)
+    header["checksum"], header["flags"] = 2**64 - 1, header["flags"] & ~np.uint32(_STATISTICS_FLAGS)  # None of either.
+    header["map"], header["voxel_size"], header["translation"] = (
+        [np.eye(3) * size, np.eye(3) / size],
+        size,
+        lattice.zero,
+    )
+    header["world_bounds"] = lattice.zero + (_nodes(buffer, 3)["bounds"] + [[0], [1]]) * size
+    return wp.Volume(upload(buffer, wp.uint8, device))
+
+
+def load_volume(path: Path, device: wp.Device) -> wp.Volume:
+    """Read the first grid of a .nvdb file."""
+    try:
+        return wp.Volume.load_from_nvdb(path.read_bytes(), device)
+    except (OSError, RuntimeError, ValueError, struct.error, zlib.error) as error:
+        raise VoxelsmithError(f"Cannot read {path}: {getattr(error, 'strerror', error)}") from error
+
+
+def from_volume(volume: wp.Volume, half_width: float) -> tuple[Band, Lattice]:
+    """Take a float level set's values as they are, up to its background or else `half_width` voxels."""
+    info = volume.get_grid_info()
+    name = f"Grid {info.name!r}" if info.name else "The grid"
+    if info.type_str != "float":
+        raise VoxelsmithError(f"{name} holds {info.type_str}, and a level set holds float")
+    buffer = read_back(volume.array())
+    header = np.frombuffer(buffer, _HEADER, 1)[0]
+    size = float(header["map"][0, 0, 0])
+    if header["grid_class"] == _FOG:
+        raise VoxelsmithError(f"{name} is a fog volume and not a level set")
+    if size <= 0 or not np.allclose(header["map"][0], np.eye(3) * size, rtol=0, atol=1e-6 * size):
+        raise VoxelsmithError(f"{name} is rotated, mirrored or has voxels that are not cubes")
+    leaves = _nodes(buffer, 0)
+    if not np.isfinite(leaves["values"]).all():
+        raise VoxelsmithError(f"{name} has values that are not finite numbers")
+    if not (leaves["values"] < 0).any():
+        raise VoxelsmithError(f"{name} has no negative values, so nothing is inside it")
+
+    corners = leaves["low"] & -8
+    shift = Lattice.around(*bounds(corners), 1.0).shift
+    if abs(corners - shift).max() >= MAX_COORDINATE:
+        raise VoxelsmithError(f"{name} reaches over {MAX_COORDINATE:,} voxels")
+    stored = round(float(_nodes(buffer, 3)["background"][0]) / size, 4)
+    width = stored if 1 <= stored <= 64 else half_width
+    cells = with_lower_neighbours(upload(corners - shift, wp.vec3i, volume.device))
+    band = ingest(cells, read_volume(volume, shift, cells, 1 / size, width), width)
+    if band is None:
+        raise VoxelsmithError(f"{name} changes sign outside its leaves, so it has no closed surface")
+    return band, Lattice(size, shift, tuple(header["translation"].tolist()))

@@ -1,0 +1,123 @@
+"""A recipe: the one description of a job."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, ClassVar, Literal
+
+from .errors import VoxelsmithError, unknown
+from .lengths import Length
+from .settings import blaming, canonical, from_json, setting, to_json
+from .steps import STEPS, Step
+
+FORMAT = 1
+PRESETS = Path(__file__).parents[1] / "presets"
+Surfaces = Literal["auto", "solid", "sheet"]
+
+
+@dataclass(frozen=True)
+class MeshOutput:
+    """Make a closed mesh of even quads"""
+
+    name: ClassVar[str] = "mesh"
+
+
+@dataclass(frozen=True)
+class VolumeOutput:
+    """Make a level set volume"""
+
+    name: ClassVar[str] = "volume"
+
+
+OUTPUTS = {output.name: output for output in (MeshOutput, VolumeOutput)}
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """How sources become a result."""
+
+    voxel_size: Length = setting(
+        Length(100 / 256, "%"),
+        "Set the size of the smallest detail. Lower values give more faces and take longer",
+        finite=False,
+    )
+    surfaces: Surfaces = setting(
+        "auto",
+        "Treat each open part as a solid with holes to close, as a sheet to thicken, or as whichever it resembles",
+    )
+    steps: tuple[Step, ...] = ()
+    output: MeshOutput | VolumeOutput = MeshOutput()
+
+    def __post_init__(self) -> None:
+        if self.voxel_size.unit == "vx":
+            raise VoxelsmithError("voxel_size cannot itself be in voxels; use % for a share of the longest side")
+
+    @classmethod
+    def load(cls, text: str) -> "Recipe":
+        """Read a recipe given as JSON, as a preset's name or as a path. No text is the default recipe."""
+        text = text.lstrip("\ufeff").strip()
+        if not text or text[0] in "{[":
+            with blaming("Recipe"):
+                return cls.from_json(_decode(text or "{}"))
+        presets = {path.stem: path for path in PRESETS.glob("*.json")}
+        path = presets.get(canonical(text)) or Path(text).expanduser()
+        try:
+            content = path.read_bytes()
+        except (OSError, ValueError) as error:
+            if not path.suffix and len(path.parts) == 1:
+                raise unknown("preset", text, presets) from error
+            raise VoxelsmithError(f"Cannot read the recipe {text}: {getattr(error, 'strerror', error)}") from error
+        with blaming(f"Recipe {path.name}"):
+            return cls.from_json(_decode(content))
+
+    @classmethod
+    def from_json(cls, given: object) -> "Recipe":
+        """Check decoded JSON."""
+        if not isinstance(given, dict):
+            raise VoxelsmithError(f"expected an object in braces, got {given!r}")
+        if given.get("format", FORMAT) != FORMAT:
+            raise VoxelsmithError(f"format {given['format']!r} is not known; this version reads format {FORMAT}")
+        listed, steps = given.get("steps") or [], []
+        if not isinstance(listed, list):
+            raise VoxelsmithError(f"expected steps as a list in square brackets, got {listed!r}")
+        for number, step in enumerate(listed, 1):
+            with blaming(f"step {number}"):
+                steps.append(_typed(step, STEPS))
+        with blaming("output"):
+            output = _typed(given.get("output") or {}, OUTPUTS, "mesh")
+        return from_json(cls, given, ("format", "steps", "output"), steps=tuple(steps), output=output)
+
+    def to_json(self) -> dict[str, Any]:
+        steps = [{"type": step.name, **to_json(step)} for step in self.steps]
+        return {
+            "format": FORMAT,
+            **to_json(self),
+            "steps": steps,
+            "output": {"type": self.output.name, **to_json(self.output)},
+        }
+
+
+def _typed(given: object, declarations: Mapping[str, type], default: str | None = None) -> Any:
+    if not isinstance(given, dict) or (name := given.get("type", default)) is None:
+        raise VoxelsmithError(f'expected an object with a "type", got {given!r}')
+    if canonical(name) not in declarations:
+        raise unknown("type", name, declarations)
+    with blaming(canonical(name)):
+        return from_json(declarations[canonical(name)], given, ("type",))
+
+
+def _decode(content: str | bytes) -> object:
+    try:
+        return json.loads(content, object_pairs_hook=_without_repeats)
+    except (json.JSONDecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise VoxelsmithError(f"not valid JSON: {error}") from error
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    found: dict[str, Any] = {}
+    for key, value in pairs:
+        if canonical(key) in found:
+            raise VoxelsmithError(f"the key {key!r} is given twice")
+        found[canonical(key)] = value
+    return found

@@ -1,0 +1,94 @@
+"""What a job found and did, as data and in words."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import asdict, astuple, dataclass, field
+from typing import Any
+
+import warp as wp
+
+_stage_times: ContextVar[dict[str, float] | None] = ContextVar("stage_times", default=None)
+
+
+@dataclass(frozen=True)
+class Repairs:
+    """What it took to make a mesh a solid."""
+
+    invalid_vertices: int = 0
+    vertices_merged: int = 0
+    holes_closed: int = 0
+    faces_flipped: int = 0
+    faces_dropped: int = 0
+    cavities_kept: int = 0
+    thin_parts_thickened: bool = False
+
+    def __add__(self, other: "Repairs") -> "Repairs":
+        totals: list[Any] = [type(a)(a + b) for a, b in zip(astuple(self), astuple(other), strict=True)]
+        return Repairs(*totals)
+
+    def phrases(self) -> list[str]:
+        """Name each repair that was made."""
+        counted = (
+            ("closed", self.holes_closed, "hole", "holes", ""),
+            ("merged", self.vertices_merged, "vertex", "vertices", " along cracks"),
+            ("flipped", self.faces_flipped, "triangle", "triangles", ""),
+            ("dropped", self.faces_dropped, "triangle", "triangles", ""),
+            ("kept", self.cavities_kept, "cavity", "cavities", ""),
+        )
+        phrases = [f"{verb} {count_of(count, one, many)}{rest}" for verb, count, one, many, rest in counted if count]
+        return phrases + ["thickened thin parts"] * self.thin_parts_thickened
+
+
+@dataclass(frozen=True)
+class Report:
+    """The account of one job. Lengths are in scene units."""
+
+    voxel_size: float
+    volume: float
+    faces: int  # For a volume, those that meshing it would give.
+    device: str
+    device_note: str  # Why that is not a GPU.
+    repairs: Repairs
+    seconds: float
+    stages: dict[str, float] = field(default_factory=dict)
+    warnings: tuple[str, ...] = ()
+
+    def as_dict(self) -> dict[str, Any]:
+        return asdict(self) | {"warnings": list(self.warnings), "lines": self.lines()}
+
+    def lines(self) -> list[str]:
+        """Give the result, the repairs and the device, a sentence each."""
+        return [
+            f"{count_of(self.faces, 'face', 'faces')}, volume {self.volume:.4g}, voxel size {self.voxel_size:.4g}",
+            ", ".join(self.repairs.phrases()).capitalize() or "No repairs were needed",
+            f"{self.seconds:.2f} s on {self.device}" + (f" ({self.device_note})" if self.device_note else ""),
+        ]
+
+
+def count_of(count: int, one: str, many: str) -> str:
+    return f"{count:,} {one if count == 1 else many}"
+
+
+@contextmanager
+def timed_stages() -> Iterator[dict[str, float]]:
+    """Collect the seconds that each stage inside takes. Nested uses share one table."""
+    times = _stage_times.get()
+    times = {} if times is None else times
+    token = _stage_times.set(times)
+    try:
+        yield times
+    finally:
+        _stage_times.reset(token)
+
+
+@contextmanager
+def stage(name: str, device: wp.Device | None = None) -> Iterator[None]:
+    """Time one stage, if anyone is collecting, including what it queued on `device`."""
+    start = time.perf_counter()
+    yield
+    if (times := _stage_times.get()) is not None:
+        if device and device.is_cuda:
+            wp.synchronize_device(device)
+        times[name] = times.get(name, 0) + time.perf_counter() - start
