@@ -1,0 +1,35 @@
+"""`voxelsmith demo`."""
+
+from argparse import Namespace
+from pathlib import Path
+
+import warp as wp
+
+from ..backend.job import Job, run_job
+from ..backend.lengths import Length
+from ..backend.recipe import Recipe
+from ..scene.files import clear_scene, read_file, write_file
+from ..scene.picture import render_comparison
+from .run import print_report
+
+_MODEL = Path(wp.__file__).parent / "examples" / "assets" / "bunny.usd"
+
+
+def run_demo(options: Namespace) -> None:
+    """Punch holes in the bunny that Warp ships, and make it a solid again."""
+    mesh, volume, picture = (options.output / name for name in ("bunny.ply", "bunny.vdb", "before_after.png"))
+    print("Remeshing a bunny with holes in it. The first run compiles kernels, which takes about half a minute.")
+    clear_scene()
+    vertices, faces = read_file(_MODEL)
+    vertices = vertices[:, (0, 2, 1)] * (1, -1, 1)  # Stand it up along Z.
+    centres, size = vertices[faces].mean(axis=1), vertices.max() - vertices.min()
+    for hole in centres[:: len(centres) // 14]:
+        whole = ((centres - hole) ** 2).sum(axis=1) > (0.045 * size) ** 2
+        faces, centres = faces[whole], centres[whole]
+    quads, report = run_job(Job(vertices, faces, Recipe(Length(0.5, "%")), volume_path=volume))
+    write_file(quads, mesh)
+    render_comparison(
+        [(vertices, faces), (quads.origin + quads.positions, quads.corner_vertices.reshape(-1, 4))], picture
+    )
+    print_report(mesh, report)
+    print(f"Wrote {volume}\nWrote {picture}")

@@ -1,0 +1,18 @@
+"""The only code that reads or writes Blender data."""
+
+import bpy
+
+from .properties import VoxelsmithResult, VoxelsmithSettings, VoxelsmithSource
+
+_register, _unregister = bpy.utils.register_classes_factory((VoxelsmithSource, VoxelsmithResult, VoxelsmithSettings))
+
+
+def register() -> None:
+    _register()
+    bpy.types.Object.voxelsmith = bpy.props.PointerProperty(type=VoxelsmithResult)
+    bpy.types.Scene.voxelsmith = bpy.props.PointerProperty(type=VoxelsmithSettings)
+
+
+def unregister() -> None:
+    del bpy.types.Scene.voxelsmith, bpy.types.Object.voxelsmith
+    _unregister()

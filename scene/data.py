@@ -1,0 +1,48 @@
+"""Make the Blender data of a result."""
+
+import uuid
+from pathlib import Path
+
+import bpy
+import numpy as np
+
+from ..backend.mesh import QuadMesh
+
+_PACKAGE = __package__.rpartition(".")[0]
+IS_EXTENSION = _PACKAGE.startswith("bl_ext.")
+
+
+def user_folder(name: str) -> Path:
+    """Name a folder that outlasts this run of Blender."""
+    if IS_EXTENSION:
+        return Path(bpy.utils.extension_path_user(_PACKAGE, path=name))
+    return Path(bpy.utils.user_resource("DATAFILES", path="voxelsmith"), name)
+
+
+def new_mesh(name: str, quads: QuadMesh) -> bpy.types.Mesh:
+    """Make a mesh at `quads.positions`. Giving Blender the edges is three times faster than letting it find them."""
+    mesh, corners = bpy.data.meshes.new(name), len(quads.corner_vertices)
+    mesh.vertices.add(len(quads.positions))
+    mesh.edges.add(len(quads.edge_vertices))
+    mesh.loops.add(corners)
+    mesh.polygons.add(corners // 4)
+    mesh.polygons.foreach_set("loop_start", np.arange(0, corners, 4, dtype=np.int32))
+    mesh.attributes["position"].data.foreach_set("vector", quads.positions.ravel())
+    mesh.attributes[".edge_verts"].data.foreach_set("value", quads.edge_vertices.ravel())
+    mesh.attributes[".corner_vert"].data.foreach_set("value", quads.corner_vertices)
+    mesh.attributes[".corner_edge"].data.foreach_set("value", quads.corner_edges)
+    mesh.shade_flat()
+    return mesh
+
+
+def new_volume_path(name: str) -> Path:
+    """Name a file for a volume, beside the .blend if it has been saved. Undo relies on none being reused."""
+    folder = Path(bpy.data.filepath).parent / "voxelsmith" if bpy.data.filepath else user_folder("volumes")
+    return folder / f"{bpy.path.clean_name(name)[:40]}-{uuid.uuid4().hex[:12]}.vdb"
+
+
+def new_volume(name: str, path: Path) -> bpy.types.Volume:
+    """Make a volume that shows the file at `path`."""
+    volume = bpy.data.volumes.new(name)
+    volume.filepath = bpy.path.relpath(str(path)) if bpy.data.filepath else str(path)
+    return volume

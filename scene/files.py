@@ -1,0 +1,114 @@
+"""Read and write mesh files with Blender's importers and exporters, in the files' own axes and units."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import bpy
+import numpy as np
+from mathutils import Matrix
+
+from ..backend.errors import VoxelsmithError, unknown
+from ..backend.files import replacing
+from ..backend.mesh import QuadMesh
+from .data import new_mesh
+from .sources import read_sources
+
+_AS_STORED = {"forward_axis": "Y", "up_axis": "Z"}
+_Y_UP = np.array([[1.0, 0, 0], [0, 0, 1], [0, -1, 0]])  # From Blender's axes back to a Y-up file's.
+
+
+def _import_gltf(path: str) -> np.ndarray:
+    bpy.ops.import_scene.gltf(filepath=path, loglevel=40, disable_bone_shape=True)
+    return _Y_UP
+
+
+def _import_fbx(path: str) -> np.ndarray:
+    from io_scene_fbx import parse_fbx
+
+    bpy.ops.import_scene.fbx(filepath=path, use_manual_orientation=True, axis_forward="Y", axis_up="Z")
+    settings = (
+        table for block in parse_fbx.parse(path)[0].elems if block.id == b"GlobalSettings" for table in block.elems
+    )
+    centimetres = next(
+        (row.props[4] for table in settings for row in table.elems if row.props[0] == b"UnitScaleFactor"), 1
+    )
+    return np.eye(3) * 100 / centimetres
+
+
+def _import_usd(path: str) -> np.ndarray:
+    bpy.ops.wm.usd_import(filepath=path, apply_unit_conversion_scale=False, import_materials=False)
+    bpy.utils.expose_bundled_modules()
+    from pxr import Usd, UsdGeom
+
+    return _Y_UP if UsdGeom.GetStageUpAxis(Usd.Stage.Open(path, Usd.Stage.LoadNone)) == "Y" else np.eye(3)
+
+
+def _unconverted(name: str) -> Callable[[str], np.ndarray]:
+    def load(path: str) -> np.ndarray:
+        getattr(bpy.ops.wm, name)(filepath=path, **_AS_STORED)
+        return np.eye(3)
+
+    return load
+
+
+# Each gives the matrix that undoes its conversion of axes and units.
+IMPORTERS = {
+    **{f".{name}": _unconverted(f"{name}_import") for name in ("obj", "ply", "stl")},
+    **dict.fromkeys((".glb", ".gltf"), _import_gltf),
+    **dict.fromkeys((".usd", ".usda", ".usdc", ".usdz"), _import_usd),
+    ".fbx": _import_fbx,
+}
+EXPORTERS: dict[str, Callable[[str], object]] = {
+    ".obj": lambda path: bpy.ops.wm.obj_export(
+        filepath=path, export_selected_objects=True, export_materials=False, export_normals=False, **_AS_STORED
+    ),
+    ".ply": lambda path: bpy.ops.wm.ply_export(filepath=path, export_selected_objects=True, **_AS_STORED),
+    ".stl": lambda path: bpy.ops.wm.stl_export(filepath=path, export_selected_objects=True, **_AS_STORED),
+    ".glb": lambda path: bpy.ops.export_scene.gltf(
+        filepath=path, use_selection=True, export_yup=False, export_normals=False
+    ),
+}
+
+
+def clear_scene() -> None:
+    """Remove every object and mesh. Only for a process that holds no one's work."""
+    bpy.data.batch_remove([*bpy.data.objects, *bpy.data.meshes])
+
+
+def read_file(path: Path) -> tuple[np.ndarray, np.ndarray]:
+    """Import a file into the scene, and give all of its vertices and triangles."""
+    if not path.is_file():
+        raise VoxelsmithError(f"Cannot read {path}: {'it is not a file' if path.exists() else 'there is no such file'}")
+    if path.suffix.lower() not in IMPORTERS:
+        raise unknown("input format", path.suffix, IMPORTERS)
+    before = set(bpy.data.objects)
+    try:
+        to_file = IMPORTERS[path.suffix.lower()](str(path.resolve()))
+    except (RuntimeError, OSError) as error:
+        raise VoxelsmithError(f"Cannot read {path}: {_reason(error)}") from error
+    objects = [each for each in bpy.data.objects if each not in before]
+    if not objects:
+        raise VoxelsmithError(f"Cannot read {path}: it has no faces, or is not a valid {path.suffix} file")
+    vertices, faces = read_sources(bpy.context.evaluated_depsgraph_get(), objects, np.eye(4))
+    return (vertices if np.array_equal(to_file, np.eye(3)) else vertices @ to_file.T), faces
+
+
+def write_file(quads: QuadMesh, path: Path) -> bpy.types.Object:
+    """Add a mesh to the scene as the only selected object, and export it."""
+    result = bpy.data.objects.new(path.stem, new_mesh(path.stem, quads))
+    result.matrix_world = Matrix.Translation(quads.origin)
+    bpy.context.scene.collection.objects.link(result)
+    for each in bpy.context.view_layer.objects:
+        each.select_set(each == result)
+    with replacing(path) as draft:
+        try:
+            EXPORTERS[draft.suffix](str(draft.resolve()))
+        except RuntimeError as error:
+            raise VoxelsmithError(f"Cannot write {path}: {_reason(error)}") from error
+    return result
+
+
+def _reason(error: Exception) -> str:
+    """Give an operator's message without the traceback that Python importers put before it."""
+    lines = [line for line in str(error).splitlines() if line.strip() and not line.startswith("Location:")]
+    return lines[-1].removeprefix("Error: ") if lines else type(error).__name__

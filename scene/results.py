@@ -1,0 +1,125 @@
+"""Run recipes on objects, and keep the results with what they were made from."""
+
+import json
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+
+import bpy
+import numpy as np
+import warp as wp
+from mathutils import Matrix
+
+from ..backend.errors import VoxelsmithError
+from ..backend.job import Job, run_job
+from ..backend.recipe import Recipe, VolumeOutput
+from ..backend.report import Report, stage, timed_stages
+from .data import IS_EXTENSION, new_mesh, new_volume, new_volume_path, user_folder
+from .sources import frame_of, read_sources
+
+if IS_EXTENSION and wp.config.kernel_cache_dir is None:
+    wp.config.kernel_cache_dir = str(user_folder("kernels"))
+
+
+def create_result(context: bpy.types.Context, sources: Sequence[bpy.types.Object], recipe: Recipe) -> Report:
+    """Add the result of `recipe` as the selected, active object, and hide `sources`. The first sets the lattice."""
+    name = f"{sources[0].name} {'Volume' if isinstance(recipe.output, VolumeOutput) else 'Remeshed'}"
+    with _object_mode(context):
+        data, matrix, report = _compute(context, sources, recipe, name)
+    result = bpy.data.objects.new(name, data)
+    result.matrix_world = matrix
+    collections = (*sources[0].users_collection, context.collection)
+    editable = (each for each in collections if not (each.library or each.override_library))
+    shown = set(context.scene.collection.children_recursive)
+    next((each for each in editable if each in shown), context.scene.collection).objects.link(result)
+    if result.name not in context.view_layer.objects or not result.visible_get():
+        result.users_collection[0].objects.unlink(result)
+        context.scene.collection.objects.link(result)
+
+    result.voxelsmith.recipe, result.voxelsmith.report_json = json.dumps(recipe.to_json()), json.dumps(report.as_dict())
+    for selected in context.selected_objects:
+        selected.select_set(False)
+    for source in sources:
+        result.voxelsmith.sources.add().object = source
+        source.hide_set(True)
+        source.hide_render = True
+    result.select_set(True)
+    context.view_layer.objects.active = result
+    return report
+
+
+def update_result(context: bpy.types.Context, result: bpy.types.Object) -> Report:
+    """Recompute a result from its sources as they are now."""
+    sources = [source.object for source in result.voxelsmith.sources]
+    if not sources or not all(sources):
+        raise VoxelsmithError(f"A source of {result.name!r} has been deleted")
+    recipe = Recipe.load(result.voxelsmith.recipe)
+    if isinstance(recipe.output, VolumeOutput) != (result.type == "VOLUME"):
+        raise VoxelsmithError(
+            f"The output of {result.name!r} cannot change between mesh and volume; run the recipe anew"
+        )
+    with _object_mode(context), _revealed(context, sources):
+        data, matrix, report = _compute(context, sources, recipe, result.data.name)
+    old, result.data = result.data, data
+    for material in old.materials:
+        data.materials.append(material)
+    if old.users == 0:
+        name = old.name
+        bpy.data.batch_remove([old])
+        data.name = name
+    result.matrix_world, result.voxelsmith.report_json = matrix, json.dumps(report.as_dict())
+    return report
+
+
+def _compute(
+    context: bpy.types.Context, sources: Sequence[bpy.types.Object], recipe: Recipe, name: str
+) -> tuple[bpy.types.ID, Matrix, Report]:
+    start = time.perf_counter()
+    path = new_volume_path(name) if isinstance(recipe.output, VolumeOutput) else None
+    with timed_stages():
+        with stage("reading the sources"):
+            depsgraph = context.evaluated_depsgraph_get()
+            frame = frame_of(sources[0].evaluated_get(depsgraph))
+            vertices, faces = read_sources(depsgraph, sources, frame)
+        quads, report = run_job(Job(vertices, faces, recipe, context.scene.unit_settings.scale_length, path))
+        with stage("writing to Blender"):
+            data = new_volume(name, path) if path else new_mesh(name, quads)
+    if not path:
+        frame = frame @ np.array(Matrix.Translation(quads.origin))
+    return data, Matrix(frame.tolist()), replace(report, seconds=time.perf_counter() - start)
+
+
+@contextmanager
+def _object_mode(context: bpy.types.Context) -> Iterator[None]:
+    """Leave edit, sculpt or pose mode, which stores pending edits, and go back to it if the job is refused."""
+    mode = context.object.mode if context.object else "OBJECT"
+    if mode != "OBJECT":
+        bpy.ops.object.mode_set(mode="OBJECT")
+    try:
+        yield
+    except VoxelsmithError:
+        if mode != "OBJECT":
+            bpy.ops.object.mode_set(mode=mode)
+        raise
+
+
+@contextmanager
+def _revealed(context: bpy.types.Context, objects: Sequence[bpy.types.Object]) -> Iterator[None]:
+    """Show hidden objects for a moment: Blender lists the instances of visible ones only."""
+    present = set(context.view_layer.objects)
+    for each in objects:
+        if each not in present:
+            raise VoxelsmithError(f"The source {each.name!r} has been deleted or is not in this view layer")
+    hidden = [each for each in objects if each.hide_get()]
+    try:
+        for each in hidden:
+            each.hide_set(False)
+        context.view_layer.update()
+        for each in objects:
+            if not each.visible_get():
+                raise VoxelsmithError(f"The source {each.name!r} is disabled in viewports, or its collection is hidden")
+        yield
+    finally:
+        for each in hidden:
+            each.hide_set(True)
