@@ -45,7 +45,7 @@ def _needed_leaves_kernel(
             kept[starts[leaf]] = leaf
             cells[starts[leaf]] = grid.cells[leaf]
         return
-    some, every = NONE, ALL
+    some, every = wp.uint64(NONE), wp.uint64(ALL)
     for x in range(9):
         a, b, c, d = face_corners(grid, leaf, x)
         some = some | a | b | c | d

@@ -30,13 +30,17 @@ def _bridge_kernel(
         row = values[leaf, x * 8 + (place >> 3)]
         if row[place & 7] < 0.0 or row[place & 7] >= _BRIDGE - RADIUS:
             continue
+        headers, cases = int(0), int(0)
         for corner in range(8):
             cell = wp.vec3i(x - (corner >> 2), (place >> 3) - ((corner >> 1) & 1), (place & 7) - (corner & 1))
-            if ((table[case_at(grid, leaf, cell), 0] >> SPLIT_SHIFT) & 1) != 0:
-                row[place & 7] = -0.1
-                values[leaf, x * 8 + (place >> 3)] = row
-                masks[leaf, x] = masks[leaf, x] | bit(place)
-                break
+            case = case_at(grid, leaf, cell)
+            headers = headers | table[case, 0]
+            cases = cases | case
+        # With nothing inside all around, the part is a grain in the middle of a cell.
+        if ((headers >> SPLIT_SHIFT) & 1) != 0 or cases == 0:
+            row[place & 7] = -0.1
+            values[leaf, x * 8 + (place >> 3)] = row
+            masks[leaf, x] = masks[leaf, x] | bit(place)
 
 
 @wp.kernel

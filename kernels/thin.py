@@ -27,6 +27,7 @@ _NEAR_CORE = 1.5
 _FAR_FROM_CORE = 7.0  # Past the tip of any ordinary corner, so even a wall that is not parallel counts.
 _THICKEST = 1.75  # A little over a cell's diagonal: any thicker wall or rod samples as one piece.
 _PARALLEL = 0.8
+_GRAZING = 0.1  # A ray from a plate's rim runs along the plate, and says nothing of its thickness.
 
 # What a piece was cut from.
 _WALL, _CAP, _SHEET = 0, 1, 2
@@ -277,7 +278,7 @@ def _centre_pieces_kernel(
     skin = 1.0 / float(UNIT) + wp.max(wp.abs(middle)) * 3e-7  # Past the rounding of the piece's own wall.
     hit = wp.mesh_query_ray(walls, middle - normal * skin, -normal, _THICKEST)
     facing = -wp.dot(hit.normal, normal)
-    if not hit.result or facing <= 0.0:
+    if not hit.result or facing < _GRAZING:
         return
     if facing < _PARALLEL and (remote == wp.uint64(0) or not in_zone(remote, middle, middle)):
         return

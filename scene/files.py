@@ -1,7 +1,9 @@
 """Read and write mesh files with Blender's importers and exporters, in the files' own axes and units."""
 
+from codecs import BOM_UTF8
 from collections.abc import Callable
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import bpy
 import numpy as np
@@ -43,9 +45,20 @@ def _import_usd(path: str) -> np.ndarray:
     return _Y_UP if UsdGeom.GetStageUpAxis(Usd.Stage.Open(path, Usd.Stage.LoadNone)) == "Y" else np.eye(3)
 
 
+def _without_mark(path: Path, folder: str) -> str:
+    """Copy a file that starts with a byte-order mark: Blender would skip its first line without a word."""
+    with path.open("rb") as file:
+        if file.read(3) != BOM_UTF8:
+            return str(path)
+        copy = Path(folder, path.name)
+        copy.write_bytes(file.read())
+    return str(copy)
+
+
 def _unconverted(name: str) -> Callable[[str], np.ndarray]:
     def load(path: str) -> np.ndarray:
-        getattr(bpy.ops.wm, name)(filepath=path, **_AS_STORED)
+        with TemporaryDirectory() as folder:
+            getattr(bpy.ops.wm, name)(filepath=_without_mark(Path(path), folder), **_AS_STORED)
         return np.eye(3)
 
     return load
@@ -80,16 +93,17 @@ def read_file(path: Path) -> tuple[np.ndarray, np.ndarray]:
     if not path.is_file():
         raise VoxelsmithError(f"Cannot read {path}: {'it is not a file' if path.exists() else 'there is no such file'}")
     if path.suffix.lower() not in IMPORTERS:
-        raise unknown("input format", path.suffix, IMPORTERS)
+        raise VoxelsmithError(f"Cannot read {path}: {unknown('format', path.suffix, IMPORTERS)}")
     before = set(bpy.data.objects)
     try:
         to_file = IMPORTERS[path.suffix.lower()](str(path.resolve()))
     except (RuntimeError, OSError) as error:
         raise VoxelsmithError(f"Cannot read {path}: {_reason(error)}") from error
     objects = [each for each in bpy.data.objects if each not in before]
-    if not objects:
-        raise VoxelsmithError(f"Cannot read {path}: it has no faces, or is not a valid {path.suffix} file")
-    vertices, faces = read_sources(bpy.context.evaluated_depsgraph_get(), objects, np.eye(4))
+    try:
+        vertices, faces = read_sources(bpy.context.evaluated_depsgraph_get(), objects, np.eye(4))
+    except VoxelsmithError as error:
+        raise VoxelsmithError(f"Cannot read {path}: it has no faces, or is not a valid {path.suffix} file") from error
     return (vertices if np.array_equal(to_file, np.eye(3)) else vertices @ to_file.T), faces
 
 
@@ -98,7 +112,7 @@ def write_file(quads: QuadMesh, path: Path) -> bpy.types.Object:
     result = bpy.data.objects.new(path.stem, new_mesh(path.stem, quads))
     result.matrix_world = Matrix.Translation(quads.origin)
     bpy.context.scene.collection.objects.link(result)
-    for each in bpy.context.view_layer.objects:
+    for each in bpy.context.scene.objects:
         each.select_set(each == result)
     with replacing(path) as draft:
         try:

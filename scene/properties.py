@@ -85,6 +85,7 @@ class VoxelsmithSettings(bpy.types.PropertyGroup):
 
 class VoxelsmithSource(bpy.types.PropertyGroup):
     object: bpy.props.PointerProperty(type=bpy.types.Object)
+    is_sculpt: bpy.props.BoolProperty(description="Read multiresolution meshes at their sculpt level")
 
 
 class VoxelsmithResult(bpy.types.PropertyGroup):

@@ -25,7 +25,8 @@ if IS_EXTENSION and wp.config.kernel_cache_dir is None:
 def create_result(context: bpy.types.Context, sources: Sequence[bpy.types.Object], recipe: Recipe) -> Report:
     """Add the result of `recipe` as the selected, active object, and hide `sources`. The first sets the lattice."""
     name = f"{sources[0].name} {'Volume' if isinstance(recipe.output, VolumeOutput) else 'Remeshed'}"
-    with _object_mode(context):
+    sculpts = [source for source in sources if source.mode == "SCULPT"]
+    with _object_mode(context), _at_sculpt_level(sculpts):
         data, matrix, report = _compute(context, sources, recipe, name)
     result = bpy.data.objects.new(name, data)
     result.matrix_world = matrix
@@ -33,7 +34,7 @@ def create_result(context: bpy.types.Context, sources: Sequence[bpy.types.Object
     editable = (each for each in collections if not (each.library or each.override_library))
     shown = set(context.scene.collection.children_recursive)
     next((each for each in editable if each in shown), context.scene.collection).objects.link(result)
-    if result.name not in context.view_layer.objects or not result.visible_get():
+    if not result.visible_get():
         result.users_collection[0].objects.unlink(result)
         context.scene.collection.objects.link(result)
 
@@ -41,7 +42,8 @@ def create_result(context: bpy.types.Context, sources: Sequence[bpy.types.Object
     for selected in context.selected_objects:
         selected.select_set(False)
     for source in sources:
-        result.voxelsmith.sources.add().object = source
+        stored = result.voxelsmith.sources.add()
+        stored.object, stored.is_sculpt = source, source in sculpts
         source.hide_set(True)
         source.hide_render = True
     result.select_set(True)
@@ -59,7 +61,8 @@ def update_result(context: bpy.types.Context, result: bpy.types.Object) -> Repor
         raise VoxelsmithError(
             f"The output of {result.name!r} cannot change between mesh and volume; run the recipe anew"
         )
-    with _object_mode(context), _revealed(context, sources):
+    sculpts = [source.object for source in result.voxelsmith.sources if source.is_sculpt]
+    with _object_mode(context), _revealed(context, sources), _at_sculpt_level(sculpts):
         data, matrix, report = _compute(context, sources, recipe, result.data.name)
     old, result.data = result.data, data
     for material in old.materials:
@@ -102,6 +105,19 @@ def _object_mode(context: bpy.types.Context) -> Iterator[None]:
         if mode != "OBJECT":
             bpy.ops.object.mode_set(mode=mode)
         raise
+
+
+@contextmanager
+def _at_sculpt_level(objects: Sequence[bpy.types.Object]) -> Iterator[None]:
+    """Give multiresolution meshes, for a moment, the detail that their sculptor saw."""
+    levels = [(each, each.levels) for owner in objects for each in owner.modifiers if each.type == "MULTIRES"]
+    try:
+        for modifier, _ in levels:
+            modifier.levels = modifier.sculpt_levels
+        yield
+    finally:
+        for modifier, level in levels:
+            modifier.levels = level
 
 
 @contextmanager

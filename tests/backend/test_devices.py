@@ -1,0 +1,96 @@
+"""What can be known about the GPU path without a GPU."""
+
+import importlib
+import pkgutil
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+import warp as wp
+from shapes import box, flipped, joined, plane, sphere, tilted, unwelded, without
+
+from voxelsmith import kernels
+from voxelsmith.backend import LevelSet, VoxelsmithError, devices, job
+from voxelsmith.backend.limits import TooLargeError
+from voxelsmith.backend.recipe import Recipe
+from voxelsmith.kernels import arrays
+from voxelsmith.kernels.launch import shuffled
+
+MODULES = [
+    importlib.import_module(each.name) for each in pkgutil.walk_packages(kernels.__path__, f"{kernels.__name__}.")
+]
+WITH_KERNELS = [
+    module
+    for module in MODULES
+    if any(isinstance(each, wp.Kernel) and each.module.name == module.__name__ for each in vars(module).values())
+]
+HOLED = without(sphere(0.5, (0, 2, 0)), lambda centres: centres[:, 2] > 0.4)
+MESSY = tilted(joined(box(), sphere(0.7, (1, 0, 0)), flipped(sphere(0.3, (-0.5, 0, 0))), unwelded(HOLED), plane()))
+
+
+def everything(device):
+    level_set = LevelSet.from_mesh(*joined(MESSY, tilted(plane(), 3)), 0.04, device=device)
+    grown = level_set.offset(0.1).offset(-0.05)
+    points = np.random.default_rng(0).uniform(-2, 2, (5000, 3))
+    return *level_set.to_mesh(), *grown.to_mesh(), LevelSet.from_volume(level_set.to_volume()).sample(points)
+
+
+@pytest.mark.parametrize("module", WITH_KERNELS, ids=lambda module: module.__name__)
+def test_module_compiles_to_ptx(module, tmp_path):
+    if not wp.get_cuda_supported_archs():
+        pytest.skip("this build of Warp has no CUDA compiler")
+    wp.compile_aot_module(module, arch=75, module_dir=tmp_path, use_ptx=True)
+    (ptx,) = (path.read_text() for path in tmp_path.rglob("*.ptx"))
+    assert ".entry" in ptx
+    if module.__name__.endswith("raster"):
+        assert "fma.rn.f64" not in ptx
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_order_and_grain_of_threads_do_not_matter(device, seed):
+    expected = everything(device)
+    with shuffled(seed):
+        for found, wanted in zip(everything(device), expected, strict=True):
+            assert np.array_equal(found, wanted)
+
+
+def test_read_backs_are_few_and_do_not_grow_with_the_job(device):
+    counts = []
+    for size in (0.05, 0.005):
+        before = arrays.read_backs
+        mesh, _ = job.run_job(job.Job(*sphere(), Recipe.from_json({"voxel_size": size}), device=device))
+        counts.append(arrays.read_backs - before)
+    assert counts[0] == counts[1] <= 12
+    assert not mesh.positions.flags.writeable
+
+
+@pytest.mark.parametrize(
+    ("fault", "note"),
+    [(RuntimeError("CUDA error 700"), "Mock failed: CUDA error 700"), (TooLargeError(), "does not fit on Mock")],
+)
+def test_a_failing_gpu_hands_the_job_to_the_cpu(monkeypatch, fault, note):
+    make_solid = job.make_solid
+
+    def fail_on_cuda(*arguments):
+        if arguments[-1].is_cuda:
+            raise fault
+        return make_solid(*arguments)
+
+    monkeypatch.setattr(wp, "get_cuda_devices", lambda: [SimpleNamespace(arch=90, is_cuda=True, name="Mock")])
+    monkeypatch.setattr(job, "make_solid", fail_on_cuda)
+    _, report = job.run_job(job.Job(*box(), Recipe.from_json({"voxel_size": 0.05})))
+    assert report.volume == pytest.approx(8, rel=0.01)
+    assert report.device.startswith("CPU")
+    assert note in report.lines()[-1]
+
+
+@pytest.mark.parametrize(("gpus", "reason"), [([], "driver 580"), ([SimpleNamespace(arch=61)], "older than Turing")])
+def test_the_reason_for_the_cpu_is_given(monkeypatch, gpus, reason):
+    monkeypatch.setattr(wp, "get_cuda_devices", lambda: gpus)
+    device, note = devices.choose_device()
+    assert device.is_cpu
+    assert reason in note
+    with pytest.raises(VoxelsmithError, match=reason):
+        devices.choose_device("cuda")
+    with pytest.raises(VoxelsmithError, match="did you mean 'cpu'"):
+        devices.choose_device("cpus")

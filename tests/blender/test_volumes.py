@@ -1,0 +1,59 @@
+"""Our .vdb files, as OpenVDB and Blender read them."""
+
+from pathlib import Path
+
+import bpy
+import numpy as np
+import pytest
+from checks import distances, samples_near, signed_distances
+from objects import add, node_modifier, run, select, world_mesh
+from shapes import box, flipped, joined, moved, sphere, surface_points
+
+from voxelsmith.backend import LevelSet
+from voxelsmith.backend.vdb import openvdb
+
+VOLUME = {"type": "volume"}
+
+
+@pytest.mark.parametrize("shift", [0, 500])
+def test_file_is_a_level_set_with_only_its_band_active(tmp_path, shift):
+    mesh, size = moved(joined(box((-3, -2, -4), (3, 4, 2)), flipped(sphere(1, (1.5, 0, 0)))), shift), 0.02
+    LevelSet.from_mesh(*mesh, size).save(tmp_path / "Bö x.VDB")
+    (grid,), _ = openvdb().readAll(str(tmp_path / "Bö x.VDB"))
+    assert (grid.metadata["class"], grid.background) == ("level set", pytest.approx(3 * size))
+    assert grid.transform.voxelSize() == pytest.approx([size] * 3)
+    anywhere = np.random.default_rng(0).uniform(-5, 5, (1000, 3)) + shift
+    points, accessor = samples_near(np.concatenate([surface_points(mesh, 500), anywhere]), size), grid.getAccessor()
+    values, active = np.array([accessor.probeValue(grid.transform.worldToIndexCellCentered(p)) for p in points.tolist()]).T
+    exact = signed_distances(points, mesh)
+    assert abs(values - exact.clip(-3 * size, 3 * size)).max() < 0.02 * size
+    assert (active == (abs(exact) < 3 * size))[abs(abs(exact) - 3 * size) > 0.02 * size].all()
+
+
+def test_blenders_own_node_meshes_the_volume_in_place():
+    source = add(box((0.5, 1, -2), (1.5, 3, 1)), location=(1, 2, 3), rotation_euler=(0.3, 0.5, 0.7))
+    expected, result = world_mesh(source), run(output=VOLUME)
+    reader = add(box(), "Reader")
+    tree, (mesher,) = node_modifier(reader, ("GeometryNodeVolumeToMesh", {"Threshold": 0}))
+    info = tree.nodes.new("GeometryNodeObjectInfo")
+    info.inputs["Object"].default_value, info.transform_space = result, "RELATIVE"
+    tree.links.new(info.outputs["Geometry"], mesher.inputs[0])
+    errors = distances(world_mesh(reader)[0], expected) / 0.03
+    assert np.quantile(errors, 0.9) < 0.01  # The rest is on the edges, which any such mesher rounds.
+    assert errors.max() < 0.7
+
+
+def test_volume_lies_beside_a_saved_file_and_update_never_overwrites(tmp_path):
+    source = add(box())
+    bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / "work.blend"))
+    result = run(0.1, output=VOLUME)
+    assert result.data.filepath.startswith("//")
+    first = Path(bpy.path.abspath(result.data.filepath))
+    content = first.read_bytes()
+    source.scale.x = 2
+    select(result)
+    bpy.ops.voxelsmith.update()
+    assert result.data.grids.load()
+    assert [grid.name for grid in result.data.grids] == ["surface"]
+    assert Path(bpy.path.abspath(result.data.filepath)).stat().st_size > len(content)
+    assert first.read_bytes() == content

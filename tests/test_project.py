@@ -1,0 +1,43 @@
+"""The structure of the project, and its manual."""
+
+import ast
+import subprocess
+import sys
+import tomllib
+from pathlib import Path
+
+import pytest
+
+from voxelsmith.backend.reference import reference_page
+
+ROOT = Path(__file__).resolve().parents[1]
+LAYERS = ["panels", "operators", "cli", "scene", "backend", "kernels"]
+
+
+@pytest.mark.parametrize("layer", LAYERS)
+def test_imports_are_relative_and_point_down(layer):
+    barred = {"voxelsmith"} | ({"bpy", "mathutils", "bmesh"} if layer in ("backend", "kernels") else set())
+    for path in (ROOT / layer).rglob("*.py"):
+        for node in ast.walk(ast.parse(path.read_text())):
+            if isinstance(node, ast.Import):
+                assert barred.isdisjoint(alias.name.split(".")[0] for alias in node.names), path
+            elif isinstance(node, ast.ImportFrom) and node.level == 0:
+                assert node.module.split(".")[0] not in barred, path
+            elif isinstance(node, ast.ImportFrom) and path.parents[node.level - 1] == ROOT:
+                assert node.module.split(".")[0] in LAYERS[LAYERS.index(layer) :], path
+
+
+def test_importing_the_package_loads_neither_blender_nor_warp():
+    code = "import sys, voxelsmith.cli; assert not {'bpy', 'warp'} & set(sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_the_wheel_lists_every_package_and_the_manifests_version():
+    project, manifest = (tomllib.loads((ROOT / name).read_text()) for name in ("pyproject.toml", "blender_manifest.toml"))
+    folders = {path.parent.relative_to(ROOT) for layer in LAYERS for path in (ROOT / layer).rglob("__init__.py")}
+    assert {".".join(("voxelsmith", *each.parts)) for each in folders} < set(project["tool"]["setuptools"]["packages"])
+    assert project["project"]["version"] == manifest["version"]
+
+
+def test_the_reference_is_current():
+    assert (ROOT / "docs" / "reference.md").read_text() == reference_page()
