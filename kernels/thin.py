@@ -261,6 +261,7 @@ def _centre_pieces_kernel(
     first: int,
     walls: wp.uint64,
     remote: wp.uint64,
+    has_caps: bool,
     grid: Grid,
     table: wp.array2d[int],
     pieces: wp.array[wp.mat33],
@@ -279,6 +280,11 @@ def _centre_pieces_kernel(
     hit = wp.mesh_query_ray(walls, middle - normal * skin, -normal, _THICKEST)
     facing = -wp.dot(hit.normal, normal)
     if not hit.result or facing < _GRAZING:
+        # Where a surface dips through the cap of its own hole, the wall is in front of it.
+        if has_caps:
+            hit = wp.mesh_query_ray(walls, middle + normal * skin, normal, _THICKEST)
+            if hit.result:
+                kept[item] = int(kinds[wp.mesh_get_index(walls, hit.face * 3) // 3] == _CAP)
         return
     if facing < _PARALLEL and (remote == wp.uint64(0) or not in_zone(remote, middle, middle)):
         return
@@ -356,6 +362,7 @@ def find_middles(triangles: Triangles, caps: tuple[int, int], grid: Grid) -> Tri
             len(kinds),
             walls.id,
             remote_zone.id if remote_zone else 0,
+            caps[0] < caps[1],
             grid,
             cell_table(str(device)),
             corners,

@@ -94,8 +94,9 @@ def _tidy(
             faces = np.concatenate([bridged, stitches])
             mates = match_sides(faces)
     votes = np.ones(len(faces), np.int8)
+    votes[len(faces) - len(stitches) :] = 0
     if CROWDED in mates:
-        faces, votes = drop_duplicates(faces, mates)
+        faces, votes = drop_duplicates(faces, mates, votes)
         mates = match_sides(faces)
     return (
         faces,

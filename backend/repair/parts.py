@@ -20,7 +20,7 @@ class Parts:
     is_wall: np.ndarray  # For each part: it has the same thing, solid or air, on both sides.
 
 
-def drop_duplicates(faces: np.ndarray, mates: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def drop_duplicates(faces: np.ndarray, mates: np.ndarray, votes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Keep one of each set of faces on the same vertices. Also gives each face the way most of its set wound."""
     suspects = np.flatnonzero((mates[::3] == CROWDED) | (mates[1::3] == CROWDED) | (mates[2::3] == CROWDED))
     a, b, c = faces[suspects].T
@@ -28,7 +28,7 @@ def drop_duplicates(faces: np.ndarray, mates: np.ndarray) -> tuple[np.ndarray, n
     corners = np.sort(faces[suspects], axis=1)
     order = np.lexsort(corners.T)
     heads = np.flatnonzero(np.diff(corners[order], axis=0, prepend=-1).any(axis=1))
-    votes, kept = np.ones(len(faces), np.int8), np.ones(len(faces), bool)
+    votes, kept = votes.copy(), np.ones(len(faces), bool)
     votes[suspects[order[heads]]] = np.sign(np.add.reduceat(winding[order], heads)) * winding[order[heads]]
     kept[suspects] = False
     kept[suspects[order[heads]]] = True

@@ -176,6 +176,14 @@ def test_thin_parts_come_back_whole(solid, mesh, seed):
     assert distances(result[0], mesh).max() < 1.1 * H
 
 
+def test_a_surface_that_dips_through_its_cap_gets_no_holes(solid):
+    def height(x, y):
+        return (1 - x**8) * (1 - y**8) * (0.2 - 0.22 * np.exp(-4 * (x * x + y * y)))
+
+    result = solid(tilted(plane(60, height)), surfaces="solid")
+    assert (len(shell_volumes(result)), genus(result)) == (1, 0)
+
+
 def test_a_fin_does_not_swell_its_body(solid):
     body, fin = tilted(box()), tilted(box((1, -0.5, 0), (2, 0.5, 0.2 * H)))
     result = solid(joined(body, fin))

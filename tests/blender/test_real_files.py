@@ -59,11 +59,11 @@ def test_closed_meshes_are_as_true_as_with_the_modifier(name):
     assert error < 0.06 * size
     points = samples_near(surface_points(source), size)
     misses = abs(level_set.sample(points) - signed_distances(points, source).clip(-3 * size, 3 * size))
-    assert np.quantile(misses, 0.99 if "dragon" in name else 1) < 0.02 * size  # The dragon cuts through itself.
+    assert np.quantile(misses, 0.99 if level_set.repairs.thin_parts_thickened else 1) < 0.02 * size
 
 
 @pytest.mark.parametrize("across", [100, 256])
-@pytest.mark.parametrize("name", ["stanford_bunny.ply", "sword_quads.obj", "pizza.obj"])
+@pytest.mark.parametrize("name", ["stanford_bunny.ply", "sword_quads.obj", "sheen_cloth.glb"])
 def test_one_piece_without_holes(name, across):
     result = convert(name, across)[2]
     assert (len(shell_volumes(result)), genus(result)) == (1, 0)

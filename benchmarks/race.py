@@ -1,0 +1,86 @@
+"""Time Voxelsmith beside its peers on the CPU: warm, alternating, in one process. Prints Markdown."""
+
+import argparse
+import os
+import statistics
+import sys
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import contenders as run
+from inputs import load, voxel_size
+
+from voxelsmith.backend.report import timed_stages
+
+CLEAN = "suzanne.ply", "cow.obj", "fandisk.obj", "stanford_armadillo.ply", "skull.ply", "stanford_dragon.ply"
+DIRTY = (
+    "teapot.stl",
+    "reference_colored.ply",
+    "boeing.obj",
+    "featuretype.stl",
+    "dungeon_table.fbx",
+    "milk_truck.glb",
+    "pizza.obj",
+    "stanford_bunny.ply",
+    "sheen_cloth.glb",
+    "soup:500000",
+)
+
+
+@dataclass(frozen=True)
+class Race:
+    ours: Callable[..., Any]
+    peer: Callable[..., Any]
+    inputs: tuple[str, ...] = CLEAN
+    across: tuple[int, ...] = (128, 512, 1024)
+
+
+RACES = {
+    "operator": Race(run.operator, run.remesh_modifier),
+    "from_mesh": Race(run.from_mesh, run.openvdb_convert),
+    "vdb": Race(run.to_vdb, run.openvdb_write),
+    "dirty": Race(run.operator, run.remesh_modifier, DIRTY, (128, 512)),
+    "holes": Race(run.operator, run.meshlib_holes, DIRTY, (128, 256)),
+    "command": Race(run.command, run.blender_script, ("cow.obj", "stanford_dragon.ply"), (128, 1024)),
+}
+
+
+def seconds(contender: Callable[..., Any], name: str, across: int) -> tuple[float, dict[str, float]]:
+    mesh = load(name)
+    with contender(mesh, voxel_size(mesh, across)) as call, timed_stages() as stages:
+        start = time.perf_counter()
+        call()
+        return time.perf_counter() - start, stages
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("races", nargs="*", default=RACES, help=f"any of {', '.join(RACES)}")
+    parser.add_argument("--inputs", nargs="+", help="names in ../shared/data, paths, or knot:TRIANGLES")
+    parser.add_argument("--across", nargs="+", type=int, help="voxels along the longest side")
+    parser.add_argument("--budget", type=float, default=2, help="repeat a case, up to 7 times, for this many seconds")
+    options = parser.parse_args()
+    out = os.fdopen(os.dup(1), "w", buffering=1)
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Blender reports every operator there.
+    for title in options.races:
+        race, ratios = RACES[title], []
+        print(f"\n{title}: {race.ours.__name__} against {race.peer.__name__}\n", file=out)
+        print("| Input | Across | Ours, ms | Peer, ms | Ratio | Our stages, ms |\n" + "| --- " * 6 + "|", file=out)
+        for name in options.inputs or race.inputs:
+            seconds(race.ours, name, 64), seconds(race.peer, name, 32)
+            for across in options.across or race.across:
+                runs, deadline = [], time.perf_counter() + options.budget
+                while not runs or (len(runs) < 7 and time.perf_counter() < deadline):
+                    runs.append((seconds(race.ours, name, across), seconds(race.peer, name, across)))
+                ours, peer = (statistics.median(each[0] for each in column) for column in zip(*runs, strict=True))
+                ratios.append(peer / ours)
+                stages = ", ".join(f"{stage} {1000 * spent:.0f}" for stage, spent in runs[-1][0][1].items())
+                cells = name, across, f"{1000 * ours:.0f}", f"{1000 * peer:.0f}", f"{ratios[-1]:.1f}", stages
+                print("|", " | ".join(map(str, cells)), "|", file=out)
+        print(f"\nGeometric mean {statistics.geometric_mean(ratios):.1f}, worst {min(ratios):.1f}", file=out)
+
+
+if __name__ == "__main__":
+    main()
