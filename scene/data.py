@@ -1,5 +1,6 @@
 """Make the Blender data of a result."""
 
+import ctypes
 import uuid
 from pathlib import Path
 
@@ -26,13 +27,26 @@ def new_mesh(name: str, quads: QuadMesh) -> bpy.types.Mesh:
     mesh.edges.add(len(quads.edge_vertices))
     mesh.loops.add(corners)
     mesh.polygons.add(corners // 4)
-    mesh.polygons.foreach_set("loop_start", np.arange(0, corners, 4, dtype=np.int32))
+    _set_face_starts(mesh.polygons, np.arange(0, corners, 4, dtype=np.int32))
     mesh.attributes["position"].data.foreach_set("vector", quads.positions.ravel())
     mesh.attributes[".edge_verts"].data.foreach_set("value", quads.edge_vertices.ravel())
     mesh.attributes[".corner_vert"].data.foreach_set("value", quads.corner_vertices)
     mesh.attributes[".corner_edge"].data.foreach_set("value", quads.corner_edges)
-    mesh.shade_flat()
+    # `shade_flat` would take longer than the whole job.
+    mesh.attributes.new("sharp_face", "BOOLEAN", "FACE").data.foreach_set("value", np.ones(corners // 4, bool))
     return mesh
+
+
+def _set_face_starts(polygons: bpy.types.MeshPolygons, starts: np.ndarray) -> None:
+    """Copy straight into the array that the polygons point to, since `loop_start` is set a face at a time.
+
+    Blender has stored faces that way since 3.6. Their addresses show whether it still does.
+    """
+    first, last = polygons[0].as_pointer(), polygons[len(starts) - 1].as_pointer()
+    if last - first == starts.nbytes - starts.itemsize:
+        ctypes.memmove(first, starts.ctypes.data, starts.nbytes)
+    else:
+        polygons.foreach_set("loop_start", starts)
 
 
 def new_volume_path(name: str) -> Path:
