@@ -12,6 +12,8 @@ from ..kernels.mesh.quads import split_quads
 from .errors import VoxelsmithError
 from .report import Repairs
 
+_FITS_IN_CACHE = 50_000
+
 
 @dataclass(frozen=True)
 class SourceMesh:
@@ -92,4 +94,20 @@ def source_mesh(vertices: Any, faces: Any) -> SourceMesh:
     low, high = (corner.astype(np.float64) for corner in bounds(vertices))
     if (low == high).all():
         raise VoxelsmithError("The mesh has no faces with any area")
-    return SourceMesh(vertices, faces, low, high, repairs)
+    return SourceMesh(*_in_spatial_order(vertices, faces, low, high), low, high, repairs)
+
+
+def _in_spatial_order(
+    vertices: np.ndarray, faces: np.ndarray, low: np.ndarray, high: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Sort the faces of a large mesh if they come in no order, which would make every stage wait for memory."""
+    if len(faces) < _FITS_IN_CACHE:
+        return vertices, faces
+    picked, side = np.arange(1, len(faces), len(faces) // 500), (high - low).max()
+    if np.median(abs(vertices[faces[picked, 0]] - vertices[faces[picked - 1, 0]]).max(axis=1)) < side / 8:
+        return vertices, faces
+    x, y, z = ((vertices.take(faces[:, 0], axis=0) - low) * (39.9 / side)).astype(np.uint16).T
+    faces = faces.take(np.argsort((x * 40 + y) * 40 + z, kind="stable"), axis=0)  # A radix sort, on 16 bits.
+    if len(vertices) < faces.size:
+        return vertices, faces
+    return vertices.take(faces.ravel(), axis=0), np.arange(faces.size, dtype=np.int32).reshape(-1, 3)

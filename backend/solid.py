@@ -96,9 +96,11 @@ def make_solid(
         closed = triangles.with_faces(triangles.faces[:first_sheet] if first_sheet else wp.empty(0, wp.vec3i, device))
         sampled, walls = rasterize(closed, first_cap)
     with stage("thin parts", device):
-        surface = remove_specks(sampled, crumbs=True)
-        middles = find_middles(triangles, repaired.caps, sampled[0])
-        if middles:
-            surface = remove_specks(unite(surface, sheath_surface(middles)), crumbs=False)
+        if first_sheet:
+            surface = remove_specks(sampled, crumbs=True)
+            if middles := find_middles(triangles, repaired.caps, sampled[0]):
+                surface = remove_specks(unite(surface, sheath_surface(middles)), crumbs=False)
+        else:
+            surface, middles = remove_specks(sheath_surface(triangles), crumbs=False), triangles
     repairs = mesh.repairs + repaired.repairs + Repairs(thin_parts_thickened=bool(middles))
     return Solid(closed, sampled, surface, walls, middles), lattice, repairs

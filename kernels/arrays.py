@@ -20,8 +20,19 @@ def empty(shape: int | tuple[int, ...], dtype: Any, device: wp.Device) -> wp.arr
     if device.is_cuda or size < _HUGE_PAGE_BYTES:
         return wp.empty(shape, dtype, device)
     # NumPy asks for huge pages, which halves the cost of first touching the memory.
-    scalar = wp.dtype_to_numpy(getattr(dtype, "_wp_scalar_type_", dtype))
-    return wp.array(np.empty(shape + getattr(dtype, "_shape_", ()), scalar), dtype=dtype, device=device, copy=False)
+    memory = np.empty(size, np.uint8)
+    array = wp.array(ptr=memory.ctypes.data, dtype=dtype, shape=shape, device=device)
+    array.owner = memory
+    return array
+
+
+def reinterpreted(array: wp.array, dtype: Any) -> wp.array:
+    """View a contiguous array with its last dimension regrouped into items of another size."""
+    *leading, last = array.shape
+    last = last * wp.types.type_size_in_bytes(array.dtype) // wp.types.type_size_in_bytes(dtype)
+    view = wp.array(ptr=array.ptr, dtype=dtype, shape=(*leading, last), device=array.device)
+    view.owner = array
+    return view
 
 
 def full(shape: int | tuple[int, ...], value: int, dtype: Any, device: wp.Device) -> wp.array:

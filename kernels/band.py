@@ -13,6 +13,7 @@ from .surface import Crossings, Surface, edge_slot, find_crossings
 wp.set_module_options(OPTIONS)
 
 Row = wp.types.vector(8, wp.float32)
+Slab = wp.types.vector(64, wp.float32)
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,6 @@ that face twice in both cells that share it, their two vertices would be joined 
 manifold. Such cells use case + 256, which cuts the face the other way (Wenger, Isosurfaces, 2013).
 """
 
-from itertools import product
-
 import numpy as np
 
 # A record describes one crossed edge of a patch, in these bit fields.
@@ -23,7 +21,6 @@ LAST_SHIFT = 8  # Whether the patch ends here.
 RECORDS_SHIFT = 0  # 4 bits.
 PATCHES_SHIFT = 4  # 3 bits.
 TWICE_SHIFT = 7  # One more than the face, `axis * 2 + side`, that a patch passes twice; 3 bits.
-SPLIT_SHIFT = 10  # Whether the inside corners fail to hang together along edges.
 
 _AXIS_BITS = (4, 2, 1)
 _Edge = tuple[int, int]  # Lower corner and axis.
@@ -72,14 +69,6 @@ def _record(case: int, edge: _Edge, last: bool) -> int:
     )
 
 
-def _is_split(case: int) -> bool:
-    inside = {corner for corner in range(8) if case >> corner & 1}
-    reached = set(sorted(inside)[:1])
-    for _ in range(7):
-        reached |= {corner ^ step for corner, step in product(reached, _AXIS_BITS)} & inside
-    return reached != inside
-
-
 def build_table() -> np.ndarray:
     """Give a row for each of the 512 cases: its header, then its records."""
     table = np.zeros((512, 13), np.int32)
@@ -91,5 +80,5 @@ def build_table() -> np.ndarray:
             records = [_record(case, edge, edge == patch[-1][0]) for patch in patches for edge, _ in patch]
             table[row, 1 : 1 + len(records)] = records
             table[row, 0] = len(records) << RECORDS_SHIFT | len(patches) << PATCHES_SHIFT
-        table[case, 0] |= (0 if twice is None else twice + 1) << TWICE_SHIFT | _is_split(case) << SPLIT_SHIFT
+        table[case, 0] |= (0 if twice is None else twice + 1) << TWICE_SHIFT
     return table

@@ -1,20 +1,36 @@
 """Exact distances from the samples of leaves to the triangles near them.
 
 In a frame that puts a triangle's longest side on the x axis and its apex above it, the nearest point is
-on one side that two comparisons choose. All coordinates are linear along a row, so a row of eight
-samples takes about two dozen vector instructions and no branch.
+on one side that two comparisons choose. All coordinates are linear over a slab, so sixteen samples take
+about two dozen vector instructions and no branch. Doing whole slabs beats skipping their far rows.
 """
 
 import warp as wp
 
-from .band import Row, larger, new_values, smaller
+from .arrays import empty, reinterpreted
+from .band import Row, Slab, larger, new_values, smaller
 from .binning import FRACTION_BITS, Bins, Triangles, bin_range, to_voxels
 from .grid import key_of, keys_of
-from .launch import OPTIONS, launch_slabs, owned_slabs
+from .launch import OPTIONS, launch, launch_slabs, owned_slabs
 
 wp.set_module_options(OPTIONS)
 
 _SMALLEST = 1e-6  # Keeps the sign of a sample that lies on the surface.
+
+
+@wp.struct
+class _Triangle:
+    """What every leaf near a triangle needs, worked out once."""
+
+    start: wp.vec3i
+    middle: wp.vec3  # Of its bounds, from `start`.
+    half: wp.vec3
+    along: wp.vec3
+    normal: wp.vec3
+    base: float
+    apex: float
+    left: wp.vec3
+    right: wp.vec3
 
 
 @wp.func
@@ -62,17 +78,40 @@ def _squared_distance(x: float, y: float, height: float, base: float, apex: floa
 
 
 @wp.kernel
+def _prepare_kernel(first: int, points: wp.array[wp.vec3i], faces: wp.array[wp.vec3i], prepared: wp.array[_Triangle]):
+    item = first + wp.tid()
+    p, q, r = points[faces[item][0]], points[faces[item][1]], points[faces[item][2]]
+    pq, qr, rp = wp.length_sq(wp.vec3(q - p)), wp.length_sq(wp.vec3(r - q)), wp.length_sq(wp.vec3(p - r))
+    triangle = _Triangle()
+    triangle.start = wp.where(pq >= qr and pq >= rp, p, wp.where(qr >= rp, q, r))
+    end = to_voxels(wp.where(pq >= qr and pq >= rp, q, wp.where(qr >= rp, r, p)) - triangle.start)
+    apex = to_voxels(wp.where(pq >= qr and pq >= rp, r, wp.where(qr >= rp, p, q)) - triangle.start)
+    frame, base = _frame(end, apex)
+    flat = frame * apex
+    triangle.along = frame[0]
+    triangle.normal = frame[2]
+    triangle.base = base
+    triangle.apex = flat[0]
+    triangle.left = _side(flat[0], larger(flat[1], 0.0))
+    triangle.right = _side(base - flat[0], larger(flat[1], 0.0))
+    low, high = wp.min(wp.vec3(), wp.min(end, apex)), wp.max(wp.vec3(), wp.max(end, apex))
+    triangle.middle = (low + high) * 0.5
+    triangle.half = (high - low) * 0.5
+    prepared[item] = triangle
+
+
+@wp.kernel
 def _measure_kernel(
     first: int,
     span: int,
-    points: wp.array[wp.vec3i],
-    faces: wp.array[wp.vec3i],
+    prepared: wp.array[_Triangle],
     bin_keys: wp.array[wp.int64],
     starts: wp.array[int],
     members: wp.array[int],
     cells: wp.array[wp.vec3i],
     masks: wp.array2d[wp.uint64],
     width: float,
+    slabs: wp.array2d[Slab],
     values: wp.array2d[Row],
 ):
     leaf, x_start, x_stop = owned_slabs(first + wp.tid(), span)
@@ -84,43 +123,31 @@ def _measure_kernel(
         if bin_keys[found] == key_of(cells[leaf]):
             start, stop = bin_range(starts, members, found)
     origin = cells[leaf] * (8 << FRACTION_BITS)
-    lanes = Row(0.0, 1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 7.0)
 
     for member in range(start, stop):
-        face = faces[members[member]]
-        p, q, r = points[face[0]] - origin, points[face[1]] - origin, points[face[2]] - origin
-        low, high = to_voxels(wp.min(p, wp.min(q, r))), to_voxels(wp.max(p, wp.max(q, r)))
-        gap_z = larger(larger(low[2] - 7.0, -high[2]), 0.0)
-        gap_y = larger(larger(low[1] - 7.0, -high[1]), 0.0)
-        room = width * width - gap_z * gap_z
-        reach = wp.sqrt(larger(room - gap_y * gap_y, 0.0))
-        x_first = int(larger(wp.ceil(low[0] - reach), float(x_start)))
-        x_last = int(smaller(wp.floor(high[0] + reach), float(x_stop - 1)))
-        if reach == 0.0 or x_first > x_last:
-            continue
-        a, b, c = longest_side_first(to_voxels(p), to_voxels(q), to_voxels(r))
-        frame, base = _frame(b - a, c - a)
-        apex = frame * (c - a)
-        rise = larger(apex[1], 0.0)
-        left, right = _side(apex[0], rise), _side(base - apex[0], rise)
+        triangle = prepared[members[member]]
+        corner = to_voxels(origin - triangle.start)
+        middle = triangle.middle - corner
+        gap_y = larger(wp.abs(middle[1] - 3.5) - 3.5 - triangle.half[1], 0.0)
+        gap_z = larger(wp.abs(middle[2] - 3.5) - 3.5 - triangle.half[2], 0.0)
+        room = width * width - gap_y * gap_y - gap_z * gap_z
+        reach = wp.where(room > 0.0, triangle.half[0] + wp.sqrt(larger(room, 0.0)), -1.0)
+        x_first = int(larger(wp.ceil(middle[0] - reach), float(x_start)))
+        x_last = int(smaller(wp.floor(middle[0] + reach), float(x_stop - 1)))
+        frame = wp.matrix_from_rows(triangle.along, wp.cross(triangle.normal, triangle.along), triangle.normal)
+        base, apex = triangle.base + 0.0, triangle.apex + 0.0
+        left, right = wp.vec3(triangle.left), wp.vec3(triangle.right)
         for x in range(x_first, x_last + 1):
-            gap_x = larger(larger(low[0] - float(x), float(x) - high[0]), 0.0)
-            reach = wp.sqrt(larger(room - gap_x * gap_x, 0.0))
-            y_first, y_last = int(larger(wp.ceil(low[1] - reach), 0.0)), int(smaller(wp.floor(high[1] + reach), 7.0))
-            slab = frame * (wp.vec3(float(x), 0.0, 0.0) - a)
-            xs, ys, heights = (
-                Row(slab[0]) + lanes * frame[0, 2],
-                Row(slab[1]) + lanes * frame[1, 2],
-                Row(slab[2]) + lanes * frame[2, 2],
-            )
-            for y in range(y_first, y_last + 1):
-                best = values[leaf, x * 8 + y]
-                dx, dy, dh = float(y) * frame[0, 1], float(y) * frame[1, 1], float(y) * frame[2, 1]
-                closer = Row()
-                for z in range(8):
-                    squared = _squared_distance(xs[z] + dx, ys[z] + dy, heights[z] + dh, base, apex[0], left, right)
-                    closer[z] = smaller(squared, best[z])
-                values[leaf, x * 8 + y] = closer
+            at = frame * (corner + wp.vec3(float(x), 0.0, 0.0))
+            best = slabs[leaf, x]
+            for lane in range(64):
+                dy, dz = float(lane >> 3), float(lane & 7)
+                u = at[0] + frame[0, 1] * dy + frame[0, 2] * dz
+                v = at[1] + frame[1, 1] * dy + frame[1, 2] * dz
+                height = at[2] + frame[2, 1] * dy + frame[2, 2] * dz
+                squared = _squared_distance(u, v, height, base, apex, left, right)
+                best[lane] = smaller(squared, best[lane])
+            slabs[leaf, x] = best
 
     for row in range(x_start * 8, x_stop * 8):
         squares, signed = values[leaf, row], Row()
@@ -137,17 +164,19 @@ def measure(triangles: Triangles, bins: Bins, cells: wp.array, masks: wp.array, 
     `bins` must hold `triangles` with a margin of `width`.
     """
     values = new_values(len(cells), width, cells.device)
+    prepared = empty(len(triangles.faces), _Triangle, cells.device)
+    launch(_prepare_kernel, len(prepared), triangles.points, triangles.faces, prepared, cost=30)
     launch_slabs(
         _measure_kernel,
         len(cells),
-        triangles.points,
-        triangles.faces,
+        prepared,
         keys_of(bins.cells),
         bins.starts,
         bins.members,
         cells,
         masks,
         width,
+        reinterpreted(values, Slab),
         values,
         cost=500 + 200 * len(bins.members) / max(len(cells), 1),
     )

@@ -68,6 +68,24 @@ def find(grid: Grid, cell: wp.vec3i):
 
 
 @wp.func
+def home_at(grid: Grid, cell: wp.vec3i):
+    """Give a cell and its leaf, from which `find_from` reaches those around it without walking the tree."""
+    return wp.vec4i(cell[0], cell[1], cell[2], find(grid, cell))
+
+
+@wp.func
+def is_near(home: wp.vec4i, cell: wp.vec3i):
+    return wp.max(wp.abs(cell - wp.vec3i(home[0], home[1], home[2]))) <= 1
+
+
+@wp.func
+def find_from(grid: Grid, home: wp.vec4i, cell: wp.vec3i):
+    if home[3] < grid.count and is_near(home, cell):
+        return grid.near[home[3], (cell[0] - home[0]) * 9 + (cell[1] - home[1]) * 3 + cell[2] - home[2] + 13]
+    return find(grid, cell)
+
+
+@wp.func
 def neighbour(grid: Grid, leaf: int, x: int, y: int, z: int):
     """Give the leaf that holds sample (x, y, z), counted from `leaf`'s first and between -8 and 15."""
     return grid.near[leaf, (x >> 3) * 9 + (y >> 3) * 3 + (z >> 3) + 13]

@@ -21,14 +21,14 @@ from .cell_table import (
     TWICE_SHIFT,
     build_table,
 )
-from .grid import Grid, face_corners, is_inside, neighbour
+from .cells import Corners, case_at, slab_corners
+from .grid import Grid, neighbour
 from .launch import EXACT_OPTIONS, launch
 from .surface import Crossings, Surface, crossing_index, edge_slot
 from .zones import EVERYWHERE, leaf_in_zone
 
 wp.set_module_options(EXACT_OPTIONS)
 
-_Corners = wp.types.vector(8, wp.uint64)
 _CHUNK = 64
 _CELL_MARGIN = 1e-3
 _TWO_ULPS = 2.0**-22
@@ -45,24 +45,7 @@ class QuadArrays:
 
 
 @wp.func
-def _slab_corners(grid: Grid, leaf: int, x: int):
-    """Give the signs at the eight corners of a slab's cells, and the cells in which they differ."""
-    a, b, c, d = face_corners(grid, leaf, x)
-    e, f, g, h = face_corners(grid, leaf, x + 1)
-    return _Corners(a, b, c, d, e, f, g, h), (a | b | c | d | e | f | g | h) & ~(a & b & c & d & e & f & g & h)
-
-
-@wp.func
-def case_at(grid: Grid, leaf: int, cell: wp.vec3i):
-    case = int(0)
-    for corner in range(8):
-        x, y, z = cell[0] + (corner >> 2), cell[1] + ((corner >> 1) & 1), cell[2] + (corner & 1)
-        case = case | (is_inside(grid, leaf, x, y, z) << corner)
-    return case
-
-
-@wp.func
-def _resolved_case(grid: Grid, table: wp.array2d[int], corners: _Corners, leaf: int, x: int, place: int):
+def _resolved_case(grid: Grid, table: wp.array2d[int], corners: Corners, leaf: int, x: int, place: int):
     case = int(0)
     for corner in range(8):
         case = case | (bit_of(corners[corner], place) << corner)
@@ -82,7 +65,7 @@ def _count_vertices_kernel(first: int, grid: Grid, table: wp.array2d[int], zone:
     counts[slab] = 0
     if not leaf_in_zone(zone, grid.cells[leaf], 8.0):  # Quads in the zone use cells of the leaves below.
         return
-    corners, mixed = _slab_corners(grid, leaf, x)
+    corners, mixed = slab_corners(grid, leaf, x)
     count = int(0)
     while mixed != NONE:
         count += (table[_resolved_case(grid, table, corners, leaf, x, lowest_bit(mixed)), 0] >> PATCHES_SHIFT) & 7
@@ -124,7 +107,7 @@ def _build_vertices_kernel(
         return
     leaf, x = slab >> 3, slab & 7
     origin = grid.cells[leaf] * 8
-    corners, mixed = _slab_corners(grid, leaf, x)
+    corners, mixed = slab_corners(grid, leaf, x)
     while mixed != NONE:
         place = lowest_bit(mixed)
         mixed = mixed & (mixed - ONE)
@@ -212,14 +195,14 @@ def _sum_quads_kernel(
 
 
 @cache
-def cell_table(device: str) -> wp.array:
+def _cell_table(device: str) -> wp.array:
     return upload(build_table(), wp.int32, device)
 
 
 def _build_vertices(surface: Surface, scale: float, zone: int) -> tuple[wp.array, wp.array, wp.array]:
     grid, crossings = surface
     device, quads = grid.masks.device, len(crossings.shares)
-    table = cell_table(str(device))
+    table = _cell_table(str(device))
     starts = empty(grid.count * 8 + 1, wp.int32, device)
     launch(_count_vertices_kernel, grid.count * 8, grid, table, zone, starts, cost=40)
     mesh = empty(scan(starts), wp.vec3, device), empty(quads * 4, wp.int32, device), empty(quads * 4, wp.int32, device)

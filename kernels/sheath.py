@@ -6,15 +6,14 @@ import warp as wp
 
 from .band import Band, Row, shift_band, smaller, surface_of
 from .binning import Triangles, bin_triangles
-from .bits import bit
-from .cell_table import SPLIT_SHIFT
+from .bits import NONE, ONE, lowest_bit
+from .cells import corners_of_cells, split_cells
 from .distance import measure
 from .grid import Grid, new_masks, with_masks
 from .launch import OPTIONS, launch
-from .mesher import case_at, cell_table
 from .surface import Surface
 
-wp.set_module_options(OPTIONS | {"max_unroll": 1})
+wp.set_module_options(OPTIONS)
 
 RADIUS = 0.72  # Over half a face's diagonal, so that no rod slips between the samples.
 _BRIDGE = 0.875  # Over half a cell's diagonal: the samples this near a curve are joined along edges.
@@ -22,25 +21,30 @@ _BRIDGE = 0.875  # Over half a cell's diagonal: the samples this near a curve ar
 
 @wp.kernel
 def _bridge_kernel(
-    first: int, grid: Grid, table: wp.array2d[int], values: wp.array2d[Row], masks: wp.array2d[wp.uint64]
+    first: int,
+    grid: Grid,
+    split: wp.array2d[wp.uint64],
+    used: wp.array2d[wp.uint64],
+    values: wp.array2d[Row],
+    masks: wp.array2d[wp.uint64],
 ):
     slab = first + wp.tid()
     leaf, x = slab >> 3, slab & 7
-    for place in range(64):
-        row = values[leaf, x * 8 + (place >> 3)]
-        if row[place & 7] < 0.0 or row[place & 7] >= _BRIDGE - RADIUS:
-            continue
-        headers, cases = int(0), int(0)
-        for corner in range(8):
-            cell = wp.vec3i(x - (corner >> 2), (place >> 3) - ((corner >> 1) & 1), (place & 7) - (corner & 1))
-            case = case_at(grid, leaf, cell)
-            headers = headers | table[case, 0]
-            cases = cases | case
-        # With nothing inside all around, the part is a grain in the middle of a cell.
-        if ((headers >> SPLIT_SHIFT) & 1) != 0 or cases == 0:
-            row[place & 7] = -0.1
-            values[leaf, x * 8 + (place >> 3)] = row
-            masks[leaf, x] = masks[leaf, x] | bit(place)
+    # A sample with nothing inside all around may be the nearest to a grain in the middle of a cell.
+    wanted = corners_of_cells(grid, split, leaf, x) | ~corners_of_cells(grid, used, leaf, x)
+    close = wp.uint64(NONE)
+    for y in range(8):
+        row = values[leaf, x * 8 + y]
+        lanes = int(0)
+        for z in range(8):
+            lanes = lanes | (int(row[z] < _BRIDGE - RADIUS) << z)
+        close = close | (wp.uint64(lanes) << wp.uint64(y * 8))
+    added = wanted & close & ~grid.masks[leaf, x]
+    masks[leaf, x] = grid.masks[leaf, x] | added
+    while added != NONE:
+        place = lowest_bit(added)
+        added = added & (added - ONE)
+        values[leaf, x * 8 + (place >> 3)][place & 7] = -0.1
 
 
 @wp.kernel
@@ -60,7 +64,7 @@ def sheath_surface(middles: Triangles) -> Surface:
     distances = measure(middles, bins, bins.cells, new_masks(len(bins.cells), device), RADIUS + width)
     band = shift_band(bins.cells, distances, RADIUS, width)
     masks = wp.clone(band.grid.masks)
-    launch(_bridge_kernel, band.grid.count * 8, band.grid, cell_table(str(device)), band.values, masks, cost=200)
+    launch(_bridge_kernel, band.grid.count * 8, band.grid, *split_cells(band.grid), band.values, masks, cost=50)
     return surface_of(Band(with_masks(band.grid, masks), band.values, width))
 
 

@@ -7,7 +7,8 @@ import warp as wp
 
 from .arrays import full, read_back
 from .bits import ALL, FIRST_Z, NONE, ONE, bit, lowest_bit, next_y, next_z, previous_y, previous_z
-from .grid import Grid, face_corners, neighbour, new_masks, slab_near, with_masks
+from .cells import corners_of_cells, uniform_cells
+from .grid import Grid, slab_near, with_masks
 from .launch import OPTIONS, launch
 from .surface import Surface, carry_over
 
@@ -16,30 +17,6 @@ wp.set_module_options(OPTIONS)
 _Window = wp.types.vector(7, wp.uint64)  # Slabs of the samples up to three from a middle one.
 _MIDDLE = 3 * 8 + 3
 _WITHIN_TWO = wp.constant(wp.uint64(0x00003E3E3E3E3E00))
-
-
-@wp.kernel
-def _full_cells_kernel(first: int, grid: Grid, flip: wp.uint64, cells: wp.array2d[wp.uint64]):
-    slab = first + wp.tid()
-    leaf, x = slab >> 3, slab & 7
-    if leaf >= grid.count:
-        cells[leaf, x] = grid.masks[leaf, x] ^ flip
-        return
-    filled = ALL
-    for step in range(2):
-        a, b, c, d = face_corners(grid, leaf, x + step)
-        filled = filled & (a ^ flip) & (b ^ flip) & (c ^ flip) & (d ^ flip)
-    cells[leaf, x] = filled
-
-
-@wp.func
-def _cell_corners(grid: Grid, cells: wp.array2d[wp.uint64], leaf: int, x: int):
-    """Give the samples of a slab that are corners of the marked cells of slab `x`."""
-    own = cells[neighbour(grid, leaf, x, 0, 0), x & 7]
-    below = cells[neighbour(grid, leaf, x, -1, 0), x & 7]
-    own = own | previous_z(own, cells[neighbour(grid, leaf, x, 0, -1), x & 7])
-    below = below | previous_z(below, cells[neighbour(grid, leaf, x, -1, -1), x & 7])
-    return own | previous_y(own, below)
 
 
 @wp.func
@@ -98,9 +75,7 @@ def _flip_specks_kernel(
 ):
     slab = first + wp.tid()
     leaf, x = slab >> 3, slab & 7
-    lonely = (grid.masks[leaf, x] ^ flip) & ~(
-        _cell_corners(grid, cells, leaf, x) | _cell_corners(grid, cells, leaf, x - 1)
-    )
+    lonely = (grid.masks[leaf, x] ^ flip) & ~corners_of_cells(grid, cells, leaf, x)
     while lonely != NONE:
         place = lowest_bit(lonely)
         lonely = lonely & (lonely - ONE)
@@ -114,23 +89,12 @@ def _flip_specks_kernel(
             found[0] = 1
 
 
-def full_cells(grid: Grid, inside: bool) -> wp.array:
-    """Give masks of the cells whose eight corners are all inside, or all outside."""
-    cells = new_masks(grid.count, grid.masks.device)
-    launch(_full_cells_kernel, (grid.count + 2) * 8, grid, _flip(inside), cells, cost=10)
-    return cells
-
-
 def remove_specks(surface: Surface, crumbs: bool) -> Surface:
     """Fill the bubbles of a surface, and drop its crumbs too if asked."""
     grid = surface[0]
     masks, found = wp.clone(grid.masks), full(1, 0, wp.int32, grid.masks.device)
-    for inside in (False, True) if crumbs else (False,):
-        launch(
-            _flip_specks_kernel, grid.count * 8, grid, _flip(inside), full_cells(grid, inside), found, masks, cost=15
-        )
+    inside, outside = uniform_cells(grid)
+    launch(_flip_specks_kernel, grid.count * 8, grid, ALL, outside, found, masks, cost=15)
+    if crumbs:
+        launch(_flip_specks_kernel, grid.count * 8, grid, NONE, inside, found, masks, cost=15)
     return carry_over(with_masks(grid, masks), surface) if read_back(found)[0] else surface
-
-
-def _flip(inside: bool) -> wp.uint64:
-    return NONE if inside else ALL

@@ -11,12 +11,10 @@ import warp as wp
 from .arrays import collect, empty
 from .binning import UNIT, Triangles, fix_points, to_voxels
 from .bits import ALL, FIRST_Z, NONE, bit_of
-from .cell_table import SPLIT_SHIFT
+from .cells import case_at, split_cells, uniform_cells
 from .distance import longest_side_first
-from .grid import Grid, cell_of, find, sort_cells
+from .grid import Grid, cell_of, find, find_from, home_at, is_near, sort_cells
 from .launch import OPTIONS, launch
-from .mesher import case_at, cell_table
-from .specks import full_cells
 from .zones import in_zone, make_zone, quickest_tree
 
 wp.set_module_options(OPTIONS | {"max_unroll": 1})  # Nothing here vectorises, and copies take long to compile.
@@ -101,16 +99,16 @@ def _middle(piece: wp.mat33):
 
 
 @wp.func
-def _is_set(grid: Grid, masks: wp.array2d[wp.uint64], sample: wp.vec3i):
-    return bit_of(masks[find(grid, cell_of(sample)), sample[0] & 7], (sample[1] & 7) * 8 + (sample[2] & 7)) != 0
+def _is_set(grid: Grid, masks: wp.array2d[wp.uint64], home: wp.vec4i, sample: wp.vec3i):
+    leaf = find_from(grid, home, cell_of(sample))
+    return bit_of(masks[leaf, sample[0] & 7], (sample[1] & 7) * 8 + (sample[2] & 7))
 
 
 @wp.func
-def _is_thick(grid: Grid, core: wp.array2d[wp.uint64], p: wp.vec3, normal: wp.vec3):
+def _is_thick(grid: Grid, core: wp.array2d[wp.uint64], home: wp.vec4i, p: wp.vec3, normal: wp.vec3):
     """Test the cell and the sample that lie wholly behind a flat wall, however the lattice meets it."""
-    return _is_set(grid, core, _floor(p - normal * _THICKEST)) and _is_set(
-        grid, grid.masks, _floor(p - normal * 0.9 + wp.vec3(0.5))
-    )
+    has_core = _is_set(grid, core, home, _floor(p - normal * _THICKEST))
+    return (has_core & _is_set(grid, grid.masks, home, _floor(p - normal * 0.9 + wp.vec3(0.5)))) != 0
 
 
 @wp.func
@@ -152,8 +150,9 @@ def _cut_shallow_pieces_kernel(
     normal = wp.normalize(wp.cross(b - a, c - a))
     if kind != _SHEET and normal == wp.vec3():
         return
+    home = home_at(grid, cell_of(_floor(a)))
     if _is_small(a, b, c):
-        if kind == _SHEET or not _is_thick(grid, core, (a + b + c) * (1.0 / 3.0), normal):
+        if kind == _SHEET or not _is_thick(grid, core, home, (a + b + c) * (1.0 / 3.0), normal):
             slot = _emit_piece(a, b, c, normal, kind, slot, pieces, kinds)
     else:
         for half in range(2):
@@ -165,7 +164,9 @@ def _cut_shallow_pieces_kernel(
                 for column in range(columns):
                     left, right = float(column) / float(columns), float(column + 1) / float(columns)
                     p, q = _wedge_point(tip, foot, apex, near, left), _wedge_point(tip, foot, apex, far, right)
-                    if kind == _SHEET or not _is_thick(grid, core, (p + q) * 0.5, normal):
+                    if not is_near(home, cell_of(_floor(p))):
+                        home = home_at(grid, cell_of(_floor(p)))
+                    if kind == _SHEET or not _is_thick(grid, core, home, (p + q) * 0.5, normal):
                         slot = _emit_piece(
                             p, _wedge_point(tip, foot, apex, far, left), q, normal, kind, slot, pieces, kinds
                         )
@@ -247,13 +248,13 @@ def _away_from_rims(walls: wp.uint64, p: wp.vec3, clearance: float):
 
 
 @wp.func
-def _is_held(grid: Grid, table: wp.array2d[int], cell: wp.vec3i):
+def _is_held(grid: Grid, split: wp.array2d[wp.uint64], cell: wp.vec3i):
     """Tell whether the lattice holds a wall here without help: three or more corners, joined along edges."""
     leaf = find(grid, cell_of(cell))
     if leaf >= grid.count:
         return leaf > grid.count
-    case = case_at(grid, leaf, cell - cell_of(cell) * 8)
-    return wp.bit_count(case) >= 3 and ((table[case, 0] >> SPLIT_SHIFT) & 1) == 0
+    at = cell - cell_of(cell) * 8
+    return wp.bit_count(case_at(grid, leaf, at)) >= 3 and bit_of(split[leaf, at[0]], at[1] * 8 + at[2]) == 0
 
 
 @wp.kernel
@@ -263,7 +264,7 @@ def _centre_pieces_kernel(
     remote: wp.uint64,
     has_caps: bool,
     grid: Grid,
-    table: wp.array2d[int],
+    split: wp.array2d[wp.uint64],
     pieces: wp.array[wp.mat33],
     kinds: wp.array[int],
     centred: wp.array[wp.mat33],
@@ -290,7 +291,7 @@ def _centre_pieces_kernel(
         return
     clearance = 0.5 * (hit.t + skin)
     middle -= normal * clearance
-    if clearance > 0.5 and _is_held(grid, table, _floor(middle)):
+    if clearance > 0.5 and _is_held(grid, split, _floor(middle)):
         return
     for corner in range(3):
         piece[corner] = piece[corner] - normal * clearance
@@ -332,7 +333,7 @@ def find_middles(triangles: Triangles, caps: tuple[int, int], grid: Grid) -> Tri
     The faces of `triangles` are those of solids, then the range of `caps`, then sheets.
     """
     device, count = triangles.faces.device, len(triangles.faces)
-    mesh, solid = (triangles.points, triangles.faces, wp.vec2i(*caps)), (grid, full_cells(grid, inside=True))
+    mesh, solid = (triangles.points, triangles.faces, wp.vec2i(*caps)), (grid, uniform_cells(grid)[0])
     cost = 25 + 400 * grid.count / count
     pieces = collect(
         _cut_shallow_pieces_kernel, count, *mesh, *solid, dtypes=(wp.mat33, wp.int32), device=device, cost=cost
@@ -364,7 +365,7 @@ def find_middles(triangles: Triangles, caps: tuple[int, int], grid: Grid) -> Tri
             remote_zone.id if remote_zone else 0,
             caps[0] < caps[1],
             grid,
-            cell_table(str(device)),
+            split_cells(grid)[0],
             corners,
             kinds,
             centred,

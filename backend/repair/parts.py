@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...kernels.mesh.connectivity import CROWDED, OPEN, flood_patches, join, side_ends
+from ...kernels.mesh.connectivity import CROWDED, OPEN, find_patches, join, side_ends
 from ...kernels.mesh.measures import Moments, moments
 
 _ALIKE = 0.5  # The cosine between normals of patches that continue each other through a vertex.
@@ -48,7 +48,7 @@ def number_pairs(first: np.ndarray, second: np.ndarray) -> np.ndarray:
 
 def find_parts(positions: np.ndarray, faces: np.ndarray, mates: np.ndarray, votes: np.ndarray) -> Parts:
     """Find the parts. Opens the sides in `mates` across which no winding is consistent."""
-    patches, signs = flood_patches(positions, faces, mates)
+    patches, signs = find_patches(positions, faces, mates)
     count = int(patches.max()) + 1
     parts = Parts(patches, signs, count, np.zeros(count, bool))
     if count == 1 or mates.min() >= 0:

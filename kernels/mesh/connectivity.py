@@ -47,63 +47,6 @@ def _normal(positions: wp.array[wp.vec3d], corners: wp.array[int], face: int):
     return wp.normalize(wp.cross(positions[corners[face * 3 + 1]] - a, positions[corners[face * 3 + 2]] - a))
 
 
-@wp.kernel
-def _flood_patches_kernel(
-    positions: wp.array[wp.vec3d],
-    corners: wp.array[int],
-    mates: wp.array[int],
-    stack: wp.array[int],
-    deferred: wp.array[int],
-    patches: wp.array[int],
-    signs: wp.array[wp.int8],
-):
-    patch = int(-1)
-    for seed in range(patches.shape[0]):
-        if signs[seed] != wp.int8(0):
-            continue
-        patch += 1
-        signs[seed] = wp.int8(1)
-        stack[0] = seed
-        top, waiting = int(1), int(0)
-        while top > 0 or waiting > 0:
-            # Edges across which the winding changes come last, so that a surface with no consistent
-            # winding gets its seam where the input has one.
-            if top == 0:
-                waiting -= 1
-                late = deferred[waiting]
-                across = mates[late] // 3
-                if signs[across] == wp.int8(0):
-                    signs[across] = -signs[late // 3]
-                    stack[0] = across
-                    top = 1
-                elif signs[across] == signs[late // 3] and mates[late] >= 0:
-                    mates[mates[late]] = OPEN
-                    mates[late] = OPEN
-                continue
-            top -= 1
-            face = stack[top]
-            patches[face] = patch
-            for side in range(face * 3, face * 3 + 3):
-                mate = mates[side]
-                if mate < 0:
-                    continue
-                other = mate // 3
-                if corners[side] != corners[mate]:
-                    if signs[other] == wp.int8(0):
-                        signs[other] = signs[face]
-                        stack[top] = other
-                        top += 1
-                elif signs[other] == signs[face] or wp.dot(
-                    _normal(positions, corners, face), _normal(positions, corners, other)
-                ) > wp.float64(_FOLDED):
-                    # Two faces that lie on each other and face the same way are two parts with a common rim.
-                    mates[mate] = OPEN
-                    mates[side] = OPEN
-                elif signs[other] == wp.int8(0):
-                    deferred[waiting] = side
-                    waiting += 1
-
-
 @wp.func
 def _root(parents: wp.array[int], node: int):
     root = int(node)
@@ -111,6 +54,56 @@ def _root(parents: wp.array[int], node: int):
         parents[root] = parents[parents[root]]
         root = parents[root]
     return root
+
+
+@wp.func
+def _root_and_sign(parents: wp.array[int], signs: wp.array[wp.int8], node: int):
+    root, sign = int(node), wp.int8(1)
+    while parents[root] != root:
+        signs[root] = signs[root] * signs[parents[root]]
+        parents[root] = parents[parents[root]]
+        sign *= signs[root]
+        root = parents[root]
+    return root, sign
+
+
+@wp.kernel
+def _find_patches_kernel(
+    positions: wp.array[wp.vec3d],
+    corners: wp.array[int],
+    mates: wp.array[int],
+    parents: wp.array[int],
+    signs: wp.array[wp.int8],
+):
+    # Edges across which the winding changes come last, so that a surface with no consistent winding gets
+    # its seam where the input has one.
+    changes = int(0)
+    for side in range(mates.shape[0]):
+        if mates[side] > side:
+            if corners[side] == corners[mates[side]]:
+                changes += 1
+            else:
+                a, b = _root(parents, side // 3), _root(parents, mates[side] // 3)
+                parents[wp.max(a, b)] = wp.min(a, b)
+    for side in range(wp.where(changes > 0, mates.shape[0], 0)):
+        mate = mates[side]
+        if mate > side and corners[side] == corners[wp.max(mate, 0)]:
+            a, a_sign = _root_and_sign(parents, signs, side // 3)
+            b, b_sign = _root_and_sign(parents, signs, mate // 3)
+            # Two faces that lie on each other and face the same way are two parts with a common rim.
+            alike = wp.dot(_normal(positions, corners, side // 3), _normal(positions, corners, mate // 3))
+            if (a == b and a_sign == b_sign) or alike > wp.float64(_FOLDED):
+                mates[mate] = OPEN
+                mates[side] = OPEN
+            elif a != b:
+                parents[wp.max(a, b)] = wp.min(a, b)
+                signs[wp.max(a, b)] = -a_sign * b_sign
+    count = int(0)
+    for face in range(parents.shape[0]):  # A parent comes before its children, and now holds their label.
+        parent = parents[face]
+        signs[face] = signs[face] * signs[parent]
+        parents[face] = wp.where(parent == face, count, parents[parent])
+        count += int(parent == face)
 
 
 @wp.kernel
@@ -179,22 +172,13 @@ def match_sides(faces: np.ndarray) -> np.ndarray:
     return match_edges(corners, ends)
 
 
-def flood_patches(positions: np.ndarray, faces: np.ndarray, mates: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def find_patches(positions: np.ndarray, faces: np.ndarray, mates: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Label the faces that mates connect, and give each the sign that makes its patch wind one way.
 
     Sides across which that cannot be done become `OPEN` in `mates`.
     """
-    patches, signs = np.empty(len(faces), np.int32), np.zeros(len(faces), np.int8)
-    run_on_host(
-        _flood_patches_kernel,
-        positions,
-        faces.ravel(),
-        mates,
-        np.empty_like(patches),
-        np.empty_like(mates),
-        patches,
-        signs,
-    )
+    patches, signs = np.arange(len(faces), dtype=np.int32), np.ones(len(faces), np.int8)
+    run_on_host(_find_patches_kernel, positions, faces.ravel(), mates, patches, signs)
     return patches, signs
 
 

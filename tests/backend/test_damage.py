@@ -68,6 +68,14 @@ def test_damaged_solid_comes_back(device, seed):
     assert shell_volumes(result) == pytest.approx([volume(whole)], rel=0.01)
 
 
+def test_large_shuffled_soup(device):
+    whole = torus(segments=260)
+    shuffled = whole[0], np.random.default_rng(0).permutation(whole[1])
+    for mesh in (shuffled, unwelded(shuffled, 0.03 * H)):
+        result = LevelSet.from_mesh(*mesh, H, device=device).to_mesh()
+        assert shell_volumes(result) == pytest.approx([volume(whole)], rel=0.01)
+
+
 @pytest.mark.parametrize("seed", range(10))
 def test_random_triangles_give_a_solid(device, seed):
     random = np.random.default_rng(seed)

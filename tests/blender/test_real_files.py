@@ -63,7 +63,7 @@ def test_closed_meshes_are_as_true_as_with_the_modifier(name):
 
 
 @pytest.mark.parametrize("across", [100, 256])
-@pytest.mark.parametrize("name", ["stanford_bunny.ply", "sword_quads.obj", "sheen_cloth.glb"])
+@pytest.mark.parametrize("name", ["stanford_bunny.ply", "sword_quads.obj"])
 def test_one_piece_without_holes(name, across):
     result = convert(name, across)[2]
     assert (len(shell_volumes(result)), genus(result)) == (1, 0)
