@@ -1,18 +1,18 @@
 """Voxelsmith without Blender. Warp is imported when a grid is first asked for."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from .errors import VoxelsmithError
 
 if TYPE_CHECKING:
-    from .level_set import LevelSet
+    from .level_set import LevelSet, redistance
 
-__all__ = ["LevelSet", "VoxelsmithError"]
+__all__ = ["LevelSet", "VoxelsmithError", "redistance"]
 
 
-def __getattr__(name: str) -> type:
-    if name != "LevelSet":
+def __getattr__(name: str) -> Any:
+    if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    from .level_set import LevelSet
+    from . import level_set
 
-    return LevelSet
+    return getattr(level_set, name)

@@ -12,5 +12,6 @@ def unknown(kind: str, name: object, known: Iterable[str]) -> VoxelsmithError:
     """Make the error for a misspelt name, with the nearest known one."""
     names = sorted(known)
     nearest = get_close_matches(str(name).lower(), names, n=1, cutoff=0)
-    hint = f"; did you mean {nearest[0]!r}? Known: {', '.join(names)}" if nearest else ""
+    listing = f" Known: {', '.join(names)}" if len(names) <= 30 else ""
+    hint = f"; did you mean {nearest[0]!r}?{listing}" if nearest else ""
     return VoxelsmithError(f"Unknown {kind} {name!r}{hint}")

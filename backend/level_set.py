@@ -1,164 +1,527 @@
-"""The public level set."""
+"""The public level set. It checks arguments and converts units; the work is done in `tools`."""
 
-import math
 import os
-from functools import cached_property
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
+from functools import cached_property, reduce, wraps
 from pathlib import Path
-from typing import Any
+from typing import Any, ParamSpec, TypeVar, get_args
 
 import numpy as np
 import warp as wp
 
 from ..kernels import lookup
 from ..kernels.arrays import read_back, upload
-from ..kernels.band import Band, surface_of
+from ..kernels.band import Band
 from ..kernels.binning import MAX_COORDINATE
+from ..kernels.grid import DIFFERENCE, INTERSECTION, UNION
+from ..kernels.ingest import narrowed
 from ..kernels.launch import threads
-from ..kernels.mesher import build_quads, volume_and_area
-from ..kernels.surface import Surface
-from . import nanovdb
+from ..kernels.transfer import transfer
+from . import dense, nanovdb, vdb
+from .arguments import as_array, as_choice, as_count, as_finite_points, as_number, as_points
+from .body import Body
 from .devices import choose_device, run_with_fallback
 from .errors import VoxelsmithError
+from .fields import FieldBody, user_field
 from .files import replacing
-from .lattice import Lattice
+from .lattice import Lattice, checked_voxel_size
+from .lengths import Scale
 from .limits import BAND_BYTES, Estimate, require_fit
-from .mesh import QuadMesh, as_points, source_mesh
+from .mesh import QuadMesh, TriangleMesh, checked_faces, quad_mesh, source_mesh
+from .references import parse_shape
 from .report import Repairs, stage
+from .settings import blaming
+from .shapes import Primitive
 from .solid import Solid, make_solid
-from .vdb import write_vdb
+from .steps import MAX_HALF_WIDTH, MAX_ITERATIONS, Destaircase, Infill, Method, Profile
+from .tools import csg, hollow, islands, offset, smooth
+from .tools.analytic import primitive_body, require_finite
+from .tools.exterior import with_exterior
+from .tools.masks import Mask
+from .volumes import VOLUME_SUFFIXES, ForeignField, read_field
 
-HALF_WIDTH = 3.0
-MAX_OFFSET = 16
 DeviceName = str | wp.Device | None
+_Arguments, _Result = ParamSpec("_Arguments"), TypeVar("_Result")
 
 
+def _threaded(method: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
+    @wraps(method)
+    def run(*args: _Arguments.args, **kwargs: _Arguments.kwargs) -> _Result:
+        with threads():
+            return method(*args, **kwargs)
+
+    return run
+
+
+@dataclass(frozen=True, eq=False, repr=False)
 class LevelSet:
     """An immutable narrow-band signed distance field: negative inside, in scene units.
 
-    Make one with a `from_` method or `load`. Refusals raise `VoxelsmithError`.
+    Make one with a `from_` method or `load`. `half_width` is how many voxels the band reaches to each side,
+    and `device` is "cpu", "cuda" or "cuda:N", by default a GPU if there is one. Refusals raise `VoxelsmithError`.
     """
 
-    def __init__(self, shape: Solid | Band, lattice: Lattice, repairs: Repairs = Repairs()) -> None:  # noqa: B008
-        self._shape, self._lattice, self._repairs = shape, lattice, repairs
+    body: Body
+    lattice: Lattice
+    half_width: float = 3.0
+    repairs: Repairs = field(default_factory=Repairs)
+    _given: Band | None = None  # Values that came from outside or from a solver, and are read out as they are.
+    _exterior: TriangleMesh | None = None
+
+    def __post_init__(self) -> None:
+        if self.body.faces == 0:
+            raise VoxelsmithError("The result is empty")
 
     @classmethod
     def from_mesh(
-        cls, vertices: Any, faces: Any, voxel_size: float, *, surfaces: str = "auto", device: DeviceName = None
+        cls,
+        vertices: Any,
+        faces: Any,
+        voxel_size: float,
+        *,
+        half_width: float = 3.0,
+        surfaces: str = "auto",
+        device: DeviceName = None,
     ) -> "LevelSet":
-        """Make the solid that a mesh stands for, repairing the mesh as needed.
+        """Make the solid that triangles (m, 3) or quads (m, 4) stand for, repairing them as needed.
 
-        Args:
-            vertices: Positions, (n, 3).
-            faces: Triangles (m, 3) or quads (m, 4).
-            voxel_size: The distance between samples.
-            surfaces: What an open part is: a "solid" with holes, a "sheet", or "auto" to decide for each.
-            device: "cpu", "cuda" or "cuda:N". By default a GPU if there is one.
+        `surfaces` says what an open part is: a "solid" with holes, a "sheet", or "auto" to decide for each.
         """
         choose_device(device)
-        mesh = source_mesh(vertices, faces)
+        mesh, width = source_mesh(vertices, faces), _checked_width(half_width)
+        lattice = Lattice.around(mesh.low, mesh.high, checked_voxel_size(voxel_size, mesh.longest_side))
 
         def convert(chosen: wp.Device) -> "LevelSet":
-            level_set = cls(*make_solid(mesh, voxel_size, surfaces, BAND_BYTES, chosen))
+            solid, repairs = make_solid(mesh, lattice, surfaces, BAND_BYTES * (0.7 + width / 10), chosen)
+            level_set = cls(solid, lattice, width, repairs)
             _ = level_set._band  # Now, while a failing GPU can still hand the job to the CPU.
             return level_set
 
         return run_with_fallback(convert, device)[0]
 
     @classmethod
-    def from_volume(cls, volume: wp.Volume) -> "LevelSet":
-        """Copy a float `warp.Volume` of signed distances, on its own lattice and device."""
-        with threads():
-            return cls(*nanovdb.from_volume(volume, HALF_WIDTH))
+    def from_shape(
+        cls, shape: str, voxel_size: float, *, half_width: float = 3.0, device: DeviceName = None, **settings: Any
+    ) -> "LevelSet":
+        """Make a "sphere", "box", "cylinder", "capsule" or "torus", with the settings that recipes give it."""
+        primitive, width = _primitive({"type": shape, **settings}, voxel_size), _checked_width(half_width)
+        require_finite(primitive.box)
+        lattice = Lattice.around(*primitive.box, checked_voxel_size(voxel_size, primitive.longest_side))
+        return run_with_fallback(
+            lambda chosen: cls(primitive_body(primitive, lattice, chosen), lattice, width), device
+        )[0]
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str], *, device: DeviceName = None) -> "LevelSet":
-        """Read the first grid of a .nvdb file."""
-        return cls.from_volume(nanovdb.load_volume(Path(path), choose_device(device)[0]))
+    def from_field(
+        cls,
+        function: Any,
+        bounds: Any,
+        voxel_size: float,
+        *,
+        half_width: float = 3.0,
+        slope: float = 1.0,
+        device: DeviceName = None,
+    ) -> "LevelSet":
+        """Make the solid in which a function is negative, within `bounds` (lowest corner, highest corner).
+
+        `function` is NumPy from (n, 3) to (n,), or a `warp.func` from `vec3` to `float`. It is evaluated only
+        near its zeros, so it must change by no more than `slope` times the distance moved.
+        """
+        box, width, slope = (
+            as_finite_points(bounds, "bounds", 2),
+            _checked_width(half_width),
+            as_number(slope, "slope", 1),
+        )
+        if (box[0] >= box[1]).any():
+            raise VoxelsmithError(f"Expected bounds from a lowest to a highest corner, got {box.tolist()}")
+        lattice = Lattice.around(*box, checked_voxel_size(voxel_size, np.ptp(box, axis=0).max()))
+        with threads():
+            values, chosen = user_field(function, lattice), choose_device(device)[0]
+            return cls(FieldBody(values, lattice.to_voxels(box), chosen, is_exact=False, slope=slope), lattice, width)
+
+    @classmethod
+    @_threaded
+    def from_dense(
+        cls,
+        values: Any,
+        voxel_size: float,
+        *,
+        origin: Any = (0, 0, 0),
+        threshold: float | None = None,
+        half_width: float = 3.0,
+        device: DeviceName = None,
+    ) -> "LevelSet":
+        """Take an array indexed [z, y, x], whose first sample is at `origin` (x, y, z).
+
+        Inside is where it is negative, where it is true, or where it is above `threshold` if that is given.
+        """
+        array, width = dense.checked_field(values), _checked_width(half_width)
+        size = as_number(voxel_size, "voxel_size", 1e-30)
+        lattice = Lattice(size, origin=tuple(as_finite_points(origin, "origin", 1)[0].tolist()))
+        threshold = 0.5 if threshold is None and array.dtype == bool else threshold
+        signed = array / size if threshold is None else as_number(threshold, "threshold") - array.astype(np.float32)
+        if not (signed < 0).any():
+            raise VoxelsmithError("No value is negative or above the `threshold` given, so nothing is inside")
+        band = dense.from_dense(signed, choose_device(device)[0])
+        return cls._from_values(band, lattice, width, keep_values=threshold is None)
+
+    @classmethod
+    @_threaded
+    def from_volume(
+        cls, volume: wp.Volume, *, threshold: float | None = None, half_width: float | None = None
+    ) -> "LevelSet":
+        """Copy a float `warp.Volume`, a level set or a fog, on its own lattice and device."""
+        return cls._from_foreign(read_field([nanovdb.candidate(volume)], None, threshold, volume.device), half_width)
+
+    @classmethod
+    @_threaded
+    def load(
+        cls,
+        path: str | os.PathLike[str],
+        *,
+        grid: str | None = None,
+        threshold: float | None = None,
+        half_width: float | None = None,
+        device: DeviceName = None,
+    ) -> "LevelSet":
+        """Read a .vdb or .nvdb file: the named `grid`, or else its level set, or else its density.
+
+        A fog is solid above `threshold`, by default a tenth of its densest value.
+        """
+        chosen, suffix = choose_device(device)[0], Path(path).suffix.lower()
+        with blaming(f"Cannot read {path}"):
+            if suffix not in VOLUME_SUFFIXES:
+                raise VoxelsmithError("a volume is a .vdb or .nvdb file")
+            candidates = vdb.candidates(Path(path)) if suffix == ".vdb" else nanovdb.candidates(Path(path), chosen)
+            return cls._from_foreign(read_field(candidates, grid, threshold, chosen), half_width)
+
+    @classmethod
+    def _from_values(cls, band: Band, lattice: Lattice, width: float, keep_values: bool) -> "LevelSet":
+        return cls(Body.from_band(band), lattice, width, _given=narrowed(band, width) if keep_values else None)
+
+    @classmethod
+    def _from_foreign(cls, found: ForeignField, half_width: float | None) -> "LevelSet":
+        width = _checked_width((found.half_width or 3.0) if half_width is None else half_width)
+        if lattice := found.lattice:
+            return cls._from_values(found.band, lattice, width, keep_values=width <= (found.half_width or 0))
+        vertices, faces = cls(Body.from_band(found.band), Lattice(1.0, found.shift)).to_mesh()
+        linear, device = found.matrix[:3, :3], found.band.values.device
+        size = np.linalg.norm(linear, axis=0).min()
+        return cls.from_mesh(vertices @ linear.T + found.matrix[:3, 3], faces, size, half_width=width, device=device)
 
     @property
     def voxel_size(self) -> float:
-        return self._lattice.voxel_size
-
-    @property
-    def half_width(self) -> float:
-        """How many voxels the band reaches to each side."""
-        return self._shape.width if isinstance(self._shape, Band) else HALF_WIDTH
-
-    @property
-    def repairs(self) -> Repairs:
-        """What it took to make the source mesh a solid."""
-        return self._repairs
+        return self.lattice.voxel_size
 
     @property
     def device(self) -> wp.Device:
-        return self._surface[0].masks.device
+        return self.body.device
+
+    @property
+    def volume(self) -> float:
+        return self._measures[0]
+
+    @property
+    def area(self) -> float:
+        return self._measures[1]
+
+    @cached_property
+    def _measures(self) -> tuple[float, float]:
+        mesh = self.to_quads()
+        return mesh.volume, mesh.area
 
     @cached_property
     def _band(self) -> Band:
-        return self._shape if isinstance(self._shape, Band) else self._shape.band(HALF_WIDTH)
+        return self._given or self.body.band(self.half_width)
 
-    @cached_property
-    def _surface(self) -> Surface:
-        return surface_of(self._shape) if isinstance(self._shape, Band) else self._shape.surface
+    @property
+    def bytes(self) -> int:
+        """Roughly the memory held now."""
+        band = self._given or vars(self).get("_band")
+        return (
+            self.body.bytes
+            + (2500 * band.grid.count if band else 0)
+            + (20 * len(self._exterior.faces) if self._exterior else 0)
+        )
 
-    def offset(self, distance: float) -> "LevelSet":
-        """Move the surface outward by `distance`, or inward if that is negative."""
-        level = distance / self.voxel_size
-        if not math.isfinite(level) or abs(level) > MAX_OFFSET + 1e-6:
-            raise VoxelsmithError(f"An offset of {distance:.4g} is {level:.3g} voxels, and the limit is {MAX_OFFSET}")
-        if level == 0:
-            return self
-        faces = len(self._surface[1].shares)
-        require_fit(Estimate(self.voxel_size, 0, faces, bytes_per_face=BAND_BYTES * (2 + abs(level) / 3)), self.device)
-        with threads():
-            solid = Solid.from_band(self._shape) if isinstance(self._shape, Band) else self._shape
-            result = LevelSet(solid.band(self.half_width, level), self._lattice, self._repairs)
-            if len(result._surface[1].shares) == 0:
-                raise VoxelsmithError("The result is empty")
+    def __repr__(self) -> str:
+        return f"<LevelSet: voxel size {self.voxel_size:.4g}, {self.body.faces:,} faces, on {self.device}>"
+
+    def _with(self, body: Body, **counts: int) -> "LevelSet":
+        return (
+            self
+            if body is self.body
+            else LevelSet(body, self.lattice, self.half_width, self.repairs + Repairs(**counts))
+        )
+
+    def _voxels(self, length: float, name: str, minimum: float = 0, grows: bool = True) -> float:
+        """Give a length in voxels, unless growing by it could not fit."""
+        voxels = as_number(length, name, minimum * self.voxel_size) / self.voxel_size
+        reach = max(voxels, 0) if grows else 0
+        faces = max(self.body.faces, 6 * np.pi * reach * reach)
+        require_fit(Estimate(self.voxel_size, reach, faces, bytes_per_face=2 * BAND_BYTES), self.device)
+        return float(np.clip(voxels, -2 * MAX_COORDINATE, 2 * MAX_COORDINATE))
+
+    def _mask(self, mask: Any) -> Mask:
+        if isinstance(mask, list) and mask:
+            return lambda points: np.maximum.reduce([self._mask(each)(points) for each in mask])
+        if isinstance(mask, dict | Primitive):
+            if (region := self._on_lattice(mask, self.body.bounds + np.array([[-4], [4]]))).faces == 0:
+                return lambda points: np.zeros(len(points))
+            mask = LevelSet(region, self.lattice)
+        if isinstance(mask, LevelSet):
+
+            def fade_in(points: wp.array) -> np.ndarray:
+                depths = -np.asarray(mask.sample(self.lattice.zero + read_back(points) * np.float64(self.voxel_size)))
+                shares = (depths / np.float32(min(mask.half_width, 3) * mask.voxel_size)).clip(0, 1)
+                return shares * shares * (3 - 2 * shares)
+
+            return fade_in
+        if not isinstance(mask, tuple) or len(mask) != 3:
+            raise VoxelsmithError("Expected the mask as a LevelSet or as (vertices, faces, weights)")
+        vertices, weights = as_points(mask[0], "the mask's vertices"), as_array(mask[2], "weights", "fiub")
+        if weights.shape != (len(vertices),):
+            raise VoxelsmithError(f"Expected a weight for each of {len(vertices)} vertices, got shape {weights.shape}")
+        faces, shares = checked_faces(vertices, mask[1])[0], np.nan_to_num(weights).clip(0, 1)
+        return lambda points: read_back(transfer(self.lattice.to_voxels(vertices), faces, shares, points))
+
+    def _on_lattice(self, operand: Any, within: np.ndarray | None) -> Body:
+        if isinstance(operand, dict):
+            operand = _primitive(operand, self.voxel_size)
+        if isinstance(operand, Primitive):
+            return primitive_body(operand, self.lattice, self.device, within)
+        if not isinstance(operand, LevelSet):
+            raise VoxelsmithError(f"Expected an operand as a LevelSet or as a shape's dict, got {operand!r}")
+        if (operand.lattice, operand.device) == (self.lattice, self.device):
+            return operand.body
+        mesh = (
+            source_mesh(*operand.body.source)
+            if isinstance(operand.body, Solid)
+            else source_mesh(*operand.to_quads().arrays())
+        )
+        surfaces = operand.body.surfaces if isinstance(operand.body, Solid) else "solid"
+        return make_solid(mesh, self.lattice, surfaces, BAND_BYTES, self.device)[0]
+
+    @_threaded
+    def offset(self, distance: float, *, mask: Any = None) -> "LevelSet":
+        """Move the surface outward by `distance`, or inward if that is negative.
+
+        `mask` limits where: a `LevelSet` or shape to act inside of, (vertices, faces, weights), or a list.
+        """
+        voxels = self._voxels(distance, "distance", -np.inf)
+        if mask is None or voxels == 0:
+            return self._with(offset.offset(self.body, voxels))
+        return self._with(offset.masked_offset(self.body, voxels, self._mask(mask)))
+
+    @_threaded
+    def open(self, distance: float) -> "LevelSet":
+        """Remove what a ball of radius `distance` cannot reach from inside."""
+        return self._with(offset.opening(self.body, self._voxels(distance, "distance", grows=False)))
+
+    @_threaded
+    def close(self, distance: float) -> "LevelSet":
+        """Fill what a ball of radius `distance` cannot reach from outside."""
+        return self._with(offset.closing(self.body, self._voxels(distance, "distance")))
+
+    @_threaded
+    def thicken(self, thickness: float) -> "LevelSet":
+        """Give sheets and thin parts at least `thickness`, and leave the rest alone."""
+        return self._with(offset.thicken(self.body, self._voxels(thickness, "thickness")))
+
+    @_threaded
+    def smooth(self, method: str = "taubin", iterations: int = 5, *, mask: Any = None) -> "LevelSet":
+        """Smooth by "taubin", which keeps the volume, "mean_curvature", "gaussian" or "median". See `offset` for `mask`."""
+        settings = as_choice(method, "method", get_args(Method)), as_count(iterations, "iterations", 0, MAX_ITERATIONS)
+        self._voxels(0, "")
+        band = vars(self).get("_band") if self._given is None and self.half_width == smooth.WIDTH else None
+        return self._with(smooth.smooth(self.body, *settings, None if mask is None else self._mask(mask), band))
+
+    @_threaded
+    def redistance(
+        self,
+        band: float | None = None,
+        order: int = 2,
+        *,
+        destaircase: str = "none",
+        passes: int = 5,
+        rebuild: bool = True,
+    ) -> "LevelSet":
+        """Make the values true distances, `band` voxels each way, without moving the surface.
+
+        `order` is that of the Runge-Kutta scheme. `destaircase` first smooths, by `passes` of "taubin" or
+        "mean_curvature". Without `rebuild`, the same leaves are stored afterward.
+        """
+        width, order = _checked_width(self.half_width if band is None else band, "band"), as_count(order, "order", 1, 3)
+        require_fit(
+            Estimate(self.voxel_size, 0, self.body.faces, bytes_per_face=BAND_BYTES * (2 + width / 2)), self.device
+        )
+        start = (
+            self
+            if as_choice(destaircase, "destaircase", get_args(Destaircase)) == "none"
+            else self.smooth(destaircase, passes)
+        )
+        solved = smooth.redistance(start.body, width, order, None if rebuild else self._band)
+        return LevelSet(start.body, self.lattice, width, self.repairs, solved)
+
+    def union(self, *operands: Any, blend: float = 0, profile: str = "round", clearance: float = 0) -> "LevelSet":
+        """Add `operands`: level sets on any lattice, or shapes as dicts such as {"type": "sphere", "radius": 2}.
+
+        `clearance` grows them first. `blend` is how far a "round" or "chamfer" `profile` reaches from a seam.
+        """
+        return self._combine(UNION, operands, blend, profile, clearance)
+
+    def difference(self, *operands: Any, blend: float = 0, profile: str = "round", clearance: float = 0) -> "LevelSet":
+        """Cut `operands` away. See `union`."""
+        return self._combine(DIFFERENCE, operands, blend, profile, clearance)
+
+    def intersection(
+        self, *operands: Any, blend: float = 0, profile: str = "round", clearance: float = 0
+    ) -> "LevelSet":
+        """Keep what lies in every one of `operands`. See `union`."""
+        return self._combine(INTERSECTION, operands, blend, profile, clearance)
+
+    @_threaded
+    def _combine(
+        self, operation: int, operands: Iterable[Any], blend: float, profile: str, clearance: float
+    ) -> "LevelSet":
+        radius, growth = self._voxels(blend, "blend"), self._voxels(clearance, "clearance", -np.inf)
+        is_round = as_choice(profile, "profile", get_args(Profile)) == "round"
+        within = None if operation == UNION else self.body.bounds + (radius + abs(growth) + 4) * np.array([[-1], [1]])
+        bodies = [offset.offset(self._on_lattice(operand, within), growth) for operand in operands]
+        if not bodies:
+            raise VoxelsmithError("The operand is missing")
+        if radius == 0:
+            return self._with(csg.combine(operation, self.body, *bodies))
+        return self._with(reduce(lambda a, b: csg.blend(operation, a, b, radius, is_round), bodies, self.body))
+
+    @_threaded
+    def fill_cavities(self, seal: float = 0) -> "LevelSet":
+        """Fill the cavities. Openings narrower than `seal` count as shut."""
+        body = islands.plug_openings(self.body, width) if (width := self._voxels(seal, "seal")) else self.body
+        return self._with(islands.fill_cavities(body)[0])
+
+    @_threaded
+    def remove_islands(self, min_volume: float | None = None, *, min_share: float = 0.01) -> "LevelSet":
+        """Remove the pieces under `min_volume`, or without one those under `min_share` of the largest."""
+        share = as_number(min_share, "min_share", 0, 1)
+        limits = (0, share) if min_volume is None else (as_number(min_volume, "min_volume", 0) / self.voxel_size**3, 0)
+        body, removed = islands.remove_islands(self.body, *limits)
+        return self._with(body, islands_removed=removed)
+
+    @_threaded
+    def split_islands(self) -> list["LevelSet"]:
+        """Give each connected piece with its cavities, largest first."""
+        return [self._with(body) for body in islands.split(self.body)]
+
+    @_threaded
+    def hollow(
+        self,
+        thickness: float,
+        drains: Any = (),
+        infill: str = "none",
+        *,
+        drain_diameter: float = 0,
+        infill_size: float = 0,
+        infill_density: float = 0.2,
+        keep_exterior: bool = False,
+        down: Any = (0, 0, -1),
+    ) -> "LevelSet":
+        """Leave a wall of `thickness`, with an optional "gyroid" `infill`. See the recipe step for the settings.
+
+        `drains` lists points (x, y, z) and "lowest", which is judged along `down`. With any, every pocket that
+        stays sealed is filled, and counted in `repairs`. `keep_exterior` affects this result's `to_mesh`.
+        """
+        wall, listed = (
+            self._voxels(thickness, "thickness", 1, grows=False),
+            [drains] if isinstance(drains, str) else drains,
+        )
+        is_lowest = any(as_choice(each, "drains", ["lowest"]) for each in listed if isinstance(each, str))
+        points = self.lattice.to_voxels(
+            as_finite_points([each for each in listed if not isinstance(each, str)], "drains")
+        )
+        diameter = self._voxels(drain_diameter, "drain_diameter", 2) if drain_diameter else max(1.5 * wall, 3)
+        holes = hollow.Drains(points, as_finite_points(down, "down", 1)[0] if is_lowest else None, diameter / 2)
+        period = self._voxels(infill_size, "infill_size", 12, grows=False) if infill_size else max(5 * wall, 16)
+        gyroid = period, as_number(infill_density, "infill_density", 0.1, 0.6)
+        has_infill = as_choice(infill, "infill", get_args(Infill)) == "gyroid"
+        made = hollow.hollow(
+            self.body, wall, holes if is_lowest or len(points) else None, gyroid if has_infill else None
+        )
+        result = self._with(made.body, pockets_filled=made.pockets_filled)
+        if keep_exterior and isinstance(self.body, Solid):
+            return replace(result, _exterior=with_exterior(self.body, made, holes.radius, self.lattice))
         return result
 
+    @_threaded
     def sample(self, points: Any, *, gradients: bool = False) -> np.ndarray | tuple[np.ndarray, np.ndarray]:
         """Interpolate values at `points`, (n, 3), and with `gradients` give those too.
 
         Beyond the band the value is plus or minus its width. A point that is not finite gives NaN.
         """
-        positions = self._lattice.to_voxels(as_points(points, "points"))
+        positions = self.lattice.to_voxels(as_points(points, "points"))
         clipped = np.nan_to_num(positions).clip(-MAX_COORDINATE - 512, MAX_COORDINATE + 512)
         results = read_back(lookup.sample(self._band, upload(clipped, wp.vec3d, self.device)))
         results = np.where(np.isfinite(positions).all(axis=1, keepdims=True), results, np.float32("nan"))
         values = results[:, 3] * np.float32(self.voxel_size)
         return (values, results[:, :3]) if gradients else values
 
+    @_threaded
     def to_quads(self) -> QuadMesh:
         """Give the surface in the arrays that Blender stores, which are read-only."""
-        with threads(), stage("meshing"):
-            quads = build_quads(self._surface, self.voxel_size)
-            arrays = map(read_back, (quads.positions, quads.corner_vertices, quads.corner_edges, quads.edge_vertices))
-            return QuadMesh(self._lattice.zero, *arrays, *volume_and_area(quads))
+        with stage("meshing"):
+            return quad_mesh(self.body.surface, self.lattice)
+
+    def to_output(self) -> QuadMesh | TriangleMesh:
+        """Give the mesh that a recipe ends in."""
+        return self._exterior or self.to_quads()
 
     def to_mesh(self) -> tuple[np.ndarray, np.ndarray]:
-        """Give a closed, manifold, outward mesh: vertices (n, 3) and quads (m, 4).
+        """Give a closed, manifold, outward mesh: vertices (n, 3) and quads (m, 4), or triangles with a kept exterior.
 
-        Vertices are float32, or float64 where the shape is too far from the origin for that.
+        Vertices are float32, or float64 where the lattice is too far from the origin for that.
         """
-        mesh = self.to_quads()
-        vertices = mesh.positions + mesh.origin if mesh.origin.any() else mesh.positions.copy()
-        return vertices, mesh.corner_vertices.reshape(-1, 4).copy()
+        if self._exterior and len(self._exterior.holes):
+            raise VoxelsmithError(
+                "Drilling a kept exterior needs Blender: use a recipe there or in the voxelsmith command"
+            )
+        return self.to_output().arrays()
 
+    @_threaded
+    def to_dense(self, padding: int = 1) -> dense.DenseField:
+        """Give the box around the band, and `padding` samples more, as float32 indexed [z, y, x]."""
+        return dense.to_dense(self._band, self.lattice, as_count(padding, "padding", 0, 1024))
+
+    @_threaded
     def to_volume(self, device: DeviceName = None) -> wp.Volume:
         """Give a float `warp.Volume`, by default on this level set's device."""
-        with threads():
-            return nanovdb.to_volume(self._band, self._lattice, choose_device(device or self.device)[0])
+        return nanovdb.to_volume(self._band, self.lattice, choose_device(device or self.device)[0])
 
+    @_threaded
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a .vdb or .nvdb file, whole or not at all."""
         suffix = Path(path).suffix.lower()
-        if suffix not in (".vdb", ".nvdb"):
+        if suffix not in VOLUME_SUFFIXES:
             raise VoxelsmithError(f"Cannot write {path}: a level set is saved as .vdb or .nvdb")
-        with threads(), replacing(Path(path)) as draft:
+        with replacing(Path(path)) as draft:
             band = self._band
             with stage("writing the volume"):
                 if suffix == ".vdb":
-                    write_vdb(band, self._lattice, draft)
+                    vdb.write_vdb(band, self.lattice, draft)
                 else:
                     self.to_volume().save_to_nvdb(draft)
+
+
+def redistance(level_sets: Iterable[LevelSet], *args: Any, **kwargs: Any) -> list[LevelSet]:
+    """Apply `LevelSet.redistance` to each."""
+    with threads():
+        return [level_set.redistance(*args, **kwargs) for level_set in level_sets]
+
+
+def _checked_width(width: Any, name: str = "half_width") -> float:
+    return as_number(width, name, 1, MAX_HALF_WIDTH)
+
+
+def _primitive(given: dict[str, Any], voxel_size: float) -> Primitive:
+    scale = Scale(1.0, np.nan, as_number(voxel_size, "voxel_size", 1e-30))
+    return parse_shape(given).place(scale, np.eye(4))

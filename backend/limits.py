@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import warp as wp
 
 from ..kernels.binning import MAX_COORDINATE
+from . import cache
 from .errors import VoxelsmithError
 from .memory import free_bytes
 
@@ -48,26 +49,43 @@ class Estimate:
         return self.reach < MAX_COORDINATE and self.faces < MAX_FACES and self.bytes < memory
 
 
+def _room(device: wp.Device, needed: float) -> float:
+    """Give the memory that a job may use, after giving up the cache if it needs that."""
+    if free_bytes(device) * _USABLE_SHARE < needed:
+        cache.clear()
+    return free_bytes(device) * _USABLE_SHARE
+
+
+def require_bytes(needed: float, device: wp.Device, what: str = "The result", limit: bool = False) -> None:
+    """Raise `TooLargeError` if that much memory is not there, or if a fixed `limit` is passed."""
+    if needed > _ALWAYS_FITS and (needed > (memory := _room(device, needed)) or limit):
+        cause = (
+            f"needs at least {_gigabytes(needed)}, and {_gigabytes(memory)} is free"
+            if needed > memory
+            else "is past the limit"
+        )
+        raise TooLargeError(f"{what} {cause}; use a larger voxel size")
+
+
 def require_fit(estimate: Estimate, device: wp.Device) -> None:
     """Raise `TooLargeError`, naming a voxel size that fits, unless the job does."""
-    if estimate.fits(_ALWAYS_FITS):
-        return
-    memory = free_bytes(device) * _USABLE_SHARE
-    if estimate.fits(memory):
+    if estimate.fits(_ALWAYS_FITS) or estimate.fits(memory := _room(device, estimate.bytes)):
         return
     if estimate.reach >= MAX_COORDINATE:
-        cause = f"the sources reach {estimate.reach:.3g} voxels from the lattice's origin, and the limit is {MAX_COORDINATE:,}"
+        cause = f"the job reaches {estimate.reach:.3g} voxels from its origin, and the limit is {MAX_COORDINATE:,}"
     else:
         limit = f"{MAX_FACES:,} faces are the limit" if estimate.bytes < memory else f"{_gigabytes(memory)} is free"
-        cause = f"about {4 * estimate.faces:.2g} voxels and {estimate.faces:.2g} faces need {_gigabytes(estimate.bytes)}, and {limit}"
-    # Caps and sheets, not yet known, can double the faces; and free memory changes from moment to moment.
+        size = f"{4 * estimate.faces:.2g} voxels and {estimate.faces:.2g} faces"
+        cause = f"about {size} need {_gigabytes(estimate.bytes)}, and {limit}"
+    # Caps and sheets, not yet known, can treble the need; and free memory changes from moment to moment.
     factor = 1.0
-    while not estimate.coarsened(factor).fits(memory / 2.5):
+    while not estimate.coarsened(factor).fits(memory / 3.5):
         factor *= 1.05
         if factor > 1e6 * max(estimate.reach, 1):
             raise TooLargeError(f"Too little memory for {estimate.triangles:,} triangles at any voxel size: {cause}")
+    fitting = _round_up(estimate.voxel_size * factor)
     raise TooLargeError(
-        f"Voxel size {estimate.voxel_size:.4g} is too small: {cause}. A voxel size of {_round_up(estimate.voxel_size * factor):.2g} fits"
+        f"Voxel size {estimate.voxel_size:.4g} is too small: {cause}. A voxel size of {fitting:.2g} fits"
     )
 
 

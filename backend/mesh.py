@@ -4,12 +4,15 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import warp as wp
 
 from ..kernels.arrays import read_back
 from ..kernels.binning import bounds
 from ..kernels.mesh.quads import split_quads
+from ..kernels.mesher import build_quads, volume_and_area
+from ..kernels.surface import Surface
+from .arguments import as_array, as_points
 from .errors import VoxelsmithError
+from .lattice import Lattice
 from .report import Repairs
 
 _FITS_IN_CACHE = 50_000
@@ -30,10 +33,23 @@ class SourceMesh:
         return float((self.high - self.low).max())
 
 
-@dataclass(frozen=True)
-class QuadMesh:
-    """A closed mesh whose vertices lie at `origin + positions`."""
+class _Output:
+    """A mesh whose vertices lie at `origin + positions`."""
 
+    origin: np.ndarray
+    positions: np.ndarray
+
+    @property
+    def faces(self) -> np.ndarray:
+        raise NotImplementedError
+
+    def arrays(self) -> tuple[np.ndarray, np.ndarray]:
+        """Give vertices and faces that the caller may change."""
+        return self.positions + self.origin if self.origin.any() else self.positions.copy(), self.faces.copy()
+
+
+@dataclass(frozen=True)
+class QuadMesh(_Output):
     origin: np.ndarray
     positions: np.ndarray
     corner_vertices: np.ndarray
@@ -42,29 +58,37 @@ class QuadMesh:
     volume: float
     area: float
 
-
-def as_array(values: Any, name: str, kinds: str = "fiu") -> np.ndarray:
-    """Give a NumPy view of an array or sequence of numbers."""
-    try:
-        array = read_back(values) if isinstance(values, wp.array) else np.asarray(values)
-    except ValueError as error:
-        raise VoxelsmithError(f"Expected {name} as an array with rows of equal length") from error
-    if array.size and array.dtype.kind not in kinds:
-        raise VoxelsmithError(f"Expected {name} as {'numbers' if 'f' in kinds else 'integers'}, got {array.dtype}")
-    return array
+    @property
+    def faces(self) -> np.ndarray:
+        return self.corner_vertices.reshape(-1, 4)
 
 
-def as_points(values: Any, name: str) -> np.ndarray:
-    """Give an (n, 3) array of floats."""
-    points = as_array(values, name)
-    if points.size and (points.ndim != 2 or points.shape[1] != 3):
-        raise VoxelsmithError(f"Expected {name} of shape (n, 3), got {points.shape}")
-    return points.reshape(-1, 3).astype(np.result_type(points.dtype, np.float32), copy=False)
+@dataclass(frozen=True)
+class TriangleMesh(_Output):
+    """A kept exterior and its inner shells. The `holes`, [hole, 2, 3] from end to end, are still to be drilled."""
+
+    origin: np.ndarray
+    positions: np.ndarray
+    triangles: np.ndarray
+    volume: float
+    holes: np.ndarray
+    hole_radius: float
+
+    @property
+    def faces(self) -> np.ndarray:
+        return self.triangles
 
 
-def source_mesh(vertices: Any, faces: Any) -> SourceMesh:
-    """Check a mesh of triangles or quads, and drop loose vertices and faces with one that is not finite."""
-    vertices, faces = as_points(vertices, "vertices"), as_array(faces, "faces", "iu")
+def quad_mesh(surface: Surface, lattice: Lattice) -> QuadMesh:
+    """Mesh a surface and bring it to the host."""
+    quads = build_quads(surface, lattice.voxel_size)
+    arrays = map(read_back, (quads.positions, quads.corner_vertices, quads.corner_edges, quads.edge_vertices))
+    return QuadMesh(lattice.zero, *arrays, *volume_and_area(quads))
+
+
+def checked_faces(vertices: np.ndarray, faces: Any) -> tuple[np.ndarray, Repairs]:
+    """Give triangles or quads as triangles, without those that have a vertex which is not finite."""
+    faces = as_array(faces, "faces", "iu")
     if faces.size == 0:
         raise VoxelsmithError("The mesh has no faces")
     if faces.ndim == 1 and len(faces) % 3 == 0:  # As `warp.Mesh` holds them.
@@ -87,6 +111,13 @@ def source_mesh(vertices: Any, faces: Any) -> SourceMesh:
         faces = faces[whole]
         if len(faces) == 0:
             raise VoxelsmithError("Every face has a vertex that is not a finite number")
+    return faces, repairs
+
+
+def source_mesh(vertices: Any, faces: Any) -> SourceMesh:
+    """Check a mesh, and drop its loose vertices."""
+    vertices = as_points(vertices, "vertices")
+    faces, repairs = checked_faces(vertices, faces)
     used = np.zeros(len(vertices), bool)
     used.put(faces, True)
     if not used.all():

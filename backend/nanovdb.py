@@ -14,13 +14,13 @@ import warp as wp
 
 from ..kernels.arrays import read_back, upload
 from ..kernels.band import Band
-from ..kernels.binning import MAX_COORDINATE, bounds
 from ..kernels.grid import corners_of
-from ..kernels.ingest import ingest, read_volume, with_lower_neighbours
+from ..kernels.ingest import read_volume, with_lower_neighbours
 from ..kernels.lookup import gather_blocks, starts_inside
 from .errors import VoxelsmithError
 from .lattice import Lattice
 from .vdb import GRID_NAME
+from .volumes import Candidate, FloatGrid, UnusableGrid
 
 
 def _layout(size: int, **fields: tuple[int, Any]) -> np.dtype:
@@ -108,41 +108,34 @@ def to_volume(band: Band, lattice: Lattice, device: wp.Device) -> wp.Volume:
     return wp.Volume(upload(buffer, wp.uint8, device))
 
 
-def load_volume(path: Path, device: wp.Device) -> wp.Volume:
-    """Read the first grid of a .nvdb file."""
+def candidates(path: Path, device: wp.Device) -> list[Candidate]:
+    """List the grids of a .nvdb file."""
     try:
-        return wp.Volume.load_from_nvdb(path.read_bytes(), device)
+        volumes = [wp.Volume.load_from_nvdb(path.read_bytes(), device)]
+        while following := volumes[-1].load_next_grid():
+            following.owner = volumes[0]  # It lies in the first one's memory.
+            volumes.append(following)
     except (OSError, RuntimeError, ValueError, struct.error, zlib.error) as error:
-        raise VoxelsmithError(f"Cannot read {path}: {getattr(error, 'strerror', error)}") from error
+        raise VoxelsmithError(str(getattr(error, "strerror", error))) from error
+    return [candidate(volume) for volume in volumes]
 
 
-def from_volume(volume: wp.Volume, half_width: float) -> tuple[Band, Lattice]:
-    """Take a float level set's values as they are, up to its background or else `half_width` voxels."""
+def candidate(volume: wp.Volume) -> Candidate:
+    """Describe one grid."""
     info = volume.get_grid_info()
-    name = f"Grid {info.name!r}" if info.name else "The grid"
     if info.type_str != "float":
-        raise VoxelsmithError(f"{name} holds {info.type_str}, and a level set holds float")
+        return UnusableGrid(info.name, f"holds {info.type_str} and not float")
     buffer = read_back(volume.array())
-    header = np.frombuffer(buffer, _HEADER, 1)[0]
-    size = float(header["map"][0, 0, 0])
-    if header["grid_class"] == _FOG:
-        raise VoxelsmithError(f"{name} is a fog volume and not a level set")
-    if size <= 0 or not np.allclose(header["map"][0], np.eye(3) * size, rtol=0, atol=1e-6 * size):
-        raise VoxelsmithError(f"{name} is rotated, mirrored or has voxels that are not cubes")
-    leaves = _nodes(buffer, 0)
-    if not np.isfinite(leaves["values"]).all():
-        raise VoxelsmithError(f"{name} has values that are not finite numbers")
-    if not (leaves["values"] < 0).any():
-        raise VoxelsmithError(f"{name} has no negative values, so nothing is inside it")
+    header, leaves = np.frombuffer(buffer, _HEADER, 1)[0], _nodes(buffer, 0)
+    if len(leaves) == 0:
+        return UnusableGrid(info.name, "is empty")
+    matrix = np.eye(4)
+    matrix[:3, :3], matrix[:3, 3] = header["map"][0], header["translation"]
 
-    corners = leaves["low"] & -8
-    shift = Lattice.around(*bounds(corners), 1.0).shift
-    if abs(corners - shift).max() >= MAX_COORDINATE:
-        raise VoxelsmithError(f"{name} reaches over {MAX_COORDINATE:,} voxels")
-    stored = round(float(_nodes(buffer, 3)["background"][0]) / size, 4)
-    width = stored if 1 <= stored <= 64 else half_width
-    cells = with_lower_neighbours(upload(corners - shift, wp.vec3i, volume.device))
-    band = ingest(cells, read_volume(volume, shift, cells, 1 / size, width), width)
-    if band is None:
-        raise VoxelsmithError(f"{name} changes sign outside its leaves, so it has no closed surface")
-    return band, Lattice(size, shift, tuple(header["translation"].tolist()))
+    def read(_level: float) -> tuple[np.ndarray, np.ndarray]:
+        cells = with_lower_neighbours(upload(leaves["low"] >> 3, wp.vec3i, volume.device))
+        return read_back(cells), read_back(read_volume(volume, cells))
+
+    kind, background = header["grid_class"], float(_nodes(buffer, 3)["background"][0])
+    is_level_set = kind == _LEVEL_SET or (kind != _FOG and leaves["values"].min() < 0)
+    return FloatGrid(info.name, is_level_set, background, float(leaves["values"].max()), matrix, read)

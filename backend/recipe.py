@@ -1,15 +1,17 @@
 """A recipe: the one description of a job."""
 
 import json
-from collections.abc import Mapping
-from dataclasses import dataclass
+import os
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, ClassVar, Literal
 
 from .errors import VoxelsmithError, unknown
 from .lengths import Length
-from .settings import blaming, canonical, from_json, setting, to_json
-from .steps import STEPS, Step
+from .references import Listing, Named, Solids, listings_of
+from .settings import blaming, canonical, from_json, setting, to_json, typed
+from .steps import STEPS, Hollow, Step
 
 FORMAT = 1
 PRESETS = Path(__file__).parents[1] / "presets"
@@ -46,12 +48,29 @@ class Recipe:
         "auto",
         "Treat each open part as a solid with holes to close, as a sheet to thicken, or as whichever it resembles",
     )
+    sources: Solids = setting(Solids(), "Add these objects, collections, files or shapes to the sources")
     steps: tuple[Step, ...] = ()
     output: MeshOutput | VolumeOutput = MeshOutput()
 
     def __post_init__(self) -> None:
         if self.voxel_size.unit == "vx":
             raise VoxelsmithError("voxel_size cannot itself be in voxels; use % for a share of the longest side")
+        if len(self.steps) > 1 and any(isinstance(step, Hollow) and step.keep_exterior for step in self.steps):
+            raise VoxelsmithError("hollow can keep the exterior only as the one step, since any other remeshes it")
+
+    def names(self) -> list[tuple[str, Listing, Named]]:
+        """List each use of a name: where it is for an error message, the setting, and the name."""
+        owners = {"Sources": self} | {f"Step {number} ({step.name})": step for number, step in enumerate(self.steps, 1)}
+        listings = ((where, listing) for where, owner in owners.items() for listing in listings_of(owner).values())
+        return [(where, listing, name) for where, listing in listings for name in listing.named()]
+
+    def renamed(self, rename: Callable[[str], str]) -> "Recipe":
+        """Give the recipe with every name passed through `rename`."""
+
+        def changed(owner: Any) -> Any:
+            return replace(owner, **{key: listing.renamed(rename) for key, listing in listings_of(owner).items()})
+
+        return replace(changed(self), steps=tuple(map(changed, self.steps)))
 
     @classmethod
     def load(cls, text: str) -> "Recipe":
@@ -69,7 +88,10 @@ class Recipe:
                 raise unknown("preset", text, presets) from error
             raise VoxelsmithError(f"Cannot read the recipe {text}: {getattr(error, 'strerror', error)}") from error
         with blaming(f"Recipe {path.name}"):
-            return cls.from_json(_decode(content))
+            recipe = cls.from_json(_decode(content))
+        return recipe.renamed(
+            lambda name: str(beside) if os.path.isfile(beside := path.resolve().parent / name) else name
+        )
 
     @classmethod
     def from_json(cls, given: object) -> "Recipe":
@@ -83,9 +105,9 @@ class Recipe:
             raise VoxelsmithError(f"expected steps as a list in square brackets, got {listed!r}")
         for number, step in enumerate(listed, 1):
             with blaming(f"step {number}"):
-                steps.append(_typed(step, STEPS))
+                steps.append(typed(step, STEPS))
         with blaming("output"):
-            output = _typed(given.get("output") or {}, OUTPUTS, "mesh")
+            output = typed(given.get("output") or {}, OUTPUTS, "mesh")
         return from_json(cls, given, ("format", "steps", "output"), steps=tuple(steps), output=output)
 
     def to_json(self) -> dict[str, Any]:
@@ -96,15 +118,6 @@ class Recipe:
             "steps": steps,
             "output": {"type": self.output.name, **to_json(self.output)},
         }
-
-
-def _typed(given: object, declarations: Mapping[str, type], default: str | None = None) -> Any:
-    if not isinstance(given, dict) or (name := given.get("type", default)) is None:
-        raise VoxelsmithError(f'expected an object with a "type", got {given!r}')
-    if canonical(name) not in declarations:
-        raise unknown("type", name, declarations)
-    with blaming(canonical(name)):
-        return from_json(declarations[canonical(name)], given, ("type",))
 
 
 def _decode(content: str | bytes) -> object:

@@ -6,12 +6,14 @@ from typing import Any
 
 from .lengths import Length
 from .recipe import OUTPUTS, Recipe
+from .references import Named
 from .settings import Setting, settings_of, to_json
+from .shapes import SHAPES
 from .steps import STEPS
 
 
 def _values(setting: Setting) -> str:
-    kinds = {Length: "length", bool: "true or false", int: "whole number", float: "number"}
+    kinds = {Length: "length", bool: "true or false", int: "whole number", float: "number", str: "text"}
     limits = [
         f"{word} {limit:g}"
         for word, limit in (("from", setting.minimum), ("to", setting.maximum))
@@ -47,6 +49,7 @@ def reference_page() -> str:
     sections = [("Recipe", Recipe)]
     sections += [(f"Step `{name}`", step) for name, step in STEPS.items()]
     sections += [(f"Output `{name}`", output) for name, output in OUTPUTS.items()]
+    sections += [("Name", Named), *((f"Shape `{name}`", shape) for name, shape in SHAPES.items())]
     for title, declaration in sections:
         lines += ["", f"## {title}", "", f"{(declaration.__doc__ or '').rstrip('.')}."]
         if rows := _rows(declaration):

@@ -14,7 +14,7 @@ _stage_times: ContextVar[dict[str, float] | None] = ContextVar("stage_times", de
 
 @dataclass(frozen=True)
 class Repairs:
-    """What it took to make a mesh a solid."""
+    """What it took to make a mesh a solid, and what steps then found."""
 
     invalid_vertices: int = 0
     vertices_merged: int = 0
@@ -22,6 +22,8 @@ class Repairs:
     faces_flipped: int = 0
     faces_dropped: int = 0
     cavities_kept: int = 0
+    pockets_filled: int = 0
+    islands_removed: int = 0
     thin_parts_thickened: bool = False
 
     def __add__(self, other: "Repairs") -> "Repairs":
@@ -36,6 +38,8 @@ class Repairs:
             ("flipped", self.faces_flipped, "triangle", "triangles", ""),
             ("dropped", self.faces_dropped, "triangle", "triangles", ""),
             ("kept", self.cavities_kept, "cavity", "cavities", ""),
+            ("filled", self.pockets_filled, "sealed pocket", "sealed pockets", ""),
+            ("removed", self.islands_removed, "island", "islands", ""),
         )
         phrases = [f"{verb} {count_of(count, one, many)}{rest}" for verb, count, one, many, rest in counted if count]
         return phrases + ["thickened thin parts"] * self.thin_parts_thickened
@@ -86,9 +90,13 @@ def timed_stages() -> Iterator[dict[str, float]]:
 @contextmanager
 def stage(name: str, device: wp.Device | None = None) -> Iterator[None]:
     """Time one stage, if anyone is collecting, including what it queued on `device`."""
-    start = time.perf_counter()
+    times = _stage_times.get()
+    if times is None:
+        yield
+        return
+    start = time.perf_counter() - sum(times.values())  # Stages within this one count for themselves.
     yield
-    if (times := _stage_times.get()) is not None:
-        if device and device.is_cuda:
-            wp.synchronize_device(device)
-        times[name] = times.get(name, 0) + time.perf_counter() - start
+    if device and device.is_cuda:
+        wp.synchronize_device(device)
+    spent = time.perf_counter() - sum(times.values()) - start
+    times[name] = times.get(name, 0) + spent

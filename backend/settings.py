@@ -1,7 +1,7 @@
 """Declare a setting once. Validation, JSON, Blender properties, help and the reference all read this."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, fields
 from typing import Any, Literal, TypeVar, get_args, get_origin
@@ -21,7 +21,7 @@ def setting(
 
 @dataclass(frozen=True)
 class Setting:
-    """One declared field. Its `kind` is `Length`, `bool`, `int`, `float` or a `Literal` of choices."""
+    """One declared field. Its `kind` is a `Literal` of choices, a plain type, or a class with `parse` and `to_json`."""
 
     name: str
     kind: Any
@@ -49,6 +49,12 @@ class Setting:
             if not isinstance(given, bool):
                 raise VoxelsmithError(f"expected true or false, got {given!r}")
             return given
+        if self.kind is str:
+            if not isinstance(given, str):
+                raise VoxelsmithError(f"expected text in quotes, got {given!r}")
+            return given
+        if self.kind not in (Length, int, float):
+            return self.kind.parse(given)
         length = Length.parse(given)
         if self.finite and not math.isfinite(length.value):
             raise VoxelsmithError(f"expected a finite number, got {given!r}")
@@ -79,7 +85,10 @@ def blaming(where: str) -> Iterator[None]:
 def settings_of(declaration: Any) -> list[Setting]:
     """List the settings of a declared class or of one of its instances."""
     declared = (each for each in fields(declaration) if "setting" in each.metadata)
-    return [Setting(each.name, each.type, each.default, *each.metadata["setting"]) for each in declared]
+    return [
+        Setting(each.name, float if each.type == float | None else each.type, each.default, *each.metadata["setting"])
+        for each in declared
+    ]
 
 
 def from_json(
@@ -94,6 +103,16 @@ def from_json(
             with blaming(key):
                 values[key] = known[key].parse(value)
     return declaration(**values, **rest)
+
+
+def typed(given: object, declarations: Mapping[str, type], default: str | None = None) -> Any:
+    """Make an instance of the declaration that a JSON object's "type" names."""
+    if not isinstance(given, dict) or (name := given.get("type", default)) is None:
+        raise VoxelsmithError(f'expected an object with a "type", got {given!r}')
+    if canonical(name) not in declarations:
+        raise unknown("type", name, declarations)
+    with blaming(canonical(name)):
+        return from_json(declarations[canonical(name)], given, ("type",))
 
 
 def to_json(instance: Any) -> dict[str, Any]:

@@ -6,20 +6,21 @@ from typing import get_args
 import numpy as np
 import warp as wp
 
-from ..kernels.band import Band, band_around, surface_of
+from ..kernels.band import Band
 from ..kernels.binning import Triangles, bin_triangles, make_triangles
 from ..kernels.distance import measure
-from ..kernels.grid import make_grid, new_masks, signs_at, sort_cells
+from ..kernels.grid import combined_signs, make_grid, signs_at, sort_cells
 from ..kernels.mesh.measures import lattice_extent
-from ..kernels.mesher import build_triangles
 from ..kernels.raster import rasterize
 from ..kernels.sheath import RADIUS, add_sheath, sheath_surface
 from ..kernels.specks import remove_specks
-from ..kernels.surface import Surface, unite
+from ..kernels.surface import Surface, carry_over
 from ..kernels.thin import find_middles
 from ..kernels.walls import remove_walls
-from .errors import VoxelsmithError, unknown
-from .lattice import Lattice, checked_voxel_size
+from .arguments import as_choice
+from .body import Body
+from .errors import VoxelsmithError
+from .lattice import Lattice
 from .limits import THIN_BYTES, Estimate, require_fit
 from .mesh import SourceMesh
 from .recipe import Surfaces
@@ -30,50 +31,46 @@ _WIDEST_CRACK = 0.002  # Of the longest side; a crack under a voxel wide is brid
 _SPARSE = 10  # A longest side this many times the root of the area is a gap between parts, not a part's size.
 
 
-@dataclass(frozen=True)
-class Solid:
+@dataclass(frozen=True, eq=False)
+class Solid(Body):
     """The union of what `triangles` enclose and a sheath around `middles`."""
 
+    is_exact = True
+    source: tuple[np.ndarray, np.ndarray]  # The repaired mesh, in scene units.
+    surfaces: str
     triangles: Triangles
     sampled: Surface  # The triangles exactly as the lattice meets them.
     surface: Surface  # What gets meshed: without specks, and with thin parts thickened.
-    walls: wp.array | None = None
-    middles: Triangles | None = None
+    walls: wp.array
+    middles: Triangles | None
+    sheath: Surface | None
 
-    @classmethod
-    def from_band(cls, band: Band) -> "Solid":
-        surface = surface_of(band)
-        return cls(build_triangles(surface), surface, surface)
+    @property
+    def bytes(self) -> int:
+        return super().bytes * (2 if self.sampled is not self.surface else 1) + 50 * len(self.source[1])
 
-    def band(self, width: float, level: float = 0) -> Band:
-        """Give distances, `width` voxels each way, from the surface that lies `level` voxels outside this one."""
-        reach, device = width + abs(level), self.triangles.faces.device
-        with stage("distances", device):
-            bins = bin_triangles(self.triangles, reach)
+    def band(self, width: float) -> Band:
+        """Give exact distances, `width` voxels each way."""
+        with stage("distances", self.walls.device):
+            bins = bin_triangles(self.triangles, width)
             cells = bins.cells
-            if self.middles:
-                middle_bins = bin_triangles(self.middles, reach + RADIUS)
+            if self.middles and self.sheath:
+                middle_bins = bin_triangles(self.middles, width + RADIUS)
                 cells = sort_cells(cells, middle_bins.cells)
             masks = signs_at(cells, self.sampled[0])
-            values = measure(self.triangles, bins, cells, masks, reach)
-            had_walls = self.walls is not None and remove_walls(self.sampled, self.walls, cells, values, reach)
-            if self.middles:
-                add_sheath(
-                    measure(self.middles, middle_bins, cells, new_masks(len(cells), device), reach + RADIUS), values
-                )
-            if level or had_walls or self.middles:
-                return band_around(cells, values, level, width)
-            return Band(make_grid(cells, masks), values, width)
+            band = Band(make_grid(cells, masks), measure(self.triangles, bins, cells, masks, width), width)
+            remove_walls(self.sampled, self.walls, cells, band.values, width)
+            if self.middles and self.sheath:
+                add_sheath(band, self.middles, middle_bins, self.sheath[0])
+            return band
 
 
 def make_solid(
-    mesh: SourceMesh, voxel_size: float, surfaces: str, bytes_per_face: float, device: wp.Device
-) -> tuple[Solid, Lattice, Repairs]:
+    mesh: SourceMesh, lattice: Lattice, surfaces: str, bytes_per_face: float, device: wp.Device
+) -> tuple[Solid, Repairs]:
     """Repair and sample a mesh, unless a job that takes `bytes_per_face` for its result would not fit."""
-    if surfaces not in get_args(Surfaces):
-        raise unknown("value of surfaces", surfaces, get_args(Surfaces))
+    as_choice(surfaces, "surfaces", get_args(Surfaces))
     with stage("repair"):
-        lattice = Lattice.around(mesh.low, mesh.high, checked_voxel_size(voxel_size, mesh.longest_side))
         positions = lattice.to_voxels(mesh.vertices)
         reach = float(abs(lattice.to_voxels(np.array([mesh.low, mesh.high]))).max())
         lines, planes = lattice_extent(positions, mesh.faces)
@@ -96,11 +93,15 @@ def make_solid(
         closed = triangles.with_faces(triangles.faces[:first_sheet] if first_sheet else wp.empty(0, wp.vec3i, device))
         sampled, walls = rasterize(closed, first_cap)
     with stage("thin parts", device):
-        if first_sheet:
-            surface = remove_specks(sampled, crumbs=True)
-            if middles := find_middles(triangles, repaired.caps, sampled[0]):
-                surface = remove_specks(unite(surface, sheath_surface(middles)), crumbs=False)
+        middles = find_middles(triangles, repaired.caps, sampled[0]) if first_sheet else triangles
+        sheath = middles and sheath_surface(middles)
+        if not sheath:
+            surface = carry_over(remove_specks(sampled[0]), sampled)
+        elif first_sheet:
+            signs = combined_signs(remove_specks(sampled[0], bubbles=False), sheath[0])
+            surface = carry_over(remove_specks(signs, crumbs=False), sampled, sheath)
         else:
-            surface, middles = remove_specks(sheath_surface(triangles), crumbs=False), triangles
+            surface = carry_over(remove_specks(sheath[0], crumbs=False), sheath)
     repairs = mesh.repairs + repaired.repairs + Repairs(thin_parts_thickened=bool(middles))
-    return Solid(closed, sampled, surface, walls, middles), lattice, repairs
+    source = mesh.vertices.copy(), repaired.faces
+    return Solid(source, surfaces, closed, sampled, surface, walls, middles, sheath), repairs

@@ -1,31 +1,43 @@
 """The steps of a recipe. Each is declared here once, and its docstring is its tooltip."""
 
-from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
-from .lengths import Length, Scale
+from .lengths import Length
+from .references import Places, Region, Solids
 from .settings import setting
 
 if TYPE_CHECKING:
+    from .context import Context
     from .level_set import LevelSet
 
 STEPS: dict[str, type["Step"]] = {}
+MAX_HALF_WIDTH = 64
+MAX_ITERATIONS = 1000
+Method = Literal["taubin", "mean_curvature", "gaussian", "median"]
+Destaircase = Literal["none", "taubin", "mean_curvature"]
+Profile = Literal["round", "chamfer"]
+Infill = Literal["none", "gyroid"]
+_MASK = "Act only where this vertex group has weight, or inside this object"
 
 
 @dataclass(frozen=True)
-class Step(ABC):
+class Step:
     """A change to a level set. Subclassing with a `name` is all the registration there is."""
 
     name: ClassVar[str]
 
-    def __init_subclass__(cls, name: str) -> None:
-        cls.name = name
-        STEPS[name] = cls
+    def __init_subclass__(cls, name: str = "") -> None:
+        if name:
+            cls.name = name
+            STEPS[name] = cls
 
-    @abstractmethod
-    def apply(self, level_set: "LevelSet", scale: Scale) -> "LevelSet":
-        """Give the changed level set."""
+    def apply(self, level_set: "LevelSet", context: "Context") -> "LevelSet":
+        """Give the changed level set. By default, call its method of the same name with the settings."""
+        return getattr(level_set, self.name)(**self.arguments(context))
+
+    def arguments(self, context: "Context") -> dict[str, Any]:
+        return {key: context.resolve(value) for key, value in vars(self).items()}
 
 
 @dataclass(frozen=True)
@@ -33,6 +45,104 @@ class Offset(Step, name="offset"):
     """Grow or shrink the solid by the same distance everywhere"""
 
     distance: Length = setting(Length(1, "vx"), "Move the surface outward by this much, or inward if negative")
+    mask: Region = setting(Region(), _MASK)
 
-    def apply(self, level_set: "LevelSet", scale: Scale) -> "LevelSet":
-        return level_set.offset(self.distance.resolve(scale))
+
+@dataclass(frozen=True)
+class Open(Step, name="open"):
+    """Remove thin parts and round outer edges, as far as a ball rolling inside cannot reach"""
+
+    distance: Length = setting(Length(3, "vx"), "Set the radius of the ball", minimum=0)
+
+
+@dataclass(frozen=True)
+class Close(Step, name="close"):
+    """Fill gaps and round inner edges, as far as a ball rolling outside cannot reach"""
+
+    distance: Length = setting(Length(3, "vx"), "Set the radius of the ball", minimum=0)
+
+
+@dataclass(frozen=True)
+class Smooth(Step, name="smooth"):
+    """Even out bumps and steps"""
+
+    method: Method = setting("taubin", "Choose the filter. Taubin keeps the volume, and median spares edges most")
+    iterations: int = setting(5, "Repeat the filter. Higher values are smoother", minimum=0, maximum=MAX_ITERATIONS)
+    mask: Region = setting(Region(), _MASK)
+
+
+@dataclass(frozen=True)
+class Redistance(Step, name="redistance"):
+    """Make the values of a volume true distances, without moving its surface"""
+
+    band: float = setting(3.0, "Store distances this many voxels to each side", minimum=1, maximum=MAX_HALF_WIDTH)
+    order: int = setting(2, "Set the order of the Runge-Kutta scheme", minimum=1, maximum=3)
+    destaircase: Destaircase = setting("none", "First smooth away the steps of a blocky surface")
+    passes: int = setting(5, "Repeat that smoothing", minimum=0, maximum=MAX_ITERATIONS)
+    rebuild: bool = setting(True, "Store as many leaves as the new band needs, in place of the same ones")
+
+
+@dataclass(frozen=True)
+class Boolean(Step):
+    operand: Solids = setting(Solids(), "Use this object, collection, file or shape")
+    blend: Length = setting(Length(0), "Soften the seam as far as this from it", minimum=0)
+    profile: Profile = setting("round", "Choose the shape of a softened seam")
+    clearance: Length = setting(Length(0), "First grow the operand by this much, to leave room for a fit")
+
+    def apply(self, level_set: "LevelSet", context: "Context") -> "LevelSet":
+        arguments = self.arguments(context)
+        return getattr(level_set, self.name)(*arguments.pop("operand"), **arguments)
+
+
+class Union(Boolean, name="union"):
+    """Add other solids"""
+
+
+class Difference(Boolean, name="difference"):
+    """Cut other solids away"""
+
+
+class Intersection(Boolean, name="intersection"):
+    """Keep only what also lies in other solids"""
+
+
+@dataclass(frozen=True)
+class FillCavities(Step, name="fill_cavities"):
+    """Fill the voids inside the solid"""
+
+    seal: Length = setting(Length(0), "Count openings narrower than this as shut", minimum=0)
+
+
+@dataclass(frozen=True)
+class RemoveIslands(Step, name="remove_islands"):
+    """Remove small loose pieces"""
+
+    min_volume: float | None = setting(None, "Keep pieces of at least this many cubic scene units", minimum=0)
+    min_share: float = setting(
+        0.01, "Without a volume, keep pieces of at least this share of the largest", minimum=0, maximum=1
+    )
+
+
+@dataclass(frozen=True)
+class Hollow(Step, name="hollow"):
+    """Leave only a wall, to save material in printing"""
+
+    thickness: Length = setting(Length(2, "%"), "Set the thickness of the wall", minimum=0)
+    drains: Places = setting(Places(), "Drill a hole near each of these, and fill any pocket that stays sealed")
+    drain_diameter: Length = setting(
+        Length(0), "Set the width of the holes. Zero gives one and a half walls", minimum=0
+    )
+    infill: Infill = setting("none", "Support the wall from inside with a network of struts")
+    infill_size: Length = setting(Length(0), "Repeat the network at this distance. Zero gives five walls", minimum=0)
+    infill_density: float = setting(0.2, "Fill this share of the void with struts", minimum=0.1, maximum=0.6)
+    keep_exterior: bool = setting(False, "Keep the triangles of the source as the outside, and add only the inside")
+
+    def apply(self, level_set: "LevelSet", context: "Context") -> "LevelSet":
+        return level_set.hollow(**self.arguments(context), down=context.job.down)
+
+
+@dataclass(frozen=True)
+class Thicken(Step, name="thicken"):
+    """Give sheets and thin parts a least thickness, and leave the rest alone"""
+
+    thickness: Length = setting(Length(4, "vx"), "Set the least thickness", minimum=0)

@@ -1,12 +1,13 @@
-"""Write .vdb files with the OpenVDB that comes with Blender."""
+"""Read and write .vdb files with the OpenVDB that comes with Blender."""
 
 import importlib
 import sys
-from functools import cache
+from functools import cache, partial
 from importlib.machinery import PathFinder
 from importlib.util import find_spec, module_from_spec
 from pathlib import Path
 from types import ModuleType
+from typing import Any
 
 import numpy as np
 import warp as wp
@@ -17,6 +18,7 @@ from ..kernels.grid import sort_cells
 from ..kernels.lookup import gather_blocks
 from .errors import VoxelsmithError
 from .lattice import Lattice
+from .volumes import Candidate, FloatGrid, UnusableGrid
 
 GRID_NAME = "surface"
 _BLOCK = 2  # Leaves along a side of one copy: half the time of single leaves, and less than larger blocks.
@@ -61,3 +63,49 @@ def write_vdb(band: Band, lattice: Lattice, path: Path) -> None:
         vdb.createLinearTransform(matrix.tolist()),
     )
     vdb.write(str(path), grids=[grid])
+
+
+def candidates(path: Path) -> list[Candidate]:
+    """List the grids of a .vdb file."""
+    vdb = openvdb()
+    try:
+        return [_candidate(vdb, str(path), each) for each in vdb.readAllGridMetadata(str(path))]
+    except (OSError, RuntimeError, TypeError, LookupError) as error:
+        raise VoxelsmithError(str(error)) from error
+
+
+def _candidate(vdb: ModuleType, path: str, described: Any) -> Candidate:
+    name = described.name
+    if not isinstance(described, vdb.FloatGrid):
+        return UnusableGrid(name, f"holds {getattr(described, 'valueTypeName', 'another type')} and not float")
+    grid = vdb.read(path, name)
+    if not grid.transform.isLinear:
+        return UnusableGrid(name, "lies in a frustum")
+    if grid.activeVoxelCount() == 0:
+        return UnusableGrid(name, "is empty")
+    origin, *ends = (np.array(grid.transform.indexToWorld(each)) for each in np.eye(4)[(3, 0, 1, 2), :3].tolist())
+    matrix = np.eye(4)
+    matrix[:3, :3], matrix[:3, 3] = (np.array(ends) - origin).T, origin
+    if grid.transform.typeName.startswith("UniformScale"):
+        matrix[:3, :3] = np.diag(grid.transform.voxelSize())  # Exactly, where the difference above rounds.
+    (least, largest), kind = grid.evalMinMax(), grid.metadata.get("class")
+    is_level_set = kind == "level set" or (kind != "fog volume" and least < 0)
+    return FloatGrid(name, is_level_set, grid.background, largest, matrix, partial(_read_leaves, vdb, grid, matrix))
+
+
+def _read_leaves(vdb: ModuleType, grid: Any, matrix: np.ndarray, level: float) -> tuple[np.ndarray, np.ndarray]:
+    """Python cannot list a grid's leaves, so they are found around OpenVDB's own mesh of the level."""
+    reach = 1.5 + (grid.background / abs(np.linalg.det(matrix)) ** (1 / 3) if level == 0 else 0)
+    grid.transform = vdb.createLinearTransform()
+    cells = _distinct(np.floor(grid.convertToQuads(level)[0] / 8))
+    rings = int(np.ceil(min(reach, 66) / 8))
+    for axis in np.eye(3, dtype=np.int32):
+        cells = _distinct(cells[:, None] + np.outer(range(-rings, rings + 1), axis))
+    values = np.empty((len(cells), 8, 8, 8), np.float32)
+    for leaf, corner in zip(values, (cells * 8).tolist(), strict=True):
+        grid.copyToArray(leaf, corner)
+    return cells, values
+
+
+def _distinct(cells: np.ndarray) -> np.ndarray:
+    return read_back(sort_cells(upload(cells.reshape(-1, 3), wp.vec3i)))

@@ -13,7 +13,7 @@ import numpy as np
 from inputs import Mesh
 
 import voxelsmith
-from voxelsmith.backend import LevelSet
+from voxelsmith.backend import LevelSet, cache
 from voxelsmith.backend.vdb import openvdb
 from voxelsmith.scene.files import clear_scene
 
@@ -25,6 +25,7 @@ voxelsmith.register()
 def in_scene(*meshes: Mesh) -> Iterator[list[bpy.types.Object]]:
     """Hold only these meshes in the scene, evaluated, with the first selected."""
     objects = []
+    cache.clear()
     for vertices, faces in meshes:
         data = bpy.data.meshes.new("Source")
         data.vertices.add(len(vertices))

@@ -19,7 +19,7 @@ def _parser() -> argparse.ArgumentParser:
         epilog=f"example:\n  voxelsmith run scan.ply -o solid.stl --voxel-size 0.5%\n\n{describe_recipes()}",
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
-    run.add_argument("input", type=Path, help="an OBJ, PLY, STL, glTF, FBX or USD file")
+    run.add_argument("input", type=Path, help="an OBJ, PLY, STL, glTF, FBX, USD, .vdb or .nvdb file")
     run.add_argument("-o", "--output", required=True, help="an .obj, .ply, .stl, .glb, .vdb or .nvdb file, or a folder")
     run.add_argument("--recipe", default="", help="a preset's name, a recipe file, or JSON")
     run.add_argument("--voxel-size", metavar="LENGTH", help="replaces the recipe's; one unit of the file counts as 1m")

@@ -3,9 +3,11 @@
 from argparse import Namespace
 from pathlib import Path
 
+import numpy as np
 import warp as wp
 
-from ..backend.job import Job, run_job
+from ..backend.inputs import Geometry, Job
+from ..backend.job import run_job
 from ..backend.lengths import Length
 from ..backend.recipe import Recipe
 from ..scene.files import clear_scene, read_file, write_file
@@ -23,13 +25,12 @@ def run_demo(options: Namespace) -> None:
     vertices, faces = read_file(_MODEL)
     vertices = vertices[:, (0, 2, 1)] * (1, -1, 1)  # Stand it up along Z.
     centres, size = vertices[faces].mean(axis=1), vertices.max() - vertices.min()
-    for hole in centres[:: len(centres) // 14]:
+    body = centres[centres[:, 2] < np.quantile(centres[:, 2], 0.7)]  # A hole that size would cut an ear off.
+    for hole in body[:: len(body) // 14]:
         whole = ((centres - hole) ** 2).sum(axis=1) > (0.045 * size) ** 2
         faces, centres = faces[whole], centres[whole]
-    quads, report = run_job(Job(vertices, faces, Recipe(Length(0.5, "%")), volume_path=volume))
+    quads, report = run_job(Job(Geometry(vertices, faces), Recipe(Length(0.5, "%")), volume_path=volume))
     write_file(quads, mesh)
-    render_comparison(
-        [(vertices, faces), (quads.origin + quads.positions, quads.corner_vertices.reshape(-1, 4))], picture
-    )
+    render_comparison([(vertices, faces), quads.arrays()], picture)
     print_report(mesh, report)
     print(f"Wrote {volume}\nWrote {picture}")

@@ -8,16 +8,19 @@ from argparse import Namespace
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
 from ..backend.devices import choose_device
 from ..backend.errors import VoxelsmithError, unknown
-from ..backend.job import Job, run_job
+from ..backend.inputs import Geometry, Job
+from ..backend.job import run_job
 from ..backend.lengths import Length
 from ..backend.recipe import Recipe, VolumeOutput
 from ..backend.report import Report
 from ..backend.settings import blaming
-from ..scene.files import EXPORTERS, clear_scene, read_file, write_file
-
-_VOLUME_FORMATS = (".vdb", ".nvdb")
+from ..backend.volumes import VOLUME_SUFFIXES
+from ..scene.files import EXPORTERS, clear_scene, import_file, read_file, write_file
+from ..scene.jobs import make_job, without_named
 
 
 class UsageError(VoxelsmithError):
@@ -36,18 +39,26 @@ def run_file(options: Namespace) -> None:
         choose_device(options.device)
     except VoxelsmithError as error:
         raise UsageError(str(error)) from error
-    volume_path = output if output.suffix.lower() in _VOLUME_FORMATS else None
+    volume_path = output if output.suffix.lower() in VOLUME_SUFFIXES else None
     clear_scene()
-    vertices, faces = read_file(options.input)
+    job = _read_job(options.input, recipe)
     with blaming(str(options.input)):
-        quads, report = run_job(Job(vertices, faces, recipe, volume_path=volume_path, device=options.device))
+        mesh, report = run_job(replace(job, volume_path=volume_path, device=options.device))
     if not volume_path:
-        write_file(quads, output)
+        report = replace(report, faces=len(write_file(mesh, output).data.polygons))
     report = replace(report, seconds=time.perf_counter() - start)
     if options.json:
         print(json.dumps({"output": str(output), **report.as_dict()}))
     else:
         print_report(output, report)
+
+
+def _read_job(path: Path, recipe: Recipe) -> Job:
+    if path.suffix.lower() in VOLUME_SUFFIXES:
+        source = Geometry(*read_file(path))
+        return replace(make_job([], recipe, np.eye(4)), source=source)
+    objects, frame = import_file(path)
+    return make_job(without_named(objects, recipe), recipe, frame, is_file=True)
 
 
 def print_report(output: Path, report: Report) -> None:
@@ -63,11 +74,11 @@ def _output_path(options: Namespace, recipe: Recipe) -> Path:
     if output.is_dir() or not output.suffix or options.output.endswith(("/", os.sep)):
         output /= options.input.stem + (asked or (".vdb" if wants_volume else ".ply"))
     suffix = output.suffix.lower()
-    if suffix not in EXPORTERS and suffix not in _VOLUME_FORMATS:
-        raise unknown("output format", suffix, [*EXPORTERS, *_VOLUME_FORMATS])
+    if suffix not in EXPORTERS and suffix not in VOLUME_SUFFIXES:
+        raise unknown("output format", suffix, [*EXPORTERS, *VOLUME_SUFFIXES])
     if asked and asked != suffix:
         raise VoxelsmithError(f"--format {options.format} contradicts the output {output}")
-    if wants_volume and suffix not in _VOLUME_FORMATS:
+    if wants_volume and suffix not in VOLUME_SUFFIXES:
         raise VoxelsmithError(f"The recipe makes a volume, which needs a .vdb or .nvdb file and not {output}")
     if output.exists() and options.input.exists() and output.samefile(options.input):
         raise VoxelsmithError(f"The output {output} would overwrite the input")

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import warp as wp
 
-from .arrays import collect, empty
+from .arrays import empty
 from .bits import NONE, ONE, lowest_bit
 from .grid import Grid, make_grid, neighbour, new_masks
 from .launch import OPTIONS, launch
@@ -14,6 +14,7 @@ wp.set_module_options(OPTIONS)
 
 Row = wp.types.vector(8, wp.float32)
 Slab = wp.types.vector(64, wp.float32)
+SMALLEST = 1e-6  # Keeps the sign of a sample that lies on the surface.
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,16 @@ def larger(a: float, b: float):
 
 
 @wp.func
+def signed(distances: Row, mask: wp.uint64, y: int):
+    """Give row `y` of a slab the signs of its mask."""
+    signs, row = int((mask >> wp.uint64(y * 8)) & wp.uint64(255)), Row()
+    for z in range(8):
+        distance = larger(distances[z], SMALLEST)
+        row[z] = wp.where((signs & (1 << z)) != 0, -distance, distance)
+    return row
+
+
+@wp.func
 def value_near(grid: Grid, values: wp.array2d[Row], leaf: int, x: int, y: int, z: int):
     return values[neighbour(grid, leaf, x, y, z), (x & 7) * 8 + (y & 7)][z & 7]
 
@@ -48,50 +59,12 @@ def _set_constants_kernel(first: int, width: float, values: wp.array2d[Row]):
 
 
 @wp.kernel
-def _keep_leaves_kernel(
-    first: int,
-    cells: wp.array[wp.vec3i],
-    values: wp.array2d[Row],
-    level: float,
-    width: float,
-    starts: wp.array[int],
-    kept: wp.array[int],
-    kept_cells: wp.array[wp.vec3i],
-):
-    leaf = first + wp.tid()
-    if kept.shape[0] > 0:
-        if starts[leaf] != starts[leaf + 1]:
-            kept[starts[leaf]] = leaf
-            kept_cells[starts[leaf]] = cells[leaf]
-        return
-    for row in range(64):
-        own = values[leaf, row]
-        nearest = float(width)
-        for z in range(8):
-            nearest = smaller(nearest, wp.abs(own[z] - level))
-        if nearest < width:
-            starts[leaf] = 1
-            return
-
-
-@wp.kernel
-def _copy_leaves_kernel(
-    first: int,
-    source: wp.array2d[Row],
-    kept: wp.array[int],
-    level: float,
-    width: float,
-    values: wp.array2d[Row],
-    masks: wp.array2d[wp.uint64],
-):
+def _shift_kernel(first: int, level: float, width: float, values: wp.array2d[Row], masks: wp.array2d[wp.uint64]):
     slab = first + wp.tid()
     leaf, x = slab >> 3, slab & 7
-    origin = leaf
-    if kept.shape[0] > 0:
-        origin = kept[leaf]
     mask = NONE
     for y in range(8):
-        own = source[origin, x * 8 + y]
+        own = values[leaf, x * 8 + y]
         row, signs = Row(), int(0)
         for z in range(8):
             row[z] = larger(smaller(own[z] - level, width), -width)
@@ -126,28 +99,17 @@ def new_values(count: int, width: float, device: wp.Device) -> wp.array:
     return values
 
 
-def shift_band(cells: wp.array, values: wp.array, level: float, width: float, kept: wp.array | None = None) -> Band:
-    """Make `level` the zero of a new band. `kept`, if given, numbers the leaves of `values` that are at `cells`."""
-    shifted, masks = new_values(len(cells), width, values.device), new_masks(len(cells), values.device)
-    launch(_copy_leaves_kernel, len(cells) * 8, values, kept, level, width, shifted, masks, cost=60)
-    return Band(make_grid(cells, masks), shifted, width)
+def shift_values(values: wp.array, width: float, level: float = 0) -> wp.array:
+    """Make `level` the zero of `values` and clamp them to `width`, in place. Returns the masks of their signs."""
+    masks = new_masks(len(values) - 2, values.device)
+    launch(_set_constants_kernel, 64, width, values)
+    launch(_shift_kernel, (len(values) - 2) * 8, level, width, values, masks, cost=40)
+    return masks
 
 
-def band_around(cells: wp.array, values: wp.array, level: float, width: float) -> Band:
-    """Like `shift_band`, but keep only the leaves within the band. `width` must exceed a cell's diagonal."""
-    within = width - 1e-4  # Rounding must not pass off a clamped value as one within the band.
-    kept, cells = collect(
-        _keep_leaves_kernel,
-        len(cells),
-        cells,
-        values,
-        level,
-        within,
-        dtypes=(wp.int32, wp.vec3i),
-        device=values.device,
-        cost=60,
-    )
-    return shift_band(cells, values, level, width, kept)
+def make_band(cells: wp.array, values: wp.array, width: float, level: float = 0) -> Band:
+    """Take over `values`, for the leaves at `cells`, as a band around their `level`."""
+    return Band(make_grid(cells, shift_values(values, width, level)), values, width)
 
 
 def surface_of(band: Band) -> Surface:

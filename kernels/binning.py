@@ -58,6 +58,19 @@ def to_voxels(p: wp.vec3i):
 
 
 @wp.func
+def longest_side_first(points: wp.array[wp.vec3i], face: wp.vec3i):
+    """Give a triangle's corners, in their order, from the start of its longest side on."""
+    a, b, c = points[face[0]], points[face[1]], points[face[2]]
+    ab, bc, ca = wp.length_sq(wp.vec3(b - a)), wp.length_sq(wp.vec3(c - b)), wp.length_sq(wp.vec3(a - c))
+    keep, once = ab >= bc and ab >= ca, bc >= ca
+    return (
+        wp.where(keep, a, wp.where(once, b, c)),
+        wp.where(keep, b, wp.where(once, c, a)),
+        wp.where(keep, c, wp.where(once, a, b)),
+    )
+
+
+@wp.func
 def _leaves(p: wp.vec3i):
     return wp.vec3i(p[0] >> LEAF_BITS, p[1] >> LEAF_BITS, p[2] >> LEAF_BITS)
 

@@ -8,14 +8,12 @@ about two dozen vector instructions and no branch. Doing whole slabs beats skipp
 import warp as wp
 
 from .arrays import empty, reinterpreted
-from .band import Row, Slab, larger, new_values, smaller
-from .binning import FRACTION_BITS, Bins, Triangles, bin_range, to_voxels
+from .band import Row, Slab, larger, new_values, signed, smaller
+from .binning import FRACTION_BITS, Bins, Triangles, bin_range, longest_side_first, to_voxels
 from .grid import key_of, keys_of
 from .launch import OPTIONS, launch, launch_slabs, owned_slabs
 
 wp.set_module_options(OPTIONS)
-
-_SMALLEST = 1e-6  # Keeps the sign of a sample that lies on the surface.
 
 
 @wp.struct
@@ -31,17 +29,6 @@ class _Triangle:
     apex: float
     left: wp.vec3
     right: wp.vec3
-
-
-@wp.func
-def longest_side_first(a: wp.vec3, b: wp.vec3, c: wp.vec3):
-    ab, bc, ca = wp.length_sq(b - a), wp.length_sq(c - b), wp.length_sq(a - c)
-    keep, once = ab >= bc and ab >= ca, bc >= ca
-    return (
-        wp.where(keep, a, wp.where(once, b, c)),
-        wp.where(keep, b, wp.where(once, c, a)),
-        wp.where(keep, c, wp.where(once, a, b)),
-    )
 
 
 @wp.func
@@ -80,12 +67,10 @@ def _squared_distance(x: float, y: float, height: float, base: float, apex: floa
 @wp.kernel
 def _prepare_kernel(first: int, points: wp.array[wp.vec3i], faces: wp.array[wp.vec3i], prepared: wp.array[_Triangle]):
     item = first + wp.tid()
-    p, q, r = points[faces[item][0]], points[faces[item][1]], points[faces[item][2]]
-    pq, qr, rp = wp.length_sq(wp.vec3(q - p)), wp.length_sq(wp.vec3(r - q)), wp.length_sq(wp.vec3(p - r))
+    start, second, third = longest_side_first(points, faces[item])
+    end, apex = to_voxels(second - start), to_voxels(third - start)
     triangle = _Triangle()
-    triangle.start = wp.where(pq >= qr and pq >= rp, p, wp.where(qr >= rp, q, r))
-    end = to_voxels(wp.where(pq >= qr and pq >= rp, q, wp.where(qr >= rp, r, p)) - triangle.start)
-    apex = to_voxels(wp.where(pq >= qr and pq >= rp, r, wp.where(qr >= rp, p, q)) - triangle.start)
+    triangle.start = start
     frame, base = _frame(end, apex)
     flat = frame * apex
     triangle.along = frame[0]
@@ -94,7 +79,8 @@ def _prepare_kernel(first: int, points: wp.array[wp.vec3i], faces: wp.array[wp.v
     triangle.apex = flat[0]
     triangle.left = _side(flat[0], larger(flat[1], 0.0))
     triangle.right = _side(base - flat[0], larger(flat[1], 0.0))
-    low, high = wp.min(wp.vec3(), wp.min(end, apex)), wp.max(wp.vec3(), wp.max(end, apex))
+    low = to_voxels(wp.min(start, wp.min(second, third)) - start)
+    high = to_voxels(wp.max(start, wp.max(second, third)) - start)
     triangle.middle = (low + high) * 0.5
     triangle.half = (high - low) * 0.5
     prepared[item] = triangle
@@ -150,12 +136,10 @@ def _measure_kernel(
             slabs[leaf, x] = best
 
     for row in range(x_start * 8, x_stop * 8):
-        squares, signed = values[leaf, row], Row()
-        signs = int((masks[leaf, row >> 3] >> wp.uint64((row & 7) * 8)) & wp.uint64(255))
+        distances = values[leaf, row]
         for z in range(8):
-            distance = wp.where(squares[z] < width * width, larger(wp.sqrt(squares[z]), _SMALLEST), width)
-            signed[z] = wp.where((signs & (1 << z)) != 0, -distance, distance)
-        values[leaf, row] = signed
+            distances[z] = wp.where(distances[z] < width * width, wp.sqrt(distances[z]), width)
+        values[leaf, row] = signed(distances, masks[leaf, row >> 3], row & 7)
 
 
 def measure(triangles: Triangles, bins: Bins, cells: wp.array, masks: wp.array, width: float) -> wp.array:

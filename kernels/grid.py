@@ -13,6 +13,7 @@ from .launch import OPTIONS, launch
 
 wp.set_module_options(OPTIONS)
 
+UNION, INTERSECTION, DIFFERENCE = 0, 1, 2
 _KEY_BIAS = 1 << 20
 
 
@@ -65,6 +66,12 @@ def find(grid: Grid, cell: wp.vec3i):
     if grid.count == 0:
         return 0
     return _leaf_at_rank(grid, _rank(grid, cell), key_of(cell))
+
+
+@wp.func
+def sign_at(grid: Grid, sample: wp.vec3i):
+    """Give 1 where a sample is inside."""
+    return bit_of(grid.masks[find(grid, cell_of(sample)), sample[0] & 7], (sample[1] & 7) * 8 + (sample[2] & 7))
 
 
 @wp.func
@@ -144,11 +151,12 @@ def _set_constants_kernel(first: int, masks: wp.array2d[wp.uint64]):
 
 
 @wp.kernel
-def _add_signs_kernel(first: int, grid: Grid, cells: wp.array[wp.vec3i], masks: wp.array2d[wp.uint64]):
+def _add_signs_kernel(first: int, grid: Grid, operation: int, cells: wp.array[wp.vec3i], masks: wp.array2d[wp.uint64]):
     leaf = first + wp.tid()
     found = find(grid, cells[leaf])
     for x in range(8):
-        masks[leaf, x] = masks[leaf, x] | grid.masks[found, x]
+        other = grid.masks[found, x] ^ wp.where(operation == DIFFERENCE, ALL, NONE)
+        masks[leaf, x] = wp.where(operation == UNION, masks[leaf, x] | other, masks[leaf, x] & other)
 
 
 @wp.kernel
@@ -197,7 +205,8 @@ def sort_cells(*groups: wp.array) -> wp.array:
     for group in filter(len, groups):
         launch(_key_cells_kernel, len(group), group, keys[count:], cost=2)
         count += len(group)
-    wp.utils.radix_sort_pairs(keys, empty(2 * total, wp.int32, device), total)
+    if total:
+        wp.utils.radix_sort_pairs(keys, empty(2 * total, wp.int32, device), total)
     (heads,) = collect(run_starts_kernel, total, keys, dtypes=(wp.int32,), device=device, cost=1)
     cells = empty(len(heads), wp.vec3i, device)
     launch(_decode_keys_kernel, len(heads), keys, heads, cells, cost=2)
@@ -211,12 +220,18 @@ def new_masks(count: int, device: wp.Device) -> wp.array:
     return masks
 
 
-def signs_at(cells: wp.array, *grids: Grid) -> wp.array:
-    """Give masks for the leaves at `cells`, inside wherever any of `grids` is."""
+def signs_at(cells: wp.array, *grids: Grid, operation: int = UNION) -> wp.array:
+    """Give masks for the leaves at `cells`: the signs of the first grid, combined with those of the others."""
     masks = new_masks(len(cells), cells.device)
-    for grid in grids:
-        launch(_add_signs_kernel, len(cells), grid, cells, masks, cost=40)
+    for place, grid in enumerate(grids):
+        launch(_add_signs_kernel, len(cells), grid, operation if place else UNION, cells, masks, cost=40)
     return masks
+
+
+def combined_signs(*grids: Grid, operation: int = UNION) -> Grid:
+    """Give the leaves of all `grids`, with their signs combined."""
+    cells = sort_cells(*(grid.cells for grid in grids))
+    return make_grid(cells, signs_at(cells, *grids, operation=operation))
 
 
 def make_grid(cells: wp.array, masks: wp.array) -> Grid:

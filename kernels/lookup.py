@@ -4,15 +4,10 @@ import warp as wp
 
 from .arrays import empty
 from .band import Band, Row
-from .grid import Grid, cell_of, find
+from .grid import Grid, cell_of, find, find_from, home_at
 from .launch import OPTIONS, launch
 
 wp.set_module_options(OPTIONS)
-
-
-@wp.func
-def value_at(grid: Grid, values: wp.array2d[Row], sample: wp.vec3i):
-    return values[find(grid, cell_of(sample)), (sample[0] & 7) * 8 + (sample[1] & 7)][sample[2] & 7]
 
 
 @wp.func
@@ -20,14 +15,15 @@ def interpolate(grid: Grid, values: wp.array2d[Row], p: wp.vec3d):
     """Give the trilinear gradient and, last, the value."""
     base = wp.vec3i(int(wp.floor(p[0])), int(wp.floor(p[1])), int(wp.floor(p[2])))
     t = wp.vec3(p - wp.vec3d(base))
-    result = wp.vec4()
+    result, home = wp.vec4(), home_at(grid, cell_of(base))
     corner = int(0)
     while corner < 8:
         step = wp.vec3i(corner >> 2, (corner >> 1) & 1, corner & 1)
         sign = wp.vec3(step) * 2.0 - wp.vec3(1.0)
         w = wp.vec3(0.5) + wp.cw_mul(sign, t - wp.vec3(0.5))
         weights = wp.vec4(sign[0] * w[1] * w[2], w[0] * sign[1] * w[2], w[0] * w[1] * sign[2], w[0] * w[1] * w[2])
-        result += weights * value_at(grid, values, base + step)
+        at = base + step
+        result += weights * values[find_from(grid, home, cell_of(at)), (at[0] & 7) * 8 + (at[1] & 7)][at[2] & 7]
         corner += 1
     return result
 

@@ -9,8 +9,7 @@ from functools import cache
 
 import warp as wp
 
-from .arrays import collect, empty, read_back, scan, upload
-from .binning import Triangles, bounds, fix_points
+from .arrays import empty, read_back, scan, upload
 from .bits import NONE, ONE, bit_of, lowest_bit
 from .cell_table import (
     AXIS_SHIFT,
@@ -25,7 +24,6 @@ from .cells import Corners, case_at, slab_corners
 from .grid import Grid, neighbour
 from .launch import EXACT_OPTIONS, launch
 from .surface import Crossings, Surface, crossing_index, edge_slot
-from .zones import EVERYWHERE, leaf_in_zone
 
 wp.set_module_options(EXACT_OPTIONS)
 
@@ -59,12 +57,9 @@ def _resolved_case(grid: Grid, table: wp.array2d[int], corners: Corners, leaf: i
 
 
 @wp.kernel
-def _count_vertices_kernel(first: int, grid: Grid, table: wp.array2d[int], zone: wp.uint64, counts: wp.array[int]):
+def _count_vertices_kernel(first: int, grid: Grid, table: wp.array2d[int], counts: wp.array[int]):
     slab = first + wp.tid()
     leaf, x = slab >> 3, slab & 7
-    counts[slab] = 0
-    if not leaf_in_zone(zone, grid.cells[leaf], 8.0):  # Quads in the zone use cells of the leaves below.
-        return
     corners, mixed = slab_corners(grid, leaf, x)
     count = int(0)
     while mixed != NONE:
@@ -155,31 +150,6 @@ def _list_edges_kernel(first: int, corner_vertices: wp.array[int], edge_vertices
 
 
 @wp.kernel
-def _split_quads_kernel(
-    first: int,
-    grid: Grid,
-    crossings: Crossings,
-    zone: wp.uint64,
-    corner_vertices: wp.array[int],
-    starts: wp.array[int],
-    faces: wp.array[wp.vec3i],
-):
-    leaf = first + wp.tid()
-    if not leaf_in_zone(zone, grid.cells[leaf], 0.0):
-        return
-    start, stop = crossings.starts[edge_slot(leaf, 0, 0)], crossings.starts[edge_slot(leaf + 1, 0, 0)]
-    if faces.shape[0] == 0:
-        starts[leaf] = 2 * (stop - start)
-        return
-    for face in range(2 * (stop - start)):
-        corner, half = (start + (face >> 1)) * 4, face & 1
-        second = corner + 1 + half
-        faces[starts[leaf] + face] = wp.vec3i(
-            corner_vertices[corner], corner_vertices[second], corner_vertices[second + 1]
-        )
-
-
-@wp.kernel
 def _sum_quads_kernel(
     first: int, positions: wp.array[wp.vec3], corner_vertices: wp.array[int], sums: wp.array[wp.vec2d]
 ):
@@ -199,12 +169,13 @@ def _cell_table(device: str) -> wp.array:
     return upload(build_table(), wp.int32, device)
 
 
-def _build_vertices(surface: Surface, scale: float, zone: int) -> tuple[wp.array, wp.array, wp.array]:
+def build_vertices(surface: Surface, scale: float) -> tuple[wp.array, wp.array, wp.array]:
+    """Give positions, and the vertex and edge at each corner. Quad n belongs to crossing n."""
     grid, crossings = surface
     device, quads = grid.masks.device, len(crossings.shares)
     table = _cell_table(str(device))
     starts = empty(grid.count * 8 + 1, wp.int32, device)
-    launch(_count_vertices_kernel, grid.count * 8, grid, table, zone, starts, cost=40)
+    launch(_count_vertices_kernel, grid.count * 8, grid, table, starts, cost=40)
     mesh = empty(scan(starts), wp.vec3, device), empty(quads * 4, wp.int32, device), empty(quads * 4, wp.int32, device)
     launch(_build_vertices_kernel, grid.count * 8, grid, crossings, table, starts, scale, *mesh, cost=300)
     return mesh
@@ -212,7 +183,7 @@ def _build_vertices(surface: Surface, scale: float, zone: int) -> tuple[wp.array
 
 def build_quads(surface: Surface, scale: float) -> QuadArrays:
     """Mesh a surface, with positions at `scale` units per voxel."""
-    positions, corner_vertices, corner_edges = _build_vertices(surface, scale, EVERYWHERE)
+    positions, corner_vertices, corner_edges = build_vertices(surface, scale)
     edge_vertices = empty(len(corner_vertices) // 2, wp.vec2i, positions.device)
     launch(_list_edges_kernel, len(corner_vertices) // 4, corner_vertices, edge_vertices, cost=3)
     return QuadArrays(positions, corner_vertices, corner_edges, edge_vertices)
@@ -224,21 +195,3 @@ def volume_and_area(quads: QuadArrays) -> tuple[float, float]:
     launch(_sum_quads_kernel, len(sums), quads.positions, quads.corner_vertices, sums, cost=5 * _CHUNK)
     volume, area = read_back(sums).sum(axis=0)
     return float(volume), float(area)
-
-
-def build_triangles(surface: Surface, zone: int = EVERYWHERE) -> Triangles:
-    """Mesh the leaves of a surface that touch `zone`, to measure distances to."""
-    grid = surface[0]
-    positions, corner_vertices, _ = _build_vertices(surface, 1.0, zone)
-    (faces,) = collect(
-        _split_quads_kernel,
-        grid.count,
-        *surface,
-        zone,
-        corner_vertices,
-        dtypes=(wp.vec3i,),
-        device=positions.device,
-        cost=100,
-    )
-    low, high = bounds(read_back(grid.cells))
-    return Triangles(fix_points(positions), faces, low * 8, high * 8 + 8)

@@ -4,12 +4,12 @@ import math
 
 import warp as wp
 
-from .band import Band, Row, shift_band, smaller, surface_of
-from .binning import Triangles, bin_triangles
-from .bits import NONE, ONE, lowest_bit
+from .band import Band, Row, make_band, smaller, surface_of
+from .binning import Bins, Triangles, bin_triangles
+from .bits import NONE, ONE, bit_of, lowest_bit
 from .cells import corners_of_cells, split_cells
 from .distance import measure
-from .grid import Grid, new_masks, with_masks
+from .grid import Grid, find, new_masks, with_masks
 from .launch import OPTIONS, launch
 from .surface import Surface
 
@@ -17,6 +17,7 @@ wp.set_module_options(OPTIONS)
 
 RADIUS = 0.72  # Over half a face's diagonal, so that no rod slips between the samples.
 _BRIDGE = 0.875  # Over half a cell's diagonal: the samples this near a curve are joined along edges.
+_BRIDGE_VALUE = -0.1
 
 
 @wp.kernel
@@ -44,17 +45,25 @@ def _bridge_kernel(
     while added != NONE:
         place = lowest_bit(added)
         added = added & (added - ONE)
-        values[leaf, x * 8 + (place >> 3)][place & 7] = -0.1
+        values[leaf, x * 8 + (place >> 3)][place & 7] = _BRIDGE_VALUE
 
 
 @wp.kernel
-def _add_sheath_kernel(first: int, distances: wp.array2d[Row], values: wp.array2d[Row]):
-    item = first + wp.tid()
-    own = values[item >> 6, item & 63]
-    other = distances[item >> 6, item & 63]
-    for z in range(8):
-        own[z] = smaller(own[z], other[z] - RADIUS)
-    values[item >> 6, item & 63] = own
+def _add_sheath_kernel(
+    first: int, cells: wp.array[wp.vec3i], distances: wp.array2d[Row], sheath: Grid, grid: Grid, values: wp.array2d[Row]
+):
+    slab = first + wp.tid()
+    source, x = slab >> 3, slab & 7
+    leaf = find(grid, cells[source])
+    inside = sheath.masks[find(sheath, cells[source]), x]
+    grid.masks[leaf, x] = grid.masks[leaf, x] | inside
+    for y in range(8):
+        own = values[leaf, x * 8 + y]
+        other = distances[source, x * 8 + y]
+        for z in range(8):
+            is_bridge = bit_of(inside, y * 8 + z) != 0 and other[z] >= RADIUS
+            own[z] = smaller(own[z], wp.where(is_bridge, _BRIDGE_VALUE, other[z] - RADIUS))
+        values[leaf, x * 8 + y] = own
 
 
 def sheath_surface(middles: Triangles) -> Surface:
@@ -62,12 +71,14 @@ def sheath_surface(middles: Triangles) -> Surface:
     device, width = middles.faces.device, 1.0 + _BRIDGE - RADIUS
     bins = bin_triangles(middles, _BRIDGE + math.sqrt(3))  # Every cell with an inside corner must be stored.
     distances = measure(middles, bins, bins.cells, new_masks(len(bins.cells), device), RADIUS + width)
-    band = shift_band(bins.cells, distances, RADIUS, width)
+    band = make_band(bins.cells, distances, width, RADIUS)
     masks = wp.clone(band.grid.masks)
     launch(_bridge_kernel, band.grid.count * 8, band.grid, *split_cells(band.grid), band.values, masks, cost=50)
     return surface_of(Band(with_masks(band.grid, masks), band.values, width))
 
 
-def add_sheath(distances: wp.array, values: wp.array) -> None:
-    """Unite `values`, in place, with the sheath whose middle is at `distances`."""
-    launch(_add_sheath_kernel, (len(values) - 2) * 64, distances, values, cost=3)
+def add_sheath(band: Band, middles: Triangles, bins: Bins, sheath: Grid) -> None:
+    """Unite `band`, in place, with the sheath around `middles`. It must hold all the leaves of their `bins`."""
+    cells = bins.cells
+    distances = measure(middles, bins, cells, new_masks(len(cells), cells.device), band.width + RADIUS)
+    launch(_add_sheath_kernel, len(cells) * 8, cells, distances, sheath, band.grid, band.values, cost=80)

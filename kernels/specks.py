@@ -10,7 +10,6 @@ from .bits import ALL, FIRST_Z, NONE, ONE, bit, lowest_bit, next_y, next_z, prev
 from .cells import corners_of_cells, uniform_cells
 from .grid import Grid, slab_near, with_masks
 from .launch import OPTIONS, launch
-from .surface import Surface, carry_over
 
 wp.set_module_options(OPTIONS)
 
@@ -89,12 +88,10 @@ def _flip_specks_kernel(
             found[0] = 1
 
 
-def remove_specks(surface: Surface, crumbs: bool) -> Surface:
-    """Fill the bubbles of a surface, and drop its crumbs too if asked."""
-    grid = surface[0]
+def remove_specks(grid: Grid, *, crumbs: bool = True, bubbles: bool = True) -> Grid:
+    """Drop crumbs and fill bubbles. Gives `grid` itself if it has none."""
     masks, found = wp.clone(grid.masks), full(1, 0, wp.int32, grid.masks.device)
-    inside, outside = uniform_cells(grid)
-    launch(_flip_specks_kernel, grid.count * 8, grid, ALL, outside, found, masks, cost=15)
-    if crumbs:
-        launch(_flip_specks_kernel, grid.count * 8, grid, NONE, inside, found, masks, cost=15)
-    return carry_over(with_masks(grid, masks), surface) if read_back(found)[0] else surface
+    for wanted, flip, cells in zip((crumbs, bubbles), (NONE, ALL), uniform_cells(grid), strict=True):
+        if wanted:
+            launch(_flip_specks_kernel, grid.count * 8, grid, flip, cells, found, masks, cost=15)
+    return with_masks(grid, masks) if read_back(found)[0] else grid

@@ -7,11 +7,13 @@ of its lower end, and its crossing is the share of the way from its inside end t
 import warp as wp
 
 from .arrays import empty, full, scan
-from .bits import NONE, ONE, count_below, count_bits, lowest_bit, next_y, next_z
-from .grid import Grid, find, make_grid, signs_at, slab_near, sort_cells
+from .bits import NONE, ONE, bit_of, count_below, count_bits, lowest_bit, next_y, next_z
+from .grid import DIFFERENCE, INTERSECTION, UNION, Grid, find, slab_near
 from .launch import OPTIONS, launch
 
 wp.set_module_options(OPTIONS)
+
+RESTORE = -1
 
 
 @wp.struct
@@ -36,6 +38,11 @@ def crossing_index(crossings: Crossings, slot: int, sample: int):
     return crossings.starts[slot] + count_below(crossings.edges[slot], sample)
 
 
+@wp.func
+def starts_inside_at(grid: Grid, leaf: int, x: int, place: int):
+    return bit_of(grid.masks[leaf, x], place) != 0
+
+
 @wp.kernel
 def _find_edges_kernel(first: int, grid: Grid, edges: wp.array[wp.uint64], counts: wp.array[int]):
     slab = first + wp.tid()
@@ -52,13 +59,29 @@ def _find_edges_kernel(first: int, grid: Grid, edges: wp.array[wp.uint64], count
     counts[slab * 3 + 2] = count_bits(along_z)
 
 
+@wp.func
+def _merged(operation: int, own: float, other: float):
+    if operation == RESTORE:
+        return wp.where(other < 0.0, own, other)
+    share = wp.where(operation == DIFFERENCE, 1.0 - other, other)
+    return wp.where((share > own) == (operation == UNION), share, own)
+
+
 @wp.kernel
 def _carry_shares_kernel(
-    first: int, old_grid: Grid, old: Crossings, grid: Grid, kept: Crossings, shares: wp.array[float]
+    first: int, old_grid: Grid, old: Crossings, grid: Grid, kept: Crossings, operation: int, shares: wp.array[float]
 ):
     leaf = first + wp.tid()
     old_leaf = find(old_grid, grid.cells[leaf])
     if old_leaf >= old_grid.count:
+        return
+    changes = wp.uint64(NONE)
+    for slot in range(24):
+        changes = changes | (kept.edges[leaf * 24 + slot] ^ old.edges[old_leaf * 24 + slot])
+    if changes == NONE:
+        moved = old.starts[old_leaf * 24] - kept.starts[leaf * 24]
+        for index in range(kept.starts[leaf * 24], kept.starts[leaf * 24 + 24]):
+            shares[index] = _merged(operation, shares[index], old.shares[index + moved])
         return
     for slot in range(leaf * 24, leaf * 24 + 24):
         old_slot = slot + (old_leaf - leaf) * 24
@@ -67,7 +90,7 @@ def _carry_shares_kernel(
             sample = lowest_bit(both)
             both = both & (both - ONE)
             index = crossing_index(kept, slot, sample)
-            shares[index] = wp.max(shares[index], old.shares[crossing_index(old, old_slot, sample)])
+            shares[index] = _merged(operation, shares[index], old.shares[crossing_index(old, old_slot, sample)])
 
 
 def find_crossings(grid: Grid) -> Crossings:
@@ -81,16 +104,21 @@ def find_crossings(grid: Grid) -> Crossings:
     return crossings
 
 
-def carry_over(grid: Grid, *surfaces: Surface) -> Surface:
-    """Make the surface of `grid` from the outermost crossings that `surfaces` have on its edges."""
+def carry_over(grid: Grid, *surfaces: Surface, operation: int = UNION) -> Surface:
+    """Give the surface of `grid`, whose signs come from combining `surfaces`, with their crossings."""
+    if len(surfaces) == 1 and grid is surfaces[0][0]:
+        return surfaces[0]
     crossings = find_crossings(grid)
-    for surface in surfaces:
-        launch(_carry_shares_kernel, grid.count, *surface, grid, crossings, crossings.shares, cost=400)
+    if operation != UNION:
+        crossings.shares.fill_(1)
+    for place, surface in enumerate(surfaces):
+        merge = INTERSECTION if operation == DIFFERENCE and place == 0 else operation
+        launch(_carry_shares_kernel, grid.count, *surface, grid, crossings, merge, crossings.shares, cost=200)
     return grid, crossings
 
 
-def unite(*surfaces: Surface) -> Surface:
-    """Give the surface of the union of solids."""
-    grids = [grid for grid, _ in surfaces]
-    cells = sort_cells(*(grid.cells for grid in grids))
-    return carry_over(make_grid(cells, signs_at(cells, *grids)), *surfaces)
+def restore(surface: Surface, earlier: Surface, shares: wp.array) -> None:
+    """Put back, in place, the crossings of an `earlier` surface at `shares`, except where those are negative."""
+    old = Crossings()
+    old.edges, old.starts, old.shares = earlier[1].edges, earlier[1].starts, shares
+    launch(_carry_shares_kernel, surface[0].count, earlier[0], old, *surface, RESTORE, surface[1].shares, cost=200)

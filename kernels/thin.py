@@ -9,10 +9,9 @@ also lack a core, but their walls are not parallel, and so they are left alone.
 import warp as wp
 
 from .arrays import collect, empty
-from .binning import UNIT, Triangles, fix_points, to_voxels
+from .binning import UNIT, Triangles, fix_points, longest_side_first, to_voxels
 from .bits import ALL, FIRST_Z, NONE, bit_of
 from .cells import case_at, split_cells, uniform_cells
-from .distance import longest_side_first
 from .grid import Grid, cell_of, find, find_from, home_at, is_near, sort_cells
 from .launch import OPTIONS, launch
 from .zones import in_zone, make_zone, quickest_tree
@@ -63,13 +62,13 @@ def _core_within(grid: Grid, core: wp.array2d[wp.uint64], p: wp.vec3, reach: flo
 
 @wp.func
 def _corners(points: wp.array[wp.vec3i], face: wp.vec3i):
-    return to_voxels(points[face[0]]), to_voxels(points[face[1]]), to_voxels(points[face[2]])
+    a, b, c = longest_side_first(points, face)
+    return to_voxels(a), to_voxels(b), to_voxels(c)
 
 
 @wp.func
-def _wedge(a: wp.vec3, b: wp.vec3, c: wp.vec3, half: int):
+def _wedge(p: wp.vec3, q: wp.vec3, apex: wp.vec3, half: int):
     """Give the tip and far side of one of the two right triangles in a triangle: slivers cut up well that way."""
-    p, q, apex = longest_side_first(a, b, c)
     foot = p + (q - p) * (wp.dot(apex - p, q - p) / wp.length_sq(q - p))
     return wp.where(half == 0, p, q), foot, apex
 
@@ -77,15 +76,6 @@ def _wedge(a: wp.vec3, b: wp.vec3, c: wp.vec3, half: int):
 @wp.func
 def _steps(length: float):
     return wp.max(int(wp.ceil(length / _PIECE)), 1)
-
-
-@wp.func
-def _is_small(a: wp.vec3, b: wp.vec3, c: wp.vec3):
-    return (
-        wp.length_sq(b - a) <= _PIECE * _PIECE
-        and wp.length_sq(c - b) <= _PIECE * _PIECE
-        and wp.length_sq(a - c) <= _PIECE * _PIECE
-    )
 
 
 @wp.func
@@ -151,7 +141,7 @@ def _cut_shallow_pieces_kernel(
     if kind != _SHEET and normal == wp.vec3():
         return
     home = home_at(grid, cell_of(_floor(a)))
-    if _is_small(a, b, c):
+    if wp.length_sq(b - a) <= _PIECE * _PIECE:
         if kind == _SHEET or not _is_thick(grid, core, home, (a + b + c) * (1.0 / 3.0), normal):
             slot = _emit_piece(a, b, c, normal, kind, slot, pieces, kinds)
     else:

@@ -7,13 +7,9 @@ from .launch import OPTIONS, launch
 
 wp.set_module_options(OPTIONS)
 
-EVERYWHERE = 0  # In place of a zone's id.
-
 
 @wp.func
 def in_zone(zone: wp.uint64, low: wp.vec3, high: wp.vec3):
-    if zone == wp.uint64(EVERYWHERE):
-        return True
     box = int(0)
     query = wp.bvh_query_aabb(zone, low, high)
     return wp.bvh_query_next(query, box)

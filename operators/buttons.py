@@ -5,9 +5,9 @@ from typing import Any, ClassVar
 import bpy
 
 from ..backend.recipe import MeshOutput, Recipe, VolumeOutput
-from ..backend.settings import settings_of
+from ..backend.references import Named, Places, Solids
 from ..backend.steps import STEPS, Step
-from ..scene.properties import read_settings, shown_properties, with_settings
+from ..scene.properties import read_settings, shown_properties, shown_settings, with_settings
 from .run import RecipeOperator, selected_sources
 
 
@@ -15,7 +15,7 @@ def draw_settings(layout: bpy.types.UILayout, owner: Any, *declarations: type) -
     """Draw the properties that `with_settings` gave `owner`."""
     layout.use_property_split, layout.use_property_decorate = True, False
     for declaration in declarations:
-        for setting in settings_of(declaration):
+        for setting in shown_settings(declaration):
             value, *unit = shown_properties(owner, setting)
             column = layout.column(align=True)
             column.prop(owner, value)
@@ -34,7 +34,7 @@ class _Button(RecipeOperator):
 
     def invoke(self, context: bpy.types.Context, _event: bpy.types.Event) -> set[str]:
         sidebar = context.scene.voxelsmith
-        for setting in settings_of(Recipe):
+        for setting in shown_settings(Recipe):
             for name in shown_properties(sidebar, setting):
                 setattr(self, name, getattr(sidebar, name))
         return self.execute(context)
@@ -42,8 +42,18 @@ class _Button(RecipeOperator):
     def draw(self, _context: bpy.types.Context) -> None:
         draw_settings(self.layout, self, *self.steps, Recipe)
 
-    def make_recipe(self, _context: bpy.types.Context) -> Recipe:
-        steps = tuple(step(**read_settings(self, step)) for step in self.steps)
+    def make_recipe(self, context: bpy.types.Context) -> Recipe:
+        # Left blank, an operand is the rest of the selection, and drains are the plain empties in it.
+        sources = selected_sources(context)
+        empties = [each for each in context.selected_objects if each.type == "EMPTY" and each not in sources]
+        blanks = {
+            kind(): kind(tuple(Named(each.name) for each in objects))
+            for kind, objects in ((Solids, sources[1:]), (Places, empties))
+        }
+        steps = tuple(
+            step(**{key: blanks.get(value, value) for key, value in read_settings(self, step).items()})
+            for step in self.steps
+        )
         return Recipe(**read_settings(self, Recipe), steps=steps, output=self.output)
 
 

@@ -6,6 +6,7 @@ import bpy
 
 from ..backend.errors import VoxelsmithError
 from ..backend.recipe import Recipe
+from ..scene.properties import shape_of
 
 if TYPE_CHECKING:
     from ..backend.report import Report
@@ -18,7 +19,7 @@ def selected_sources(context: bpy.types.Context) -> list[bpy.types.Object]:
     active, chosen = context.view_layer.objects.active, list(context.selected_objects)
     if active and (active in chosen or active.mode != "OBJECT"):
         chosen = [active, *(each for each in chosen if each != active)]
-    return [each for each in chosen if each.type in _SURFACE_TYPES or each.is_instancer]
+    return [each for each in chosen if each.type in _SURFACE_TYPES or each.is_instancer or shape_of(each)]
 
 
 class JobOperator(bpy.types.Operator):
@@ -50,10 +51,7 @@ class RecipeOperator(JobOperator):
     def run(self, context: bpy.types.Context) -> "Report":
         from ..scene.results import create_result
 
-        recipe, sources = self.make_recipe(context), selected_sources(context)
-        if not sources:
-            raise VoxelsmithError("Select at least one object with faces")
-        return create_result(context, sources, recipe)
+        return create_result(context, selected_sources(context), self.make_recipe(context))
 
 
 class VOXELSMITH_OT_run(RecipeOperator):

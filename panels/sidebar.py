@@ -29,6 +29,8 @@ class VIEW3D_PT_voxelsmith(_Sidebar):
         steps = self.layout.grid_flow(columns=2, align=True, row_major=True)
         for name in STEPS:
             steps.operator(f"voxelsmith.{name}")
+        if context.object and context.object.type == "EMPTY":
+            self.layout.prop(context.object.voxelsmith, "shape")
 
 
 class VIEW3D_PT_voxelsmith_result(_Sidebar):

@@ -2,9 +2,11 @@
 
 import bpy
 
-from .properties import VoxelsmithResult, VoxelsmithSettings, VoxelsmithSource
+from .properties import VoxelsmithReference, VoxelsmithResult, VoxelsmithSettings, VoxelsmithSource
 
-_register, _unregister = bpy.utils.register_classes_factory((VoxelsmithSource, VoxelsmithResult, VoxelsmithSettings))
+_register, _unregister = bpy.utils.register_classes_factory(
+    (VoxelsmithSource, VoxelsmithReference, VoxelsmithResult, VoxelsmithSettings)
+)
 
 
 def register() -> None:

@@ -7,7 +7,8 @@ from pathlib import Path
 import bpy
 import numpy as np
 
-from ..backend.mesh import QuadMesh
+from ..backend.mesh import QuadMesh, TriangleMesh
+from .drilling import drilled
 
 _PACKAGE = __package__.rpartition(".")[0]
 IS_EXTENSION = _PACKAGE.startswith("bl_ext.")
@@ -20,20 +21,23 @@ def user_folder(name: str) -> Path:
     return Path(bpy.utils.user_resource("DATAFILES", path="voxelsmith"), name)
 
 
-def new_mesh(name: str, quads: QuadMesh) -> bpy.types.Mesh:
-    """Make a mesh at `quads.positions`. Giving Blender the edges is three times faster than letting it find them."""
-    mesh, corners = bpy.data.meshes.new(name), len(quads.corner_vertices)
-    mesh.vertices.add(len(quads.positions))
-    mesh.edges.add(len(quads.edge_vertices))
-    mesh.loops.add(corners)
-    mesh.polygons.add(corners // 4)
-    _set_face_starts(mesh.polygons, np.arange(0, corners, 4, dtype=np.int32))
-    mesh.attributes["position"].data.foreach_set("vector", quads.positions.ravel())
-    mesh.attributes[".edge_verts"].data.foreach_set("value", quads.edge_vertices.ravel())
-    mesh.attributes[".corner_vert"].data.foreach_set("value", quads.corner_vertices)
-    mesh.attributes[".corner_edge"].data.foreach_set("value", quads.corner_edges)
+def new_mesh(name: str, made: QuadMesh | TriangleMesh) -> bpy.types.Mesh:
+    """Make a mesh at `made.positions`."""
+    mesh, faces = bpy.data.meshes.new(name), made.faces
+    mesh.vertices.add(len(made.positions))
+    mesh.loops.add(faces.size)
+    mesh.polygons.add(len(faces))
+    _set_face_starts(mesh.polygons, np.arange(0, faces.size, faces.shape[1], dtype=np.int32))
+    mesh.attributes["position"].data.foreach_set("vector", made.positions.ravel())
+    mesh.attributes[".corner_vert"].data.foreach_set("value", faces.ravel())
     # `shade_flat` would take longer than the whole job.
-    mesh.attributes.new("sharp_face", "BOOLEAN", "FACE").data.foreach_set("value", np.ones(corners // 4, bool))
+    mesh.attributes.new("sharp_face", "BOOLEAN", "FACE").data.foreach_set("value", np.ones(len(faces), bool))
+    if isinstance(made, TriangleMesh):
+        mesh.update(calc_edges=True)
+        return drilled(mesh, made.holes, made.hole_radius) if len(made.holes) else mesh
+    mesh.edges.add(len(made.edge_vertices))  # Three times faster than letting Blender find them.
+    mesh.attributes[".edge_verts"].data.foreach_set("value", made.edge_vertices.ravel())
+    mesh.attributes[".corner_edge"].data.foreach_set("value", made.corner_edges)
     return mesh
 
 

@@ -11,9 +11,11 @@ from mathutils import Matrix
 
 from ..backend.errors import VoxelsmithError, unknown
 from ..backend.files import replacing
-from ..backend.mesh import QuadMesh
+from ..backend.mesh import QuadMesh, TriangleMesh
+from ..backend.references import Named
+from ..backend.volumes import VOLUME_SUFFIXES
 from .data import new_mesh
-from .sources import read_sources
+from .sources import read_objects, read_volume_file
 
 _AS_STORED = {"forward_axis": "Y", "up_axis": "Z"}
 _Y_UP = np.array([[1.0, 0, 0], [0, 0, 1], [0, -1, 0]])  # From Blender's axes back to a Y-up file's.
@@ -38,7 +40,9 @@ def _import_fbx(path: str) -> np.ndarray:
 
 
 def _import_usd(path: str) -> np.ndarray:
-    bpy.ops.wm.usd_import(filepath=path, apply_unit_conversion_scale=False, import_materials=False)
+    bpy.ops.wm.usd_import(
+        filepath=path, apply_unit_conversion_scale=False, import_materials=False, set_frame_range=False
+    )
     bpy.utils.expose_bundled_modules()
     from pxr import Usd, UsdGeom
 
@@ -88,29 +92,44 @@ def clear_scene() -> None:
     bpy.data.batch_remove([*bpy.data.objects, *bpy.data.meshes])
 
 
-def read_file(path: Path) -> tuple[np.ndarray, np.ndarray]:
-    """Import a file into the scene, and give all of its vertices and triangles."""
+def import_file(path: Path) -> tuple[list[bpy.types.Object], np.ndarray]:
+    """Import a mesh file into the scene. Gives its objects, and the frame in which they have its coordinates."""
     if not path.is_file():
         raise VoxelsmithError(f"Cannot read {path}: {'it is not a file' if path.exists() else 'there is no such file'}")
     if path.suffix.lower() not in IMPORTERS:
-        raise VoxelsmithError(f"Cannot read {path}: {unknown('format', path.suffix, IMPORTERS)}")
-    before = set(bpy.data.objects)
+        raise VoxelsmithError(f"Cannot read {path}: {unknown('format', path.suffix, [*IMPORTERS, *VOLUME_SUFFIXES])}")
+    before, frame = set(bpy.data.objects), np.eye(4)
     try:
-        to_file = IMPORTERS[path.suffix.lower()](str(path.resolve()))
+        frame[:3, :3] = np.linalg.inv(IMPORTERS[path.suffix.lower()](str(path.resolve())))
     except (RuntimeError, OSError) as error:
         raise VoxelsmithError(f"Cannot read {path}: {_reason(error)}") from error
     objects = [each for each in bpy.data.objects if each not in before]
+    if not any(each.is_instancer or (each.type == "MESH" and each.data.polygons) for each in objects):
+        raise VoxelsmithError(f"Cannot read {path}: it has no faces, or is not a valid {path.suffix} file")
+    return objects, frame
+
+
+def read_file(path: Path, volumes_as: Named = Named()) -> tuple[np.ndarray, np.ndarray]:  # noqa: B008
+    """Give the vertices and triangles of a mesh or volume file, and leave Blender as it was."""
+    if path.suffix.lower() in VOLUME_SUFFIXES:
+        return read_volume_file(path, volumes_as)
+    layer, render = bpy.context.view_layer, bpy.context.scene.render
+    before, selected = set(bpy.data.user_map()), list(bpy.context.selected_objects)
+    kept = layer.objects.active, layer.active_layer_collection, render.fps, render.fps_base
     try:
-        vertices, faces = read_sources(bpy.context.evaluated_depsgraph_get(), objects, np.eye(4))
-    except VoxelsmithError as error:
-        raise VoxelsmithError(f"Cannot read {path}: it has no faces, or is not a valid {path.suffix} file") from error
-    return (vertices if np.array_equal(to_file, np.eye(3)) else vertices @ to_file.T), faces
+        geometry = read_objects(*import_file(path))
+        return geometry.vertices, geometry.faces
+    finally:
+        bpy.data.batch_remove(set(bpy.data.user_map()) - before)
+        layer.objects.active, layer.active_layer_collection, render.fps, render.fps_base = kept
+        for each in selected:
+            each.select_set(True)
 
 
-def write_file(quads: QuadMesh, path: Path) -> bpy.types.Object:
+def write_file(mesh: QuadMesh | TriangleMesh, path: Path) -> bpy.types.Object:
     """Add a mesh to the scene as the only selected object, and export it."""
-    result = bpy.data.objects.new(path.stem, new_mesh(path.stem, quads))
-    result.matrix_world = Matrix.Translation(quads.origin)
+    result = bpy.data.objects.new(path.stem, new_mesh(path.stem, mesh))
+    result.matrix_world = Matrix.Translation(mesh.origin)
     bpy.context.scene.collection.objects.link(result)
     for each in bpy.context.scene.objects:
         each.select_set(each == result)

@@ -12,25 +12,36 @@ import warp as wp
 from mathutils import Matrix
 
 from ..backend.errors import VoxelsmithError
-from ..backend.job import Job, run_job
+from ..backend.job import run_job
 from ..backend.recipe import Recipe, VolumeOutput
 from ..backend.report import Report, stage, timed_stages
 from .data import IS_EXTENSION, new_mesh, new_volume, new_volume_path, user_folder
-from .sources import frame_of, read_sources
+from .jobs import find, make_job, without_named
+from .sources import frame_of
+from .visibility import revealed
 
 if IS_EXTENSION and wp.config.kernel_cache_dir is None:
     wp.config.kernel_cache_dir = str(user_folder("kernels"))
 
 
-def create_result(context: bpy.types.Context, sources: Sequence[bpy.types.Object], recipe: Recipe) -> Report:
-    """Add the result of `recipe` as the selected, active object, and hide `sources`. The first sets the lattice."""
-    name = f"{sources[0].name} {'Volume' if isinstance(recipe.output, VolumeOutput) else 'Remeshed'}"
+def create_result(context: bpy.types.Context, chosen: Sequence[bpy.types.Object], recipe: Recipe) -> Report:
+    """Add the result of `recipe` as the selected, active object, and hide the `chosen` ones.
+
+    Those that the recipe does not name are its sources, and the first source sets the lattice.
+    """
+    sources = without_named(chosen, recipe)
+    if not sources and not recipe.sources.items:
+        raise VoxelsmithError(
+            "Select at least one object with faces" + " besides those that the recipe names" * bool(chosen)
+        )
+    stem = sources[0].name if sources else "Solid"
+    name = f"{stem} {'Volume' if isinstance(recipe.output, VolumeOutput) else 'Remeshed'}"
     sculpts = [source for source in sources if source.mode == "SCULPT"]
     with _object_mode(context), _at_sculpt_level(sculpts):
         data, matrix, report = _compute(context, sources, recipe, name)
     result = bpy.data.objects.new(name, data)
     result.matrix_world = matrix
-    collections = (*sources[0].users_collection, context.collection)
+    collections = (*(sources[0].users_collection if sources else ()), context.collection)
     editable = (each for each in collections if not (each.library or each.override_library))
     shown = set(context.scene.collection.children_recursive)
     next((each for each in editable if each in shown), context.scene.collection).objects.link(result)
@@ -44,8 +55,13 @@ def create_result(context: bpy.types.Context, sources: Sequence[bpy.types.Object
     for source in sources:
         stored = result.voxelsmith.sources.add()
         stored.object, stored.is_sculpt = source, source in sculpts
-        source.hide_set(True)
-        source.hide_render = True
+    for name in {named.name for _, _, named in recipe.names()}:
+        if target := find(name):
+            reference = result.voxelsmith.references.add()
+            reference.name, reference.target = name, target
+    for each in chosen:
+        each.hide_set(True)
+        each.hide_render = True
     result.select_set(True)
     context.view_layer.objects.active = result
     return report
@@ -54,16 +70,17 @@ def create_result(context: bpy.types.Context, sources: Sequence[bpy.types.Object
 def update_result(context: bpy.types.Context, result: bpy.types.Object) -> Report:
     """Recompute a result from its sources as they are now."""
     sources = [source.object for source in result.voxelsmith.sources]
-    if not sources or not all(sources):
+    if not all(source and source.users_collection for source in sources):
         raise VoxelsmithError(f"A source of {result.name!r} has been deleted")
-    recipe = Recipe.load(result.voxelsmith.recipe)
+    current = {each.name: each.target.name for each in result.voxelsmith.references if each.target}
+    recipe = Recipe.load(result.voxelsmith.recipe).renamed(lambda name: current.get(name, name))
     if isinstance(recipe.output, VolumeOutput) != (result.type == "VOLUME"):
         raise VoxelsmithError(
             f"The output of {result.name!r} cannot change between mesh and volume; run the recipe anew"
         )
     sculpts = [source.object for source in result.voxelsmith.sources if source.is_sculpt]
-    with _object_mode(context), _revealed(context, sources), _at_sculpt_level(sculpts):
-        data, matrix, report = _compute(context, sources, recipe, result.data.name)
+    with _object_mode(context), _at_sculpt_level(sculpts):
+        data, matrix, report = _compute(context, sources, recipe, result.data.name, result)
     old, result.data = result.data, data
     for material in old.materials:
         data.materials.append(material)
@@ -76,20 +93,25 @@ def update_result(context: bpy.types.Context, result: bpy.types.Object) -> Repor
 
 
 def _compute(
-    context: bpy.types.Context, sources: Sequence[bpy.types.Object], recipe: Recipe, name: str
+    context: bpy.types.Context,
+    sources: Sequence[bpy.types.Object],
+    recipe: Recipe,
+    name: str,
+    result: bpy.types.Object | None = None,
 ) -> tuple[bpy.types.ID, Matrix, Report]:
     start = time.perf_counter()
     path = new_volume_path(name) if isinstance(recipe.output, VolumeOutput) else None
     with timed_stages():
-        with stage("reading the sources"):
-            depsgraph = context.evaluated_depsgraph_get()
-            frame = frame_of(sources[0].evaluated_get(depsgraph))
-            vertices, faces = read_sources(depsgraph, sources, frame)
-        quads, report = run_job(Job(vertices, faces, recipe, context.scene.unit_settings.scale_length, path))
+        with stage("reading the sources"), revealed(sources):
+            frame = frame_of(sources[0].evaluated_get(context.evaluated_depsgraph_get())) if sources else np.eye(4)
+            job = make_job(sources, recipe, frame, result)
+        mesh, report = run_job(replace(job, volume_path=path))
         with stage("writing to Blender"):
-            data = new_volume(name, path) if path else new_mesh(name, quads)
+            data = new_volume(name, path) if path else new_mesh(name, mesh)
     if not path:
-        frame = frame @ np.array(Matrix.Translation(quads.origin))
+        frame = frame @ np.array(Matrix.Translation(mesh.origin))
+    if isinstance(data, bpy.types.Mesh):
+        report = replace(report, faces=len(data.polygons))
     return data, Matrix(frame.tolist()), replace(report, seconds=time.perf_counter() - start)
 
 
@@ -118,24 +140,3 @@ def _at_sculpt_level(objects: Sequence[bpy.types.Object]) -> Iterator[None]:
     finally:
         for modifier, level in levels:
             modifier.levels = level
-
-
-@contextmanager
-def _revealed(context: bpy.types.Context, objects: Sequence[bpy.types.Object]) -> Iterator[None]:
-    """Show hidden objects for a moment: Blender lists the instances of visible ones only."""
-    present = set(context.view_layer.objects)
-    for each in objects:
-        if each not in present:
-            raise VoxelsmithError(f"The source {each.name!r} has been deleted or is not in this view layer")
-    hidden = [each for each in objects if each.hide_get()]
-    try:
-        for each in hidden:
-            each.hide_set(False)
-        context.view_layer.update()
-        for each in objects:
-            if not each.visible_get():
-                raise VoxelsmithError(f"The source {each.name!r} is disabled in viewports, or its collection is hidden")
-        yield
-    finally:
-        for each in hidden:
-            each.hide_set(True)

@@ -1,12 +1,21 @@
-"""Read objects, as they are evaluated, into one set of triangles."""
+"""Read objects, as they are evaluated, into one set of triangles and analytic shapes."""
 
 from collections.abc import Sequence
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import bpy
 import numpy as np
+from mathutils import Matrix
 
 from ..backend.errors import VoxelsmithError
+from ..backend.inputs import Geometry
+from ..backend.level_set import LevelSet
+from ..backend.references import Named
+from ..backend.settings import blaming
+from ..backend.shapes import Primitive
 from ..kernels.mesh.quads import split_quads
+from .properties import chosen_shape, shape_of
 
 
 def frame_of(source: bpy.types.Object) -> np.ndarray:
@@ -20,38 +29,47 @@ def frame_of(source: bpy.types.Object) -> np.ndarray:
     return frame
 
 
-def read_sources(
-    depsgraph: bpy.types.Depsgraph, sources: Sequence[bpy.types.Object], frame: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Give the vertices, within `frame`, and the triangles of visible `sources` and all that they instance."""
-    wanted, meshes, placements = set(sources), {}, {}
+def read_objects(objects: Sequence[bpy.types.Object], frame: np.ndarray, volumes_as: Named = Named()) -> Geometry:  # noqa: B008
+    """Read visible objects, and all that they instance, into the coordinates of `frame`."""
+    wanted, meshes, placements, depsgraph = set(objects), {}, {}, bpy.context.evaluated_depsgraph_get()
     for instance in depsgraph.object_instances:
         owner = instance.parent if instance.is_instance else instance.object
         # The surfaces of curves, text and metaballs are listed as mesh instances of their objects.
-        if instance.object.type == "MESH" and instance.show_self and owner.original in wanted:
-            key = instance.object.data.as_pointer()
+        if instance.object.type in ("MESH", "VOLUME") and instance.show_self and owner.original in wanted:
+            data = instance.object.data
+            key = data.as_pointer()
             if key not in meshes:
-                meshes[key], placements[key] = _read_mesh(instance.object.data), []
-            placements[key].append(instance.matrix_world.copy())
+                with blaming(repr(owner.name)):
+                    meshes[key] = _read_mesh(data) if instance.object.type == "MESH" else _read_volume(data, volumes_as)
+            placements.setdefault(key, []).append(instance.matrix_world.copy())
 
-    vertices, faces, count = [], [], 0
+    parts, count = [], 0
     for key, (positions, triangles) in meshes.items():
         if len(triangles):
-            placed = _place(positions, triangles, np.array(placements[key], np.float64), frame, count)
-            vertices.append(placed[0])
-            faces.append(placed[1])
-            count += len(placed[0])
-    if not faces:
-        names = ", ".join(repr(source.name) for source in sources[:3]) + " and the rest" * (len(sources) > 3)
-        raise VoxelsmithError(f"There are no faces in {names}")
-    return (vertices[0], faces[0]) if len(faces) == 1 else (np.concatenate(vertices), np.concatenate(faces))
+            parts.append(_place(positions, triangles, _within(frame, placements[key]), count))
+            count += len(parts[-1][0])
+    matrices = _within(frame, [each.evaluated_get(depsgraph).matrix_world for each in objects])
+    # Beside real surfaces, an Empty that is merely drawn as a shape is a handle or a parent.
+    primitives = tuple(
+        Primitive.filling_cube(shape, matrix @ np.diag([each.empty_display_size] * 3 + [1]))
+        for each, matrix in zip(objects, matrices, strict=True)
+        if (shape := shape_of(each)) and (chosen_shape(each) or not parts)
+    )
+    surfaces = parts[0] if len(parts) == 1 else map(np.concatenate, zip(*parts, strict=True))
+    return Geometry(*surfaces, primitives=primitives, origins=matrices[:, :3, 3])
+
+
+def _within(frame: np.ndarray, matrices: list[Matrix]) -> np.ndarray:
+    moved = np.array(matrices, np.float64).reshape(-1, 4, 4)
+    moved[:, :3, 3] -= frame[:3, 3]  # First, so that the frame's own object lies exactly at zero.
+    moved[:, :3] = np.linalg.inv(frame[:3, :3]) @ moved[:, :3]
+    return moved
 
 
 def _place(
-    positions: np.ndarray, triangles: np.ndarray, matrices: np.ndarray, frame: np.ndarray, first: int
+    positions: np.ndarray, triangles: np.ndarray, matrices: np.ndarray, first: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    linear = frame[:3, :3].T @ matrices[:, :3, :3]
-    moves = (matrices[:, :3, 3] - frame[:3, 3]) @ frame[:3, :3]
+    linear, moves = matrices[:, :3, :3], matrices[:, :3, 3]
     if len(matrices) == 1 and first == 0 and not moves.any() and np.allclose(linear, np.eye(3), rtol=0, atol=3e-7):
         return positions, triangles
     with np.errstate(invalid="ignore"):  # Positions that are not finite are reported later.
@@ -62,22 +80,42 @@ def _place(
     return vertices.reshape(-1, 3), faces.reshape(-1, 3)
 
 
-def _read(collection: bpy.types.bpy_prop_collection, name: str, dtype: type, width: int = 1) -> np.ndarray:
+def read_values(collection: bpy.types.bpy_prop_collection, name: str, dtype: type, width: int = 1) -> np.ndarray:
     values = np.empty(len(collection) * width, dtype)
     collection.foreach_get(name, values)
     return values.reshape(-1, width) if width > 1 else values
 
 
+def read_volume_file(path: Path, named: Named) -> tuple[np.ndarray, np.ndarray]:
+    """Give a volume's surface as triangles, which any transform and lattice can take."""
+    vertices, quads = LevelSet.load(path, grid=named.grid, threshold=named.threshold).to_mesh()
+    return vertices, split_quads(vertices, quads)
+
+
+def _read_volume(volume: bpy.types.Volume, named: Named) -> tuple[np.ndarray, np.ndarray]:
+    if not volume.grids.load():
+        raise VoxelsmithError(f"Cannot read the volume: {volume.grids.error_message}")
+    if not volume.grids:
+        return Geometry().vertices, Geometry().faces
+    with TemporaryDirectory() as folder:
+        path = Path(folder, "volume.vdb")  # Python reaches the grids that modifiers made only through a file.
+        volume.grids.save(str(path))
+        try:
+            return read_volume_file(path, named)
+        except VoxelsmithError as error:
+            raise VoxelsmithError(str(error).replace(str(path), "the volume")) from error
+
+
 def _read_mesh(mesh: bpy.types.Mesh) -> tuple[np.ndarray, np.ndarray]:
     if not mesh.polygons:
         return np.empty((0, 3), np.float32), np.empty((0, 3), np.int32)
-    positions = _read(mesh.attributes["position"].data, "vector", np.float32, 3)
-    corners = _read(mesh.attributes[".corner_vert"].data, "value", np.int32)
+    positions = read_values(mesh.attributes["position"].data, "vector", np.float32, 3)
+    corners = read_values(mesh.attributes[".corner_vert"].data, "value", np.int32)
     if len(corners) == 3 * len(mesh.polygons):
         return positions, corners.reshape(-1, 3)
-    sizes = np.diff(_read(mesh.polygons, "loop_start", np.int32), append=len(corners))
+    sizes = np.diff(read_values(mesh.polygons, "loop_start", np.int32), append=len(corners))
     if sizes.max() > 4:
-        return positions, corners.take(_read(mesh.loop_triangles, "loops", np.int32, 3))
+        return positions, corners.take(read_values(mesh.loop_triangles, "loops", np.int32, 3))
     in_quad = np.repeat(sizes == 4, sizes)
     return positions, np.concatenate(
         [corners[~in_quad].reshape(-1, 3), split_quads(positions, corners[in_quad].reshape(-1, 4))]

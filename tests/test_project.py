@@ -33,7 +33,9 @@ def test_importing_the_package_loads_neither_blender_nor_warp():
 
 
 def test_the_wheel_lists_every_package_and_the_manifests_version():
-    project, manifest = (tomllib.loads((ROOT / name).read_text()) for name in ("pyproject.toml", "blender_manifest.toml"))
+    project, manifest = (
+        tomllib.loads((ROOT / name).read_text()) for name in ("pyproject.toml", "blender_manifest.toml")
+    )
     folders = {path.parent.relative_to(ROOT) for layer in LAYERS for path in (ROOT / layer).rglob("__init__.py")}
     assert {".".join(("voxelsmith", *each.parts)) for each in folders} < set(project["tool"]["setuptools"]["packages"])
     assert project["project"]["version"] == manifest["version"]

@@ -10,7 +10,8 @@ import warp as wp
 from shapes import box, flipped, joined, plane, sphere, tilted, unwelded, without
 
 from voxelsmith import kernels
-from voxelsmith.backend import LevelSet, VoxelsmithError, devices, job
+from voxelsmith.backend import LevelSet, VoxelsmithError, context, devices, job
+from voxelsmith.backend.inputs import Geometry, Job
 from voxelsmith.backend.limits import TooLargeError
 from voxelsmith.backend.recipe import Recipe
 from voxelsmith.kernels import arrays
@@ -58,7 +59,7 @@ def test_read_backs_are_few_and_do_not_grow_with_the_job(device):
     counts = []
     for size in (0.05, 0.005):
         before = arrays.read_backs
-        mesh, _ = job.run_job(job.Job(*sphere(), Recipe.from_json({"voxel_size": size}), device=device))
+        mesh, _ = job.run_job(Job(Geometry(*sphere()), Recipe.from_json({"voxel_size": size}), device=device))
         counts.append(arrays.read_backs - before)
     assert counts[0] == counts[1] <= 12
     assert not mesh.positions.flags.writeable
@@ -69,7 +70,7 @@ def test_read_backs_are_few_and_do_not_grow_with_the_job(device):
     [(RuntimeError("CUDA error 700"), "Mock failed: CUDA error 700"), (TooLargeError(), "does not fit on Mock")],
 )
 def test_a_failing_gpu_hands_the_job_to_the_cpu(monkeypatch, fault, note):
-    make_solid = job.make_solid
+    make_solid = context.make_solid
 
     def fail_on_cuda(*arguments):
         if arguments[-1].is_cuda:
@@ -77,8 +78,8 @@ def test_a_failing_gpu_hands_the_job_to_the_cpu(monkeypatch, fault, note):
         return make_solid(*arguments)
 
     monkeypatch.setattr(wp, "get_cuda_devices", lambda: [SimpleNamespace(arch=90, is_cuda=True, name="Mock")])
-    monkeypatch.setattr(job, "make_solid", fail_on_cuda)
-    _, report = job.run_job(job.Job(*box(), Recipe.from_json({"voxel_size": 0.05})))
+    monkeypatch.setattr(context, "make_solid", fail_on_cuda)
+    _, report = job.run_job(Job(Geometry(*box()), Recipe.from_json({"voxel_size": 0.05})))
     assert report.volume == pytest.approx(8, rel=0.01)
     assert report.device.startswith("CPU")
     assert note in report.lines()[-1]

@@ -7,7 +7,8 @@ import pytest
 from shapes import box, sphere
 
 from voxelsmith.backend import VoxelsmithError
-from voxelsmith.backend.job import Job, run_job
+from voxelsmith.backend.inputs import Geometry, Job
+from voxelsmith.backend.job import run_job
 from voxelsmith.backend.recipe import PRESETS, Recipe
 
 EXAMPLE = {"format": 1, "voxel_size": "0.2mm", "steps": [{"type": "offset", "distance": "3vx"}]}
@@ -19,16 +20,18 @@ EXAMPLE = {"format": 1, "voxel_size": "0.2mm", "steps": [{"type": "offset", "dis
 )
 def test_lengths(length, expected):
     recipe = Recipe.from_json({"voxel_size": length})
-    assert run_job(Job(*box(), recipe, metres_per_unit=0.5))[1].voxel_size == pytest.approx(expected)
+    assert run_job(Job(Geometry(*box()), recipe, metres_per_unit=0.5))[1].voxel_size == pytest.approx(expected)
 
 
 def test_default_is_256_voxels_across():
-    assert run_job(Job(*box((0, 0, 0), (4, 0.2, 0.2)), Recipe.load("")))[1].voxel_size == 4 / 256
+    assert run_job(Job(Geometry(*box((0, 0, 0), (4, 0.2, 0.2))), Recipe.load("")))[1].voxel_size == 4 / 256
 
 
 def test_steps_run_in_order_and_are_reported(device):
     steps = [{"type": "offset", "distance": "3vx"}, {"type": "offset", "distance": "-1%"}]
-    mesh, report = run_job(Job(*sphere(), Recipe.from_json({"voxel_size": 0.04, "steps": steps}), device=device))
+    mesh, report = run_job(
+        Job(Geometry(*sphere()), Recipe.from_json({"voxel_size": 0.04, "steps": steps}), device=device)
+    )
     assert np.linalg.norm(mesh.positions, axis=1) == pytest.approx(1.1, abs=0.005)
     assert report.volume == pytest.approx(4 / 3 * np.pi * 1.1**3, rel=0.01)
     assert json.loads(json.dumps(report.as_dict()))["faces"] == len(mesh.corner_vertices) // 4
@@ -38,7 +41,7 @@ def test_steps_run_in_order_and_are_reported(device):
 def test_a_failing_step_is_named():
     recipe = Recipe.from_json({"voxel_size": 0.1, "steps": [{"type": "offset"}, {"type": "offset", "distance": -1.5}]})
     with pytest.raises(VoxelsmithError, match=r"Step 2 \(offset\): The result is empty"):
-        run_job(Job(*box(), recipe))
+        run_job(Job(Geometry(*box()), recipe))
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])

@@ -247,7 +247,9 @@ def test_a_far_part_costs_no_more_than_a_near_one(device):
     near, far = (LevelSet.from_mesh(*joined(BALL, sphere(0.5, (x, 0, 0))), H, device=device) for x in (4, 10_000))
     assert_solid(far.to_mesh())
     assert_shells(far.to_mesh(), volume(BALL), volume(BALL) / 8)
-    assert far.to_volume().get_active_stats().leaf_node_count < 1.1 * near.to_volume().get_active_stats().leaf_node_count
+    assert (
+        far.to_volume().get_active_stats().leaf_node_count < 1.1 * near.to_volume().get_active_stats().leaf_node_count
+    )
 
 
 @pytest.mark.parametrize("value", [np.nan, np.inf])

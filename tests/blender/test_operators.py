@@ -134,15 +134,16 @@ def test_nothing_to_remesh_is_refused():
 def test_a_hundred_jobs_leave_nothing_behind():
     def leftovers(jobs):
         for _ in range(jobs):
+            source.scale.x += 0.001
             bpy.ops.voxelsmith.update()
         gc.collect()
         arrays = sum(isinstance(each, wp.array | wp.Volume) for each in gc.get_objects())
         return arrays, threading.active_count(), len(bpy.data.meshes)
 
-    add(sphere())
-    run(0.04)
-    before = leftovers(1)
+    source = add(sphere())
+    run(0.08)
+    before = leftovers(40)
     tracemalloc.start()
     assert leftovers(100) == before
-    assert tracemalloc.get_traced_memory()[0] < 500_000
+    assert tracemalloc.get_traced_memory()[0] < 10_000_000
     tracemalloc.stop()

@@ -24,7 +24,9 @@ def test_file_is_a_level_set_with_only_its_band_active(tmp_path, shift):
     assert grid.transform.voxelSize() == pytest.approx([size] * 3)
     anywhere = np.random.default_rng(0).uniform(-5, 5, (1000, 3)) + shift
     points, accessor = samples_near(np.concatenate([surface_points(mesh, 500), anywhere]), size), grid.getAccessor()
-    values, active = np.array([accessor.probeValue(grid.transform.worldToIndexCellCentered(p)) for p in points.tolist()]).T
+    values, active = np.array(
+        [accessor.probeValue(grid.transform.worldToIndexCellCentered(p)) for p in points.tolist()]
+    ).T
     exact = signed_distances(points, mesh)
     assert abs(values - exact.clip(-3 * size, 3 * size)).max() < 0.02 * size
     assert (active == (abs(exact) < 3 * size))[abs(abs(exact) - 3 * size) > 0.02 * size].all()

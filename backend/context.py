@@ -1,0 +1,107 @@
+"""Turn the settings of a job's steps into the arguments of `LevelSet` methods."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import warp as wp
+
+from ..kernels.grid import UNION
+from . import cache
+from .errors import VoxelsmithError, unknown
+from .inputs import Geometry, Job, digest
+from .lattice import Lattice
+from .lengths import Length, Scale, Triple
+from .level_set import LevelSet
+from .limits import BAND_BYTES
+from .mesh import SourceMesh, source_mesh
+from .references import LOWEST, Named, Places, Region, Solids, listings_of
+from .settings import blaming
+from .shapes import Primitive, Shape
+from .solid import make_solid
+from .steps import Step
+from .tools.analytic import primitive_body
+from .tools.csg import combine
+
+
+@dataclass(frozen=True)
+class Context:
+    """One run of a job on one device."""
+
+    job: Job
+    scale: Scale
+    lattice: Lattice
+    device: wp.Device
+
+    def key_of(self, item: Geometry | Step) -> tuple[object, ...]:
+        """Give all that the result of converting some geometry, or of a step, depends on."""
+        if isinstance(item, Geometry):
+            return item.key, self.lattice, self.job.recipe.surfaces, str(self.device)
+        listings = listings_of(item).values()
+        names = [name for listing in listings for name in listing.named()]
+        found = tuple(table[name].key for name in names for table in (self.job.named, self.job.groups) if name in table)
+        return (
+            item,
+            self.scale,
+            found,
+            any(listing.items for listing in listings) and digest(self.job.frame, self.job.down),
+        )
+
+    def level_set(
+        self, geometry: Geometry, mesh: SourceMesh | None = None, bytes_per_face: float = BAND_BYTES
+    ) -> LevelSet:
+        """Convert geometry, whose checked `mesh` may be at hand, unless that has been done before."""
+
+        def convert() -> LevelSet:
+            shapes = [primitive_body(each, self.lattice, self.device) for each in geometry.primitives]
+            if len(geometry.faces) == 0:
+                return LevelSet(combine(UNION, *shapes), self.lattice)
+            checked = mesh or source_mesh(geometry.vertices, geometry.faces)
+            solid, repairs = make_solid(checked, self.lattice, self.job.recipe.surfaces, bytes_per_face, self.device)
+            return LevelSet(combine(UNION, solid, *shapes), self.lattice, repairs=repairs)
+
+        return cache.remembered(self.key_of(geometry), convert)
+
+    def resolve(self, value: Any) -> Any:
+        """Give a setting's value in scene units, with what it names looked up."""
+        if isinstance(value, Length):
+            return value.resolve(self.scale)
+        if isinstance(value, Region):
+            return self._mask(value) if value.items else None
+        if isinstance(value, Solids):
+            return [self._operand(item) for item in value.items]
+        if isinstance(value, Places):
+            return [place for item in value.items for place in self._places(item)]
+        return value
+
+    def _find(self, name: Named) -> Geometry:
+        if name not in self.job.named:
+            raise unknown("name", name.name, [each.name for each in self.job.named])
+        return self.job.named[name]
+
+    def _operand(self, item: Named | Shape) -> LevelSet | Primitive:
+        if isinstance(item, Shape):
+            return item.place(self.scale, self.job.frame)
+        geometry = replace(self._find(item), origins=np.empty((0, 3)))
+        with blaming(repr(item.name)):
+            if len(geometry.faces) == 0 and len(geometry.primitives) < 2:
+                if not geometry.primitives:
+                    raise VoxelsmithError("it has no faces and is no shape")
+                return geometry.primitives[0]
+            return self.level_set(geometry)
+
+    def _mask(self, region: Region) -> list[Any]:
+        groups = self.job.groups
+        return [
+            (groups[item].vertices, groups[item].faces, groups[item].weights) if item in groups else self._operand(item)
+            for item in region.items
+        ]
+
+    def _places(self, item: Named | Triple) -> list[Any]:
+        if isinstance(item, Triple):
+            return [np.linalg.solve(self.job.frame, (*item.resolve(self.scale), 1))[:3]]
+        if item.name == LOWEST:
+            return [LOWEST]
+        if len(origins := self._find(item).origins) == 0:
+            raise VoxelsmithError(f"{item.name!r} has no objects to place drains by")
+        return list(origins)

@@ -1,0 +1,86 @@
+"""Bodies from distance functions, evaluated only near their surfaces."""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+import numpy as np
+import warp as wp
+
+from ..kernels.arrays import empty, read_back, reinterpreted, upload
+from ..kernels.band import Band, make_band, new_values, surface_of
+from ..kernels.formulas import sample_points
+from ..kernels.ingest import has_leaks, narrowed
+from ..kernels.launch import OPTIONS, launch
+from ..kernels.primitives import clip_to_box
+from .body import MESHING_WIDTH, Body
+from .errors import VoxelsmithError
+from .lattice import Lattice
+from .search import leaves_within
+
+Field = Callable[[wp.array], wp.array]  # From points to distances, both in voxels.
+UNCLAMPED = 1e30
+_BATCH = 1024
+
+
+class FieldBody(Body):
+    """The part of a field's solid that lies in a box. Values change by at most `slope` for each voxel moved."""
+
+    def __init__(self, field: Field, box: np.ndarray, device: wp.Device, *, is_exact: bool, slope: float = 1) -> None:
+        self._field, self._box, self._slope, self.is_exact = field, box, slope, is_exact
+        band = self._bake(MESHING_WIDTH, device)
+        if not is_exact and has_leaks(band.grid):
+            raise VoxelsmithError("The function changes faster than a distance does; give its steepest `slope`")
+        super().__init__(surface_of(band))
+
+    def band(self, width: float) -> Band:
+        return narrowed(self._bake(width, self.device), width) if self.is_exact else super().band(width)
+
+    def _evaluate(self, points: wp.array) -> wp.array:
+        distances = self._field(points)
+        clip_to_box(*self._box, points, distances)
+        return distances
+
+    def _bake(self, width: float, device: wp.Device) -> Band:
+        around = self._box + width * np.array([[-1], [1]])
+        cells = leaves_within(
+            lambda points, _: abs(read_back(self._evaluate(points))) / self._slope - width, around, device
+        )
+        values = new_values(len(cells), width, device)
+        for start in range(0, len(cells), _BATCH):
+            distances = self._evaluate(sample_points(cells[start : min(start + _BATCH, len(cells))]))
+            wp.copy(reinterpreted(values, wp.float32).flatten(), distances, dest_offset=start * 512)
+        return make_band(cells, values, UNCLAMPED)
+
+
+def user_field(function: Any, lattice: Lattice) -> Field:
+    """Wrap a function in scene units: NumPy from (n, 3) to (n,), or a `warp.func` from `vec3` to `float`."""
+    if not callable(function):
+        raise VoxelsmithError(f"Expected a function of points, got {function!r}")
+
+    def evaluate(points: wp.array) -> wp.array:
+        if isinstance(function, wp.Function):
+            found = empty(len(points), wp.float32, points.device)
+            launch(_kernel_for(function), len(points), wp.vec3(*lattice.zero), lattice.voxel_size, points, found)
+            values = read_back(found)
+        else:
+            values = np.asarray(function(lattice.zero + read_back(points) * np.float64(lattice.voxel_size)))
+        if values.shape != (len(points),) or values.dtype.kind not in "fiu":
+            raise VoxelsmithError(
+                f"Expected {len(points)} numbers from the function, got {values.dtype} {values.shape}"
+            )
+        if not np.isfinite(values).all():
+            raise VoxelsmithError("The function gave a value that is not a finite number")
+        return upload(values / lattice.voxel_size, wp.float32, points.device)
+
+    return evaluate
+
+
+@cache
+def _kernel_for(function: wp.Function) -> wp.Kernel:
+    @wp.kernel(module="unique", module_options=OPTIONS)
+    def evaluate(first: int, zero: wp.vec3, size: float, points: wp.array[wp.vec3], values: wp.array[float]):
+        item = first + wp.tid()
+        values[item] = function(zero + points[item] * size)
+
+    return evaluate

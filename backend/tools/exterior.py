@@ -1,0 +1,35 @@
+"""Put a hollowed body's inner shells into the mesh that it was made from."""
+
+import numpy as np
+import warp as wp
+
+from ...kernels.arrays import upload
+from ...kernels.grid import DIFFERENCE
+from ...kernels.mesh.connectivity import join
+from ..lattice import Lattice
+from ..mesh import TriangleMesh, quad_mesh
+from ..solid import Solid
+from .csg import combine
+from .hollow import Hollowed
+
+_BURIED = 1.5
+
+
+def with_exterior(solid: Solid, made: Hollowed, hole_radius: float, lattice: Lattice) -> TriangleMesh:
+    """Give the source's triangles, less parts wholly buried in it, followed by those of the voids."""
+    vertices, faces = solid.source
+    parts = join(len(vertices), faces[:, :2].ravel(), faces[:, 1:].ravel())
+    depths = -made.whole.rough_distances(upload(lattice.to_voxels(vertices), wp.vec3, solid.device), 2 * _BURIED)
+    faces = faces[(np.bincount(parts, depths < _BURIED) > 0)[parts[faces[:, 0]]]]
+    used, numbers = np.unique(faces, return_inverse=True)
+
+    inner = quad_mesh(combine(DIFFERENCE, made.whole, made.undrilled).surface, lattice)
+    inward = inner.corner_vertices.reshape(-1, 4)[:, (0, 2, 1, 0, 3, 2)].reshape(-1, 3)
+    return TriangleMesh(
+        lattice.zero,
+        np.concatenate([vertices[used] - lattice.zero, inner.positions], dtype=np.float32),
+        np.concatenate([numbers.reshape(-1, 3), inward + len(used)], dtype=np.int32),
+        quad_mesh(made.body.surface, lattice).volume,
+        made.holes * lattice.voxel_size,
+        hole_radius * lattice.voxel_size,
+    )

@@ -1,0 +1,99 @@
+"""Hollow a body for printing."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...kernels.arrays import read_back
+from ...kernels.band import make_band
+from ...kernels.formulas import subtract_gyroid
+from ...kernels.grid import DIFFERENCE, INTERSECTION, UNION
+from ..body import MESHING_WIDTH, Body
+from ..errors import VoxelsmithError
+from ..lattice import Lattice
+from ..search import leaves_within
+from ..shapes import Primitive
+from .analytic import primitive_body
+from .csg import combine
+from .islands import Pieces, fill_cavities
+from .offset import offset
+
+_GYROID_LEVELS = 3.04  # The share of space above a level of the gyroid is close to 1/2 - level / this.
+_CLEARING = 0.4  # Of the infill's period: wider than any strut, so that a drain always finds the void.
+
+
+@dataclass(frozen=True)
+class Drains:
+    """Holes near `points` and, with a direction `down`, at the bottom of each island's largest cavity."""
+
+    points: np.ndarray
+    down: np.ndarray | None
+    radius: float
+
+
+@dataclass(frozen=True)
+class Hollowed:
+    body: Body
+    whole: Body  # The body before, with its cavities filled.
+    undrilled: Body
+    holes: np.ndarray  # [hole, 2, 3]: where each meets the void and the outside.
+    pockets_filled: int
+
+
+def hollow(body: Body, thickness: float, drains: Drains | None, infill: tuple[float, float] | None) -> Hollowed:
+    """Leave a wall of `thickness`. `infill` is the period of a gyroid and the share of the void that it fills."""
+    whole = fill_cavities(body)[0]  # Or the walls of earlier cavities would float in the new one.
+    void = offset(whole, -thickness)
+    if void.faces == 0:
+        raise VoxelsmithError("No part is thick enough to be hollowed with this wall thickness")
+    holes = _place_holes(whole, void, drains) if drains else np.empty((0, 2, 3))
+    if infill:
+        clearings = [
+            combine(INTERSECTION, void, _capsule(end, end, _CLEARING * infill[0], body)) for end in holes[:, 0]
+        ]
+        void = fill_cavities(combine(UNION, _without_gyroid(void, *infill), *clearings))[0]
+    walls = combine(DIFFERENCE, body, void)
+    if not drains:
+        return Hollowed(walls, whole, walls, holes, 0)
+    result, pockets = fill_cavities(
+        combine(DIFFERENCE, walls, *(_capsule(*ends, drains.radius, body) for ends in holes))
+    )
+    return Hollowed(result, whole, combine(UNION, walls, result) if pockets else walls, holes, pockets)
+
+
+def _place_holes(whole: Body, void: Body, drains: Drains) -> np.ndarray:
+    """Lead each hole from the void straight through the wall, so that it cuts nothing else."""
+    inner = read_back(void.tree.points)
+    starts = inner[void.nearest_crossings(drains.points)]
+    if drains.down is not None:
+        starts = np.concatenate([starts, _lowest_points(whole, void, drains.down)])
+    return np.stack([starts, read_back(whole.tree.points)[whole.nearest_crossings(starts)]], axis=1).astype(float)
+
+
+def _lowest_points(whole: Body, void: Body, down: np.ndarray) -> np.ndarray:
+    cavities, inner = Pieces(void), read_back(void.tree.points)
+    largest_first = np.argsort(-cavities.shell_volumes, kind="stable")
+    islands = Pieces(whole).shells[whole.nearest_crossings(inner[cavities.first_crossings()[largest_first]])]
+    found = []
+    for cavity in largest_first[np.unique(islands, return_index=True)[1]]:
+        points = inner[cavities.shells == cavity]
+        depths = points @ down
+        floor = points[depths > depths.max() - 0.1]
+        found.append(floor[np.linalg.norm(floor - floor.mean(axis=0, dtype=float), axis=1).argmin()])
+    return np.array(found)
+
+
+def _capsule(start: np.ndarray, end: np.ndarray, radius: float, like: Body) -> Body:
+    matrix, length = np.eye(4), float(np.linalg.norm(end - start))
+    matrix[:3, :3], matrix[:3, 3] = np.linalg.svd([end - start])[2][::-1].T, (start + end) / 2
+    return primitive_body(
+        Primitive.placed("capsule", (radius, max(length / 2, 1e-3)), matrix), Lattice(1.0), like.device
+    )
+
+
+def _without_gyroid(void: Body, period: float, density: float) -> Body:
+    """Struts, and not the usual sheet, which would cut the void into two that do not drain into each other."""
+    cells = leaves_within(lambda points, reach: void.rough_distances(points, reach + 2) - 1, void.bounds, void.device)
+    values = void.distances(cells, MESHING_WIDTH)
+    subtract_gyroid(cells, period, (0.5 - density) * _GYROID_LEVELS, values)
+    return Body.from_band(make_band(cells, values, MESHING_WIDTH), crumbs=True, bubbles=True)

@@ -1,0 +1,239 @@
+"""Distances to a surface that is known by its crossings, at a cost that hardly grows with the distance.
+
+A leaf first finds the point nearest to its centre. Any point that loses to that one at all its corners
+loses throughout, which leaves a patch about two leaves wide however far away the surface is.
+Each sample takes the nearest point of that patch, and then its distance to a small tangent disc there.
+"""
+
+import warp as wp
+
+from .arrays import empty, reinterpreted
+from .band import SMALLEST, Slab, larger, new_values, smaller
+from .bits import NONE, ONE, bit_of, lowest_bit
+from .grid import Grid, sign_at
+from .launch import OPTIONS, launch, launch_slabs, owned_slabs
+from .mesher import build_vertices
+from .point_tree import (
+    PointTree,
+    Stack,
+    boxes_of,
+    build_tree,
+    child_of,
+    is_cluster,
+    nearest_point,
+    root_of,
+)
+from .surface import Crossings, Surface, edge_slot, starts_inside_at
+
+wp.set_module_options(OPTIONS)
+
+_LeafFloats, _LeafInts = wp.types.vector(512, wp.float32), wp.types.vector(512, wp.int32)
+_FAR = 1e20
+_BATCH = 64
+_Batch = wp.types.vector(_BATCH, wp.int32)
+DISC = 0.72  # No point of a flat surface is farther than this from a crossing.
+_FULL_DISC = 3.0  # Farther off, the gaps between points matter less than curvature does, so discs shrink.
+
+
+@wp.kernel
+def _crossing_points_kernel(
+    first: int,
+    grid: Grid,
+    crossings: Crossings,
+    positions: wp.array[wp.vec3],
+    corners: wp.array[int],
+    points: wp.array[wp.vec3],
+    normals: wp.array[wp.vec3],
+):
+    slab = first + wp.tid()
+    leaf, x = slab >> 3, slab & 7
+    for axis in range(3):
+        edges = crossings.edges[edge_slot(leaf, x, axis)]
+        quad = crossings.starts[edge_slot(leaf, x, axis)]
+        while edges != NONE:
+            place = lowest_bit(edges)
+            edges = edges & (edges - ONE)
+            p = wp.vec3(grid.cells[leaf] * 8 + wp.vec3i(x, place >> 3, place & 7))
+            p[axis] += wp.where(
+                starts_inside_at(grid, leaf, x, place), crossings.shares[quad], 1.0 - crossings.shares[quad]
+            )
+            first_diagonal = positions[corners[quad * 4 + 2]] - positions[corners[quad * 4]]
+            second_diagonal = positions[corners[quad * 4 + 3]] - positions[corners[quad * 4 + 1]]
+            points[quad] = p
+            normals[quad] = wp.normalize(wp.cross(first_diagonal, second_diagonal))
+            quad += 1
+
+
+@wp.kernel
+def _probe_kernel(
+    first: int,
+    tree: PointTree,
+    grid: Grid,
+    reach: float,
+    points: wp.array[wp.vec3],
+    nearest: wp.array[int],
+    distances: wp.array[float],
+):
+    item = first + wp.tid()
+    p = points[item]
+    found = nearest_point(tree, p, reach)
+    nearest[item] = found
+    distance = float(reach)
+    if found >= 0:
+        distance = wp.length(tree.points[found] - p)
+    sample = wp.vec3i(int(wp.rint(p[0])), int(wp.rint(p[1])), int(wp.rint(p[2])))
+    distances[item] = wp.where(sign_at(grid, sample) != 0, -distance, distance)
+
+
+@wp.struct
+class _Contest:
+    """A box of samples, and the point nearest to its centre."""
+
+    centre: wp.vec3
+    half: wp.vec3
+    champion: wp.vec3
+    bound: float  # The champion's squared distance from the centre, rounded up.
+    reach: float
+
+
+@wp.func
+def _may_win(contest: _Contest, middle: wp.vec3, size: wp.vec3):
+    """Tell whether a box around `middle` may hold a point within reach that beats the champion somewhere."""
+    least, apart, lead = float(0.0), float(0.0), float(0.0)
+    for axis in range(3):
+        gap = larger(wp.abs(middle[axis] - contest.centre[axis]) - size[axis], 0.0)
+        clear = larger(gap - contest.half[axis], 0.0)
+        least += gap * gap
+        apart += clear * clear
+        lead += contest.half[axis] * (wp.abs(middle[axis] - contest.champion[axis]) + size[axis])
+    return int(larger(least - 2.0 * lead - contest.bound, apart - contest.reach * contest.reach) <= 0.0)
+
+
+@wp.func
+def _nearest_in_leaf(tree: PointTree, origin: wp.vec3, x_start: int, x_stop: int, reach: float):
+    """Give each sample's squared distance from its nearest point, and that point's number."""
+    squares, owners, stack, batch = _LeafFloats(_FAR), _LeafInts(), Stack(), _Batch()
+    contest = _Contest()
+    contest.half = wp.vec3(0.5 * float(x_stop - x_start - 1), 3.5, 3.5)
+    contest.centre = origin + contest.half + wp.vec3(float(x_start), 0.0, 0.0)
+    champion = nearest_point(tree, contest.centre, reach + wp.length(contest.half))
+    contest.champion = tree.points[wp.max(champion, 0)]
+    contest.bound = wp.length_sq(contest.champion - contest.centre) * 1.00001 + 0.001
+    contest.reach = reach
+    stack[0] = root_of(tree)
+    top = int(champion >= 0)
+    while top > 0:
+        top -= 1
+        entry = stack[top]
+        if not is_cluster(entry):
+            cx, cy, cz, hx, hy, hz = boxes_of(tree, entry)
+            for i in range(8):
+                stack[top] = child_of(entry, i)
+                top += _may_win(contest, wp.vec3(cx[i], cy[i], cz[i]), wp.vec3(hx[i], hy[i], hz[i]))
+            continue
+        points = tree.ranges[entry >> 4]
+        for start in range(points[0], points[1], _BATCH):
+            count = int(0)  # Listing first keeps an erratic branch out of the loop.
+            for point in range(start, wp.min(start + _BATCH, points[1])):
+                batch[count & (_BATCH - 1)] = point
+                count += _may_win(contest, tree.points[point], wp.vec3())
+            for listed in range(count):
+                rival = batch[listed]
+                p = tree.points[rival] - origin
+                x_first = int(larger(wp.ceil(p[0] - reach), float(x_start)))
+                for x in range(x_first, int(smaller(p[0] + reach + 1.0, float(x_stop)))):
+                    across = (float(x) - p[0]) * (float(x) - p[0])
+                    for lane in range(64):
+                        dy, dz = float(lane >> 3) - p[1], float(lane & 7) - p[2]
+                        square, at = dy * dy + dz * dz + across, (x & 7) * 64 + lane
+                        owners[at] = wp.where(square < squares[at], rival, owners[at])
+                        squares[at] = smaller(square, squares[at])
+    return squares, owners
+
+
+@wp.kernel
+def _measure_kernel(
+    first: int,
+    span: int,
+    tree: PointTree,
+    disc: float,
+    cells: wp.array[wp.vec3i],
+    masks: wp.array2d[wp.uint64],
+    level: float,
+    width: float,
+    weights: wp.array[float],
+    carried: wp.array2d[Slab],
+    values: wp.array2d[Slab],
+):
+    leaf, x_start, x_stop = owned_slabs(first + wp.tid(), span)
+    origin, reach = wp.vec3(cells[leaf] * 8), wp.abs(level) + width + disc
+    squares, owners = _nearest_in_leaf(tree, origin, x_start, x_stop, reach)
+    inner = larger(wp.abs(level) - width, 0.0)
+    for x in range(x_start, x_stop):
+        heights, slab, in_band = Slab(), Slab(), wp.uint64(NONE)
+        for lane in range(64):
+            square = squares[(x & 7) * 64 + lane]
+            outside_by = larger(inner * inner - square, square - reach * reach)
+            in_band = in_band | (wp.uint64(outside_by <= 0.0) << wp.uint64(lane))
+        while in_band != NONE:
+            place = lowest_bit(in_band)
+            in_band = in_band & (in_band - ONE)
+            owner = owners[(x & 7) * 64 + place]
+            offset = wp.vec3(float(x), float(place >> 3), float(place & 7)) - (tree.points[owner] - origin)
+            heights[place] = wp.dot(offset, tree.normals[owner])
+            if weights.shape[0] > 0:
+                slab[place] = weights[owner]
+        if weights.shape[0] > 0:
+            carried[leaf, x] = slab
+        mask = masks[leaf, x]
+        for lane in range(64):
+            square = squares[(x & 7) * 64 + lane]
+            height = smaller(heights[lane] * heights[lane], square)
+            radius = disc * _FULL_DISC * _FULL_DISC / larger(square, _FULL_DISC * _FULL_DISC)
+            beyond = larger(wp.sqrt(square - height) - radius, 0.0)
+            distance = larger(wp.sqrt(height + beyond * beyond), SMALLEST)
+            distance = wp.where(bit_of(mask, lane) != 0, -distance, distance)
+            slab[lane] = larger(smaller(distance - level, width), -width)
+        values[leaf, x] = slab
+
+
+def crossing_points(surface: Surface) -> tuple[wp.array, wp.array]:
+    """Give the position and outward normal of each crossing."""
+    grid, crossings = surface
+    points, normals = (empty(len(crossings.shares), wp.vec3, grid.masks.device) for _ in range(2))
+    positions, corners, _ = build_vertices(surface, 1.0)
+    launch(_crossing_points_kernel, grid.count * 8, grid, crossings, positions, corners, points, normals, cost=100)
+    return points, normals
+
+
+def tree_of(surface: Surface) -> PointTree:
+    """Index the crossings of a surface that has some."""
+    return build_tree(surface, *crossing_points(surface))
+
+
+def probe(tree: PointTree, grid: Grid, points: wp.array, reach: float) -> tuple[wp.array, wp.array]:
+    """Give the distance to the nearest of the tree's points, up to `reach` and signed by `grid`, and its number."""
+    distances, nearest = empty(len(points), wp.float32, points.device), empty(len(points), wp.int32, points.device)
+    launch(_probe_kernel, len(points), tree, grid, reach, points, nearest, distances, cost=800)
+    return distances, nearest
+
+
+def measure_points(
+    tree: PointTree,
+    cells: wp.array,
+    masks: wp.array,
+    width: float,
+    level: float = 0,
+    *,
+    disc: float = DISC,
+    weights: wp.array | None = None,
+    carried: wp.array | None = None,
+) -> wp.array:
+    """Give distances, negative where `masks` is set, less `level` and clamped to `width`, for the leaves at `cells`.
+
+    With `weights`, one for each point, also fill `carried` with that of each sample's nearest point.
+    """
+    values = new_values(len(cells), width, cells.device)
+    outputs = (None if each is None else reinterpreted(each, Slab) for each in (carried, values))
+    launch_slabs(_measure_kernel, len(cells), tree, disc, cells, masks, level, width, weights, *outputs, cost=20_000)
+    return values

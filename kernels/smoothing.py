@@ -1,0 +1,92 @@
+"""One pass of a smoothing filter over a band.
+
+Samples beyond the band never change. Stored and missing ones then behave alike, so that the result does
+not depend on where the leaves happen to lie.
+"""
+
+import warp as wp
+
+from .band import Row
+from .grid import Grid
+from .launch import OPTIONS, launch
+from .window import FIRST, LANES, Lanes, Window, X, Y, Z, store_slab, window_at
+
+wp.set_module_options(OPTIONS)
+
+CURVATURE, GAUSSIAN, MEDIAN = 0, 1, 2
+
+
+@wp.func
+def _flow(w: Window, step: float):
+    """Follow the Laplacian along the surface, which is twice the mean curvature times the gradient's length."""
+    lanes = Lanes()
+    for lane in range(LANES):
+        i = FIRST + lane
+        x, y, z = w[i + X] - w[i - X], w[i + Y] - w[i - Y], w[i + Z] - w[i - Z]
+        xx, yy, zz = (
+            w[i + X] + w[i - X] - 2.0 * w[i],
+            w[i + Y] + w[i - Y] - 2.0 * w[i],
+            w[i + Z] + w[i - Z] - 2.0 * w[i],
+        )
+        xy = (w[i + X + Y] + w[i - X - Y]) - (w[i + X - Y] + w[i - X + Y])
+        xz = (w[i + X + Z] + w[i - X - Z]) - (w[i + X - Z] + w[i - X + Z])
+        yz = (w[i + Y + Z] + w[i - Y - Z]) - (w[i + Y - Z] + w[i - Y + Z])
+        bend = xx * (y * y + z * z) + yy * (x * x + z * z) + zz * (x * x + y * y)
+        bend -= 0.5 * (xy * x * y + xz * x * z + yz * y * z)
+        lanes[lane] = w[i] + step * bend / (x * x + y * y + z * z + 1e-3)
+    return lanes
+
+
+@wp.func
+def _around(place: int):
+    return (FIRST + (place // 9 - 1) * X + ((place // 3) % 3 - 1) * Y + (place % 3 - 1) * Z) & 511
+
+
+@wp.func
+def _gaussian(w: Window):
+    lanes = Lanes()
+    for place in range(27):
+        weight = float(1 << (((place // 9) & 1) + (((place // 3) % 3) & 1) + ((place % 3) & 1))) / 64.0
+        for lane in range(LANES):
+            lanes[lane] = lanes[lane] + weight * w[_around(place) + lane]
+    return lanes
+
+
+@wp.func
+def _median(w: Window):
+    """Give the largest of the 27 values that has at most 13 below it."""
+    lanes = Lanes(-1e30)
+    for place in range(27):
+        below = Lanes()
+        for other in range(27):
+            for lane in range(LANES):
+                below[lane] = below[lane] + wp.where(w[_around(other) + lane] < w[_around(place) + lane], 1.0, 0.0)
+        for lane in range(LANES):
+            value = wp.where(below[lane] < 13.5, w[_around(place) + lane], -1e30)
+            lanes[lane] = wp.where(value > lanes[lane], value, lanes[lane])
+    return lanes
+
+
+@wp.kernel
+def _smooth_kernel(
+    first: int, grid: Grid, kind: int, step: float, width: float, values: wp.array2d[Row], smoothed: wp.array2d[Row]
+):
+    slab = first + wp.tid()
+    window = window_at(grid, values, slab >> 3, slab & 7, False)
+    lanes = Lanes()
+    if kind == CURVATURE:
+        lanes = _flow(window, step)
+    elif kind == GAUSSIAN:
+        lanes = _gaussian(window)
+    else:
+        lanes = _median(window)
+    for lane in range(LANES):
+        lanes[lane] = wp.where(wp.abs(window[FIRST + lane]) < width, lanes[lane], window[FIRST + lane])
+    store_slab(lanes, width, slab >> 3, slab & 7, smoothed)
+
+
+def smooth_once(grid: Grid, kind: int, step: float, width: float, values: wp.array, smoothed: wp.array) -> None:
+    """Filter `values` into `smoothed`. `step` is the time, in square voxels, that curvature acts for."""
+    launch(
+        _smooth_kernel, grid.count * 8, grid, kind, step, width, values, smoothed, cost=2000 if kind == MEDIAN else 200
+    )

@@ -1,0 +1,46 @@
+"""Copy a slab and its surroundings into one flat vector, in which every neighbour is a constant step away.
+
+A stencil is then a plain loop over `LANES` entries from `FIRST` on, which the compiler vectorises. The
+lanes between rows hold rubbish, and `store_slab` leaves them out.
+"""
+
+import warp as wp
+
+from .band import Row, larger, smaller
+from .grid import Grid, neighbour
+
+X, Y, Z = 144, 12, 1
+FIRST = 2 * (X + Y + Z)
+LANES = 8 * Y
+Window = wp.types.vector(5 * X + 4, wp.float32)
+Lanes = wp.types.vector(LANES, wp.float32)
+
+
+@wp.func
+def window_at(grid: Grid, values: wp.array2d[Row], leaf: int, x: int, is_star: bool):
+    """Give the 27 samples around each of slab `x`, or as a star the two on either side along each axis."""
+    window = Window()
+    halo = wp.where(is_star, 2, 1)
+    for dx in range(-halo, halo + 1):
+        rim = wp.where(is_star and dx != 0, 0, halo)
+        for y in range(-rim, 8 + rim):
+            at, row = (FIRST + dx * X + y * Y) & 1023, ((x + dx) & 7) * 8 + (y & 7)
+            own = values[neighbour(grid, leaf, x + dx, y, 0), row]
+            for z in range(8):
+                window[at + z] = own[z]
+            if rim > 0:
+                below = values[neighbour(grid, leaf, x + dx, y, -1), row]
+                above = values[neighbour(grid, leaf, x + dx, y, 8), row]
+                for z in range(2):
+                    window[at + z - 2] = below[6 + z]
+                    window[at + z + 8] = above[z]
+    return window
+
+
+@wp.func
+def store_slab(lanes: Lanes, width: float, leaf: int, x: int, values: wp.array2d[Row]):
+    for y in range(8):
+        row = Row()
+        for z in range(8):
+            row[z] = larger(smaller(lanes[y * Y + z], width), -width)
+        values[leaf, x * 8 + y] = row
