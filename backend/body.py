@@ -83,6 +83,10 @@ class Body:
 
         return leaves_within(gaps, self.bounds + max(outer, 0) * np.array([[-1], [1]]), self.device)
 
+    def steady_band(self, width: float) -> Band:
+        """Give a band whose values do not depend on where the leaves happen to lie."""
+        return self.band(width)
+
     def band(self, width: float) -> Band:
         """Give a new band of true distances, `width` voxels each way."""
         with stage("distances", self.device):

@@ -18,7 +18,7 @@ def remembered(key: Hashable, make: Callable[[], Any]) -> Any:
 
 
 def trim() -> None:
-    """Drop the least recently used entries until the rest fit. They grow after they are made, as bands are asked for."""
+    """Drop the least recently used entries until the rest fit. They grow as their bands are asked for."""
     for key in [key for key, entry in _entries.items() if entry.bytes > budget_bytes]:
         del _entries[key]
     while len(_entries) > _MOST_ENTRIES or sum(entry.bytes for entry in _entries.values()) > budget_bytes:

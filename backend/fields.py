@@ -10,7 +10,7 @@ import warp as wp
 from ..kernels.arrays import empty, read_back, reinterpreted, upload
 from ..kernels.band import Band, make_band, new_values, surface_of
 from ..kernels.formulas import sample_points
-from ..kernels.ingest import has_leaks, narrowed
+from ..kernels.ingest import has_leaks
 from ..kernels.launch import OPTIONS, launch
 from ..kernels.primitives import clip_to_box
 from .body import MESHING_WIDTH, Body
@@ -34,14 +34,14 @@ class FieldBody(Body):
         super().__init__(surface_of(band))
 
     def band(self, width: float) -> Band:
-        return narrowed(self._bake(width, self.device), width) if self.is_exact else super().band(width)
+        return self._bake(width, self.device, width) if self.is_exact else super().band(width)
 
     def _evaluate(self, points: wp.array) -> wp.array:
         distances = self._field(points)
         clip_to_box(*self._box, points, distances)
         return distances
 
-    def _bake(self, width: float, device: wp.Device) -> Band:
+    def _bake(self, width: float, device: wp.Device, clamp: float = UNCLAMPED) -> Band:
         around = self._box + width * np.array([[-1], [1]])
         cells = leaves_within(
             lambda points, _: abs(read_back(self._evaluate(points))) / self._slope - width, around, device
@@ -50,7 +50,7 @@ class FieldBody(Body):
         for start in range(0, len(cells), _BATCH):
             distances = self._evaluate(sample_points(cells[start : min(start + _BATCH, len(cells))]))
             wp.copy(reinterpreted(values, wp.float32).flatten(), distances, dest_offset=start * 512)
-        return make_band(cells, values, UNCLAMPED)
+        return make_band(cells, values, clamp)
 
 
 def user_field(function: Any, lattice: Lattice) -> Field:

@@ -138,7 +138,10 @@ class LevelSet:
         lattice = Lattice.around(*box, checked_voxel_size(voxel_size, np.ptp(box, axis=0).max()))
         with threads():
             values, chosen = user_field(function, lattice), choose_device(device)[0]
-            return cls(FieldBody(values, lattice.to_voxels(box), chosen, is_exact=False, slope=slope), lattice, width)
+            body = FieldBody(values, lattice.to_voxels(box), chosen, is_exact=False, slope=slope)
+        if body.faces == 0:
+            raise VoxelsmithError("The function is nowhere negative within the bounds, or is steeper than `slope`")
+        return cls(body, lattice, width)
 
     @classmethod
     @_threaded
@@ -255,12 +258,14 @@ class LevelSet:
             else LevelSet(body, self.lattice, self.half_width, self.repairs + Repairs(**counts))
         )
 
+    def _require(self, bands: float, growth: float = 0) -> None:
+        faces = max(self.body.faces, 6 * np.pi * growth * growth)  # No fewer than a ball of that radius has.
+        require_fit(Estimate(self.voxel_size, growth, faces, bytes_per_face=bands * BAND_BYTES), self.device)
+
     def _voxels(self, length: float, name: str, minimum: float = 0, grows: bool = True) -> float:
         """Give a length in voxels, unless growing by it could not fit."""
         voxels = as_number(length, name, minimum * self.voxel_size) / self.voxel_size
-        reach = max(voxels, 0) if grows else 0
-        faces = max(self.body.faces, 6 * np.pi * reach * reach)
-        require_fit(Estimate(self.voxel_size, reach, faces, bytes_per_face=2 * BAND_BYTES), self.device)
+        self._require(bands=2, growth=max(voxels, 0) if grows else 0)
         return float(np.clip(voxels, -2 * MAX_COORDINATE, 2 * MAX_COORDINATE))
 
     def _mask(self, mask: Any) -> Mask:
@@ -331,11 +336,10 @@ class LevelSet:
 
     @_threaded
     def smooth(self, method: str = "taubin", iterations: int = 5, *, mask: Any = None) -> "LevelSet":
-        """Smooth by "taubin", which keeps the volume, "mean_curvature", "gaussian" or "median". See `offset` for `mask`."""
+        """Smooth by "taubin", "mean_curvature", "gaussian" or "median". See `offset` for `mask`."""
         settings = as_choice(method, "method", get_args(Method)), as_count(iterations, "iterations", 0, MAX_ITERATIONS)
-        self._voxels(0, "")
-        band = vars(self).get("_band") if self._given is None and self.half_width == smooth.WIDTH else None
-        return self._with(smooth.smooth(self.body, *settings, None if mask is None else self._mask(mask), band))
+        self._require(bands=4)
+        return self._with(smooth.smooth(self.body, *settings, None if mask is None else self._mask(mask)))
 
     @_threaded
     def redistance(
@@ -353,9 +357,7 @@ class LevelSet:
         "mean_curvature". Without `rebuild`, the same leaves are stored afterward.
         """
         width, order = _checked_width(self.half_width if band is None else band, "band"), as_count(order, "order", 1, 3)
-        require_fit(
-            Estimate(self.voxel_size, 0, self.body.faces, bytes_per_face=BAND_BYTES * (2 + width / 2)), self.device
-        )
+        self._require(bands=2 + width / 2)
         start = (
             self
             if as_choice(destaircase, "destaircase", get_args(Destaircase)) == "none"

@@ -1,7 +1,6 @@
 """A recipe: the one description of a job."""
 
 import json
-import os
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -89,8 +88,9 @@ class Recipe:
             raise VoxelsmithError(f"Cannot read the recipe {text}: {getattr(error, 'strerror', error)}") from error
         with blaming(f"Recipe {path.name}"):
             recipe = cls.from_json(_decode(content))
+        beside = {named.name: path.resolve().parent / named.name for _, _, named in recipe.names()}
         return recipe.renamed(
-            lambda name: str(beside) if os.path.isfile(beside := path.resolve().parent / name) else name
+            lambda name: str(beside[name]) if beside[name].suffix and beside[name].is_file() else name
         )
 
     @classmethod

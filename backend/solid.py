@@ -6,6 +6,7 @@ from typing import get_args
 import numpy as np
 import warp as wp
 
+from ..kernels.arrays import read_back
 from ..kernels.band import Band
 from ..kernels.binning import Triangles, bin_triangles, make_triangles
 from ..kernels.distance import measure
@@ -48,6 +49,10 @@ class Solid(Body):
     @property
     def bytes(self) -> int:
         return super().bytes * (2 if self.sampled is not self.surface else 1) + 50 * len(self.source[1])
+
+    def steady_band(self, width: float) -> Band:
+        # Distances near inner walls are corrected leaf by leaf.
+        return super().band(width) if read_back(self.walls).any() else self.band(width)
 
     def band(self, width: float) -> Band:
         """Give exact distances, `width` voxels each way."""

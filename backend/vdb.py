@@ -23,6 +23,7 @@ from .volumes import Candidate, FloatGrid, UnusableGrid
 GRID_NAME = "surface"
 _BLOCK = 2  # Leaves along a side of one copy: half the time of single leaves, and less than larger blocks.
 _BATCH = 512
+_FAR = 2.0**80  # A step so long that the transform's translation does not round it.
 
 
 @cache
@@ -83,11 +84,9 @@ def _candidate(vdb: ModuleType, path: str, described: Any) -> Candidate:
         return UnusableGrid(name, "lies in a frustum")
     if grid.activeVoxelCount() == 0:
         return UnusableGrid(name, "is empty")
-    origin, *ends = (np.array(grid.transform.indexToWorld(each)) for each in np.eye(4)[(3, 0, 1, 2), :3].tolist())
+    origin, *ends = (np.array(grid.transform.indexToWorld(each)) for each in (np.eye(4, 3, -1) * _FAR).tolist())
     matrix = np.eye(4)
-    matrix[:3, :3], matrix[:3, 3] = (np.array(ends) - origin).T, origin
-    if grid.transform.typeName.startswith("UniformScale"):
-        matrix[:3, :3] = np.diag(grid.transform.voxelSize())  # Exactly, where the difference above rounds.
+    matrix[:3, :3], matrix[:3, 3] = (np.array(ends) - origin).T / _FAR, origin
     (least, largest), kind = grid.evalMinMax(), grid.metadata.get("class")
     is_level_set = kind == "level set" or (kind != "fog volume" and least < 0)
     return FloatGrid(name, is_level_set, grid.background, largest, matrix, partial(_read_leaves, vdb, grid, matrix))

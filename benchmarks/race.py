@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import contenders as run
+import step_contenders as step
 from inputs import load, voxel_size
 
 from voxelsmith.backend.report import timed_stages
@@ -27,6 +28,7 @@ DIRTY = (
     "sheen_cloth.glb",
     "soup:500000",
 )
+STEP_CASES = ("cow.obj", "fandisk.obj", "stanford_armadillo.ply", "hammer.ply"), (128, 512)
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,13 @@ RACES = {
     "dirty": Race(run.operator, run.remesh_modifier, DIRTY, (128, 512)),
     "holes": Race(run.operator, run.meshlib_holes, DIRTY, (128, 256)),
     "command": Race(run.command, run.blender_script, ("cow.obj", "stanford_dragon.ply"), (128, 1024)),
+    "offset": Race(step.offset_10, step.meshlib_offset, *STEP_CASES),
+    "far_offset": Race(step.offset_50, step.offset_10, STEP_CASES[0], (512,)),
+    "close": Race(step.close_10, step.meshlib_close, *STEP_CASES),
+    "hollow": Race(step.hollow, step.meshlib_hollow, *STEP_CASES),
+    "smooth": Race(step.smooth, step.nodes_smooth, *STEP_CASES),
+    "boolean": Race(step.cut_1, step.nodes_cut_1, *STEP_CASES),
+    "booleans": Race(step.cut_150, step.nodes_cut_150, *STEP_CASES),
 }
 
 
@@ -69,7 +78,7 @@ def main() -> None:
         print(f"\n{title}: {race.ours.__name__} against {race.peer.__name__}\n", file=out)
         print("| Input | Across | Ours, ms | Peer, ms | Ratio | Our stages, ms |\n" + "| --- " * 6 + "|", file=out)
         for name in options.inputs or race.inputs:
-            seconds(race.ours, name, 64), seconds(race.peer, name, 32)
+            seconds(race.ours, name, 128), seconds(race.peer, name, 100)
             for across in options.across or race.across:
                 runs, deadline = [], time.perf_counter() + options.budget
                 while not runs or (len(runs) < 7 and time.perf_counter() < deadline):

@@ -147,14 +147,14 @@ def _pair_leaves_kernel(
 
     # Walk the triangle's shadow along its steepest axis, so that cost follows area and not bounds.
     normal = wp.abs(wp.cross(wp.vec3d(b) - wp.vec3d(a), wp.vec3d(c) - wp.vec3d(a)))
-    axis = int(wp.argmax(normal))
+    axis = wp.where(normal[2] >= wp.max(normal[0], normal[1]), 2, int(normal[1] > normal[0]))
     p, q, r = wp.vec3d(turn(a, axis)), wp.vec3d(turn(b, axis)), wp.vec3d(turn(c, axis))
     low, high = turn(low, axis), turn(high, axis)
     normal = wp.cross(q - p, r - p)
     side, before, after = wp.float64(8 * UNIT), wp.float64(overhang), wp.float64(margin)
     has_plane = normal[2] != wp.float64(0.0)
     slope = wp.vec2d(-normal[0], -normal[1]) / wp.where(has_plane, normal[2], wp.float64(1.0))
-    half = (side + before - after) * wp.float64(0.5)
+    half = wp.float64(4 * UNIT)
     reach = half * (wp.abs(slope[0]) + wp.abs(slope[1]) + wp.float64(1.0))
     reach += after * wp.sqrt(wp.length_sq(slope) + wp.float64(1.0))
     swap = wp.mat33d(wp.float64(0.0))

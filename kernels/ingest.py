@@ -49,7 +49,7 @@ def _needed_cells_kernel(
         own = values[leaf, row]
         for z in range(8):
             nearest[z] = smaller(nearest[z], wp.abs(own[z]))
-    starts[leaf] = int(nearest != Row(width))
+    starts[leaf] = int(wp.length_sq(nearest - Row(width)) > 0.0)
 
 
 @wp.kernel

@@ -57,15 +57,18 @@ def _resolved_case(grid: Grid, table: wp.array2d[int], corners: Corners, leaf: i
 
 
 @wp.kernel
-def _count_vertices_kernel(first: int, grid: Grid, table: wp.array2d[int], counts: wp.array[int]):
+def _count_vertices_kernel(first: int, grid: Grid, table: wp.array2d[int], uses: wp.array[int], counts: wp.array[int]):
     slab = first + wp.tid()
     leaf, x = slab >> 3, slab & 7
     corners, mixed = slab_corners(grid, leaf, x)
-    count = int(0)
+    count, used = int(0), int(0)
     while mixed != NONE:
-        count += (table[_resolved_case(grid, table, corners, leaf, x, lowest_bit(mixed)), 0] >> PATCHES_SHIFT) & 7
+        header = table[_resolved_case(grid, table, corners, leaf, x, lowest_bit(mixed)), 0]
+        count += (header >> PATCHES_SHIFT) & 7
+        used += header & 15
         mixed = mixed & (mixed - ONE)
     counts[slab] = count
+    uses[slab] = used
 
 
 @wp.func
@@ -174,8 +177,10 @@ def build_vertices(surface: Surface, scale: float) -> tuple[wp.array, wp.array, 
     grid, crossings = surface
     device, quads = grid.masks.device, len(crossings.shares)
     table = _cell_table(str(device))
-    starts = empty(grid.count * 8 + 1, wp.int32, device)
-    launch(_count_vertices_kernel, grid.count * 8, grid, table, starts, cost=40)
+    uses, starts = (empty(grid.count * 8 + 1, wp.int32, device) for _ in range(2))
+    launch(_count_vertices_kernel, grid.count * 8, grid, table, uses, starts, cost=40)
+    if scan(uses) != 4 * quads:  # Unset corners would crash Blender, and with it unsaved work.
+        raise RuntimeError("A sign changes outside the stored leaves. This is a fault in Voxelsmith")
     mesh = empty(scan(starts), wp.vec3, device), empty(quads * 4, wp.int32, device), empty(quads * 4, wp.int32, device)
     launch(_build_vertices_kernel, grid.count * 8, grid, crossings, table, starts, scale, *mesh, cost=300)
     return mesh

@@ -1,6 +1,5 @@
 """Gather from Blender all that a recipe needs: its sources, and whatever it names."""
 
-import os
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -12,7 +11,8 @@ from ..backend.inputs import Geometry, Job
 from ..backend.recipe import Recipe
 from ..backend.references import Named, Region
 from ..backend.settings import blaming
-from .files import read_file
+from ..backend.volumes import VOLUME_SUFFIXES
+from .files import IMPORTERS, read_file
 from .sources import read_objects
 from .visibility import revealed
 from .weights import read_group
@@ -76,7 +76,7 @@ def _read_named(name: Named, own: set[bpy.types.Object | None], frame: np.ndarra
 
 def _read_path(name: Named, frame: np.ndarray, sources: Sequence[bpy.types.Object]) -> Geometry:
     path = Path(bpy.path.abspath(name.name)).expanduser()
-    if os.path.isfile(path) or len(path.parts) > 1:  # noqa: PTH113  # Path.is_file raises for very long names.
+    if path.suffix.lower() in (*IMPORTERS, *VOLUME_SUFFIXES) or len(path.parts) > 1:
         vertices, faces = read_file(path, name)
         inverse = np.linalg.inv(frame)
         return Geometry(vertices @ inverse[:3, :3].T + inverse[:3, 3], faces)

@@ -1,6 +1,7 @@
 """Put meshes into Blender, run the operator, and read the result."""
 
 import json
+from itertools import pairwise
 
 import bpy
 import numpy as np
@@ -51,7 +52,7 @@ def node_modifier(owner, *chain):
     for side in ("INPUT", "OUTPUT"):
         tree.interface.new_socket("Geometry", in_out=side, socket_type="NodeSocketGeometry")
     nodes = [tree.nodes.new(kind) for kind in ("NodeGroupInput", *(kind for kind, _ in chain), "NodeGroupOutput")]
-    for before, after in zip(nodes, nodes[1:], strict=False):
+    for before, after in pairwise(nodes):
         tree.links.new(before.outputs[0], after.inputs[0])
     for node, (_, values) in zip(nodes[1:], chain, strict=False):
         for name, value in values.items():

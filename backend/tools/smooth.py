@@ -21,11 +21,11 @@ _METHODS = {
 _SOLVER_STEPS = 5
 
 
-def smooth(body: Body, method: str, iterations: int, mask: Mask | None = None, band: Band | None = None) -> Body:
-    """Smooth a body. `band` is its band of true distances and of `WIDTH`, if that is at hand."""
+def smooth(body: Body, method: str, iterations: int, mask: Mask | None = None) -> Body:
+    """Smooth a body, with a new band whenever its surface may have moved far."""
     filters, lasting = _METHODS[method]
     while iterations and body.faces:
-        band, passes = band or body.band(WIDTH), min(iterations, lasting)
+        band, passes = body.steady_band(WIDTH), min(iterations, lasting)
         values, buffers = band.values, [new_values(band.grid.count, WIDTH, body.device) for _ in range(2)]
         weighted = Weighted(body, mask) if mask else None
         weights = weighted.distances_and_weights(band.grid.cells, WIDTH)[1] if weighted else None
@@ -39,7 +39,7 @@ def smooth(body: Body, method: str, iterations: int, mask: Mask | None = None, b
             cells = with_lower_neighbours(band.grid.cells)
             smoothed = make_band(cells, values_at(Band(band.grid, values, WIDTH), cells, WIDTH), WIDTH)
         body = Body.from_band(smoothed, crumbs=True, bubbles=True)
-        body, band, iterations = weighted.restored_in(body) if weighted else body, None, iterations - passes
+        body, iterations = weighted.restored_in(body) if weighted else body, iterations - passes
     return body
 
 

@@ -32,8 +32,11 @@ MESSY = tilted(joined(box(), sphere(0.7, (1, 0, 0)), flipped(sphere(0.3, (-0.5, 
 def everything(device):
     level_set = LevelSet.from_mesh(*joined(MESSY, tilted(plane(), 3)), 0.04, device=device)
     grown = level_set.offset(0.1).offset(-0.05)
+    sphere_at = {"type": "sphere", "center": [1, 1, 1]}
+    worked = grown.smooth(mask=sphere_at).redistance().difference(sphere_at, blend=0.1).thicken(0.3)
+    worked = worked.fill_cavities(0.1).remove_islands().hollow(0.1, "lowest", "gyroid")
     points = np.random.default_rng(0).uniform(-2, 2, (5000, 3))
-    return *level_set.to_mesh(), *grown.to_mesh(), LevelSet.from_volume(level_set.to_volume()).sample(points)
+    return *level_set.to_mesh(), *worked.to_mesh(), LevelSet.from_volume(level_set.to_volume()).sample(points)
 
 
 @pytest.mark.parametrize("module", WITH_KERNELS, ids=lambda module: module.__name__)
@@ -61,7 +64,7 @@ def test_read_backs_are_few_and_do_not_grow_with_the_job(device):
         before = arrays.read_backs
         mesh, _ = job.run_job(Job(Geometry(*sphere()), Recipe.from_json({"voxel_size": size}), device=device))
         counts.append(arrays.read_backs - before)
-    assert counts[0] == counts[1] <= 12
+    assert counts[0] == counts[1] <= 14
     assert not mesh.positions.flags.writeable
 
 

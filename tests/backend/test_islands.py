@@ -65,7 +65,7 @@ def test_seal_leaves_creases_and_wide_openings(device):
     jar = LevelSet.from_shape("box", 0.025, device=device).difference(
         {"type": "box", "size": 1.4},
         {"type": "cylinder", "radius": 0.08, "center": [0, 0, 1]},
-        {"type": "box", "size": [3, 0.1, 0.3], "center": [0, 0, -1]},
+        {"type": "box", "size": [3, 0.06, 0.3], "center": [0, 0, -1]},
     )
     assert jar.fill_cavities(seal=0.1).volume == jar.volume
     sealed = jar.fill_cavities(seal=0.25).to_mesh()
@@ -79,7 +79,9 @@ def test_hollow_leaves_a_true_wall(device):
     assert_solid(mesh)
     assert np.sign(shell_volumes(mesh)).tolist() == [1, -1]
     depths = distances(mesh[0][::5], outer)
-    assert depths[depths > 1e-6] == pytest.approx(0.2, abs=0.4 * 0.025)
+    misses = abs(depths[depths > 1e-6] - 0.2) / 0.025
+    assert np.quantile(misses, 0.9) < 0.1
+    assert misses.max() < 0.8  # At sharp edges, which both shells round.
     with pytest.raises(VoxelsmithError, match="thick enough"):
         solid.hollow(1.2)
 

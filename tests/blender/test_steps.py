@@ -1,0 +1,250 @@
+"""Steps through the operator: operands, masks, drains, volumes as input, and the cache."""
+
+import json
+
+import bpy
+import numpy as np
+import pytest
+from checks import assert_solid, contains, shell_volumes, volume
+from objects import add, link, run, select, state, world_mesh
+from shapes import box, data_file, sphere
+
+from voxelsmith.backend import LevelSet, VoxelsmithError, cache
+from voxelsmith.backend.steps import STEPS
+from voxelsmith.backend.vdb import openvdb
+from voxelsmith.cli import main
+from voxelsmith.scene.files import read_file
+
+CORNER = box((0, 0, 0), (2, 2, 2))
+
+
+def cut(operand, kind="difference", **settings):
+    return run(0.04, steps=[{"type": kind, "operand": operand, **settings}])
+
+
+def volume_of(result):
+    mesh = world_mesh(result)
+    assert_solid(mesh)
+    return pytest.approx(volume(mesh), rel=0.01)
+
+
+@pytest.mark.parametrize("hidden", ["not", "eye", "monitor", "excluded"])
+def test_collection_as_operand_however_it_is_hidden(scene, hidden):
+    cutters = bpy.data.collections.new("Cutters")
+    scene.collection.children.link(cutters)
+    for location in ((0, 0, 0), (-2, -2, -2)):
+        cutter = add(CORNER, "Cutter", location=location)
+        cutters.objects.link(cutter)
+        scene.collection.objects.unlink(cutter)
+        bpy.context.view_layer.update()
+        cutter.hide_set(hidden == "eye")
+        cutter.hide_viewport = hidden == "monitor"
+    bpy.context.view_layer.layer_collection.children["Cutters"].exclude = hidden == "excluded"
+    add(box(), rotation_euler=(np.pi / 2, 0, 0))
+    assert volume_of(cut("Cutters")) == 6
+    assert [(each.visible_get(), each.users_collection) for each in cutters.objects] == [
+        (hidden == "not", (cutters,))
+    ] * 2
+
+
+@pytest.mark.parametrize(("kind", "expected"), [("union", 15), ("difference", 7), ("intersection", 1)])
+def test_buttons_take_the_rest_of_the_selection(kind, expected):
+    other = add(CORNER, "Other")
+    select(add(box()), other)
+    getattr(bpy.ops.voxelsmith, kind)(voxel_size_percent=1)
+    assert volume_of(bpy.context.object) == expected
+    assert other.hide_get()
+
+
+@pytest.mark.parametrize("name", [name for name in STEPS if name not in ("union", "difference", "intersection")])
+def test_every_step_has_a_working_button(name):
+    add(sphere())
+    getattr(bpy.ops.voxelsmith, name)(voxel_size_percent=1.5)
+    assert_solid(world_mesh(bpy.context.object))
+    assert json.loads(bpy.context.object.voxelsmith.recipe)["steps"][0]["type"] == name
+
+
+@pytest.mark.parametrize(
+    ("shape", "expected"),
+    [("sphere", 4 / 3 * np.pi), ("box", 8), ("cylinder", 2 * np.pi), ("capsule", None), ("torus", 0.09375 * np.pi**2)],
+)
+def test_empties_as_sources(shape, expected):
+    link(None, "Shape", scale=(1, 1, 2), rotation_euler=(1, 2, 3), location=(4, 5, 6)).voxelsmith.shape = shape
+    assert volume_of(run()) == (2 * expected if expected else 10 / 3 * np.pi)
+
+
+def test_an_empty_that_is_only_a_parent_adds_nothing():
+    select(add(sphere(0.5)), link(None, "Parent", empty_display_type="CUBE"))
+    assert volume_of(run(0.02)) == volume(sphere(0.5))
+
+
+def test_shapes_as_operands_by_empty_and_by_numbers():
+    link(None, "Floor", location=(0, 0, 5.5)).voxelsmith.shape = "half_space"
+    link(None, "Ball", empty_display_type="SPHERE", empty_display_size=0.5, location=(0, 0, 6))
+    add(box(), location=(0, 0, 5), rotation_euler=(np.pi / 2, 0, 0))
+    slot = {"type": "box", "center": [1, 0, 5.75], "size": ["50cm", 4, 1]}
+    assert volume_of(cut(["Floor", "Ball", slot])) == 2 - np.pi / 12 - 0.25
+
+
+def test_sources_by_numbers_need_no_selection():
+    select()
+    assert volume_of(run(sources=[{"type": "box", "size": [1, 2, 3]}])) == 6
+
+
+def test_files_as_operands_leave_nothing_behind(tmp_path):
+    add(CORNER)
+    bpy.ops.export_scene.gltf(filepath=str(tmp_path / "corner.glb"))
+    LevelSet.from_mesh(*box((-2, -2, -2), (0, 0, 0)), 0.05).save(tmp_path / "other.vdb")
+    recipe = {"voxel_size": 0.04, "steps": [{"type": "difference", "operand": ["corner.glb", "other.vdb"]}]}
+    (tmp_path / "cut.json").write_text(json.dumps(recipe))
+    add(box())
+    bpy.ops.voxelsmith.run(recipe=str(tmp_path / "cut.json"))
+    assert volume_of(bpy.context.object) == 6
+    assert (len(bpy.data.objects), len(bpy.data.meshes), len(bpy.data.collections)) == (3, 3, 0)
+
+
+@pytest.mark.parametrize(
+    ("step", "message"),
+    [
+        ({"type": "difference", "operand": "Cuter"}, r"Step 1 \(difference\).*did you mean 'Cutter'"),
+        ({"type": "union"}, r"Step 1 \(union\): The operand is missing"),
+        ({"type": "union", "operand": "gone.stl"}, r"Step 1 \(union\): Cannot read gone.stl"),
+        ({"type": "union", "operand": "Plain"}, r"Step 1 \(union\): 'Plain': it has no faces"),
+        ({"type": "intersection", "operand": "Cutter"}, r"Step 1 \(intersection\): The result is empty"),
+        ({"type": "smooth", "iterations": -1}, "smooth: iterations: expected at least 0"),
+        ({"type": "offset", "mask": "Grup"}, r"Step 1 \(offset\): Unknown"),
+        ({"type": "hollow", "thickness": "0.2vx"}, r"Step 1 \(hollow\): Expected thickness to be at least 0.1"),
+    ],
+)
+def test_mistakes_name_their_step(step, message):
+    add(box(), "Cutter", location=(5, 0, 0)), link(None, "Plain"), add(box())
+    before = state()
+    with pytest.raises(RuntimeError, match=message):
+        run(0.1, steps=[step])
+    assert state() == before
+
+
+def test_vertex_group_and_object_as_masks():
+    add(box((-2, -2, -2), (2, 2, -0.2)), "Below")
+    source = add(sphere(), location=(0, 0, 0), rotation_euler=(0, np.pi / 2, 0), scale=(-1, 1, 1))
+    source.vertex_groups.new(name="Top").add(np.flatnonzero(sphere()[0][:, 0] > 0.2).tolist(), 0.5, "REPLACE")
+    source.modifiers.new("Subdivide", "SUBSURF").subdivision_type = "SIMPLE"
+    steps = [{"type": "offset", "distance": 0.4, "mask": "Top"}, {"type": "offset", "distance": -0.3, "mask": "Below"}]
+    vertices = world_mesh(run(steps=steps))[0]
+    radii = np.linalg.norm(vertices, axis=1)
+    for direction, expected in ((1, 1.2), (0, 1), (-1, 0.7)):
+        assert radii[abs(vertices[:, 2] / radii - direction) < 0.05] == pytest.approx(expected, abs=0.01)
+    assert (len(bpy.data.node_groups), len(bpy.data.objects)) == (0, 3)
+
+
+@pytest.mark.parametrize("keep", [False, True])
+def test_drains_by_empty_and_at_the_lowest_point_of_the_world(keep):
+    link(None, "Drain", location=(1.2, 0.3, 0))
+    add(box(), rotation_euler=(np.pi / 2, 0, 0))
+    result = run(
+        0.04, steps=[{"type": "hollow", "thickness": 0.2, "drains": ["Drain", "lowest"], "keep_exterior": keep}]
+    )
+    mesh = world_mesh(result)
+    assert shell_volumes(mesh) == pytest.approx([8 - 1.6**3 - 0.4 * np.pi * 0.15**2], rel=0.01)
+    assert contains(mesh, [[0.9, 0.3, 0], [0, 0, -0.9], [0, 0, 0.9], [0, 0.9, 0]]).tolist() == [0, 0, 1, 1]
+    assert (abs(mesh[0]).min(axis=1).max() > 0.9999) == keep
+    assert (len(bpy.data.meshes), result.voxelsmith.report["faces"]) == (2, len(result.data.polygons))
+
+
+def test_cache_recomputes_only_what_follows_a_change(monkeypatch):
+    made, remembered = [], cache.remembered
+    monkeypatch.setattr(cache, "remembered", lambda key, make: remembered(key, lambda: made.append(key) or make()))
+    cutter, source = add(CORNER, "Cutter"), add(box())
+    result = run(0.04, steps=[{"type": "fill_cavities"}, {"type": "difference", "operand": "Cutter"}])
+
+    def update():
+        made.clear()
+        bpy.ops.voxelsmith.update()
+        return len(made), volume_of(result)
+
+    assert update() == (0, 7)
+    cutter.location.x, cutter.name = -1, "Renamed"
+    assert update() == (2, 6)
+    source.data.vertices[0].co.z -= 0.001
+    source.data.update()
+    assert update() == (3, 6)
+    monkeypatch.setattr(cache, "budget_bytes", 1000)
+    update()
+    assert update() == (4, 6)
+
+
+def test_volume_objects_as_source_and_operand():
+    add(CORNER, location=(0, 0, 0), rotation_euler=(0, 0, np.pi))
+    ours = run(output={"type": "volume"})
+    ours.scale.z = 0.25
+    assert volume_of(run()) == 2
+    add(box())
+    assert volume_of(cut(ours.name)) == 7.5
+
+
+def test_fog_made_by_a_modifier():
+    ball, fog = add(sphere(), "Ball"), link(bpy.data.volumes.new("Fog"), "Fog")
+    modifier = fog.modifiers.new("Fog", "MESH_TO_VOLUME")
+    modifier.object, modifier.voxel_amount, modifier.interior_band_width = ball, 80, 0.2
+    radii = np.linalg.norm(world_mesh(run(sources={"name": "Fog", "threshold": 0.5}))[0], axis=1)
+    assert radii == pytest.approx(0.9, abs=0.02)
+
+
+@pytest.mark.parametrize("width", [1, 3, 10])
+def test_our_vdb_files_open_whole(tmp_path, width):
+    original = LevelSet.from_mesh(*sphere(1, (700, 0, 0)), 0.03, half_width=width)
+    original.save(tmp_path / "ball.vdb")
+    loaded = LevelSet.load(tmp_path / "ball.vdb")
+    assert (loaded.voxel_size, loaded.half_width) == (0.03, width)
+    assert np.asarray(loaded.to_dense()) == pytest.approx(np.asarray(original.to_dense()), abs=1e-6)
+
+
+def test_grids_are_chosen_or_named_with_the_reason(tmp_path):
+    vdb, path = openvdb(), str(tmp_path / "many.vdb")
+    ball, wind, nothing = vdb.createLevelSetSphere(1.0, voxelSize=0.04), vdb.Vec3SGrid(), vdb.FloatGrid()
+    ball.name, wind.name, nothing.name = "ball", "wind", "nothing"
+    ball.transform = vdb.createLinearTransform([[0, 0.04, 0, 0], [0.08, 0, 0, 0], [0, 0, 0.04, 0], [1, 2, 3, 1]])
+    vdb.write(path, grids=[wind, nothing, ball])
+    vertices = LevelSet.load(path).to_mesh()[0]
+    assert np.array([vertices.min(axis=0), vertices.max(axis=0)]) == pytest.approx(
+        np.array([[-1, 1, 2], [3, 3, 4]]), abs=0.01
+    )
+    for grid, message in (("wind", "'wind' holds vec3s"), ("nothing", "'nothing' is empty"), ("bal", "mean 'ball'")):
+        with pytest.raises(VoxelsmithError, match=message):
+            LevelSet.load(path, grid=grid)
+
+
+@pytest.mark.parametrize("content", [None, b"", b"no volume here" * 20, 0.5])
+def test_unreadable_vdb(tmp_path, content):
+    path = tmp_path / "bad.vdb"
+    if content == 0.5:
+        LevelSet.from_shape("sphere", 0.05).save(path)
+        content = path.read_bytes()[: path.stat().st_size // 2]
+    if content is not None:
+        path.write_bytes(content)
+    with pytest.raises(VoxelsmithError, match=r"Cannot read .*bad\.vdb"):
+        LevelSet.load(path)
+
+
+@pytest.mark.parametrize("name", ["houdini_smoke.vdb", "bifrost_torus.vdb"])
+def test_fog_from_other_software(name):
+    (grid,), _ = openvdb().readAll(str(data_file(name)))
+    threshold = grid.evalMinMax()[1] / 10
+    mesh = LevelSet.load(data_file(name)).to_mesh()
+    assert_solid(mesh)
+    assert volume(mesh) == pytest.approx(abs(volume(grid.convertToQuads(threshold))), rel=0.03)
+
+
+def test_nanovdb_files_that_hold_no_level_set():
+    with pytest.raises(VoxelsmithError, match=r"grid 'grid-0' holds .*; grid 'grid-1' holds"):
+        LevelSet.load(data_file("warp_index_grid.nvdb"))
+    assert_solid(LevelSet.load(data_file("warp_test_grid.nvdb")).to_mesh())
+
+
+def test_command_with_a_volume_as_input_and_objects_of_the_file_as_operands(tmp_path):
+    add(CORNER, "Cutter"), add(box())
+    bpy.ops.export_scene.gltf(filepath=str(tmp_path / "both.glb"))
+    recipe = json.dumps({"voxel_size": 0.04, "steps": [{"type": "difference", "operand": "Cutter"}]})
+    assert main(["run", str(tmp_path / "both.glb"), "-o", str(tmp_path / "cut.nvdb"), "--recipe", recipe]) == 0
+    assert main(["run", str(tmp_path / "cut.nvdb"), "-o", str(tmp_path / "cut.ply"), "--voxel-size", "1%"]) == 0
+    assert volume(read_file(tmp_path / "cut.ply")) == pytest.approx(7, rel=0.01)
