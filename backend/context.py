@@ -1,6 +1,6 @@
 """Turn the settings of a job's steps into the arguments of `LevelSet` methods."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -68,11 +68,17 @@ class Context:
             return value.resolve(self.scale)
         if isinstance(value, Region):
             return self._mask(value) if value.items else None
-        if isinstance(value, Solids):
-            return [self._operand(item) for item in value.items]
         if isinstance(value, Places):
             return [place for item in value.items for place in self._places(item)]
         return value
+
+    def operands(self, solids: Solids, *, as_one: bool) -> list[LevelSet | Primitive]:
+        """Look up operands. Where only their union matters, `as_one` converts all their meshes in one go."""
+        meshes = [name for name in solids.named() if len(self._find(name).faces)] if as_one else []
+        if len(meshes) < 2:
+            return [self._operand(item) for item in solids.items]
+        merged, rest = Geometry.of([self._find(name) for name in meshes]), set(solids.items) - set(meshes)
+        return [self.level_set(merged), *(self._operand(item) for item in solids.items if item in rest)]
 
     def _find(self, name: Named) -> Geometry:
         if name not in self.job.named:
@@ -82,7 +88,7 @@ class Context:
     def _operand(self, item: Named | Shape) -> LevelSet | Primitive:
         if isinstance(item, Shape):
             return item.place(self.scale, self.job.frame)
-        geometry = replace(self._find(item), origins=np.empty((0, 3)))
+        geometry = Geometry.of([self._find(item)])
         with blaming(repr(item.name)):
             if len(geometry.faces) == 0 and len(geometry.primitives) < 2:
                 if not geometry.primitives:

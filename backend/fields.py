@@ -38,7 +38,7 @@ class FieldBody(Body):
 
     def _evaluate(self, points: wp.array) -> wp.array:
         distances = self._field(points)
-        clip_to_box(*self._box, points, distances)
+        clip_to_box(self._box, points, distances)
         return distances
 
     def _bake(self, width: float, device: wp.Device, clamp: float = UNCLAMPED) -> Band:

@@ -1,9 +1,10 @@
 """What a job is given, all in the coordinates of its own frame."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import accumulate
 from pathlib import Path
 
 import numpy as np
@@ -36,13 +37,15 @@ class Geometry:
         weights = () if self.weights is None else (self.weights,)
         return digest(self.vertices, self.faces, self.origins, *weights), self.primitives
 
-    def plus(self, other: "Geometry") -> "Geometry":
-        """Give the surfaces and shapes of both."""
-        return Geometry(
-            np.concatenate([self.vertices, other.vertices]),
-            np.concatenate([self.faces, other.faces + len(self.vertices)]),
-            self.primitives + other.primitives,
-        )
+    @staticmethod
+    def of(parts: Sequence["Geometry"]) -> "Geometry":
+        """Give the surfaces and shapes of all `parts`, at least one."""
+        vertices, faces = parts[0].vertices, parts[0].faces
+        if len(parts) > 1:
+            starts = accumulate((len(part.vertices) for part in parts), initial=0)
+            vertices = np.concatenate([part.vertices for part in parts])
+            faces = np.concatenate([part.faces + start for part, start in zip(parts, starts, strict=False)])
+        return Geometry(vertices, faces, tuple(each for part in parts for each in part.primitives))
 
 
 @dataclass(frozen=True)

@@ -66,16 +66,16 @@ def run_job(job: Job) -> tuple[QuadMesh | TriangleMesh, Report]:
 
 
 def _with_listed_sources(job: Job) -> Geometry:
-    source = job.source
+    parts = [job.source]
     for item in job.recipe.sources.items:
         if isinstance(item, Shape):
             with blaming("Sources, whose lengths cannot be in vx or %"):
-                source = source.plus(Geometry(primitives=(item.place(Scale(job.metres_per_unit, np.nan), job.frame),)))
+                parts.append(Geometry(primitives=(item.place(Scale(job.metres_per_unit, np.nan), job.frame),)))
         elif item in job.named:
-            source = source.plus(job.named[item])
+            parts.append(job.named[item])
         else:
             raise VoxelsmithError(f"The source {item.name!r} is missing")
-    return source
+    return Geometry.of(parts)
 
 
 def _lay_out(job: Job, source: Geometry, mesh: SourceMesh | None) -> tuple[Scale, Lattice]:

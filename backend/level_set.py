@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce, wraps
 from pathlib import Path
-from typing import Any, ParamSpec, TypeVar, get_args
+from typing import Any, ParamSpec, TypeAlias, TypeVar, get_args
 
 import numpy as np
 import warp as wp
@@ -41,8 +41,9 @@ from .tools.exterior import with_exterior
 from .tools.masks import Mask
 from .volumes import VOLUME_SUFFIXES, ForeignField, read_field
 
-DeviceName = str | wp.Device | None
-_Arguments, _Result = ParamSpec("_Arguments"), TypeVar("_Result")
+DeviceName: TypeAlias = str | wp.Device | None
+_Arguments = ParamSpec("_Arguments")
+_Result = TypeVar("_Result")
 
 
 def _threaded(method: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
@@ -107,7 +108,9 @@ class LevelSet:
         """Make a "sphere", "box", "cylinder", "capsule" or "torus", with the settings that recipes give it."""
         primitive, width = _primitive({"type": shape, **settings}, voxel_size), _checked_width(half_width)
         require_finite(primitive.box)
-        lattice = Lattice.around(*primitive.box, checked_voxel_size(voxel_size, primitive.longest_side))
+        lattice = Lattice.around(
+            primitive.box[0], primitive.box[1], checked_voxel_size(voxel_size, primitive.longest_side)
+        )
         return run_with_fallback(
             lambda chosen: cls(primitive_body(primitive, lattice, chosen), lattice, width), device
         )[0]
@@ -135,7 +138,7 @@ class LevelSet:
         )
         if (box[0] >= box[1]).any():
             raise VoxelsmithError(f"Expected bounds from a lowest to a highest corner, got {box.tolist()}")
-        lattice = Lattice.around(*box, checked_voxel_size(voxel_size, np.ptp(box, axis=0).max()))
+        lattice = Lattice.around(box[0], box[1], checked_voxel_size(voxel_size, np.ptp(box, axis=0).max()))
         with threads():
             values, chosen = user_field(function, lattice), choose_device(device)[0]
             body = FieldBody(values, lattice.to_voxels(box), chosen, is_exact=False, slope=slope)
@@ -251,7 +254,7 @@ class LevelSet:
     def __repr__(self) -> str:
         return f"<LevelSet: voxel size {self.voxel_size:.4g}, {self.body.faces:,} faces, on {self.device}>"
 
-    def _with(self, body: Body, **counts: int) -> "LevelSet":
+    def _with(self, body: Body, **counts: Any) -> "LevelSet":
         return (
             self
             if body is self.body

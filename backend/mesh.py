@@ -82,8 +82,8 @@ class TriangleMesh(_Output):
 def quad_mesh(surface: Surface, lattice: Lattice) -> QuadMesh:
     """Mesh a surface and bring it to the host."""
     quads = build_quads(surface, lattice.voxel_size)
-    arrays = map(read_back, (quads.positions, quads.corner_vertices, quads.corner_edges, quads.edge_vertices))
-    return QuadMesh(lattice.zero, *arrays, *volume_and_area(quads))
+    positions, corners, sides, edges = map(read_back, vars(quads).values())
+    return QuadMesh(lattice.zero, positions, corners, sides, edges, *volume_and_area(quads))
 
 
 def checked_faces(vertices: np.ndarray, faces: Any) -> tuple[np.ndarray, Repairs]:

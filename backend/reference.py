@@ -46,7 +46,7 @@ def describe_recipes() -> str:
 def reference_page() -> str:
     """Give docs/reference.md."""
     lines = ["# Recipe reference", "", "Generated from the declarations by `python -m voxelsmith.backend.reference`."]
-    sections = [("Recipe", Recipe)]
+    sections: list[tuple[str, type]] = [("Recipe", Recipe)]
     sections += [(f"Step `{name}`", step) for name, step in STEPS.items()]
     sections += [(f"Output `{name}`", output) for name, output in OUTPUTS.items()]
     sections += [("Name", Named), *((f"Shape `{name}`", shape) for name, shape in SHAPES.items())]

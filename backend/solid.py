@@ -99,7 +99,7 @@ def make_solid(
         sampled, walls = rasterize(closed, first_cap)
     with stage("thin parts", device):
         middles = find_middles(triangles, repaired.caps, sampled[0]) if first_sheet else triangles
-        sheath = middles and sheath_surface(middles)
+        sheath = sheath_surface(middles) if middles else None
         if not sheath:
             surface = carry_over(remove_specks(sampled[0]), sampled)
         elif first_sheet:

@@ -90,8 +90,9 @@ class Boolean(Step):
     clearance: Length = setting(Length(0), "First grow the operand by this much, to leave room for a fit")
 
     def apply(self, level_set: "LevelSet", context: "Context") -> "LevelSet":
+        as_one = self.name != "intersection" and self.blend.value == 0 and self.clearance.value >= 0
         arguments = self.arguments(context)
-        return getattr(level_set, self.name)(*arguments.pop("operand"), **arguments)
+        return getattr(level_set, self.name)(*context.operands(arguments.pop("operand"), as_one=as_one), **arguments)
 
 
 class Union(Boolean, name="union"):

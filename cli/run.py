@@ -45,7 +45,7 @@ def run_file(options: Namespace) -> None:
     with blaming(str(options.input)):
         mesh, report = run_job(replace(job, volume_path=volume_path, device=options.device))
     if not volume_path:
-        report = replace(report, faces=len(write_file(mesh, output).data.polygons))
+        report = replace(report, faces=write_file(mesh, output))
     report = replace(report, seconds=time.perf_counter() - start)
     if options.json:
         print(json.dumps({"output": str(output), **report.as_dict()}))

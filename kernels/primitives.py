@@ -70,6 +70,6 @@ def primitive_distances(kind: int, size: np.ndarray, placement: np.ndarray, poin
     return distances
 
 
-def clip_to_box(low: np.ndarray, high: np.ndarray, points: wp.array, distances: wp.array) -> None:
+def clip_to_box(box: np.ndarray, points: wp.array, distances: wp.array) -> None:
     """Intersect, in place, the solid that `distances` describe with a box."""
-    launch(_clip_kernel, len(points), wp.vec3(*low), wp.vec3(*high), points, distances, cost=4)
+    launch(_clip_kernel, len(points), wp.vec3(*box[0]), wp.vec3(*box[1]), points, distances, cost=4)

@@ -126,8 +126,8 @@ def read_file(path: Path, volumes_as: Named = Named()) -> tuple[np.ndarray, np.n
             each.select_set(True)
 
 
-def write_file(mesh: QuadMesh | TriangleMesh, path: Path) -> bpy.types.Object:
-    """Add a mesh to the scene as the only selected object, and export it."""
+def write_file(mesh: QuadMesh | TriangleMesh, path: Path) -> int:
+    """Add a mesh to the scene as the only selected object, export it, and count its faces."""
     result = bpy.data.objects.new(path.stem, new_mesh(path.stem, mesh))
     result.matrix_world = Matrix.Translation(mesh.origin)
     bpy.context.scene.collection.objects.link(result)
@@ -138,7 +138,7 @@ def write_file(mesh: QuadMesh | TriangleMesh, path: Path) -> bpy.types.Object:
             EXPORTERS[draft.suffix](str(draft.resolve()))
         except RuntimeError as error:
             raise VoxelsmithError(f"Cannot write {path}: {_reason(error)}") from error
-    return result
+    return len(result.data.polygons)
 
 
 def _reason(error: Exception) -> str:

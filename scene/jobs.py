@@ -13,7 +13,7 @@ from ..backend.references import Named, Region
 from ..backend.settings import blaming
 from ..backend.volumes import VOLUME_SUFFIXES
 from .files import IMPORTERS, read_file
-from .sources import read_objects
+from .sources import read_sets
 from .visibility import revealed
 from .weights import read_group
 
@@ -49,29 +49,26 @@ def make_job(
     A collection never brings in the sources or the `result`. With `is_file`, the frame holds a file's own
     coordinates, and the recipe's numbers and other files are taken to be in those and not in the scene's.
     """
-    named, groups, own, outer = {}, {}, {*sources, result}, np.eye(4) if is_file else frame
+    files: dict[Named, Geometry] = {}
+    sets, groups, own, outer = {Named(): sources}, {}, {*sources, result}, np.eye(4) if is_file else frame
     for where, listing, name in recipe.names():
         with blaming(where):
             if isinstance(listing, Region) and (group := read_group(sources, name.name, frame)):
                 groups[name] = group
-            elif name not in named:
-                named[name] = _read_named(name, own, frame) or _read_path(name, outer, sources)
-    source = read_objects(sources, frame)
+            elif not (found := find(name.name)):
+                files[name] = files.get(name) or _read_path(name, outer, sources)
+            elif found in own:
+                raise VoxelsmithError(f"{name.name!r} cannot be used on itself")
+            else:
+                sets[name] = [each for each in members_of(name.name) if each not in own]
+    with revealed(list({each for objects in sets.values() for each in objects})):
+        named = read_sets(sets, frame) | files
+    source = named.pop(Named())
     if sources and len(source.faces) == 0 and not source.primitives and not recipe.sources.items:
         names = ", ".join(repr(each.name) for each in sources[:3]) + " and the rest" * (len(sources) > 3)
         raise VoxelsmithError(f"There are no faces in {names}")
     scale = bpy.context.scene.unit_settings.scale_length
     return Job(source, recipe, named, groups, outer, -frame[2, :3] / np.linalg.norm(frame[2, :3]), scale)
-
-
-def _read_named(name: Named, own: set[bpy.types.Object | None], frame: np.ndarray) -> Geometry | None:
-    if not (found := find(name.name)):
-        return None
-    if found in own:
-        raise VoxelsmithError(f"{name.name!r} cannot be used on itself")
-    objects = [each for each in members_of(name.name) if each not in own]
-    with revealed(objects):
-        return read_objects(objects, frame, name)
 
 
 def _read_path(name: Named, frame: np.ndarray, sources: Sequence[bpy.types.Object]) -> Geometry:

@@ -1,6 +1,8 @@
 """Read objects, as they are evaluated, into one set of triangles and analytic shapes."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -29,34 +31,49 @@ def frame_of(source: bpy.types.Object) -> np.ndarray:
     return frame
 
 
-def read_objects(objects: Sequence[bpy.types.Object], frame: np.ndarray, volumes_as: Named = Named()) -> Geometry:  # noqa: B008
+def read_objects(objects: Sequence[bpy.types.Object], frame: np.ndarray) -> Geometry:
     """Read visible objects, and all that they instance, into the coordinates of `frame`."""
-    wanted, meshes, placements, depsgraph = set(objects), {}, {}, bpy.context.evaluated_depsgraph_get()
+    return read_sets({Named(): objects}, frame)[Named()]
+
+
+def read_sets(sets: Mapping[Named, Sequence[bpy.types.Object]], frame: np.ndarray) -> dict[Named, Geometry]:
+    """Do the same for several sets, in one pass over the scene. A set's key says how to read its volumes."""
+    depsgraph, meshes, owners = bpy.context.evaluated_depsgraph_get(), {}, defaultdict(list)
+    placements: dict[Named, dict[tuple[int, Named | None], list[Matrix]]] = {name: defaultdict(list) for name in sets}
+    for name, objects in sets.items():
+        for each in objects:
+            owners[each].append(name)
     for instance in depsgraph.object_instances:
-        owner = instance.parent if instance.is_instance else instance.object
+        owner, kind = (instance.parent if instance.is_instance else instance.object).original, instance.object.type
         # The surfaces of curves, text and metaballs are listed as mesh instances of their objects.
-        if instance.object.type in ("MESH", "VOLUME") and instance.show_self and owner.original in wanted:
+        for name in owners.get(owner, ()) if kind in ("MESH", "VOLUME") and instance.show_self else ():
             data = instance.object.data
-            key = data.as_pointer()
+            key = data.as_pointer(), name if kind == "VOLUME" else None
             if key not in meshes:
                 with blaming(repr(owner.name)):
-                    meshes[key] = _read_mesh(data) if instance.object.type == "MESH" else _read_volume(data, volumes_as)
-            placements.setdefault(key, []).append(instance.matrix_world.copy())
+                    meshes[key] = _read_mesh(data) if kind == "MESH" else _read_volume(data, name)
+            placements[name][key].append(instance.matrix_world.copy())
+    return {
+        name: _assemble(
+            [each.evaluated_get(depsgraph) for each in sets[name]], [(meshes[key], found[key]) for key in found], frame
+        )
+        for name, found in placements.items()
+    }
 
-    parts, count = [], 0
-    for key, (positions, triangles) in meshes.items():
-        if len(triangles):
-            parts.append(_place(positions, triangles, _within(frame, placements[key]), count))
-            count += len(parts[-1][0])
-    matrices = _within(frame, [each.evaluated_get(depsgraph).matrix_world for each in objects])
+
+def _assemble(
+    objects: list[bpy.types.Object], placed: list[tuple[tuple[np.ndarray, np.ndarray], list[Matrix]]], frame: np.ndarray
+) -> Geometry:
+    parts = [_place(*mesh, _within(frame, places)) for mesh, places in placed if len(mesh[1])]
+    matrices = _within(frame, [each.matrix_world for each in objects])
     # Beside real surfaces, an Empty that is merely drawn as a shape is a handle or a parent.
     primitives = tuple(
         Primitive.filling_cube(shape, matrix @ np.diag([each.empty_display_size] * 3 + [1]))
         for each, matrix in zip(objects, matrices, strict=True)
-        if (shape := shape_of(each)) and (chosen_shape(each) or not parts)
+        if (shape := shape_of(each.original)) and (chosen_shape(each.original) or not parts)
     )
-    surfaces = parts[0] if len(parts) == 1 else map(np.concatenate, zip(*parts, strict=True))
-    return Geometry(*surfaces, primitives=primitives, origins=matrices[:, :3, 3])
+    surfaces = Geometry.of([Geometry(*part) for part in parts] or [Geometry()])
+    return replace(surfaces, primitives=primitives, origins=matrices[:, :3, 3])
 
 
 def _within(frame: np.ndarray, matrices: list[Matrix]) -> np.ndarray:
@@ -66,22 +83,20 @@ def _within(frame: np.ndarray, matrices: list[Matrix]) -> np.ndarray:
     return moved
 
 
-def _place(
-    positions: np.ndarray, triangles: np.ndarray, matrices: np.ndarray, first: int
-) -> tuple[np.ndarray, np.ndarray]:
+def _place(positions: np.ndarray, triangles: np.ndarray, matrices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     linear, moves = matrices[:, :3, :3], matrices[:, :3, 3]
-    if len(matrices) == 1 and first == 0 and not moves.any() and np.allclose(linear, np.eye(3), rtol=0, atol=3e-7):
+    if len(matrices) == 1 and not moves.any() and np.allclose(linear, np.eye(3), rtol=0, atol=3e-7):
         return positions, triangles
     with np.errstate(invalid="ignore"):  # Positions that are not finite are reported later.
         vertices = positions @ linear.transpose(0, 2, 1) + moves[:, None]
         is_mirrored = np.linalg.det(linear) < 0
-    faces = triangles + (first + len(positions) * np.arange(len(matrices), dtype=np.int32))[:, None, None]
+    faces = triangles + (len(positions) * np.arange(len(matrices), dtype=np.int32))[:, None, None]
     faces[is_mirrored] = faces[is_mirrored][..., ::-1]
     return vertices.reshape(-1, 3), faces.reshape(-1, 3)
 
 
 def read_values(collection: bpy.types.bpy_prop_collection, name: str, dtype: type, width: int = 1) -> np.ndarray:
-    values = np.empty(len(collection) * width, dtype)
+    values: np.ndarray = np.empty(len(collection) * width, dtype)
     collection.foreach_get(name, values)
     return values.reshape(-1, width) if width > 1 else values
 

@@ -1,6 +1,7 @@
 """The structure of the project, and its manual."""
 
 import ast
+import re
 import subprocess
 import sys
 import tomllib
@@ -8,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from voxelsmith.backend.recipe import Recipe
 from voxelsmith.backend.reference import reference_page
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -43,3 +45,19 @@ def test_the_wheel_lists_every_package_and_the_manifests_version():
 
 def test_the_reference_is_current():
     assert (ROOT / "docs" / "reference.md").read_text() == reference_page()
+
+
+def test_the_python_examples_run(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    names = {}
+    for example in re.findall(r"```python\n(.*?)```", (ROOT / "docs" / "python.md").read_text(), re.DOTALL):
+        exec(example, names)
+    assert names["part"].volume < names["cube"].volume
+
+
+@pytest.mark.parametrize("page", [ROOT / "README.md", *(ROOT / "docs").glob("*.md")], ids=lambda page: page.name)
+def test_recipes_and_links_in_the_manual_are_valid(page):
+    for example in re.findall(r"```json\n(.*?)```", page.read_text(), re.DOTALL):
+        assert Recipe.load(example) != Recipe()
+    for link in re.findall(r"\]\(([\w./-]+)", page.read_text()):
+        assert (page.parent / link).exists()

@@ -20,7 +20,8 @@ def with_exterior(solid: Solid, made: Hollowed, hole_radius: float, lattice: Lat
     vertices, faces = solid.source
     parts = join(len(vertices), faces[:, :2].ravel(), faces[:, 1:].ravel())
     depths = -made.whole.rough_distances(upload(lattice.to_voxels(vertices), wp.vec3, solid.device), 2 * _BURIED)
-    faces = faces[(np.bincount(parts, depths < _BURIED) > 0)[parts[faces[:, 0]]]]
+    shows, face_parts = np.bincount(parts, depths < _BURIED) > 0, parts.take(faces[:, 0])
+    faces = faces[shows.take(face_parts)]
     used, numbers = np.unique(faces, return_inverse=True)
 
     inner = quad_mesh(combine(DIFFERENCE, made.whole, made.undrilled).surface, lattice)

@@ -56,7 +56,7 @@ def hollow(body: Body, thickness: float, drains: Drains | None, infill: tuple[fl
     if not drains:
         return Hollowed(walls, whole, walls, holes, 0)
     result, pockets = fill_cavities(
-        combine(DIFFERENCE, walls, *(_capsule(*ends, drains.radius, body) for ends in holes))
+        combine(DIFFERENCE, walls, *(_capsule(start, end, drains.radius, body) for start, end in holes))
     )
     return Hollowed(result, whole, combine(UNION, walls, result) if pockets else walls, holes, pockets)
 
