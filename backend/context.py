@@ -1,6 +1,7 @@
 """Turn the settings of a job's steps into the arguments of `LevelSet` methods."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,16 +9,17 @@ import warp as wp
 
 from ..kernels.grid import UNION
 from . import cache
+from .costs import BAND_BYTES
 from .errors import VoxelsmithError, unknown
-from .inputs import Geometry, Job, digest
+from .inputs import Geometry, Job, PlacedVolume, digest
 from .lattice import Lattice
 from .lengths import Length, Scale, Triple
 from .level_set import LevelSet
-from .limits import BAND_BYTES
 from .mesh import SourceMesh, source_mesh
+from .primitive import Primitive
 from .references import LOWEST, Named, Places, Region, Solids, listings_of
 from .settings import blaming
-from .shapes import Primitive, Shape
+from .shapes import Shape
 from .solid import make_solid
 from .steps import Step
 from .tools.analytic import primitive_body
@@ -32,6 +34,11 @@ class Context:
     scale: Scale
     lattice: Lattice
     device: wp.Device
+
+    @property
+    def coarsening(self) -> float:
+        """How many times larger a preview's voxels are than the recipe's."""
+        return self.lattice.voxel_size / self.scale.voxel_size
 
     def key_of(self, item: Geometry | Step) -> tuple[object, ...]:
         """Give all that the result of converting some geometry, or of a step, depends on."""
@@ -54,9 +61,8 @@ class Context:
 
         def convert() -> LevelSet:
             shapes = [primitive_body(each, self.lattice, self.device) for each in geometry.primitives]
-            if len(geometry.faces) == 0:
+            if not (checked := mesh or mesh_of(geometry, self.device)):
                 return LevelSet(combine(UNION, *shapes), self.lattice)
-            checked = mesh or source_mesh(geometry.vertices, geometry.faces)
             solid, repairs = make_solid(checked, self.lattice, self.job.recipe.surfaces, bytes_per_face, self.device)
             return LevelSet(combine(UNION, solid, *shapes), self.lattice, repairs=repairs)
 
@@ -74,7 +80,11 @@ class Context:
 
     def operands(self, solids: Solids, *, as_one: bool) -> list[LevelSet | Primitive]:
         """Look up operands. Where only their union matters, `as_one` converts all their meshes in one go."""
-        meshes = [name for name in solids.named() if len(self._find(name).faces)] if as_one else []
+        meshes = (
+            [name for name in solids.named() if len((found := self._find(name)).faces) or found.volumes]
+            if as_one
+            else []
+        )
         if len(meshes) < 2:
             return [self._operand(item) for item in solids.items]
         merged, rest = Geometry.of([self._find(name) for name in meshes]), set(solids.items) - set(meshes)
@@ -87,12 +97,12 @@ class Context:
 
     def _operand(self, item: Named | Shape) -> LevelSet | Primitive:
         if isinstance(item, Shape):
-            return item.place(self.scale, self.job.frame)
+            return Primitive.of(item, self.scale, self.job.frame)
         geometry = Geometry.of([self._find(item)])
         with blaming(repr(item.name)):
-            if len(geometry.faces) == 0 and len(geometry.primitives) < 2:
-                if not geometry.primitives:
-                    raise VoxelsmithError("it has no faces and is no shape")
+            if geometry.is_empty:
+                raise VoxelsmithError("it has no faces and is no shape")
+            if len(geometry.primitives) == 1 and not (len(geometry.faces) or geometry.volumes):
                 return geometry.primitives[0]
             return self.level_set(geometry)
 
@@ -111,3 +121,21 @@ class Context:
         if len(origins := self._find(item).origins) == 0:
             raise VoxelsmithError(f"{item.name!r} has no objects to place drains by")
         return list(origins)
+
+
+def mesh_of(geometry: Geometry, device: wp.Device | str | None) -> SourceMesh | None:
+    """Give the faces of some geometry together with the surfaces of its volumes, or None if it has only shapes."""
+    whole = Geometry.of([geometry, *(_surface_of(each, device) for each in geometry.volumes)])
+    return None if whole.primitives and len(whole.faces) == 0 else source_mesh(whole.vertices, whole.faces)
+
+
+def _surface_of(volume: PlacedVolume, device: wp.Device | str | None) -> Geometry:
+    """A mesh can take any transform and go onto any lattice, and keeps its thin parts in doing so."""
+    try:
+        load = partial(LevelSet.load, volume.path, grid=volume.grid, threshold=volume.threshold, device=device)
+        vertices, quads = cache.remembered((volume.content(), str(device)), load).to_mesh()
+    except VoxelsmithError as error:
+        raise VoxelsmithError(str(error).replace(str(volume.path), volume.title)) from error
+    matrix = np.array(volume.matrix)
+    faces = quads[:, (0, 3, 2, 1)] if np.linalg.det(matrix) < 0 else quads
+    return Geometry(vertices @ matrix[:3, :3].T + matrix[:3, 3], faces)

@@ -6,9 +6,10 @@ from typing import TypeVar
 
 import warp as wp
 
-from ..kernels.launch import CORES, threads
+from ..kernels.launch import thread_count, threads
 from .errors import VoxelsmithError, unknown
 from .limits import TooLargeError
+from .report import count_of
 
 _Result = TypeVar("_Result")
 _OLDEST_ARCHITECTURE = 75
@@ -45,7 +46,7 @@ def _why_no_gpu() -> str:
 
 
 def describe(device: wp.Device) -> str:
-    return device.name if device.is_cuda else f"CPU, {CORES} thread{'s' * (CORES > 1)}"
+    return device.name if device.is_cuda else f"CPU, {count_of(thread_count.get(), 'thread', 'threads')}"
 
 
 def run_with_fallback(

@@ -7,6 +7,8 @@ from tempfile import TemporaryDirectory
 
 from .errors import VoxelsmithError
 
+VOLUME_SUFFIXES = (".vdb", ".nvdb")
+
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:

@@ -9,9 +9,10 @@ from pathlib import Path
 
 import numpy as np
 
+from .errors import VoxelsmithError
+from .primitive import Primitive
 from .recipe import Recipe
 from .references import Named
-from .shapes import Primitive
 
 
 def digest(*arrays: np.ndarray) -> bytes:
@@ -23,19 +24,43 @@ def digest(*arrays: np.ndarray) -> bytes:
 
 
 @dataclass(frozen=True)
+class PlacedVolume:
+    """A volume file, and how to read it. It is read only when the job runs."""
+
+    path: Path
+    title: str  # What errors call it.
+    grid: str
+    threshold: float | None
+    matrix: tuple[tuple[float, ...], ...]
+
+    def content(self) -> tuple[object, ...]:
+        """Give all that reading it depends on."""
+        try:
+            with self.path.open("rb") as file:
+                return hashlib.file_digest(file, "sha256").digest(), self.grid, self.threshold
+        except OSError as error:
+            raise VoxelsmithError(f"Cannot read {self.title}: {error.strerror}") from error
+
+
+@dataclass(frozen=True)
 class Geometry:
-    """What some objects, or a file, amount to."""
+    """What some objects, or a file, amount to. Faces are triangles or quads; see `split_quads` for both at once."""
 
     vertices: np.ndarray = field(default_factory=lambda: np.empty((0, 3), np.float32))
     faces: np.ndarray = field(default_factory=lambda: np.empty((0, 3), np.int32))
     primitives: tuple[Primitive, ...] = ()
+    volumes: tuple[PlacedVolume, ...] = ()
     origins: np.ndarray = field(default_factory=lambda: np.empty((0, 3)))
     weights: np.ndarray | None = None  # One for each vertex, where this stands for a vertex group.
 
     @cached_property
     def key(self) -> tuple[object, ...]:
         weights = () if self.weights is None else (self.weights,)
-        return digest(self.vertices, self.faces, self.origins, *weights), self.primitives
+        return (
+            digest(self.vertices, self.faces, self.origins, *weights),
+            self.primitives,
+            tuple((each.content(), each.matrix) for each in self.volumes),
+        )
 
     @staticmethod
     def of(parts: Sequence["Geometry"]) -> "Geometry":
@@ -44,8 +69,26 @@ class Geometry:
         if len(parts) > 1:
             starts = accumulate((len(part.vertices) for part in parts), initial=0)
             vertices = np.concatenate([part.vertices for part in parts])
-            faces = np.concatenate([part.faces + start for part, start in zip(parts, starts, strict=False)])
-        return Geometry(vertices, faces, tuple(each for part in parts for each in part.primitives))
+            is_narrow = all(part.faces.shape[1] == 3 for part in parts)
+            wide = (
+                part.faces if is_narrow or part.faces.shape[1] == 4 else part.faces[:, (0, 1, 2, 2)] for part in parts
+            )
+            faces = np.concatenate([each + start for each, start in zip(wide, starts, strict=False)])
+        primitives = tuple(each for part in parts for each in part.primitives)
+        return Geometry(vertices, faces, primitives, tuple(each for part in parts for each in part.volumes))
+
+    @property
+    def is_empty(self) -> bool:
+        return not (len(self.faces) or self.primitives or self.volumes)
+
+
+@dataclass(frozen=True)
+class Resources:
+    """What a job may use. Zero stands for no limit."""
+
+    device: str | None = None
+    threads: int = 0
+    memory_bytes: float = 0
 
 
 @dataclass(frozen=True)
@@ -60,4 +103,13 @@ class Job:
     down: np.ndarray = field(default_factory=lambda: np.array([0.0, 0, -1]))
     metres_per_unit: float = 1.0
     volume_path: Path | None = None
-    device: str | None = None
+    resources: Resources = Resources()
+    is_preview: bool = False  # Asks for a quick result, on a coarser lattice if need be.
+
+    @cached_property
+    def key(self) -> str:
+        """Text that changes with anything that would change the full result, other than a rename."""
+        tables = [each.key for each in (self.source, *self.named.values(), *self.groups.values())]
+        places = {name.name: str(place) for place, (_, _, name) in enumerate(self.recipe.names(with_muted=True))}
+        settings = self.recipe.renamed(places.__getitem__).to_json(), self.metres_per_unit, digest(self.frame)
+        return hashlib.sha256(repr((tables, settings)).encode()).hexdigest()

@@ -1,59 +1,77 @@
 """Run a recipe: the one path behind every button, command and script."""
 
+import math
 import time
+from contextvars import copy_context
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 import warp as wp
 
+from ..kernels.launch import CORES, thread_count
 from . import cache
-from .context import Context
+from .context import Context, mesh_of
+from .costs import BAND_BYTES, MESH_BYTES
 from .devices import choose_device, describe, run_with_fallback
 from .errors import VoxelsmithError
 from .inputs import Geometry, Job
 from .lattice import Lattice, checked_voxel_size
 from .lengths import Scale
 from .level_set import LevelSet
-from .limits import BAND_BYTES, MESH_BYTES
-from .mesh import QuadMesh, SourceMesh, TriangleMesh, source_mesh
-from .report import Report, count_of, stage, timed_stages
+from .limits import memory_budget
+from .mesh import SourceMesh
+from .outputs import Output
+from .primitive import Primitive
+from .report import Report, announce, count_of, stage, timed_stages
 from .settings import blaming
 from .shapes import Shape
 from .tools.analytic import require_finite
 
+_PREVIEW_FACES = 14_000
 
-def run_job(job: Job) -> tuple[QuadMesh | TriangleMesh, Report]:
+
+def run_job(job: Job) -> tuple[Output, Report]:
     """Give the result's surface, and the account of making it."""
-    start, recipe = time.perf_counter(), job.recipe
-    choose_device(job.device)
-    with timed_stages() as stages:
-        with stage("repair"):
-            source = _with_listed_sources(job)
-            mesh = None if source.primitives and len(source.faces) == 0 else source_mesh(source.vertices, source.faces)
-        scale, lattice = _lay_out(job, source, mesh)
+    choose_device(job.resources.device)
+    try:
+        with timed_stages() as stages:
+            return copy_context().run(_run, job, stages)
+    finally:
+        cache.trim()
 
-        def compute(device: wp.Device) -> tuple[LevelSet, QuadMesh | TriangleMesh]:
-            context = Context(job, scale, lattice, device)
-            key = context.key_of(source)
-            level_set = context.level_set(source, mesh, MESH_BYTES + BAND_BYTES * bool(recipe.steps or job.volume_path))
-            for number, step in enumerate(recipe.steps, 1):
+
+def _run(job: Job, stages: dict[str, float]) -> tuple[Output, Report]:
+    start, recipe, steps = time.perf_counter(), job.recipe, job.recipe.numbered_steps()
+    thread_count.set(job.resources.threads or CORES)
+    memory_budget.set(job.resources.memory_bytes or math.inf)
+    announce("Making a solid", 0)
+    with stage("repair"):
+        source = _with_listed_sources(job)
+        mesh = run_with_fallback(partial(mesh_of, source), job.resources.device)[0]
+    scale, lattice = _lay_out(job, source, mesh)
+
+    def compute(device: wp.Device) -> tuple[LevelSet, Output]:
+        context = Context(job, scale, lattice, device)
+        key = context.key_of(source)
+        level_set = context.level_set(source, mesh, MESH_BYTES + BAND_BYTES * bool(steps or job.volume_path))
+        for done, (where, step) in enumerate(steps.items(), 1):
+            announce(where, done / (len(steps) + 2))
+            with blaming(where), stage(step.name, device):
                 key = key, context.key_of(step)
-                with blaming(f"Step {number} ({step.name})"), stage(step.name, device):
-                    level_set = cache.remembered(key, partial(step.apply, level_set, context))
-                cache.trim()
-            if job.volume_path:
-                level_set.save(job.volume_path)
-            return level_set, level_set.to_output()
-
-        try:
-            (level_set, result), device, note = run_with_fallback(compute, job.device)
-        finally:
+                level_set = cache.remembered(key, partial(step.apply, level_set, context))
             cache.trim()
+        announce("Writing the volume" if job.volume_path else "Meshing", 1 - 1 / (len(steps) + 2))
+        if job.volume_path:
+            level_set.save(job.volume_path, fog=getattr(recipe.output, "fog", False))
+        return level_set, level_set.to_output()
+
+    (level_set, result), device, note = run_with_fallback(compute, job.resources.device)
     invalid = level_set.repairs.invalid_vertices
     warning = f"Dropped the faces at {count_of(invalid, 'vertex', 'vertices')} whose position is not a finite number"
     return result, Report(
         voxel_size=scale.voxel_size,
+        longest_side=scale.longest_side,
         volume=result.volume,
         faces=len(result.faces),
         device=describe(device),
@@ -62,6 +80,7 @@ def run_job(job: Job) -> tuple[QuadMesh | TriangleMesh, Report]:
         seconds=time.perf_counter() - start,
         stages=stages,
         warnings=(warning,) if invalid else (),
+        is_preview=lattice.voxel_size != scale.voxel_size,
     )
 
 
@@ -70,7 +89,7 @@ def _with_listed_sources(job: Job) -> Geometry:
     for item in job.recipe.sources.items:
         if isinstance(item, Shape):
             with blaming("Sources, whose lengths cannot be in vx or %"):
-                parts.append(Geometry(primitives=(item.place(Scale(job.metres_per_unit, np.nan), job.frame),)))
+                parts.append(Geometry(primitives=(Primitive.of(item, Scale(job.metres_per_unit, np.nan), job.frame),)))
         elif item in job.named:
             parts.append(job.named[item])
         else:
@@ -83,4 +102,16 @@ def _lay_out(job: Job, source: Geometry, mesh: SourceMesh | None) -> tuple[Scale
     require_finite(corners)
     scale = Scale(job.metres_per_unit, float(np.ptp(corners, axis=0).max()))
     voxel_size = checked_voxel_size(job.recipe.voxel_size.resolve(scale), scale.longest_side)
-    return replace(scale, voxel_size=voxel_size), Lattice.around(corners.min(axis=0), corners.max(axis=0), voxel_size)
+    size = max(voxel_size, _preview_size(mesh, scale.longest_side)) if job.is_preview else voxel_size
+    return replace(scale, voxel_size=voxel_size), Lattice.around(corners.min(axis=0), corners.max(axis=0), size)
+
+
+def _preview_size(mesh: SourceMesh | None, longest_side: float) -> float:
+    """Give a size in coarse steps, so that small changes leave the lattice, and with it the cache, as they are."""
+    lines = 4 * longest_side**2
+    if mesh:
+        step = len(mesh.faces) // 2000 + 1
+        a, b, c = mesh.vertices.take(mesh.faces[::step].T, axis=0).astype(float)
+        lines = step * abs(np.cross(b - a, c - a)).sum() / 2
+    size = min(max(math.sqrt(lines / _PREVIEW_FACES), longest_side * 1e-9), longest_side / 16)
+    return 2 ** (round(3 * math.log2(size)) / 3)

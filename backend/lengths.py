@@ -44,6 +44,9 @@ class Length:
     def to_json(self) -> float | str:
         return f"{self.value:.15g}{self.unit}" if self.unit else self.value
 
+    def converted(self, unit: str, scale: Scale) -> "Length":
+        return self if unit == self.unit else Length(self.resolve(scale) / Length(1, unit).resolve(scale), unit)
+
     def resolve(self, scale: Scale) -> float:
         """Give the length in scene units."""
         if self.unit in _METRES:

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
-from functools import cached_property, reduce, wraps
+from functools import cached_property, wraps
 from pathlib import Path
 from typing import Any, ParamSpec, TypeAlias, TypeVar, get_args
 
@@ -21,25 +21,27 @@ from ..kernels.transfer import transfer
 from . import dense, nanovdb, vdb
 from .arguments import as_array, as_choice, as_count, as_finite_points, as_number, as_points
 from .body import Body
+from .costs import BAND_BYTES
 from .devices import choose_device, run_with_fallback
 from .errors import VoxelsmithError
 from .fields import FieldBody, user_field
-from .files import replacing
+from .files import VOLUME_SUFFIXES, replacing
 from .lattice import Lattice, checked_voxel_size
 from .lengths import Scale
-from .limits import BAND_BYTES, Estimate, require_fit
-from .mesh import QuadMesh, TriangleMesh, checked_faces, quad_mesh, source_mesh
+from .limits import Estimate, require_fit
+from .mesh import checked_faces, quad_mesh, source_mesh
+from .outputs import Output, QuadMesh, TriangleMesh
+from .primitive import Primitive
 from .references import parse_shape
 from .report import Repairs, stage
 from .settings import blaming
-from .shapes import Primitive
 from .solid import Solid, make_solid
 from .steps import MAX_HALF_WIDTH, MAX_ITERATIONS, Destaircase, Infill, Method, Profile
 from .tools import csg, hollow, islands, offset, smooth
 from .tools.analytic import primitive_body, require_finite
 from .tools.exterior import with_exterior
 from .tools.masks import Mask
-from .volumes import VOLUME_SUFFIXES, ForeignField, read_field
+from .volumes import ForeignField, read_field
 
 DeviceName: TypeAlias = str | wp.Device | None
 _Arguments = ParamSpec("_Arguments")
@@ -398,7 +400,7 @@ class LevelSet:
             raise VoxelsmithError("The operand is missing")
         if radius == 0:
             return self._with(csg.combine(operation, self.body, *bodies))
-        return self._with(reduce(lambda a, b: csg.blend(operation, a, b, radius, is_round), bodies, self.body))
+        return self._with(csg.blend(operation, [self.body, *bodies], radius, is_round))
 
     @_threaded
     def fill_cavities(self, seal: float = 0) -> "LevelSet":
@@ -477,7 +479,7 @@ class LevelSet:
         with stage("meshing"):
             return quad_mesh(self.body.surface, self.lattice)
 
-    def to_output(self) -> QuadMesh | TriangleMesh:
+    def to_output(self) -> Output:
         """Give the mesh that a recipe ends in."""
         return self._exterior or self.to_quads()
 
@@ -503,8 +505,8 @@ class LevelSet:
         return nanovdb.to_volume(self._band, self.lattice, choose_device(device or self.device)[0])
 
     @_threaded
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write a .vdb or .nvdb file, whole or not at all."""
+    def save(self, path: str | os.PathLike[str], *, fog: bool = False) -> None:
+        """Write a .vdb or .nvdb file, whole or not at all. With `fog`, a .vdb also gets a density."""
         suffix = Path(path).suffix.lower()
         if suffix not in VOLUME_SUFFIXES:
             raise VoxelsmithError(f"Cannot write {path}: a level set is saved as .vdb or .nvdb")
@@ -512,7 +514,7 @@ class LevelSet:
             band = self._band
             with stage("writing the volume"):
                 if suffix == ".vdb":
-                    vdb.write_vdb(band, self.lattice, draft)
+                    vdb.write_vdb(band, self.lattice, draft, fog)
                 else:
                     self.to_volume().save_to_nvdb(draft)
 
@@ -529,4 +531,4 @@ def _checked_width(width: Any, name: str = "half_width") -> float:
 
 def _primitive(given: dict[str, Any], voxel_size: float) -> Primitive:
     scale = Scale(1.0, np.nan, as_number(voxel_size, "voxel_size", 1e-30))
-    return parse_shape(given).place(scale, np.eye(4))
+    return Primitive.of(parse_shape(given), scale, np.eye(4))

@@ -1,25 +1,21 @@
 """Estimate what a job needs, and refuse it before it allocates what is not there."""
 
 import math
+from contextvars import ContextVar
 from dataclasses import dataclass
 
 import warp as wp
 
 from ..kernels.binning import MAX_COORDINATE
 from . import cache
+from .costs import MESH_BYTES, PLANE_BYTES, TRIANGLE_BYTES
 from .errors import VoxelsmithError
 from .memory import free_bytes
 
 MAX_FACES = 500_000_000  # Blender numbers corners in 31 bits.
 _ALWAYS_FITS = 16 << 20
 _USABLE_SHARE = 0.9
-
-# Peak bytes for each face of the result, as measured by benchmarks/scaling.py and rounded up.
-MESH_BYTES = 170
-BAND_BYTES = 150
-THIN_BYTES = 300
-_BYTES_PER_PLANE = 12  # For each lattice plane that a triangle crosses: its entries in the leaves' lists.
-_BYTES_PER_TRIANGLE = 250
+memory_budget = ContextVar("memory_budget", default=math.inf)
 
 
 class TooLargeError(VoxelsmithError):
@@ -39,7 +35,7 @@ class Estimate:
 
     @property
     def bytes(self) -> float:
-        return self.faces * self.bytes_per_face + self.planes * _BYTES_PER_PLANE + self.triangles * _BYTES_PER_TRIANGLE
+        return self.faces * self.bytes_per_face + self.planes * PLANE_BYTES + self.triangles * TRIANGLE_BYTES
 
     def coarsened(self, factor: float) -> "Estimate":
         shrunk = self.reach / factor, self.faces / factor / factor, self.planes / factor
@@ -53,7 +49,7 @@ def _room(device: wp.Device, needed: float) -> float:
     """Give the memory that a job may use, after giving up the cache if it needs that."""
     if free_bytes(device) * _USABLE_SHARE < needed:
         cache.clear()
-    return free_bytes(device) * _USABLE_SHARE
+    return min(free_bytes(device) * _USABLE_SHARE, max(memory_budget.get(), _ALWAYS_FITS))
 
 
 def require_bytes(needed: float, device: wp.Device, what: str = "The result", limit: bool = False) -> None:

@@ -1,4 +1,4 @@
-"""Meshes on the host: checked on the way in, and in Blender's layout on the way out."""
+"""Meshes on the host: checked on the way in, and fetched on the way out."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -13,6 +13,7 @@ from ..kernels.surface import Surface
 from .arguments import as_array, as_points
 from .errors import VoxelsmithError
 from .lattice import Lattice
+from .outputs import QuadMesh
 from .report import Repairs
 
 _FITS_IN_CACHE = 50_000
@@ -31,52 +32,6 @@ class SourceMesh:
     @property
     def longest_side(self) -> float:
         return float((self.high - self.low).max())
-
-
-class _Output:
-    """A mesh whose vertices lie at `origin + positions`."""
-
-    origin: np.ndarray
-    positions: np.ndarray
-
-    @property
-    def faces(self) -> np.ndarray:
-        raise NotImplementedError
-
-    def arrays(self) -> tuple[np.ndarray, np.ndarray]:
-        """Give vertices and faces that the caller may change."""
-        return self.positions + self.origin if self.origin.any() else self.positions.copy(), self.faces.copy()
-
-
-@dataclass(frozen=True)
-class QuadMesh(_Output):
-    origin: np.ndarray
-    positions: np.ndarray
-    corner_vertices: np.ndarray
-    corner_edges: np.ndarray
-    edge_vertices: np.ndarray
-    volume: float
-    area: float
-
-    @property
-    def faces(self) -> np.ndarray:
-        return self.corner_vertices.reshape(-1, 4)
-
-
-@dataclass(frozen=True)
-class TriangleMesh(_Output):
-    """A kept exterior and its inner shells. The `holes`, [hole, 2, 3] from end to end, are still to be drilled."""
-
-    origin: np.ndarray
-    positions: np.ndarray
-    triangles: np.ndarray
-    volume: float
-    holes: np.ndarray
-    hole_radius: float
-
-    @property
-    def faces(self) -> np.ndarray:
-        return self.triangles
 
 
 def quad_mesh(surface: Surface, lattice: Lattice) -> QuadMesh:

@@ -1,7 +1,7 @@
 """A recipe: the one description of a job."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, ClassVar, Literal
@@ -29,9 +29,10 @@ class VolumeOutput:
     """Make a level set volume"""
 
     name: ClassVar[str] = "volume"
+    fog: bool = setting(False, "Also write a density, so that the volume renders as fog")
 
 
-OUTPUTS = {output.name: output for output in (MeshOutput, VolumeOutput)}
+OUTPUTS: dict[str, Any] = {output.name: output for output in (MeshOutput, VolumeOutput)}
 
 
 @dataclass(frozen=True)
@@ -54,12 +55,18 @@ class Recipe:
     def __post_init__(self) -> None:
         if self.voxel_size.unit == "vx":
             raise VoxelsmithError("voxel_size cannot itself be in voxels; use % for a share of the longest side")
-        if len(self.steps) > 1 and any(isinstance(step, Hollow) and step.keep_exterior for step in self.steps):
+        steps = self.numbered_steps().values()
+        if len(steps) > 1 and any(isinstance(step, Hollow) and step.keep_exterior for step in steps):
             raise VoxelsmithError("hollow can keep the exterior only as the one step, since any other remeshes it")
 
-    def names(self) -> list[tuple[str, Listing, Named]]:
+    def numbered_steps(self, *, with_muted: bool = False) -> dict[str, Step]:
+        """Give the steps that run, each under the words by which errors name it."""
+        numbered = enumerate(self.steps, 1)
+        return {f"Step {number} ({step.name})": step for number, step in numbered if with_muted or not step.mute}
+
+    def names(self, *, with_muted: bool = False) -> list[tuple[str, Listing, Named]]:
         """List each use of a name: where it is for an error message, the setting, and the name."""
-        owners = {"Sources": self} | {f"Step {number} ({step.name})": step for number, step in enumerate(self.steps, 1)}
+        owners = {"Sources": self, **self.numbered_steps(with_muted=with_muted)}
         listings = ((where, listing) for where, owner in owners.items() for listing in listings_of(owner).values())
         return [(where, listing, name) for where, listing in listings for name in listing.named()]
 
@@ -72,13 +79,13 @@ class Recipe:
         return replace(changed(self), steps=tuple(map(changed, self.steps)))
 
     @classmethod
-    def load(cls, text: str) -> "Recipe":
+    def load(cls, text: str, own_presets: Iterable[Path] = ()) -> "Recipe":
         """Read a recipe given as JSON, as a preset's name or as a path. No text is the default recipe."""
         text = text.lstrip("\ufeff").strip()
         if not text or text[0] in "{[":
             with blaming("Recipe"):
                 return cls.from_json(_decode(text or "{}"))
-        presets = {path.stem: path for path in PRESETS.glob("*.json")}
+        presets = {canonical(path.stem): path for path in (*PRESETS.glob("*.json"), *own_presets)}
         path = presets.get(canonical(text)) or Path(text).expanduser()
         try:
             content = path.read_bytes()
@@ -88,7 +95,7 @@ class Recipe:
             raise VoxelsmithError(f"Cannot read the recipe {text}: {getattr(error, 'strerror', error)}") from error
         with blaming(f"Recipe {path.name}"):
             recipe = cls.from_json(_decode(content))
-        beside = {named.name: path.resolve().parent / named.name for _, _, named in recipe.names()}
+        beside = {named.name: path.resolve().parent / named.name for _, _, named in recipe.names(with_muted=True)}
         return recipe.renamed(
             lambda name: str(beside[name]) if beside[name].suffix and beside[name].is_file() else name
         )

@@ -1,15 +1,14 @@
 """What a job found and did, as data and in words."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import asdict, astuple, dataclass, field
 from typing import Any
 
-import warp as wp
-
 _stage_times: ContextVar[dict[str, float] | None] = ContextVar("stage_times", default=None)
+_listener: ContextVar[Callable[[str, float], None] | None] = ContextVar("listener", default=None)
 
 
 @dataclass(frozen=True)
@@ -50,6 +49,7 @@ class Report:
     """The account of one job. Lengths are in scene units."""
 
     voxel_size: float
+    longest_side: float  # Of the sources.
     volume: float
     faces: int  # For a volume, those that meshing it would give.
     device: str
@@ -58,6 +58,7 @@ class Report:
     seconds: float
     stages: dict[str, float] = field(default_factory=dict)
     warnings: tuple[str, ...] = ()
+    is_preview: bool = False
 
     def as_dict(self) -> dict[str, Any]:
         return asdict(self) | {"warnings": list(self.warnings), "lines": self.lines()}
@@ -88,7 +89,7 @@ def timed_stages() -> Iterator[dict[str, float]]:
 
 
 @contextmanager
-def stage(name: str, device: wp.Device | None = None) -> Iterator[None]:
+def stage(name: str, device: Any = None) -> Iterator[None]:
     """Time one stage, if anyone is collecting, including what it queued on `device`."""
     times = _stage_times.get()
     if times is None:
@@ -97,6 +98,23 @@ def stage(name: str, device: wp.Device | None = None) -> Iterator[None]:
     start = time.perf_counter() - sum(times.values())  # Stages within this one count for themselves.
     yield
     if device and device.is_cuda:
+        import warp as wp  # Blender's own process reads reports without ever loading Warp.
+
         wp.synchronize_device(device)
     spent = time.perf_counter() - sum(times.values()) - start
     times[name] = times.get(name, 0) + spent
+
+
+@contextmanager
+def announcing(listener: Callable[[str, float], None]) -> Iterator[None]:
+    """Tell `listener` what the jobs inside are doing, and what share of the work is behind them."""
+    token = _listener.set(listener)
+    try:
+        yield
+    finally:
+        _listener.reset(token)
+
+
+def announce(text: str, share: float) -> None:
+    if listener := _listener.get():
+        listener(text, share)

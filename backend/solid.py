@@ -20,9 +20,10 @@ from ..kernels.thin import find_middles
 from ..kernels.walls import remove_walls
 from .arguments import as_choice
 from .body import Body
+from .costs import THIN_BYTES
 from .errors import VoxelsmithError
 from .lattice import Lattice
-from .limits import THIN_BYTES, Estimate, require_fit
+from .limits import Estimate, require_fit
 from .mesh import SourceMesh
 from .recipe import Surfaces
 from .repair import repair

@@ -26,6 +26,7 @@ class Step:
     """A change to a level set. Subclassing with a `name` is all the registration there is."""
 
     name: ClassVar[str]
+    mute: bool = setting(False, "Skip this step")
 
     def __init_subclass__(cls, name: str = "") -> None:
         if name:
@@ -37,7 +38,11 @@ class Step:
         return getattr(level_set, self.name)(**self.arguments(context))
 
     def arguments(self, context: "Context") -> dict[str, Any]:
-        return {key: context.resolve(value) for key, value in vars(self).items()}
+        return {key: context.resolve(value) for key, value in vars(self).items() if key != "mute"}
+
+    def uses(self, key: str) -> bool:
+        """Tell whether a setting has any effect, given the others."""
+        return True
 
 
 @dataclass(frozen=True)
@@ -70,6 +75,9 @@ class Smooth(Step, name="smooth"):
     iterations: int = setting(5, "Repeat the filter. Higher values are smoother", minimum=0, maximum=MAX_ITERATIONS)
     mask: Region = setting(Region(), _MASK)
 
+    def arguments(self, context: "Context") -> dict[str, Any]:
+        return super().arguments(context) | {"iterations": round(self.iterations / context.coarsening**2)}
+
 
 @dataclass(frozen=True)
 class Redistance(Step, name="redistance"):
@@ -81,6 +89,9 @@ class Redistance(Step, name="redistance"):
     passes: int = setting(5, "Repeat that smoothing", minimum=0, maximum=MAX_ITERATIONS)
     rebuild: bool = setting(True, "Store as many leaves as the new band needs, in place of the same ones")
 
+    def uses(self, key: str) -> bool:
+        return key != "passes" or self.destaircase != "none"
+
 
 @dataclass(frozen=True)
 class Boolean(Step):
@@ -88,6 +99,9 @@ class Boolean(Step):
     blend: Length = setting(Length(0), "Soften the seam as far as this from it", minimum=0)
     profile: Profile = setting("round", "Choose the shape of a softened seam")
     clearance: Length = setting(Length(0), "First grow the operand by this much, to leave room for a fit")
+
+    def uses(self, key: str) -> bool:
+        return key != "profile" or self.blend.value > 0
 
     def apply(self, level_set: "LevelSet", context: "Context") -> "LevelSet":
         as_one = self.name != "intersection" and self.blend.value == 0 and self.clearance.value >= 0
@@ -138,8 +152,15 @@ class Hollow(Step, name="hollow"):
     infill_density: float = setting(0.2, "Fill this share of the void with struts", minimum=0.1, maximum=0.6)
     keep_exterior: bool = setting(False, "Keep the triangles of the source as the outside, and add only the inside")
 
-    def apply(self, level_set: "LevelSet", context: "Context") -> "LevelSet":
-        return level_set.hollow(**self.arguments(context), down=context.job.down)
+    def uses(self, key: str) -> bool:
+        return bool(self.drains.items) if key == "drain_diameter" else self.infill != "none" or "infill_" not in key
+
+    def arguments(self, context: "Context") -> dict[str, Any]:
+        arguments = super().arguments(context) | {"down": context.job.down}
+        if context.coarsening > 1:  # A preview's lattice may be too coarse for the real sizes.
+            for key, voxels in (("thickness", 1.5), ("drain_diameter", 3), ("infill_size", 13)):
+                arguments[key] = arguments[key] and max(arguments[key], voxels * context.lattice.voxel_size)
+        return arguments
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 import importlib
 import sys
+from collections.abc import Callable
 from functools import cache, partial
 from importlib.machinery import PathFinder
 from importlib.util import find_spec, module_from_spec
@@ -15,7 +16,7 @@ import warp as wp
 from ..kernels.arrays import read_back, upload
 from ..kernels.band import Band
 from ..kernels.grid import sort_cells
-from ..kernels.lookup import gather_blocks
+from ..kernels.lookup import gather_blocks, starts_inside
 from .errors import VoxelsmithError
 from .lattice import Lattice
 from .volumes import Candidate, FloatGrid, UnusableGrid
@@ -43,27 +44,46 @@ def openvdb() -> ModuleType:
     return module
 
 
-def write_vdb(band: Band, lattice: Lattice, path: Path) -> None:
-    """Write a level set in which exactly the band is active."""
-    vdb, device, size = openvdb(), band.values.device, lattice.voxel_size
-    grid = vdb.FloatGrid(float(np.float32(size) * np.float32(band.width)))
+def write_vdb(band: Band, lattice: Lattice, path: Path, fog: bool = False) -> None:
+    """Write a level set in which exactly the band is active, and for a `fog` a density before it."""
+    vdb, size = openvdb(), lattice.voxel_size
+    surface = vdb.FloatGrid(float(np.float32(size) * np.float32(band.width)))
+    # Only plus the background is stored as inactive; the flood fill gives the interior its sign back.
+    _copy_band(band, surface, size, band.width, np.copy)
+    surface.signedFloodFill()
+    surface.name, surface.gridClass = GRID_NAME, vdb.GridClass.LEVEL_SET
+    grids, matrix = [_density(band), surface] if fog else [surface], np.diag([size, size, size, 1.0])
+    matrix[3, :3] = lattice.zero
+    for grid in grids:
+        grid.transform = vdb.createLinearTransform(matrix.tolist())
+    vdb.write(str(path), grids=grids)
+
+
+def _copy_band(band: Band, grid: Any, scale: float, deep: float, finish: Callable[[np.ndarray], np.ndarray]) -> None:
+    """Copy values as `gather_blocks` gives them, through `finish`, which makes the writable array OpenVDB wants."""
+    device = band.values.device
     corners = read_back(sort_cells(upload(read_back(band.grid.cells) & -_BLOCK, wp.vec3i, device)))
     for start in range(0, len(corners), _BATCH):
         batch = corners[start : start + _BATCH]
-        # Only plus the background is stored as inactive; the flood fill gives the interior its sign back.
-        blocks = gather_blocks(band, upload(batch, wp.vec3i, device), (_BLOCK,) * 3, size, deep=band.width)
-        values = read_back(blocks).reshape(-1, *[8 * _BLOCK] * 3).copy()  # OpenVDB wants a writable array.
-        for block, corner in zip(values, (batch * 8).tolist(), strict=True):
+        blocks = read_back(gather_blocks(band, upload(batch, wp.vec3i, device), (_BLOCK,) * 3, scale, deep))
+        for block, corner in zip(finish(blocks.reshape(-1, *[8 * _BLOCK] * 3)), (batch * 8).tolist(), strict=True):
             grid.copyFromArray(block, corner)
-    grid.signedFloodFill()
-    matrix = np.diag([size, size, size, 1.0])
-    matrix[3, :3] = lattice.zero
-    grid.name, grid.gridClass, grid.transform = (
-        GRID_NAME,
-        vdb.GridClass.LEVEL_SET,
-        vdb.createLinearTransform(matrix.tolist()),
-    )
-    vdb.write(str(path), grids=[grid])
+
+
+def _density(band: Band) -> Any:
+    """Give a fog that rises from 0 at the surface to 1 at the band's inner edge."""
+    vdb, cells = openvdb(), read_back(band.grid.cells)
+    grid, steps = vdb.FloatGrid(0.0), np.diff(cells, axis=0)
+    grid.name, grid.gridClass = "density", vdb.GridClass.FOG_VOLUME
+    gaps = np.flatnonzero(~steps[:, :2].any(axis=1) & (steps[:, 2] > 1))
+    gaps = gaps[read_back(starts_inside(band.grid, upload(cells[gaps + 1], wp.vec3i, band.values.device)))]
+    for low, high in zip(
+        (cells[gaps] * 8 + (0, 0, 8)).tolist(), (cells[gaps + 1] * 8 + (7, 7, -1)).tolist(), strict=True
+    ):
+        grid.fill(low, high, 1.0)
+    _copy_band(band, grid, -1 / band.width, -band.width, lambda values: values.clip(0, 1))
+    grid.prune()
+    return grid
 
 
 def candidates(path: Path) -> list[Candidate]:

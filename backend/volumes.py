@@ -15,7 +15,6 @@ from .errors import VoxelsmithError, unknown
 from .fields import UNCLAMPED
 from .lattice import Lattice
 
-VOLUME_SUFFIXES = (".vdb", ".nvdb")
 _FOG_SHARE = 0.1  # Of the densest value. For densities up to 1, that is where Blender meshes a fog.
 
 

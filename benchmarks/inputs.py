@@ -42,11 +42,11 @@ def load(name: str) -> Mesh:
     if ":" in name:
         kind, triangles = name.split(":")
         return {"knot": knot, "soup": soup}[kind](int(triangles))
-    from voxelsmith.scene.files import clear_scene, read_file
+    from voxelsmith.backend.mesh import checked_faces
+    from voxelsmith.scene.files import read_geometry
 
-    vertices, faces = read_file(DATA / name)
-    clear_scene()
-    return vertices.astype(np.float32), faces
+    geometry = read_geometry(DATA / name)
+    return geometry.vertices.astype(np.float32), checked_faces(geometry.vertices, geometry.faces)[0]
 
 
 def voxel_size(mesh: Mesh, across: int) -> float:

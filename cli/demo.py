@@ -10,7 +10,7 @@ from ..backend.inputs import Geometry, Job
 from ..backend.job import run_job
 from ..backend.lengths import Length
 from ..backend.recipe import Recipe
-from ..scene.files import clear_scene, read_file, write_file
+from ..scene.files import clear_scene, read_geometry, write_file
 from ..scene.picture import render_comparison
 from .run import print_report
 
@@ -22,11 +22,12 @@ def run_demo(options: Namespace) -> None:
     mesh, volume, picture = (options.output / name for name in ("bunny.ply", "bunny.vdb", "before_after.png"))
     print("Remeshing a bunny with holes in it. The first run compiles kernels, which takes about half a minute.")
     clear_scene()
-    vertices, faces = read_file(_MODEL)
+    model = read_geometry(_MODEL)
+    vertices, faces = model.vertices, model.faces
     vertices = vertices[:, (0, 2, 1)] * (1, -1, 1)  # Stand it up along Z.
     centres, size = vertices[faces].mean(axis=1), vertices.max() - vertices.min()
-    body = centres[centres[:, 2] < np.quantile(centres[:, 2], 0.7)]  # A hole that size would cut an ear off.
-    for hole in body[:: len(body) // 14]:
+    front = centres[(centres[:, 1] < np.quantile(centres[:, 1], 0.25)) & (abs(centres[:, 2] / size - 0.3) < 0.15)]
+    for hole in front[np.argsort(front[:, 0])[len(front) // 8 :: len(front) // 4]]:
         whole = ((centres - hole) ** 2).sum(axis=1) > (0.045 * size) ** 2
         faces, centres = faces[whole], centres[whole]
     quads, report = run_job(Job(Geometry(vertices, faces), Recipe(Length(0.5, "%")), volume_path=volume))

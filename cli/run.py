@@ -12,14 +12,14 @@ import numpy as np
 
 from ..backend.devices import choose_device
 from ..backend.errors import VoxelsmithError, unknown
-from ..backend.inputs import Geometry, Job
+from ..backend.files import VOLUME_SUFFIXES
+from ..backend.inputs import Job, Resources
 from ..backend.job import run_job
 from ..backend.lengths import Length
 from ..backend.recipe import Recipe, VolumeOutput
 from ..backend.report import Report
 from ..backend.settings import blaming
-from ..backend.volumes import VOLUME_SUFFIXES
-from ..scene.files import EXPORTERS, clear_scene, import_file, read_file, write_file
+from ..scene.files import EXPORTERS, clear_scene, import_file, read_geometry, write_file
 from ..scene.jobs import make_job, without_named
 
 
@@ -43,7 +43,7 @@ def run_file(options: Namespace) -> None:
     clear_scene()
     job = _read_job(options.input, recipe)
     with blaming(str(options.input)):
-        mesh, report = run_job(replace(job, volume_path=volume_path, device=options.device))
+        mesh, report = run_job(replace(job, volume_path=volume_path, resources=Resources(options.device)))
     if not volume_path:
         report = replace(report, faces=write_file(mesh, output))
     report = replace(report, seconds=time.perf_counter() - start)
@@ -55,7 +55,7 @@ def run_file(options: Namespace) -> None:
 
 def _read_job(path: Path, recipe: Recipe) -> Job:
     if path.suffix.lower() in VOLUME_SUFFIXES:
-        source = Geometry(*read_file(path))
+        source = read_geometry(path)
         return replace(make_job([], recipe, np.eye(4)), source=source)
     objects, frame = import_file(path)
     return make_job(without_named(objects, recipe), recipe, frame, is_file=True)

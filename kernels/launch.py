@@ -6,7 +6,7 @@ what it writes, so the order of the pieces never shows in the result.
 
 import os
 import random
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -23,6 +23,9 @@ CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os
 _PIECES_PER_CORE = 8
 _SMALLEST_PIECE_NS = 150_000  # Waking a thread costs about half of this.
 
+thread_count = ContextVar("thread_count", default=CORES)
+_used_modules: set[tuple[str, str]] = set()
+_watcher: ContextVar[Callable[[bool], None] | None] = ContextVar("watcher", default=None)
 _pool: ContextVar[ThreadPoolExecutor | None] = ContextVar("pool", default=None)
 _shuffler: ContextVar[random.Random | None] = ContextVar("shuffler", default=None)
 
@@ -33,7 +36,7 @@ def threads() -> Iterator[ThreadPoolExecutor]:
     if pool := _pool.get():
         yield pool
         return
-    with ThreadPoolExecutor(CORES) as pool:
+    with ThreadPoolExecutor(thread_count.get()) as pool:
         token = _pool.set(pool)
         try:
             yield pool
@@ -51,6 +54,16 @@ def shuffled(seed: int) -> Iterator[None]:
         _shuffler.reset(token)
 
 
+@contextmanager
+def watched(watcher: Callable[[bool], None]) -> Iterator[None]:
+    """Call `watcher` before each launch inside, with whether that may compile. It may raise, to cancel."""
+    token = _watcher.set(watcher)
+    try:
+        yield
+    finally:
+        _watcher.reset(token)
+
+
 def launch(kernel: wp.Kernel, count: int, *args: Any, cost: float = 10) -> None:
     """Run `kernel` for `count` items, on the device of its last array.
 
@@ -58,19 +71,20 @@ def launch(kernel: wp.Kernel, count: int, *args: Any, cost: float = 10) -> None:
     """
     if count == 0:
         return
-    device = _device_of(args)
-    pieces = min(int(count * cost / _SMALLEST_PIECE_NS), CORES * _PIECES_PER_CORE, count)
+    device, cores = _device_of(args), thread_count.get()
+    _announce(kernel, device)
+    pieces = min(int(count * cost / _SMALLEST_PIECE_NS), cores * _PIECES_PER_CORE, count)
     if shuffler := _shuffler.get():
         ranges = _split(count, min(count, 61))
         shuffler.shuffle(ranges)
         for start, stop in ranges:
             wp.launch(kernel, stop - start, [start, *args], device=device)
-    elif device.is_cuda or pieces < 2 or CORES == 1:
+    elif device.is_cuda or pieces < 2 or cores == 1:
         wp.launch(kernel, count, [0, *args], device=device)
     else:
         # Recording loads the module on this thread, and gives each worker arguments of its own.
         own, *others = (
-            wp.launch(kernel, count, [0, *args], device=device, record_cmd=True) for _ in range(min(CORES, pieces))
+            wp.launch(kernel, count, [0, *args], device=device, record_cmd=True) for _ in range(min(cores, pieces))
         )
         queue = iter(_split(count, pieces))
         with threads() as pool:
@@ -88,6 +102,7 @@ def launch_slabs(kernel: wp.Kernel, leaves: int, *args: Any, cost: float) -> Non
 
 def run_on_host(kernel: wp.Kernel, *args: Any) -> None:
     """Run a sequential algorithm, written as a one-thread kernel without `first`, on NumPy arrays."""
+    _announce(kernel, "cpu")
     wp.launch(kernel, 1, args, device="cpu")
 
 
@@ -96,6 +111,12 @@ def owned_slabs(item: int, span: int):
     """Give the leaf and the range of its slabs that belong to one thread of `launch_slabs`."""
     slab = item * span
     return slab >> 3, slab & 7, (slab & 7) + span
+
+
+def _announce(kernel: wp.Kernel, device: wp.Device | str) -> None:
+    if watcher := _watcher.get():
+        watcher((module := (kernel.module.name, str(device))) not in _used_modules)
+        _used_modules.add(module)
 
 
 def _device_of(args: tuple[Any, ...]) -> wp.Device:

@@ -1,79 +1,193 @@
-"""One-click operators, whose properties and redo panels derive from the declarations."""
+"""One-click operators, whose properties and redo panels derive from the declarations.
 
-from typing import Any, ClassVar
+On a result they change its stack. On anything else they start one.
+"""
+
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import bpy
 
 from ..backend.recipe import MeshOutput, Recipe, VolumeOutput
 from ..backend.references import Named, Places, Solids
-from ..backend.steps import STEPS, Step
-from ..scene.properties import read_settings, shown_properties, shown_settings, with_settings
-from .run import RecipeOperator, selected_sources
+from ..backend.steps import STEPS, Boolean, Step
+from ..scene import presets, stack
+from ..scene.fields import read_settings, shown_properties, shown_settings, with_settings, write_settings
+from ..scene.selection import selected_sources
+from .job import JobOperator, require
+from .run import NEEDS_SOURCES
+
+if TYPE_CHECKING:
+    from ..scene.plans import Plan
+
+_LABELS = {"fill_cavities": "Fill", "intersection": "Intersect"}
+
+
+def draw_setting(layout: bpy.types.UILayout, owner: Any, setting: Any) -> None:
+    """Draw one of the settings that `with_settings` gave `owner`."""
+    value, *unit = shown_properties(owner, setting)
+    row = layout.row(align=True)
+    row.prop(owner, value)
+    for name in unit:
+        row.prop_menu_enum(owner, name, text="", icon="DOWNARROW_HLT")
 
 
 def draw_settings(layout: bpy.types.UILayout, owner: Any, *declarations: type) -> None:
-    """Draw the properties that `with_settings` gave `owner`."""
     layout.use_property_split, layout.use_property_decorate = True, False
     for declaration in declarations:
         for setting in shown_settings(declaration):
-            value, *unit = shown_properties(owner, setting)
-            column = layout.column(align=True)
-            column.prop(owner, value)
-            for name in unit:
-                column.prop(owner, name, text=" ")
+            draw_setting(layout, owner, setting)
 
 
-class _Button(RecipeOperator):
-    output: ClassVar[MeshOutput | VolumeOutput]
-    steps: ClassVar[tuple[type[Step], ...]]
+def _continued(chosen: list[bpy.types.Object], takes_others: bool = False) -> bpy.types.Object | None:
+    """Give the result whose stack a button goes on with. One that was moved or edited is a source like any other."""
+    from ..scene.results import is_as_made
+
+    if not chosen or not stack.is_editable(result := chosen[0]) or (len(chosen) > 1 and not takes_others):
+        return None
+    return result if is_as_made(result) else None
+
+
+class _Button(JobOperator):
+    declarations: ClassVar[tuple[type, ...]] = ()
 
     @classmethod
     def poll(cls, context: bpy.types.Context) -> bool:
-        cls.poll_message_set("Select at least one object with faces")
-        return bool(selected_sources(context))
+        return require(cls, selected_sources(context), NEEDS_SOURCES)
 
-    def invoke(self, context: bpy.types.Context, _event: bpy.types.Event) -> set[str]:
-        sidebar = context.scene.voxelsmith
+    def base_recipe(self, context: bpy.types.Context, result: bpy.types.Object | None) -> Recipe:
+        """Give the recipe to build on: a result's own or the sidebar's, with any settings given to this operator."""
+        base = stack.recipe_of(result) if result else Recipe(**read_settings(context.scene.voxelsmith, Recipe))
+        given = read_settings(self, Recipe)
         for setting in shown_settings(Recipe):
-            for name in shown_properties(sidebar, setting):
-                setattr(self, name, getattr(sidebar, name))
-        return self.execute(context)
+            if any(self.properties.is_property_set(name) for name in shown_properties(self, setting)):
+                base = replace(base, **{setting.name: given[setting.name]})
+        write_settings(self, base)  # For the redo panel to start from.
+        return base
 
     def draw(self, _context: bpy.types.Context) -> None:
-        draw_settings(self.layout, self, *self.steps, Recipe)
+        draw_settings(self.layout, self, *self.declarations, Recipe)
 
-    def make_recipe(self, context: bpy.types.Context) -> Recipe:
+
+class _OutputButton(_Button):
+    def output(self) -> MeshOutput | VolumeOutput:
+        return self.declarations[0](**read_settings(self, self.declarations[0]))
+
+    def plan(self, context: bpy.types.Context, is_preview: bool) -> "Plan":
+        result = _continued(chosen := selected_sources(context))
+        return _plan(result, chosen, replace(self.base_recipe(context, result), output=self.output()), is_preview)
+
+
+class _StepButton(_Button):
+    def plan(self, context: bpy.types.Context, is_preview: bool) -> "Plan":
+        step, chosen = self.declarations[0], selected_sources(context)
+        result = _continued(chosen, takes_others=issubclass(step, Boolean) and not self.operand)
         # Left blank, an operand is the rest of the selection, and drains are the plain empties in it.
-        sources = selected_sources(context)
-        empties = [each for each in context.selected_objects if each.type == "EMPTY" and each not in sources]
+        empties = [each for each in context.view_layer.objects.selected if each.type == "EMPTY" and each not in chosen]
         blanks = {
             kind(): kind(tuple(Named(each.name) for each in objects))
-            for kind, objects in ((Solids, sources[1:]), (Places, empties))
+            for kind, objects in ((Solids, chosen[1:]), (Places, empties))
         }
-        steps = tuple(
-            step(**{key: blanks.get(value, value) for key, value in read_settings(self, step).items()})
-            for step in self.steps
-        )
-        return Recipe(**read_settings(self, Recipe), steps=steps, output=self.output)
+        added = step(**{key: blanks.get(value, value) for key, value in read_settings(self, step).items()})
+        base = self.base_recipe(context, result)
+        return _plan(result, chosen, replace(base, steps=(*base.steps, added)), is_preview)
 
 
-def _button(
-    name: str, label: str, description: str | None, output: MeshOutput | VolumeOutput, *steps: type[Step]
-) -> type:
+def _plan(result: bpy.types.Object | None, chosen: list[bpy.types.Object], recipe: Recipe, is_preview: bool) -> "Plan":
+    from ..scene.plans import plan_new, plan_update
+
+    if result:
+        return plan_update(result, recipe, chosen[1:], is_preview=is_preview)
+    return plan_new(chosen, recipe, is_preview=is_preview)
+
+
+def _needs_two(cls: type, context: bpy.types.Context) -> bool:
+    # Scripts can name an operand in place of selecting it.
+    enough = len(selected_sources(context)) >= (1 if bpy.app.background else 2)
+    return require(cls, enough, "Select the operands, and last the object to change")
+
+
+def _button(base: type, name: str, label: str, description: str | None, declaration: type) -> type:
     members = {
         "bl_idname": f"voxelsmith.{name}",
         "bl_label": label,
         "__doc__": description,
-        "output": output,
-        "steps": steps,
+        "declarations": (declaration,),
     }
-    return with_settings(Recipe, *steps)(type(f"VOXELSMITH_OT_{name}", (_Button,), members))
+    if issubclass(declaration, Boolean):
+        members["poll"] = classmethod(_needs_two)
+    return with_settings(Recipe, declaration)(type(f"VOXELSMITH_OT_{name}", (base,), members))
+
+
+@with_settings(Recipe)
+class VOXELSMITH_OT_remesh_in_place(_Button):
+    """Replace the mesh of the active object, which keeps its name, parent and modifiers but not its UVs or weights"""
+
+    bl_idname = "voxelsmith.remesh_in_place"
+    bl_label = "Remesh in Place"
+    bl_options = {"REGISTER"}
+
+    @classmethod
+    def poll(cls, context: bpy.types.Context) -> bool:
+        active = context.view_layer.objects.active
+        return (
+            require(
+                cls,
+                active and active.type == "MESH" and not active.data.library,
+                "The active object must be a local mesh",
+            )
+            and require(cls, active.mode in ("OBJECT", "SCULPT"), "Switch to object or sculpt mode")
+            and require(cls, not stack.has_stack(active), "Apply the stack first")
+            and require(cls, not active.data.shape_keys, "The shape keys would be lost")
+            and require(
+                cls, all(each.type != "MULTIRES" for each in active.modifiers), "Apply the Multires modifier first"
+            )
+        )
+
+    def plan(self, context: bpy.types.Context, is_preview: bool) -> "Plan":
+        from ..scene.plans import plan_in_place
+
+        return plan_in_place(context.view_layer.objects.active, self.base_recipe(context, None))
+
+
+class VOXELSMITH_OT_use_preset(JobOperator):
+    """Make a result by this preset, or replace the recipe of the active result"""
+
+    bl_idname = "voxelsmith.use_preset"
+    bl_label = "Use Preset"
+
+    filepath: bpy.props.StringProperty(subtype="FILE_PATH", options={"HIDDEN"})
+
+    @classmethod
+    def poll(cls, context: bpy.types.Context) -> bool:
+        return require(cls, selected_sources(context), NEEDS_SOURCES)
+
+    def plan(self, context: bpy.types.Context, is_preview: bool) -> "Plan":
+        result, recipe = _continued(chosen := selected_sources(context)), presets.load(self.filepath)
+        if result and not recipe.sources.items:
+            recipe = replace(recipe, sources=stack.recipe_of(result).sources)
+        return _plan(result, chosen, recipe, is_preview)
+
+
+def label_of(step: type[Step] | Step) -> str:
+    return step.name.replace("_", " ").title()
 
 
 BUTTONS = (
-    _button("remesh", "Remesh", "Rebuild the selected objects as one closed mesh of even quads", MeshOutput()),
     _button(
-        "convert_to_volume", "Convert to Volume", "Turn the selected objects into one level set volume", VolumeOutput()
+        _OutputButton, "remesh", "Remesh", "Rebuild the selected objects as one closed mesh of even quads", MeshOutput
     ),
-    *(_button(name, name.replace("_", " ").title(), step.__doc__, MeshOutput(), step) for name, step in STEPS.items()),
+    _button(
+        _OutputButton,
+        "convert_to_volume",
+        "Convert to Volume",
+        "Turn the selected objects into one volume",
+        VolumeOutput,
+    ),
+    *(
+        _button(_StepButton, name, _LABELS.get(name, label_of(step)), step.__doc__, step)
+        for name, step in STEPS.items()
+    ),
+    VOXELSMITH_OT_remesh_in_place,
+    VOXELSMITH_OT_use_preset,
 )

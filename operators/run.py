@@ -1,60 +1,24 @@
-"""Run a recipe on the selection, or again on a result's sources."""
+"""Run a recipe on the selection, and export it."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import bpy
+from bpy_extras.io_utils import ExportHelper
 
-from ..backend.errors import VoxelsmithError
 from ..backend.recipe import Recipe
-from ..scene.properties import shape_of
+from ..scene import presets
+from ..scene.fields import read_settings
+from ..scene.selection import selected_sources
+from .job import JobOperator, require
 
 if TYPE_CHECKING:
-    from ..backend.report import Report
+    from ..scene.plans import Plan
 
-_SURFACE_TYPES = {"MESH", "CURVE", "SURFACE", "FONT", "META", "CURVES", "POINTCLOUD", "VOLUME"}
-
-
-def selected_sources(context: bpy.types.Context) -> list[bpy.types.Object]:
-    """List the selected objects that can have faces, the active one first. One being edited counts as selected."""
-    active, chosen = context.view_layer.objects.active, list(context.selected_objects)
-    if active and (active in chosen or active.mode != "OBJECT"):
-        chosen = [active, *(each for each in chosen if each != active)]
-    return [each for each in chosen if each.type in _SURFACE_TYPES or each.is_instancer or shape_of(each)]
+NEEDS_SOURCES = "Select at least one object with faces"
 
 
-class JobOperator(bpy.types.Operator):
-    """Turns a job's report, or its refusal, into the operator's. Warp is imported only when one runs."""
-
-    bl_options = {"REGISTER", "UNDO"}
-
-    def run(self, context: bpy.types.Context) -> "Report":
-        raise NotImplementedError
-
-    def execute(self, context: bpy.types.Context) -> set[str]:
-        try:
-            report = self.run(context)
-        except VoxelsmithError as error:
-            self.report({"ERROR"}, str(error))
-            return {"CANCELLED"}
-        self.report({"INFO"}, ". ".join(report.lines()))
-        for warning in report.warnings:
-            self.report({"WARNING"}, warning)
-        return {"FINISHED"}
-
-
-class RecipeOperator(JobOperator):
-    """Makes a new result from the selection."""
-
-    def make_recipe(self, context: bpy.types.Context) -> Recipe:
-        raise NotImplementedError
-
-    def run(self, context: bpy.types.Context) -> "Report":
-        from ..scene.results import create_result
-
-        return create_result(context, selected_sources(context), self.make_recipe(context))
-
-
-class VOXELSMITH_OT_run(RecipeOperator):
+class VOXELSMITH_OT_run(JobOperator):
     """Make one solid from the selected objects by following a recipe"""
 
     bl_idname = "voxelsmith.run"
@@ -66,23 +30,60 @@ class VOXELSMITH_OT_run(RecipeOperator):
         options={"SKIP_SAVE"},
     )
 
-    def make_recipe(self, _context: bpy.types.Context) -> Recipe:
-        return Recipe.load(bpy.path.abspath(self.recipe))
+    def plan(self, context: bpy.types.Context, is_preview: bool) -> "Plan":
+        from ..scene.plans import plan_new
+
+        return plan_new(selected_sources(context), presets.load(self.recipe), is_preview=is_preview)
 
 
-class VOXELSMITH_OT_update(JobOperator):
-    """Recompute the active result from its sources as they are now"""
+class VOXELSMITH_OT_write_volume(JobOperator):
+    """Write the selection as a level set in world space, to a .vdb or .nvdb file"""
 
-    bl_idname = "voxelsmith.update"
-    bl_label = "Update"
+    bl_idname = "voxelsmith.write_volume"
+    bl_label = "Export Volume"
+    bl_options = {"INTERNAL"}
+
+    filepath: bpy.props.StringProperty(subtype="FILE_PATH")
 
     @classmethod
     def poll(cls, context: bpy.types.Context) -> bool:
-        active = context.view_layer.objects.active
-        cls.poll_message_set("The active object is not a Voxelsmith result that can be edited")
-        return bool(active and active.voxelsmith.recipe and not active.library)
+        return require(cls, selected_sources(context), NEEDS_SOURCES)
 
-    def run(self, context: bpy.types.Context) -> "Report":
-        from ..scene.results import update_result
+    def plan(self, context: bpy.types.Context, is_preview: bool) -> "Plan":
+        from ..scene.plans import plan_export
 
-        return update_result(context, context.view_layer.objects.active)
+        recipe = Recipe(**read_settings(context.scene.voxelsmith, Recipe))
+        return plan_export(selected_sources(context), recipe, Path(bpy.path.abspath(self.filepath)).absolute())
+
+
+class VOXELSMITH_OT_export_volume(bpy.types.Operator, ExportHelper):
+    """Write the selection as a level set in world space, to a .vdb or .nvdb file"""
+
+    bl_idname = "voxelsmith.export_volume"
+    bl_label = "Export Volume"
+
+    filter_glob: bpy.props.StringProperty(default="*.vdb;*.nvdb", options={"HIDDEN"})
+    format: bpy.props.EnumProperty(
+        name="Format",
+        items=[
+            (".vdb", "OpenVDB", "Write for Blender and most others"),
+            (".nvdb", "NanoVDB", "Write for GPU programs"),
+        ],
+    )
+
+    @property
+    def filename_ext(self) -> str:
+        return self.format
+
+    @classmethod
+    def poll(cls, context: bpy.types.Context) -> bool:
+        return require(cls, selected_sources(context), NEEDS_SOURCES)
+
+    def execute(self, _context: bpy.types.Context) -> set[str]:
+        # A file browser ends in `execute`, which would make Blender wait.
+        how = "INVOKE_DEFAULT" if self.options.is_invoke else "EXEC_DEFAULT"
+        return (
+            {"CANCELLED"}
+            if "CANCELLED" in bpy.ops.voxelsmith.write_volume(how, filepath=self.filepath)
+            else {"FINISHED"}
+        )

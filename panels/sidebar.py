@@ -1,50 +1,42 @@
-"""The Voxelsmith tab of the 3D viewport's sidebar."""
-
-import textwrap
+"""The buttons at the top of the sidebar's Voxelsmith tab."""
 
 import bpy
 
 from ..backend.recipe import Recipe
-from ..backend.steps import STEPS
 from ..operators.buttons import draw_settings
+from ..scene import estimates
+from ..scene.fields import read_settings
+from ..scene.selection import selected_sources
+from ..scene.stack import has_stack
+from .common import Sidebar, draw_text
 
-_LETTER_WIDTH = 7.2  # In pixels; labels do not wrap by themselves.
+STEP_BUTTONS = ("offset", "smooth"), ("fill_cavities", "hollow"), ("union", "difference", "intersection")
 
 
-class _Sidebar(bpy.types.Panel):
-    bl_space_type = "VIEW_3D"
-    bl_region_type = "UI"
-    bl_category = "Voxelsmith"
-
-
-class VIEW3D_PT_voxelsmith(_Sidebar):
+class VIEW3D_PT_voxelsmith(Sidebar):
     bl_label = "Voxelsmith"
 
+    def draw_header_preset(self, _context: bpy.types.Context) -> None:
+        self.layout.menu("VIEW3D_MT_voxelsmith_presets", text="", icon="PRESET")
+
     def draw(self, context: bpy.types.Context) -> None:
-        draw_settings(self.layout, context.scene.voxelsmith, Recipe)
-        main = self.layout.column(align=True)
-        main.scale_y = 1.3
+        layout, chosen, settings = self.layout, selected_sources(context), context.scene.voxelsmith
+        is_sculpting = context.mode == "SCULPT"
+        if not (len(chosen) == 1 and has_stack(chosen[0])):  # A result has these settings in its stack.
+            draw_settings(layout.column(), settings, Recipe)
+            estimate = layout.column()
+            estimate.active = False
+            draw_text(estimate, estimates.for_objects(chosen, Recipe(**read_settings(settings, Recipe))))
+        main = layout.column(align=True)
+        main.scale_y = 1.2
+        if is_sculpting:
+            main.operator("voxelsmith.remesh_in_place", icon="SCULPTMODE_HLT")
         main.operator("voxelsmith.remesh", icon="MOD_REMESH")
         main.operator("voxelsmith.convert_to_volume", icon="VOLUME_DATA")
-        steps = self.layout.grid_flow(columns=2, align=True, row_major=True)
-        for name in STEPS:
-            steps.operator(f"voxelsmith.{name}")
+        steps = layout.column(align=True)
+        for names in STEP_BUTTONS:
+            row = steps.row(align=True)
+            for name in names:
+                row.operator(f"voxelsmith.{name}")
         if context.object and context.object.type == "EMPTY":
-            self.layout.prop(context.object.voxelsmith, "shape")
-
-
-class VIEW3D_PT_voxelsmith_result(_Sidebar):
-    bl_label = "Result"
-
-    @classmethod
-    def poll(cls, context: bpy.types.Context) -> bool:
-        return bool(context.object and context.object.voxelsmith.recipe)
-
-    def draw(self, context: bpy.types.Context) -> None:
-        report, column = context.object.voxelsmith.report, self.layout.column(align=True)
-        width = max(int(context.region.width / context.preferences.system.ui_scale / _LETTER_WIDTH) - 4, 10)
-        for sentence in (*report.get("lines", ()), *report.get("warnings", ())):
-            for line in textwrap.wrap(sentence, width):
-                column.label(text=line)
-            column.separator()
-        self.layout.operator("voxelsmith.update", icon="FILE_REFRESH")
+            layout.prop(context.object.voxelsmith, "shape")

@@ -1,44 +1,41 @@
-"""Make the Blender data of a result."""
+"""Fill the Blender data of a result."""
 
 import ctypes
-import uuid
+import zlib
 from pathlib import Path
 
 import bpy
 import numpy as np
 
-from ..backend.mesh import QuadMesh, TriangleMesh
-from .drilling import drilled
+from ..backend.outputs import Output, TriangleMesh
+from .drilling import drill
+from .sources import read_values
+from .volume_files import point_at
 
-_PACKAGE = __package__.rpartition(".")[0]
-IS_EXTENSION = _PACKAGE.startswith("bl_ext.")
-
-
-def user_folder(name: str) -> Path:
-    """Name a folder that outlasts this run of Blender."""
-    if IS_EXTENSION:
-        return Path(bpy.utils.extension_path_user(_PACKAGE, path=name))
-    return Path(bpy.utils.user_resource("DATAFILES", path="voxelsmith"), name)
+_OPTICAL_DEPTH = 12  # Across the longest side, so that a fog of any size looks like a cloud.
 
 
-def new_mesh(name: str, made: QuadMesh | TriangleMesh) -> bpy.types.Mesh:
-    """Make a mesh at `made.positions`."""
-    mesh, faces = bpy.data.meshes.new(name), made.faces
+def fill_mesh(mesh: bpy.types.Mesh, made: Output) -> None:
+    """Replace a mesh's geometry by that at `made.positions`."""
+    faces, is_flat = made.faces, not mesh.polygons or not mesh.polygons[0].use_smooth
+    mesh.clear_geometry()
     mesh.vertices.add(len(made.positions))
     mesh.loops.add(faces.size)
     mesh.polygons.add(len(faces))
     _set_face_starts(mesh.polygons, np.arange(0, faces.size, faces.shape[1], dtype=np.int32))
     mesh.attributes["position"].data.foreach_set("vector", made.positions.ravel())
     mesh.attributes[".corner_vert"].data.foreach_set("value", faces.ravel())
-    # `shade_flat` would take longer than the whole job.
-    mesh.attributes.new("sharp_face", "BOOLEAN", "FACE").data.foreach_set("value", np.ones(len(faces), bool))
+    if is_flat:  # `shade_flat` would take longer than the whole job.
+        mesh.attributes.new("sharp_face", "BOOLEAN", "FACE").data.foreach_set("value", np.ones(len(faces), bool))
     if isinstance(made, TriangleMesh):
         mesh.update(calc_edges=True)
-        return drilled(mesh, made.holes, made.hole_radius) if len(made.holes) else mesh
+        if len(made.holes):
+            drill(mesh, made.holes, made.hole_radius)
+        return
     mesh.edges.add(len(made.edge_vertices))  # Three times faster than letting Blender find them.
     mesh.attributes[".edge_verts"].data.foreach_set("value", made.edge_vertices.ravel())
     mesh.attributes[".corner_edge"].data.foreach_set("value", made.corner_edges)
-    return mesh
+    mesh.update_tag()
 
 
 def _set_face_starts(polygons: bpy.types.MeshPolygons, starts: np.ndarray) -> None:
@@ -53,14 +50,34 @@ def _set_face_starts(polygons: bpy.types.MeshPolygons, starts: np.ndarray) -> No
         polygons.foreach_set("loop_start", starts)
 
 
-def new_volume_path(name: str) -> Path:
-    """Name a file for a volume, beside the .blend if it has been saved. Undo relies on none being reused."""
-    folder = Path(bpy.data.filepath).parent / "voxelsmith" if bpy.data.filepath else user_folder("volumes")
-    return folder / f"{bpy.path.clean_name(name)[:40]}-{uuid.uuid4().hex[:12]}.vdb"
+def fingerprint(result: bpy.types.Object) -> str:
+    """Give text that changes when someone models, sculpts, unwraps or paints a mesh."""
+    if not isinstance(data := result.data, bpy.types.Mesh) or not data.vertices:
+        return ""
+    layers = sorted(
+        each.name for each in data.attributes if each.name[0] != "." and each.name not in ("sharp_face", "sharp_edge")
+    )
+    positions = read_values(data.attributes["position"].data, "vector", np.float32, 3)
+    return (
+        f"{zlib.adler32(positions.data)} {len(data.loops)} {layers} {bool(data.shape_keys)} {len(result.vertex_groups)}"
+    )
 
 
-def new_volume(name: str, path: Path) -> bpy.types.Volume:
-    """Make a volume that shows the file at `path`."""
-    volume = bpy.data.volumes.new(name)
-    volume.filepath = bpy.path.relpath(str(path)) if bpy.data.filepath else str(path)
-    return volume
+def fill_volume(volume: bpy.types.Volume, path: Path, fog_size: float | None) -> None:
+    """Show the file at `path`. A fog, `fog_size` across, gets a material that suits that size."""
+    point_at(volume, path)
+    if fog_size and not volume.materials:
+        volume.display.density = _OPTICAL_DEPTH / fog_size
+        material = bpy.data.materials.new("Fog")
+        if material.node_tree is None:
+            material.use_nodes = True
+        nodes = material.node_tree.nodes
+        nodes.clear()
+        shader, output = nodes.new("ShaderNodeVolumePrincipled"), nodes.new("ShaderNodeOutputMaterial")
+        shader.inputs["Density"].default_value, shader.inputs["Color"].default_value = (
+            volume.display.density,
+            (0.9, 0.9, 0.9, 1),
+        )
+        output.location.x = 300
+        material.node_tree.links.new(shader.outputs[0], output.inputs["Volume"])
+        volume.materials.append(material)

@@ -6,8 +6,8 @@ import numpy as np
 from mathutils import Matrix, Vector
 
 
-def drilled(mesh: bpy.types.Mesh, holes: np.ndarray, radius: float) -> bpy.types.Mesh:
-    """Replace a mesh by one with a hole between each pair of points."""
+def drill(mesh: bpy.types.Mesh, holes: np.ndarray, radius: float) -> None:
+    """Give a mesh a hole between each pair of points."""
     drills = bmesh.new()
     for start, end in holes:
         along = Vector(end - start)
@@ -17,17 +17,19 @@ def drilled(mesh: bpy.types.Mesh, holes: np.ndarray, radius: float) -> bpy.types
     cutter, target = bpy.data.objects.new("Drills", bpy.data.meshes.new("Drills")), bpy.data.objects.new("Walls", mesh)
     drills.to_mesh(cutter.data)
     drills.free()
+    result = bmesh.new()
     try:
         bpy.context.scene.collection.objects.link(target)
         boolean = target.modifiers.new("Drains", "BOOLEAN")
         boolean.object = cutter
         if bpy.app.version >= (4, 5):
             boolean.solver = "MANIFOLD"
-        result = bpy.data.meshes.new_from_object(target.evaluated_get(bpy.context.evaluated_depsgraph_get()))
-        if len(result.vertices) == len(mesh.vertices):  # The fast solver turns down meshes that are not manifold.
-            bpy.data.meshes.remove(result)
+        result.from_object(target, bpy.context.evaluated_depsgraph_get())
+        if len(result.verts) == len(mesh.vertices):  # The fast solver turns down meshes that are not manifold.
             boolean.solver = "EXACT"
-            result = bpy.data.meshes.new_from_object(target.evaluated_get(bpy.context.evaluated_depsgraph_get()))
-        return result
+            result.clear()
+            result.from_object(target, bpy.context.evaluated_depsgraph_get())
+        result.to_mesh(mesh)
     finally:
-        bpy.data.batch_remove([target, mesh, cutter, cutter.data])
+        result.free()
+        bpy.data.batch_remove([target, cutter, cutter.data])

@@ -2,6 +2,7 @@
 
 from codecs import BOM_UTF8
 from collections.abc import Callable
+from functools import lru_cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -10,13 +11,13 @@ import numpy as np
 from mathutils import Matrix
 
 from ..backend.errors import VoxelsmithError, unknown
-from ..backend.files import replacing
-from ..backend.mesh import QuadMesh, TriangleMesh
-from ..backend.references import Named
-from ..backend.volumes import VOLUME_SUFFIXES
-from .data import new_mesh
-from .sources import read_objects, read_volume_file
+from ..backend.files import VOLUME_SUFFIXES, replacing
+from ..backend.inputs import Geometry
+from ..backend.outputs import Output
+from .data import fill_mesh
+from .sources import read_objects, volume_file
 
+_SELF_CONTAINED = ".obj", ".ply", ".stl", ".glb", ".fbx"  # The others may refer to further files.
 _AS_STORED = {"forward_axis": "Y", "up_axis": "Z"}
 _Y_UP = np.array([[1.0, 0, 0], [0, 0, 1], [0, -1, 0]])  # From Blender's axes back to a Y-up file's.
 
@@ -109,16 +110,25 @@ def import_file(path: Path) -> tuple[list[bpy.types.Object], np.ndarray]:
     return objects, frame
 
 
-def read_file(path: Path, volumes_as: Named = Named()) -> tuple[np.ndarray, np.ndarray]:  # noqa: B008
-    """Give the vertices and triangles of a mesh or volume file, and leave Blender as it was."""
+def read_geometry(path: Path) -> Geometry:
+    """Read a mesh or volume file, and leave Blender as it was."""
     if path.suffix.lower() in VOLUME_SUFFIXES:
-        return read_volume_file(path, volumes_as)
+        return volume_file(path.absolute(), str(path))
+    if path.suffix.lower() not in _SELF_CONTAINED:
+        return _read_unchanged.__wrapped__(path, None)
+    return _read_unchanged(
+        path.absolute() if path.is_file() else path,
+        (path.stat().st_mtime_ns, path.stat().st_size) if path.is_file() else None,
+    )
+
+
+@lru_cache(4)
+def _read_unchanged(path: Path, _stamp: object) -> Geometry:
     layer, render = bpy.context.view_layer, bpy.context.scene.render
-    before, selected = set(bpy.data.user_map()), list(bpy.context.selected_objects)
+    before, selected = set(bpy.data.user_map()), list(layer.objects.selected)
     kept = layer.objects.active, layer.active_layer_collection, render.fps, render.fps_base
     try:
-        geometry = read_objects(*import_file(path))
-        return geometry.vertices, geometry.faces
+        return Geometry.of([read_objects(*import_file(path))])
     finally:
         bpy.data.batch_remove(set(bpy.data.user_map()) - before)
         layer.objects.active, layer.active_layer_collection, render.fps, render.fps_base = kept
@@ -126,9 +136,10 @@ def read_file(path: Path, volumes_as: Named = Named()) -> tuple[np.ndarray, np.n
             each.select_set(True)
 
 
-def write_file(mesh: QuadMesh | TriangleMesh, path: Path) -> int:
+def write_file(mesh: Output, path: Path) -> int:
     """Add a mesh to the scene as the only selected object, export it, and count its faces."""
-    result = bpy.data.objects.new(path.stem, new_mesh(path.stem, mesh))
+    result = bpy.data.objects.new(path.stem, bpy.data.meshes.new(path.stem))
+    fill_mesh(result.data, mesh)
     result.matrix_world = Matrix.Translation(mesh.origin)
     bpy.context.scene.collection.objects.link(result)
     for each in bpy.context.scene.objects:

@@ -7,26 +7,16 @@ import bpy
 import numpy as np
 
 from ..backend.errors import VoxelsmithError, unknown
+from ..backend.files import VOLUME_SUFFIXES
 from ..backend.inputs import Geometry, Job
 from ..backend.recipe import Recipe
 from ..backend.references import Named, Region
 from ..backend.settings import blaming
-from ..backend.volumes import VOLUME_SUFFIXES
-from .files import IMPORTERS, read_file
-from .sources import read_sets
+from .files import IMPORTERS, read_geometry
+from .sources import place, read_sets
+from .stack import find, members_of
 from .visibility import revealed
 from .weights import read_group
-
-
-def find(name: str) -> bpy.types.Object | bpy.types.Collection | None:
-    """Look up an object, or else a collection. An object that is in no collection has been deleted."""
-    found = bpy.data.objects.get(name)
-    return found if found and found.users_collection else bpy.data.collections.get(name)
-
-
-def members_of(name: str) -> list[bpy.types.Object]:
-    found = find(name)
-    return list(found.all_objects) if isinstance(found, bpy.types.Collection) else [found] if found else []
 
 
 def without_named(chosen: Sequence[bpy.types.Object], recipe: Recipe) -> list[bpy.types.Object]:
@@ -61,10 +51,10 @@ def make_job(
                 raise VoxelsmithError(f"{name.name!r} cannot be used on itself")
             else:
                 sets[name] = [each for each in members_of(name.name) if each not in own]
-    with revealed(list({each for objects in sets.values() for each in objects})):
+    with revealed(list({each for name, objects in sets.items() if name.name for each in objects})):
         named = read_sets(sets, frame) | files
     source = named.pop(Named())
-    if sources and len(source.faces) == 0 and not source.primitives and not recipe.sources.items:
+    if sources and source.is_empty and not recipe.sources.items:
         names = ", ".join(repr(each.name) for each in sources[:3]) + " and the rest" * (len(sources) > 3)
         raise VoxelsmithError(f"There are no faces in {names}")
     scale = bpy.context.scene.unit_settings.scale_length
@@ -74,8 +64,6 @@ def make_job(
 def _read_path(name: Named, frame: np.ndarray, sources: Sequence[bpy.types.Object]) -> Geometry:
     path = Path(bpy.path.abspath(name.name)).expanduser()
     if path.suffix.lower() in (*IMPORTERS, *VOLUME_SUFFIXES) or len(path.parts) > 1:
-        vertices, faces = read_file(path, name)
-        inverse = np.linalg.inv(frame)
-        return Geometry(vertices @ inverse[:3, :3].T + inverse[:3, 3], faces)
+        return place(read_geometry(path), np.linalg.inv(frame)[None], name)
     known = [*bpy.data.objects, *bpy.data.collections, *(group for each in sources for group in each.vertex_groups)]
     raise unknown("object, collection or file", name.name, {each.name for each in known})

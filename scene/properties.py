@@ -1,92 +1,70 @@
-"""Blender properties: those derived from declared settings, and what a result keeps in the .blend file."""
+"""What objects and scenes store, and the views of a stack's recipe that its panel draws."""
 
 import json
-from collections.abc import Callable
+import re
+from dataclasses import replace
 from typing import Any
 
 import bpy
 
-from ..backend.lengths import Length
-from ..backend.recipe import Recipe
-from ..backend.references import Listing
-from ..backend.settings import Setting, settings_of
+from ..backend.errors import VoxelsmithError
+from ..backend.lengths import Scale
+from ..backend.recipe import OUTPUTS, Recipe, VolumeOutput
 from ..backend.shapes import SHAPES
-
-# Stored by position, so new units go last.
-_UNITS = {
-    "": ("LENGTH", "Length", "Give a length in the units of the scene"),
-    "%": ("PERCENT", "% of Size", "Give a share of the longest side of the sources"),
-    "vx": ("VOXELS", "Voxels", "Give a number of voxels"),
-}
-_SUFFIXES = {"LENGTH": "", "PERCENT": "_percent", "VOXELS": "_voxels"}
+from ..backend.steps import STEPS
+from . import stack
+from .fields import View, suggestions, with_settings
 
 
-def _properties(setting: Setting) -> dict[str, Any]:
-    text = {"name": setting.label, "description": setting.description}
-    if setting.choices:
-        items = [(choice, choice.replace("_", " ").title(), "") for choice in setting.choices]
-        return {setting.name: bpy.props.EnumProperty(items=items, default=setting.default, **text)}
-    if setting.kind is bool:
-        return {setting.name: bpy.props.BoolProperty(default=setting.default, **text)}
-    if issubclass(setting.kind, Listing):
-        return {setting.name: bpy.props.StringProperty(**text)}
-    limits = {"min": max(setting.minimum, -1e9), "max": min(setting.maximum, 1e9)}
-    if setting.kind is int:
-        whole = {key: int(limit) for key, limit in limits.items()}
-        return {setting.name: bpy.props.IntProperty(default=setting.default, **whole, **text)}
-    if setting.kind is float:
-        return {setting.name: bpy.props.FloatProperty(default=setting.default or 0, **limits, **text)}
-    # A length has a number for each unit, so that Blender shows and parses each in its own way.
-    given, units = (
-        setting.default,
-        [item for unit, item in _UNITS.items() if (unit, setting.name) != ("vx", "voxel_size")],
+def _scale(view: bpy.types.PropertyGroup) -> Scale:
+    report = view.id_data.voxelsmith.report
+    scale = Scale(bpy.context.scene.unit_settings.scale_length, report.get("longest_side", 1))
+    return replace(scale, voxel_size=stack.recipe_of(view.id_data).voxel_size.resolve(scale) or 1)
+
+
+def _change(view: bpy.types.PropertyGroup, **changes: Any) -> None:
+    try:
+        stack.store(view.id_data, replace(stack.recipe_of(view.id_data), **changes))
+    except VoxelsmithError as error:  # A field has no other way to refuse.
+        stack.set_error(view.id_data, str(error))
+
+
+def _step_index(view: bpy.types.PropertyGroup) -> int:
+    return int(re.findall(r"\[(\d+)\]", view.path_from_id())[0])
+
+
+def _change_step(view: bpy.types.PropertyGroup, key: str, value: Any) -> None:
+    steps, index = list(stack.recipe_of(view.id_data).steps), _step_index(view)
+    steps[index] = replace(steps[index], **{key: value})
+    _change(view, steps=tuple(steps))
+
+
+def _change_output(view: bpy.types.PropertyGroup, key: str, value: Any) -> None:
+    _change(view, output=replace(stack.recipe_of(view.id_data).output, **{key: value}))
+
+
+def _view_class(declaration: type, view: View) -> type:
+    return with_settings(declaration, view=view)(
+        type(f"Voxelsmith{declaration.__name__}View", (bpy.types.PropertyGroup,), {})
     )
-    found = {f"{setting.name}_unit": bpy.props.EnumProperty(name="Unit", items=units, default=_UNITS[given.unit][0])}
-    for (identifier, _, _), subtype, usual in zip(
-        units, ("DISTANCE", "PERCENTAGE", "NONE"), (0.01, 1, 1), strict=False
-    ):
-        default = given.value if identifier == _UNITS[given.unit][0] else usual
-        found[setting.name + _SUFFIXES[identifier]] = bpy.props.FloatProperty(
-            default=default, subtype=subtype, step=max(usual * 10, 1), precision=3, **limits, **text
-        )
-    return found
 
 
-def shown_settings(declaration: type) -> list[Setting]:
-    """List the settings that get properties. Sources come from the selection."""
-    return [setting for setting in settings_of(declaration) if setting.name != "sources"]
+_OF_STEP = View(lambda view: stack.recipe_of(view.id_data).steps[_step_index(view)], _change_step, _scale)
+_OF_OUTPUT = View(lambda view: stack.recipe_of(view.id_data).output, _change_output, _scale)
+_OF_RECIPE = View(
+    lambda view: stack.recipe_of(view.id_data), lambda view, key, value: _change(view, **{key: value}), _scale
+)
+_STEP_VIEWS = {name: _view_class(step, _OF_STEP) for name, step in STEPS.items()}
+_RecipeView, _VolumeView = _view_class(Recipe, _OF_RECIPE), _view_class(VolumeOutput, _OF_OUTPUT)
 
 
-def with_settings(*declarations: type) -> Callable[[type], type]:
-    """Give an operator or property group the settings of declared classes."""
+class VoxelsmithStep(bpy.types.PropertyGroup):
+    """One row of the stack. Its settings are under the name of its step, such as `offset.distance`."""
 
-    def add(cls: type) -> type:
-        for declaration in declarations:
-            for setting in shown_settings(declaration):
-                cls.__annotations__ = cls.__annotations__ | _properties(setting)
-        return cls
-
-    return add
+    is_expanded: bpy.props.BoolProperty(name="Expand", description="Show the settings", default=True, options=set())
 
 
-def shown_properties(owner: Any, setting: Setting) -> list[str]:
-    """Name the properties that make up a setting now: its value and, for a length, its unit."""
-    if setting.kind is not Length:
-        return [setting.name]
-    return [setting.name + _SUFFIXES[getattr(owner, f"{setting.name}_unit")], f"{setting.name}_unit"]
-
-
-def read_settings(owner: Any, declaration: type) -> dict[str, Any]:
-    """Give the values of a declaration's settings, as its constructor takes them."""
-    values = {}
-    for setting in shown_settings(declaration):
-        value, *unit = (getattr(owner, name) for name in shown_properties(owner, setting))
-        if unit:
-            value = Length(float(f"{value:.7g}"), next(key for key, item in _UNITS.items() if item[0] == unit[0]))
-        elif isinstance(setting.default, Listing):
-            value = setting.parse(value)
-        values[setting.name] = value or None if setting.default is None else value
-    return values
+VoxelsmithStep.__annotations__ |= {name: bpy.props.PointerProperty(type=view) for name, view in _STEP_VIEWS.items()}
 
 
 @with_settings(Recipe)
@@ -95,7 +73,7 @@ class VoxelsmithSettings(bpy.types.PropertyGroup):
 
 
 class VoxelsmithSource(bpy.types.PropertyGroup):
-    object: bpy.props.PointerProperty(type=bpy.types.Object)
+    object: bpy.props.PointerProperty(type=bpy.types.Object, name="Source")
     is_sculpt: bpy.props.BoolProperty(description="Read multiresolution meshes at their sculpt level")
 
 
@@ -105,12 +83,57 @@ class VoxelsmithReference(bpy.types.PropertyGroup):
     target: bpy.props.PointerProperty(type=bpy.types.ID)
 
 
-class VoxelsmithResult(bpy.types.PropertyGroup):
-    """How an object was made. The first source sets the lattice; `recipe` is JSON and carries the format."""
+def _add_source(owner: "VoxelsmithStack", name: str) -> None:
+    result, found = owner.id_data, stack.find(name)
+    if not isinstance(found, bpy.types.Object):
+        owner.settings.sources = name
+    elif found != result and found not in (each.object for each in owner.sources):
+        stack.add_sources(result, [found])
+        result.update_tag(refresh={"OBJECT"})
+    stack.set_hidden(set(stack.members_of(name)) - {result}, True)
 
+
+class VoxelsmithStack(bpy.types.PropertyGroup):
+    """How an object was made. The first source sets the lattice."""
+
+    format: bpy.props.IntProperty()
+    recipe: bpy.props.StringProperty()
     sources: bpy.props.CollectionProperty(type=VoxelsmithSource)
     references: bpy.props.CollectionProperty(type=VoxelsmithReference)
-    recipe: bpy.props.StringProperty()
+    placed: bpy.props.FloatVectorProperty(
+        size=(4, 4), subtype="MATRIX", description="Where the last job put the object"
+    )
+    is_live: bpy.props.BoolProperty(
+        name="Live",
+        description="Update the result whenever a setting, source or operand changes",
+        default=True,
+        options=set(),
+        update=lambda self, _: self.id_data.update_tag(refresh={"OBJECT"}),
+    )
+    report_json: bpy.props.StringProperty()
+    error: bpy.props.StringProperty()
+    error_step: bpy.props.IntProperty(description="The number of the step that the error is about, or zero")
+
+    steps: bpy.props.CollectionProperty(type=VoxelsmithStep)
+    settings: bpy.props.PointerProperty(type=_RecipeView)
+    volume: bpy.props.PointerProperty(type=_VolumeView)
+    active_source: bpy.props.IntProperty(name="Source", options=set())
+    new_source: bpy.props.StringProperty(
+        name="Add Source",
+        description="Add an object, or a whole collection, to the sources",
+        get=lambda _: "",
+        set=_add_source,
+        search=lambda _owner, context, _text: suggestions(context, object),
+        options=set(),
+    )
+    output: bpy.props.EnumProperty(
+        name="Output",
+        items=[(name, name.title(), output.__doc__) for name, output in OUTPUTS.items()],
+        get=lambda self: list(OUTPUTS).index(stack.recipe_of(self.id_data).output.name),
+        set=lambda self, index: _change(self, output=list(OUTPUTS.values())[index]()),
+        options=set(),
+    )
+
     shape: bpy.props.EnumProperty(
         name="Shape",
         description="Use this empty as a solid that fills its display size",
@@ -118,8 +141,9 @@ class VoxelsmithResult(bpy.types.PropertyGroup):
             ("auto", "As Displayed", "Use a sphere or a box where the empty is displayed as one"),
             *((name, name.replace("_", " ").title(), shape.__doc__) for name, shape in SHAPES.items()),
         ],
+        options=set(),
+        update=lambda self, _: self.id_data.update_tag(refresh={"OBJECT"}),
     )
-    report_json: bpy.props.StringProperty()
 
     @property
     def report(self) -> dict[str, Any]:
@@ -127,14 +151,13 @@ class VoxelsmithResult(bpy.types.PropertyGroup):
         return json.loads(self.report_json or "{}")
 
 
-def chosen_shape(empty: bpy.types.Object) -> str | None:
-    """Name the shape set in the sidebar. The command line runs without the add-on's properties."""
-    shape = empty.voxelsmith.shape if hasattr(empty, "voxelsmith") else "auto"
-    return None if shape == "auto" else shape
-
-
-def shape_of(empty: bpy.types.Object) -> str | None:
-    """Name the analytic shape that an Empty stands for: the one chosen for it, or the one it is drawn as."""
-    if empty.type != "EMPTY" or empty.is_instancer:
-        return None
-    return chosen_shape(empty) or {"SPHERE": "sphere", "CUBE": "box"}.get(empty.empty_display_type)
+CLASSES = (
+    *_STEP_VIEWS.values(),
+    _RecipeView,
+    _VolumeView,
+    VoxelsmithStep,
+    VoxelsmithSource,
+    VoxelsmithReference,
+    VoxelsmithStack,
+    VoxelsmithSettings,
+)

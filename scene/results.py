@@ -1,142 +1,122 @@
-"""Run recipes on objects, and keep the results with what they were made from."""
+"""Put the outcome of a job into a result object."""
 
 import json
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import replace
 
 import bpy
 import numpy as np
-import warp as wp
 from mathutils import Matrix
 
-from ..backend.errors import VoxelsmithError
-from ..backend.job import run_job
+from ..backend.inputs import Job
+from ..backend.outputs import Output
 from ..backend.recipe import Recipe, VolumeOutput
-from ..backend.report import Report, stage, timed_stages
-from .data import IS_EXTENSION, new_mesh, new_volume, new_volume_path, user_folder
-from .jobs import find, make_job, without_named
-from .sources import frame_of
-from .visibility import revealed
+from ..backend.report import Report
+from . import stack
+from .data import fill_mesh, fill_volume, fingerprint
+from .selection import select_only
+from .volume_files import path_of
 
-if IS_EXTENSION and wp.config.kernel_cache_dir is None:
-    wp.config.kernel_cache_dir = str(user_folder("kernels"))
+# Kept on the data and not on the object, since undo may restore either without the other.
+_STATE = "voxelsmith"
 
 
-def create_result(context: bpy.types.Context, chosen: Sequence[bpy.types.Object], recipe: Recipe) -> Report:
-    """Add the result of `recipe` as the selected, active object, and hide the `chosen` ones.
-
-    Those that the recipe does not name are its sources, and the first source sets the lattice.
-    """
-    sources = without_named(chosen, recipe)
-    if not sources and not recipe.sources.items:
-        raise VoxelsmithError(
-            "Select at least one object with faces" + " besides those that the recipe names" * bool(chosen)
-        )
-    stem = sources[0].name if sources else "Solid"
-    name = f"{stem} {'Volume' if isinstance(recipe.output, VolumeOutput) else 'Remeshed'}"
-    sculpts = [source for source in sources if source.mode == "SCULPT"]
-    with _object_mode(context), _at_sculpt_level(sculpts):
-        data, matrix, report = _compute(context, sources, recipe, name)
-    result = bpy.data.objects.new(name, data)
-    result.matrix_world = matrix
-    collections = (*(sources[0].users_collection if sources else ()), context.collection)
-    editable = (each for each in collections if not (each.library or each.override_library))
-    shown = set(context.scene.collection.children_recursive)
-    next((each for each in editable if each in shown), context.scene.collection).objects.link(result)
+def add_result(name: str, recipe: Recipe, sources: Sequence[bpy.types.Object]) -> bpy.types.Object:
+    """Add an empty result as the selected, active object, beside its first source if it shows there."""
+    result, top = bpy.data.objects.new(name, _new_data(name, recipe)), bpy.context.scene.collection
+    shown, beside = set(top.children_recursive), sources[0].users_collection if sources else ()
+    home = next((each for each in beside if each in shown and not (each.library or each.override_library)), top)
+    home.objects.link(result)
     if not result.visible_get():
-        result.users_collection[0].objects.unlink(result)
-        context.scene.collection.objects.link(result)
-
-    result.voxelsmith.recipe, result.voxelsmith.report_json = json.dumps(recipe.to_json()), json.dumps(report.as_dict())
-    for selected in context.selected_objects:
-        selected.select_set(False)
-    for source in sources:
-        stored = result.voxelsmith.sources.add()
-        stored.object, stored.is_sculpt = source, source in sculpts
-    for name in {named.name for _, _, named in recipe.names()}:
-        if target := find(name):
-            reference = result.voxelsmith.references.add()
-            reference.name, reference.target = name, target
-    for each in chosen:
-        each.hide_set(True)
-        each.hide_render = True
-    result.select_set(True)
-    context.view_layer.objects.active = result
-    return report
+        home.objects.unlink(result)
+        top.objects.link(result)
+    result.voxelsmith.placed = Matrix()
+    select_only(result)
+    return result
 
 
-def update_result(context: bpy.types.Context, result: bpy.types.Object) -> Report:
-    """Recompute a result from its sources as they are now."""
-    sources = [source.object for source in result.voxelsmith.sources]
-    if not all(source and source.users_collection for source in sources):
-        raise VoxelsmithError(f"A source of {result.name!r} has been deleted")
-    current = {each.name: each.target.name for each in result.voxelsmith.references if each.target}
-    recipe = Recipe.load(result.voxelsmith.recipe).renamed(lambda name: current.get(name, name))
-    if isinstance(recipe.output, VolumeOutput) != (result.type == "VOLUME"):
-        raise VoxelsmithError(
-            f"The output of {result.name!r} cannot change between mesh and volume; run the recipe anew"
-        )
-    sculpts = [source.object for source in result.voxelsmith.sources if source.is_sculpt]
-    with _object_mode(context), _at_sculpt_level(sculpts):
-        data, matrix, report = _compute(context, sources, recipe, result.data.name, result)
-    old, result.data = result.data, data
-    for material in old.materials:
-        data.materials.append(material)
-    if old.users == 0:
-        name = old.name
-        bpy.data.batch_remove([old])
-        data.name = name
-    result.matrix_world, result.voxelsmith.report_json = matrix, json.dumps(report.as_dict())
-    return report
-
-
-def _compute(
-    context: bpy.types.Context,
-    sources: Sequence[bpy.types.Object],
-    recipe: Recipe,
-    name: str,
-    result: bpy.types.Object | None = None,
-) -> tuple[bpy.types.ID, Matrix, Report]:
+def fill_result(result: bpy.types.Object, job: Job, output: Output, report: Report) -> Report:
+    """Replace a result's geometry. The data block stays the same one where it can, which undo relies on."""
     start = time.perf_counter()
-    path = new_volume_path(name) if isinstance(recipe.output, VolumeOutput) else None
-    with timed_stages():
-        with stage("reading the sources"), revealed(sources):
-            frame = frame_of(sources[0].evaluated_get(context.evaluated_depsgraph_get())) if sources else np.eye(4)
-            job = make_job(sources, recipe, frame, result)
-        mesh, report = run_job(replace(job, volume_path=path))
-        with stage("writing to Blender"):
-            data = new_volume(name, path) if path else new_mesh(name, mesh)
-    if not path:
-        frame = frame @ np.array(Matrix.Translation(mesh.origin))
-    if isinstance(data, bpy.types.Mesh):
-        report = replace(report, faces=len(data.polygons))
-    return data, Matrix(frame.tolist()), replace(report, seconds=time.perf_counter() - start)
+    moved, frame = displacement(result), job.frame
+    if (result.type == "VOLUME") != bool(job.volume_path):
+        result = _with_other_type(result, job.recipe)
+    elif result.data.users - result.data.use_fake_user > 1:
+        result.data = result.data.copy()
+    if job.volume_path:
+        fill_volume(result.data, job.volume_path, report.longest_side if job.recipe.output.fog else None)
+    else:
+        result.shape_key_clear()
+        fill_mesh(result.data, output)
+        frame, report = (
+            frame @ np.array(Matrix.Translation(output.origin)),
+            replace(report, faces=len(result.data.polygons)),
+        )
+    result.voxelsmith.placed, result.matrix_world = Matrix(frame.tolist()), Matrix((moved @ frame).tolist())
+    result.data[_STATE] = {"inputs": "" if report.is_preview else job.key, "fingerprint": fingerprint(result)}
+    spent = time.perf_counter() - start
+    report = replace(report, seconds=report.seconds + spent, stages=report.stages | {"writing to Blender": spent})
+    if not report.is_preview or not result.voxelsmith.report_json:
+        result.voxelsmith.report_json = json.dumps(report.as_dict())
+    stack.set_error(result, "")
+    return report
 
 
-@contextmanager
-def _object_mode(context: bpy.types.Context) -> Iterator[None]:
-    """Leave edit, sculpt or pose mode, which stores pending edits, and go back to it if the job is refused."""
-    mode = context.object.mode if context.object else "OBJECT"
-    if mode != "OBJECT":
-        bpy.ops.object.mode_set(mode="OBJECT")
-    try:
-        yield
-    except VoxelsmithError:
-        if mode != "OBJECT":
-            bpy.ops.object.mode_set(mode=mode)
-        raise
+def displacement(result: bpy.types.Object) -> np.ndarray:
+    """Give the move that the user has made since a job placed the result, which later jobs keep."""
+    placed, now = np.array(result.voxelsmith.placed), np.array(result.matrix_world)
+    follows_a_source = result.parent and any(each.object == result.parent for each in result.voxelsmith.sources)
+    if follows_a_source or np.allclose(placed, now, rtol=1e-6, atol=1e-6):
+        return np.eye(4)
+    return now @ np.linalg.inv(placed)
 
 
-@contextmanager
-def _at_sculpt_level(objects: Sequence[bpy.types.Object]) -> Iterator[None]:
-    """Give multiresolution meshes, for a moment, the detail that their sculptor saw."""
-    levels = [(each, each.levels) for owner in objects for each in owner.modifiers if each.type == "MULTIRES"]
-    try:
-        for modifier, _ in levels:
-            modifier.levels = modifier.sculpt_levels
-        yield
-    finally:
-        for modifier, level in levels:
-            modifier.levels = level
+def is_as_made(result: bpy.types.Object) -> bool:
+    """Tell whether a result is still what, and where, its stack says."""
+    return result.mode == "OBJECT" and np.array_equal(displacement(result), np.eye(4)) and not is_edited(result)
+
+
+def shown_inputs(result: bpy.types.Object) -> str:
+    """Give the key of the job that a result shows in full. It is blank for a preview, and for a missing file."""
+    is_missing = result.type == "VOLUME" and not result.data.packed_file and not path_of(result.data).exists()
+    return "" if is_missing else result.data.get(_STATE, {}).get("inputs", "")
+
+
+def is_edited(result: bpy.types.Object) -> bool:
+    """Tell whether someone has worked on a result's mesh by hand since the last job."""
+    return result.data.get(_STATE, {}).get("fingerprint") != fingerprint(result)
+
+
+def apply(result: bpy.types.Object) -> None:
+    """Leave a plain object."""
+    result.property_unset("voxelsmith")
+    if result.data.users == 1:
+        result.data.pop(_STATE, None)
+
+
+def _new_data(name: str, recipe: Recipe) -> bpy.types.ID:
+    return (bpy.data.volumes if isinstance(recipe.output, VolumeOutput) else bpy.data.meshes).new(name)
+
+
+def _with_other_type(old: bpy.types.Object, recipe: Recipe) -> bpy.types.Object:
+    """Put a new object in the place of `old`, since an object cannot change between mesh and volume."""
+    name, was_selected, old_data = old.name, old.select_get(), old.data
+    new = bpy.data.objects.new(name, _new_data(name, recipe))
+    new.parent, new.matrix_parent_inverse, new.hide_render = old.parent, old.matrix_parent_inverse, old.hide_render
+    for key in set(old.keys()) - {_STATE}:
+        new[key] = old[key]
+    for each in old.voxelsmith.sources:
+        stack.add_sources(new, [each.object], [each.object] * each.is_sculpt)
+    stack.store(new, stack.recipe_of(old))
+    new.voxelsmith.is_live = old.voxelsmith.is_live
+    was_active, was_hidden = bpy.context.view_layer.objects.active == old, old.hide_get()
+    old.user_remap(new)
+    bpy.data.batch_remove([old, *[old_data] * (old_data.users == 1)])
+    new.name = new.data.name = name
+    bpy.context.view_layer.update()
+    new.select_set(was_selected)
+    new.hide_set(was_hidden)
+    if was_active:
+        bpy.context.view_layer.objects.active = new
+    return new

@@ -1,23 +1,21 @@
-"""Read objects, as they are evaluated, into one set of triangles and analytic shapes."""
+"""Read objects, as they are evaluated, into faces, volumes and analytic shapes."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import bpy
 import numpy as np
 from mathutils import Matrix
 
 from ..backend.errors import VoxelsmithError
-from ..backend.inputs import Geometry
-from ..backend.level_set import LevelSet
+from ..backend.inputs import Geometry, PlacedVolume
+from ..backend.primitive import Primitive
 from ..backend.references import Named
-from ..backend.settings import blaming
-from ..backend.shapes import Primitive
-from ..kernels.mesh.quads import split_quads
-from .properties import chosen_shape, shape_of
+from .selection import chosen_shape, shape_of
+from .visibility import is_plain
+from .volume_files import new_path, path_of
 
 
 def frame_of(source: bpy.types.Object) -> np.ndarray:
@@ -38,41 +36,50 @@ def read_objects(objects: Sequence[bpy.types.Object], frame: np.ndarray) -> Geom
 
 def read_sets(sets: Mapping[Named, Sequence[bpy.types.Object]], frame: np.ndarray) -> dict[Named, Geometry]:
     """Do the same for several sets, in one pass over the scene. A set's key says how to read its volumes."""
-    depsgraph, meshes, owners = bpy.context.evaluated_depsgraph_get(), {}, defaultdict(list)
-    placements: dict[Named, dict[tuple[int, Named | None], list[Matrix]]] = {name: defaultdict(list) for name in sets}
+    depsgraph, owners, read = bpy.context.evaluated_depsgraph_get(), defaultdict(list), {}
+    placements: dict[Named, dict[int, list[Matrix]]] = {name: defaultdict(list) for name in sets}
     for name, objects in sets.items():
         for each in objects:
             owners[each].append(name)
-    for instance in depsgraph.object_instances:
-        owner, kind = (instance.parent if instance.is_instance else instance.object).original, instance.object.type
-        # The surfaces of curves, text and metaballs are listed as mesh instances of their objects.
-        for name in owners.get(owner, ()) if kind in ("MESH", "VOLUME") and instance.show_self else ():
-            data = instance.object.data
-            key = data.as_pointer(), name if kind == "VOLUME" else None
-            if key not in meshes:
-                with blaming(repr(owner.name)):
-                    meshes[key] = _read_mesh(data) if kind == "MESH" else _read_volume(data, name)
-            placements[name][key].append(instance.matrix_world.copy())
+    for owner, found, matrix in _surfaces(depsgraph, owners):
+        if (key := found.data.as_pointer()) not in read:
+            read[key] = _read_mesh(found) if found.type == "MESH" else _read_volume(found.data, owner)
+        for name in owners[owner]:
+            placements[name][key].append(matrix.copy())
     return {
         name: _assemble(
-            [each.evaluated_get(depsgraph) for each in sets[name]], [(meshes[key], found[key]) for key in found], frame
+            [each.evaluated_get(depsgraph) for each in sets[name]],
+            [place(read[key], _within(frame, matrices), name) for key, matrices in found.items()],
+            frame,
         )
         for name, found in placements.items()
     }
 
 
-def _assemble(
-    objects: list[bpy.types.Object], placed: list[tuple[tuple[np.ndarray, np.ndarray], list[Matrix]]], frame: np.ndarray
-) -> Geometry:
-    parts = [_place(*mesh, _within(frame, places)) for mesh, places in placed if len(mesh[1])]
+def _surfaces(
+    depsgraph: bpy.types.Depsgraph, owners: Collection[bpy.types.Object]
+) -> Iterator[tuple[bpy.types.Object, bpy.types.Object, Matrix]]:
+    """Give each mesh and volume that one of `owners` shows, with that owner and its place."""
+    others = {each for each in owners if not is_plain(each)}
+    for owner in owners:
+        if owner.type == "MESH" and owner not in others:
+            yield owner, (evaluated := owner.evaluated_get(depsgraph)), evaluated.matrix_world
+    # The surfaces of curves, text and metaballs are listed as mesh instances of their objects.
+    for instance in depsgraph.object_instances if others else ():
+        owner = (instance.parent if instance.is_instance else instance.object).original
+        if owner in others and instance.object.type in ("MESH", "VOLUME") and instance.show_self:
+            yield owner, instance.object, instance.matrix_world
+
+
+def _assemble(objects: list[bpy.types.Object], parts: list[Geometry], frame: np.ndarray) -> Geometry:
+    surfaces = Geometry.of([part for part in parts if not part.is_empty] or [Geometry()])
     matrices = _within(frame, [each.matrix_world for each in objects])
     # Beside real surfaces, an Empty that is merely drawn as a shape is a handle or a parent.
     primitives = tuple(
         Primitive.filling_cube(shape, matrix @ np.diag([each.empty_display_size] * 3 + [1]))
         for each, matrix in zip(objects, matrices, strict=True)
-        if (shape := shape_of(each.original)) and (chosen_shape(each.original) or not parts)
+        if (shape := shape_of(each.original)) and (chosen_shape(each.original) or surfaces.is_empty)
     )
-    surfaces = Geometry.of([Geometry(*part) for part in parts] or [Geometry()])
     return replace(surfaces, primitives=primitives, origins=matrices[:, :3, 3])
 
 
@@ -83,16 +90,21 @@ def _within(frame: np.ndarray, matrices: list[Matrix]) -> np.ndarray:
     return moved
 
 
-def _place(positions: np.ndarray, triangles: np.ndarray, matrices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def place(part: Geometry, matrices: np.ndarray, volumes_as: Named) -> Geometry:
+    """Give a copy of a mesh or a volume for each matrix."""
+    if part.volumes:
+        settings = {"grid": volumes_as.grid, "threshold": volumes_as.threshold}
+        rows = (tuple(map(tuple, matrix)) for matrix in matrices.tolist())
+        return Geometry(volumes=tuple(replace(part.volumes[0], matrix=matrix, **settings) for matrix in rows))
     linear, moves = matrices[:, :3, :3], matrices[:, :3, 3]
     if len(matrices) == 1 and not moves.any() and np.allclose(linear, np.eye(3), rtol=0, atol=3e-7):
-        return positions, triangles
+        return part
     with np.errstate(invalid="ignore"):  # Positions that are not finite are reported later.
-        vertices = positions @ linear.transpose(0, 2, 1) + moves[:, None]
+        vertices = part.vertices @ linear.transpose(0, 2, 1) + moves[:, None]
         is_mirrored = np.linalg.det(linear) < 0
-    faces = triangles + (len(positions) * np.arange(len(matrices), dtype=np.int32))[:, None, None]
-    faces[is_mirrored] = faces[is_mirrored][..., ::-1]
-    return vertices.reshape(-1, 3), faces.reshape(-1, 3)
+    faces = part.faces + (len(part.vertices) * np.arange(len(matrices), dtype=np.int32))[:, None, None]
+    faces[is_mirrored, :, 1:] = faces[is_mirrored, :, :0:-1]
+    return Geometry(vertices.reshape(-1, 3), faces.reshape(-1, part.faces.shape[1]))
 
 
 def read_values(collection: bpy.types.bpy_prop_collection, name: str, dtype: type, width: int = 1) -> np.ndarray:
@@ -101,37 +113,51 @@ def read_values(collection: bpy.types.bpy_prop_collection, name: str, dtype: typ
     return values.reshape(-1, width) if width > 1 else values
 
 
-def read_volume_file(path: Path, named: Named) -> tuple[np.ndarray, np.ndarray]:
-    """Give a volume's surface as triangles, which any transform and lattice can take."""
-    vertices, quads = LevelSet.load(path, grid=named.grid, threshold=named.threshold).to_mesh()
-    return vertices, split_quads(vertices, quads)
+def volume_file(path: Path, title: str) -> Geometry:
+    return Geometry(volumes=(PlacedVolume(path, title, "", None, tuple(map(tuple, np.eye(4).tolist()))),))
 
 
-def _read_volume(volume: bpy.types.Volume, named: Named) -> tuple[np.ndarray, np.ndarray]:
+def _read_volume(volume: bpy.types.Volume, owner: bpy.types.Object) -> Geometry:
+    title = f"the volume of {owner.name!r}"
+    if owner.type == "VOLUME" and not (owner.modifiers or volume.is_sequence or owner.data.packed_file):
+        path = path_of(owner.data)
+        return volume_file(path, f"{title} at {path}") if volume.filepath else Geometry()
     if not volume.grids.load():
-        raise VoxelsmithError(f"Cannot read the volume: {volume.grids.error_message}")
+        raise VoxelsmithError(f"Cannot read {title}: {volume.grids.error_message}")
     if not volume.grids:
-        return Geometry().vertices, Geometry().faces
-    with TemporaryDirectory() as folder:
-        path = Path(folder, "volume.vdb")  # Python reaches the grids that modifiers made only through a file.
-        volume.grids.save(str(path))
-        try:
-            return read_volume_file(path, named)
-        except VoxelsmithError as error:
-            raise VoxelsmithError(str(error).replace(str(path), "the volume")) from error
+        return Geometry()
+    path = new_path("source", is_passing=True)  # Python reaches the grids that modifiers made only through a file.
+    path.parent.mkdir(exist_ok=True)
+    volume.grids.save(str(path))
+    return volume_file(path, title)
 
 
-def _read_mesh(mesh: bpy.types.Mesh) -> tuple[np.ndarray, np.ndarray]:
+def _read_mesh(evaluated: bpy.types.Object) -> Geometry:
+    if not evaluated.data.is_editmode:
+        return _read_faces(evaluated.data)
+    try:
+        return _read_faces(evaluated.to_mesh())
+    finally:
+        evaluated.to_mesh_clear()
+
+
+def read_base_mesh(mesh: bpy.types.Mesh, linear: np.ndarray) -> Geometry:
+    """Read a mesh as it is before any modifier, under a 3 x 3 matrix."""
+    geometry = _read_faces(mesh)
+    return replace(geometry, vertices=geometry.vertices @ linear.T)
+
+
+def _read_faces(mesh: bpy.types.Mesh) -> Geometry:
     if not mesh.polygons:
-        return np.empty((0, 3), np.float32), np.empty((0, 3), np.int32)
+        return Geometry()
     positions = read_values(mesh.attributes["position"].data, "vector", np.float32, 3)
     corners = read_values(mesh.attributes[".corner_vert"].data, "value", np.int32)
     if len(corners) == 3 * len(mesh.polygons):
-        return positions, corners.reshape(-1, 3)
-    sizes = np.diff(read_values(mesh.polygons, "loop_start", np.int32), append=len(corners))
+        return Geometry(positions, corners.reshape(-1, 3))
+    starts = read_values(mesh.polygons, "loop_start", np.int32)
+    sizes = np.diff(starts, append=len(corners))
     if sizes.max() > 4:
-        return positions, corners.take(read_values(mesh.loop_triangles, "loops", np.int32, 3))
-    in_quad = np.repeat(sizes == 4, sizes)
-    return positions, np.concatenate(
-        [corners[~in_quad].reshape(-1, 3), split_quads(positions, corners[in_quad].reshape(-1, 4))]
-    )
+        return Geometry(positions, corners.take(read_values(mesh.loop_triangles, "loops", np.int32, 3)))
+    if sizes.min() == 3:
+        corners = corners.take(starts[:, None] + np.minimum(np.arange(4), sizes[:, None] - 1))
+    return Geometry(positions, corners.reshape(-1, 4))

@@ -6,12 +6,22 @@ from contextlib import ExitStack, contextmanager
 import bpy
 
 
+def is_plain(candidate: bpy.types.Object) -> bool:
+    """Tell whether an object is at most one mesh, so that it can be read without listing instances."""
+    has_instances = candidate.is_instancer or any(
+        each.type in ("NODES", "PARTICLE_SYSTEM") for each in candidate.modifiers
+    )
+    return candidate.type in ("MESH", "EMPTY") and not has_instances
+
+
 @contextmanager
 def revealed(objects: Sequence[bpy.types.Object]) -> Iterator[None]:
     """Show objects for a moment, however they are hidden: Blender lists the instances of visible ones only."""
     top = bpy.context.scene.collection
     with ExitStack() as undo:
         hidden = [each for each in objects if not each.visible_get()]
+        if not any(collection.hide_viewport for collection in bpy.data.collections):  # The eye alone stops nothing.
+            hidden = [each for each in hidden if each.hide_viewport or not (each.hide_get() and is_plain(each))]
         for each in hidden:
             if each.hide_viewport:
                 each.hide_viewport = False

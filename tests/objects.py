@@ -6,6 +6,9 @@ from itertools import pairwise
 import bpy
 import numpy as np
 
+from voxelsmith.backend.mesh import source_mesh
+from voxelsmith.scene.files import read_geometry
+
 
 def add(mesh, name="Source", **properties):
     data = bpy.data.meshes.new(name)
@@ -59,6 +62,12 @@ def node_modifier(owner, *chain):
             node.inputs[name].default_value = value
     owner.modifiers.new("Nodes", "NODES").node_group = tree
     return tree, nodes[1:-1]
+
+
+def read_file(path):
+    geometry = read_geometry(path)
+    mesh = source_mesh(geometry.vertices, geometry.faces)
+    return mesh.vertices, mesh.faces
 
 
 def state():

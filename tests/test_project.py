@@ -59,5 +59,5 @@ def test_the_python_examples_run(tmp_path, monkeypatch):
 def test_recipes_and_links_in_the_manual_are_valid(page):
     for example in re.findall(r"```json\n(.*?)```", page.read_text(), re.DOTALL):
         assert Recipe.load(example) != Recipe()
-    for link in re.findall(r"\]\(([\w./-]+)", page.read_text()):
+    for link in re.findall(r"\]\((?!https:)([\w./-]+)", page.read_text()):
         assert (page.parent / link).exists()

@@ -6,11 +6,12 @@ import numpy as np
 import warp as wp
 
 from ...kernels.primitives import primitive_distances
+from ..costs import BAND_BYTES
 from ..errors import VoxelsmithError
 from ..fields import FieldBody
 from ..lattice import Lattice
-from ..limits import BAND_BYTES, Estimate, require_fit
-from ..shapes import Primitive
+from ..limits import Estimate, require_fit
+from ..primitive import Primitive
 
 _MARGIN = np.array([[-2], [2]])
 

@@ -1,5 +1,7 @@
 """Union, intersection and difference. Away from seams, the operands' crossings carry over untouched."""
 
+from functools import reduce
+
 import numpy as np
 import warp as wp
 
@@ -25,8 +27,15 @@ def combine(operation: int, *bodies: Body) -> Body:
     return Body(carry_over(signs, *(body.surface for body in bodies), operation=operation))
 
 
-def blend(operation: int, body: Body, other: Body, radius: float, is_round: bool) -> Body:
-    """Combine two bodies, and round or chamfer where their surfaces are within `radius` of each other."""
+def blend(operation: int, bodies: list[Body], radius: float, is_round: bool) -> Body:
+    """Combine bodies, and round or chamfer where their surfaces are within `radius` of each other."""
+    if operation != UNION or len(bodies) < 3:
+        return reduce(lambda body, other: _blend_two(operation, body, other, radius, is_round), bodies)
+    halves = bodies[: len(bodies) // 2], bodies[len(bodies) // 2 :]  # Or the time would grow with the square.
+    return blend(UNION, [blend(UNION, half, radius, is_round) for half in halves], radius, is_round)
+
+
+def _blend_two(operation: int, body: Body, other: Body, radius: float, is_round: bool) -> Body:
     sharp, signs = combine(operation, body, other), _SIGNS[operation]
     if 0 in (body.faces, other.faces, sharp.faces):
         return sharp

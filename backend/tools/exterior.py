@@ -7,7 +7,8 @@ from ...kernels.arrays import upload
 from ...kernels.grid import DIFFERENCE
 from ...kernels.mesh.connectivity import join
 from ..lattice import Lattice
-from ..mesh import TriangleMesh, quad_mesh
+from ..mesh import quad_mesh
+from ..outputs import TriangleMesh
 from ..solid import Solid
 from .csg import combine
 from .hollow import Hollowed
@@ -32,5 +33,5 @@ def with_exterior(solid: Solid, made: Hollowed, hole_radius: float, lattice: Lat
         np.concatenate([numbers.reshape(-1, 3), inward + len(used)], dtype=np.int32),
         quad_mesh(made.body.surface, lattice).volume,
         made.holes * lattice.voxel_size,
-        hole_radius * lattice.voxel_size,
+        float(hole_radius * lattice.voxel_size),
     )

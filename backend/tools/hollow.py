@@ -11,8 +11,8 @@ from ...kernels.grid import DIFFERENCE, INTERSECTION, UNION
 from ..body import MESHING_WIDTH, Body
 from ..errors import VoxelsmithError
 from ..lattice import Lattice
+from ..primitive import Primitive
 from ..search import leaves_within
-from ..shapes import Primitive
 from .analytic import primitive_body
 from .csg import combine
 from .islands import Pieces, fill_cavities

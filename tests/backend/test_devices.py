@@ -11,7 +11,7 @@ from shapes import box, flipped, joined, plane, sphere, tilted, unwelded, withou
 
 from voxelsmith import kernels
 from voxelsmith.backend import LevelSet, VoxelsmithError, context, devices, job
-from voxelsmith.backend.inputs import Geometry, Job
+from voxelsmith.backend.inputs import Geometry, Job, Resources
 from voxelsmith.backend.limits import TooLargeError
 from voxelsmith.backend.recipe import Recipe
 from voxelsmith.kernels import arrays
@@ -62,7 +62,9 @@ def test_read_backs_are_few_and_do_not_grow_with_the_job(device):
     counts = []
     for size in (0.05, 0.005):
         before = arrays.read_backs
-        mesh, _ = job.run_job(Job(Geometry(*sphere()), Recipe.from_json({"voxel_size": size}), device=device))
+        mesh, _ = job.run_job(
+            Job(Geometry(*sphere()), Recipe.from_json({"voxel_size": size}), resources=Resources(device))
+        )
         counts.append(arrays.read_backs - before)
     assert counts[0] == counts[1] <= 14
     assert not mesh.positions.flags.writeable

@@ -7,7 +7,7 @@ import pytest
 from shapes import box, sphere
 
 from voxelsmith.backend import VoxelsmithError
-from voxelsmith.backend.inputs import Geometry, Job
+from voxelsmith.backend.inputs import Geometry, Job, Resources
 from voxelsmith.backend.job import run_job
 from voxelsmith.backend.recipe import PRESETS, Recipe
 
@@ -30,7 +30,7 @@ def test_default_is_256_voxels_across():
 def test_steps_run_in_order_and_are_reported(device):
     steps = [{"type": "offset", "distance": "3vx"}, {"type": "offset", "distance": "-1%"}]
     mesh, report = run_job(
-        Job(Geometry(*sphere()), Recipe.from_json({"voxel_size": 0.04, "steps": steps}), device=device)
+        Job(Geometry(*sphere()), Recipe.from_json({"voxel_size": 0.04, "steps": steps}), resources=Resources(device))
     )
     assert np.linalg.norm(mesh.positions, axis=1) == pytest.approx(1.1, abs=0.005)
     assert report.volume == pytest.approx(4 / 3 * np.pi * 1.1**3, rel=0.01)

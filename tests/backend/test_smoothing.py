@@ -123,7 +123,7 @@ def test_smoothing_does_not_depend_on_where_leaves_lie(device, method):
     assert len(shell_volumes(expected)) == 1
     for shift in ((1, 2, 3), (7, 4, 6), (5, 5, 5)):
         misses = distances(bumpy(device, shift).smooth(method, 10).to_mesh()[0] - shift, expected)
-        assert np.quantile(misses, 0.999 if method == "median" else 1) < 0.01  # A median magnifies rounding.
+        assert misses.max() < 0.01
 
 
 @pytest.mark.parametrize("method", METHODS)

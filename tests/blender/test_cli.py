@@ -8,12 +8,11 @@ import bpy
 import numpy as np
 import pytest
 from checks import volume
-from objects import add
+from objects import add, read_file
 from shapes import box
 
 from voxelsmith.backend import LevelSet
 from voxelsmith.cli import main
-from voxelsmith.scene.files import read_file
 
 LOW, HIGH = (1, 2, 3), (2, 4, 6)
 

@@ -5,11 +5,10 @@ from functools import cache
 import numpy as np
 import pytest
 from checks import assert_solid, distances, gaps, genus, samples_near, shell_volumes, signed_distances, volume
-from objects import add, world_mesh
+from objects import add, read_file, world_mesh
 from shapes import data_file, surface_points
 
 from voxelsmith.backend import LevelSet
-from voxelsmith.scene.files import read_file
 
 SCANS = ["hammer.ply", "skull.ply", "stanford_armadillo.ply", "stanford_dragon.ply"]
 CAD = ["fandisk.obj", "featuretype.stl", "compliant_jaw.stl"]

@@ -6,14 +6,13 @@ import bpy
 import numpy as np
 import pytest
 from checks import assert_solid, contains, shell_volumes, volume
-from objects import add, link, run, select, state, world_mesh
+from objects import add, link, read_file, run, select, state, world_mesh
 from shapes import box, data_file, sphere
 
 from voxelsmith.backend import LevelSet, VoxelsmithError, cache
 from voxelsmith.backend.steps import STEPS
 from voxelsmith.backend.vdb import openvdb
 from voxelsmith.cli import main
-from voxelsmith.scene.files import read_file
 
 CORNER = box((0, 0, 0), (2, 2, 2))
 
@@ -147,7 +146,7 @@ def test_drains_by_empty_and_at_the_lowest_point_of_the_world(keep):
     mesh = world_mesh(result)
     assert shell_volumes(mesh) == pytest.approx([8 - 1.6**3 - 0.4 * np.pi * 0.15**2], rel=0.01)
     assert contains(mesh, [[0.9, 0.3, 0], [0, 0, -0.9], [0, 0, 0.9], [0, 0.9, 0]]).tolist() == [0, 0, 1, 1]
-    assert (abs(mesh[0]).min(axis=1).max() > 0.9999) == keep
+    assert (np.count_nonzero(abs(mesh[0]).max(axis=1) > 0.999) < 500) == keep
     assert (len(bpy.data.meshes), result.voxelsmith.report["faces"]) == (2, len(result.data.polygons))
 
 
@@ -195,7 +194,7 @@ def test_our_vdb_files_open_whole(tmp_path, width):
     original = LevelSet.from_mesh(*sphere(1, (700, 0, 0)), 0.03, half_width=width)
     original.save(tmp_path / "ball.vdb")
     loaded = LevelSet.load(tmp_path / "ball.vdb")
-    assert (loaded.voxel_size, loaded.half_width) == (0.03, width)
+    assert (loaded.voxel_size, loaded.half_width) == (pytest.approx(0.03, rel=1e-9), width)
     assert np.asarray(loaded.to_dense()) == pytest.approx(np.asarray(original.to_dense()), abs=1e-6)
 
 

@@ -1,0 +1,89 @@
+"""Hand jobs to the worker process without ever waiting for it, and without threads."""
+
+import json
+import shutil
+import subprocess
+import sys
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+
+from . import wire
+from .errors import VoxelsmithError
+from .inputs import Job
+from .outputs import Output
+from .report import Report
+
+# Installed, the package has a name that only Blender can import, so the worker loads it by its folder.
+_START = """
+import importlib.util, json, sys
+sys.path[:], package, *arguments = json.loads(sys.argv[1])
+spec = importlib.util.spec_from_file_location("voxelsmith", package)
+sys.modules["voxelsmith"] = importlib.util.module_from_spec(spec)
+importlib.import_module("voxelsmith.backend.worker").serve(*arguments)
+"""
+
+
+class Client:
+    """Runs one job at a time: a new one replaces the last. The process starts, or starts again, on demand."""
+
+    def __init__(self, kernel_cache: str | None) -> None:
+        self.process: subprocess.Popen[bytes] | None = None
+        self.progress = "", 0.0
+        self.number = 0  # Of the latest job.
+        self._kernel_cache, self._folder = kernel_cache, Path()
+
+    def submit(self, job: Job) -> int:
+        """Start a job, and give its number."""
+        if self.process is None or self.process.poll() is not None:
+            self._start()
+        self.number, self.progress = self.number + 1, ("Starting", 0.0)
+        try:
+            for unclaimed in (*self._folder.glob("*.done"), *self._folder.glob("*.progress")):
+                unclaimed.unlink()
+            wire.write(self._folder / f"{self.number}.job", job)
+        except OSError as error:
+            raise VoxelsmithError(f"Cannot hand the job over in {self._folder}: {error.strerror}") from error
+        self._want(self.number)
+        return self.number
+
+    def poll(self) -> tuple[Output, Report] | None:
+        """Give the latest job's result, once, if it is ready. Raises its refusal."""
+        has_died = self.process is None or self.process.poll() is not None
+        with suppress(FileNotFoundError, PermissionError):
+            self.progress = wire.take(self._folder / f"{self.number}.progress")
+        if (done := self._folder / f"{self.number}.done").exists():
+            if isinstance(outcome := wire.take(done), str):
+                raise VoxelsmithError(outcome)
+            return outcome
+        if has_died:
+            raise VoxelsmithError(
+                "The worker process stopped, perhaps for lack of memory. The next job starts a new one"
+            )
+        return None
+
+    def cancel(self) -> None:
+        self._want(0)
+
+    def close(self) -> None:
+        if self.process:
+            self.process.kill()
+            self.process.communicate()
+            self.process = None
+            shutil.rmtree(self._folder, ignore_errors=True)
+
+    def _start(self) -> None:
+        self.close()
+        self._folder = Path(tempfile.mkdtemp(prefix="voxelsmith-"))
+        settings = [list(map(str, sys.path)), str(Path(__file__).parents[1] / "__init__.py"), str(self._folder)]
+        self.process = subprocess.Popen(
+            [sys.executable, "-P", "-c", _START, json.dumps([*settings, self._kernel_cache])],
+            stdin=subprocess.PIPE,
+            bufsize=0,
+            creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
+        )
+
+    def _want(self, number: int) -> None:
+        if self.process and self.process.stdin:
+            with suppress(OSError):  # A worker that has died is noticed by `poll`.
+                self.process.stdin.write(b"%d\n" % number)

@@ -1,0 +1,7 @@
+"""Peak bytes of a job, as measured by benchmarks/scaling.py and rounded up."""
+
+MESH_BYTES = 170  # For each face of the result, as are the next two.
+BAND_BYTES = 150
+THIN_BYTES = 300
+PLANE_BYTES = 12  # For each lattice plane that a triangle crosses: its entries in the leaves' lists.
+TRIANGLE_BYTES = 250

@@ -1,0 +1,67 @@
+"""Pass jobs and results between processes, as files that hold JSON followed by plain arrays."""
+
+import json
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from .inputs import Geometry, Job, PlacedVolume, Resources
+from .outputs import QuadMesh, TriangleMesh
+from .primitive import Primitive
+from .recipe import Recipe
+from .references import Named
+from .report import Repairs, Report
+
+_KINDS = {
+    kind.__name__: kind
+    for kind in (Geometry, Job, Named, PlacedVolume, Primitive, QuadMesh, Repairs, Report, Resources, TriangleMesh)
+}
+
+
+def write(path: Path, value: Any) -> None:
+    """Write a file that appears only once it is whole."""
+    arrays: list[np.ndarray] = []
+    header, draft = json.dumps(_encode(value, arrays)), path.with_suffix(".part")
+    with draft.open("wb") as file:
+        file.write(f"{len(arrays)} {header}\n".encode())
+        for array in arrays:
+            np.save(file, array, allow_pickle=False)
+    draft.replace(path)
+
+
+def take(path: Path) -> Any:
+    """Read a file, and delete it."""
+    with path.open("rb") as file:
+        count, header = file.readline().split(b" ", 1)
+        arrays = [np.load(file) for _ in range(int(count))]
+    path.unlink()
+    return _decode(json.loads(header), arrays)
+
+
+def _encode(value: Any, arrays: list[np.ndarray]) -> Any:
+    """Give plain values as they are, and all else as a list that starts with its kind."""
+    if isinstance(value, np.ndarray):
+        arrays.append(value)
+        return ["array", len(arrays) - 1]
+    if isinstance(value, Recipe):
+        return ["recipe", value.to_json()]
+    if isinstance(value, Path):
+        return ["path", str(value)]
+    if isinstance(value, tuple | dict):
+        items = value.items() if isinstance(value, dict) else value
+        return [type(value).__name__, *(_encode(item, arrays) for item in items)]
+    if type(value).__name__ in _KINDS:
+        return [type(value).__name__, *(_encode(getattr(value, each.name), arrays) for each in fields(value))]
+    return value
+
+
+def _decode(value: Any, arrays: list[np.ndarray]) -> Any:
+    if not isinstance(value, list):
+        return value
+    kind, *rest = value
+    if kind in ("array", "recipe", "path"):
+        return arrays[rest[0]] if kind == "array" else Recipe.from_json(rest[0]) if kind == "recipe" else Path(rest[0])
+    items = [_decode(item, arrays) for item in rest]
+    return tuple(items) if kind == "tuple" else dict(items) if kind == "dict" else _KINDS[kind](*items)

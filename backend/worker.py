@@ -1,0 +1,78 @@
+"""The process that runs jobs for a Blender with a window.
+
+Each line on its input is the number of the one job that is wanted now, or 0 for none. Job n is the file
+`n.job` in its folder. It leaves `n.progress` there while it works, and `n.done` in the end.
+"""
+
+import os
+import shutil
+import sys
+import traceback
+from contextlib import suppress
+from pathlib import Path
+from queue import SimpleQueue
+from threading import Thread
+
+import warp as wp
+
+from ..kernels.launch import watched
+from . import wire
+from .errors import VoxelsmithError
+from .job import run_job
+from .report import announcing
+
+_LOADING = "Preparing kernels, which takes up to a minute the first time"
+
+
+class _SupersededError(BaseException):
+    """Not an `Exception`, so that it is never taken for a fault of the GPU."""
+
+
+class _Worker:
+    def __init__(self, folder: Path) -> None:
+        self.folder, self.wanted = folder, 0
+        self.queue: SimpleQueue[int] = SimpleQueue()
+
+    def listen(self) -> None:
+        for line in sys.stdin:
+            self.wanted = int(line)
+            self.queue.put(self.wanted)
+        shutil.rmtree(self.folder, ignore_errors=True)
+        os._exit(0)  # Blender has gone, however it went, and no job is worth finishing.
+
+    def run(self, number: int) -> None:
+        job, shown = wire.take(self.folder / f"{number}.job"), ["", 0.0, False]
+
+        def show(text: str, share: float, is_loading: bool) -> None:
+            if shown != [text, share, is_loading]:
+                shown[:] = text, share, is_loading
+                with suppress(PermissionError):  # On Windows, while Blender reads the last one.
+                    wire.write(self.folder / f"{number}.progress", (_LOADING if is_loading else text, share))
+
+        def before_launch(is_loading: bool) -> None:
+            if self.wanted != number:
+                raise _SupersededError
+            show(shown[0], shown[1], is_loading)  # type: ignore[arg-type]
+
+        outcome: object
+        try:
+            with watched(before_launch), announcing(lambda text, share: show(text, share, False)):
+                outcome = run_job(job)
+        except _SupersededError:
+            outcome = None
+        except VoxelsmithError as error:
+            outcome = str(error)
+        except Exception as error:
+            traceback.print_exc()
+            outcome = f"The job failed unexpectedly: {error!r}"
+        wire.write(self.folder / f"{number}.done", outcome)
+
+
+def serve(folder: str, kernel_cache: str | None) -> None:
+    """Run jobs until the input ends."""
+    wp.config.kernel_cache_dir = kernel_cache
+    worker = _Worker(Path(folder))
+    Thread(target=worker.listen, daemon=True).start()
+    while True:
+        if number := worker.queue.get():
+            worker.run(number)

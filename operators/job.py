@@ -1,0 +1,104 @@
+"""The base of every operator that runs a job."""
+
+import time
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import bpy
+
+from ..backend.errors import VoxelsmithError
+
+if TYPE_CHECKING:
+    from ..backend.report import Report
+    from ..scene.plans import Plan
+
+_POLL_SECONDS = 0.01
+_LOOKING_AROUND = ("MIDDLEMOUSE", "WHEEL", "TRACKPAD", "NDOF", "NUMPAD", "MOUSE", "TIMER", "WINDOW", "INBETWEEN")
+
+
+class JobOperator(bpy.types.Operator):
+    """`execute` waits, as scripts expect. `invoke` leaves Blender responsive, and can be cancelled.
+
+    The modules that do the work are imported on first use, to keep Blender's start quick.
+    """
+
+    bl_options = {"REGISTER", "UNDO"}
+
+    def plan(self, context: bpy.types.Context, is_preview: bool) -> "Plan":
+        raise NotImplementedError
+
+    def execute(self, context: bpy.types.Context) -> set[str]:
+        from ..scene.running import run_now
+
+        self._start = time.perf_counter()
+        try:
+            plan = self.plan(context, is_preview=self.options.is_repeat)
+            return self._succeed(plan.finish(*run_now(plan.job)))
+        except VoxelsmithError as error:
+            return self._refuse(error)
+
+    def invoke(self, context: bpy.types.Context, _event: bpy.types.Event) -> set[str]:
+        if bpy.app.background:
+            return self.execute(context)
+        from ..scene import live, running
+
+        self._start = time.perf_counter()
+        live.suspend(True)
+        try:
+            self._plan = self.plan(context, is_preview=False)
+            self._number, self._shown = running.submit(self._plan.job), None
+        except BaseException as error:
+            live.suspend(False)
+            if isinstance(error, VoxelsmithError):
+                return self._refuse(error)
+            raise
+        self._timer = context.window_manager.event_timer_add(_POLL_SECONDS, window=context.window)
+        context.window_manager.modal_handler_add(self)
+        return {"RUNNING_MODAL"}
+
+    def modal(self, context: bpy.types.Context, event: bpy.types.Event) -> set[str]:
+        from ..scene import running
+
+        if event.type == "ESC" or running.client().number != self._number:
+            self.cancel(context)
+            return {"CANCELLED"}
+        if event.type != "TIMER":  # Anything but looking around could change what the plan was made from.
+            return {"PASS_THROUGH"} if event.type.startswith(_LOOKING_AROUND) else {"RUNNING_MODAL"}
+        try:
+            outcome = running.client().poll()
+        except VoxelsmithError as error:
+            self.cancel(context)
+            return self._refuse(error)
+        if outcome is None:
+            if self._shown != running.client().progress:
+                self._shown = running.client().progress
+                running.show_progress(context.workspace, self.bl_label, "Cancel")
+            return {"PASS_THROUGH"}
+        self.cancel(context)
+        return self._succeed(self._plan.finish(*outcome))
+
+    def cancel(self, context: bpy.types.Context) -> None:
+        from ..scene import live, running
+
+        running.client().cancel()
+        running.show_progress(context.workspace, None)
+        context.window_manager.event_timer_remove(self._timer)
+        live.suspend(False)
+
+    def _succeed(self, report: "Report") -> set[str]:
+        if not report.is_preview:
+            self.report({"INFO"}, ". ".join(replace(report, seconds=time.perf_counter() - self._start).lines()))
+        for warning in report.warnings:
+            self.report({"WARNING"}, warning)
+        return {"FINISHED"}
+
+    def _refuse(self, error: VoxelsmithError) -> set[str]:
+        self.report({"ERROR"}, str(error))
+        return {"CANCELLED"}
+
+
+def require(operator: type, is_met: object, reason: str) -> bool:
+    """For `poll`: give a disabled button its reason."""
+    if not is_met:
+        operator.poll_message_set(reason)
+    return bool(is_met)

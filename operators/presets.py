@@ -1,0 +1,87 @@
+"""Save, share and load recipes."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import bpy
+from bpy_extras.io_utils import ExportHelper, ImportHelper
+
+from ..backend.errors import VoxelsmithError
+from ..backend.references import Solids
+from ..scene import presets, stack
+from .buttons import VOXELSMITH_OT_use_preset
+from .stack import OnStack
+
+
+class _Save(OnStack, bpy.types.Operator):
+    bl_options = set()
+
+    def path(self) -> Path:
+        raise NotImplementedError
+
+    def execute(self, context: bpy.types.Context) -> set[str]:
+        try:
+            presets.save(replace(stack.recipe_of(context.view_layer.objects.active), sources=Solids()), self.path())
+        except VoxelsmithError as error:
+            self.report({"ERROR"}, str(error))
+            return {"CANCELLED"}
+        self.report({"INFO"}, f"Saved {self.path()}")
+        return {"FINISHED"}
+
+
+class VOXELSMITH_OT_preset_save(_Save):
+    """Add the recipe of the active result to the presets"""
+
+    bl_idname = "voxelsmith.preset_save"
+    bl_label = "Save Preset"
+
+    name: bpy.props.StringProperty(name="Name", default="My Preset")
+    overwrite: bpy.props.BoolProperty(
+        name="Overwrite", description="Replace a saved preset of the same name", options={"SKIP_SAVE"}
+    )
+
+    def invoke(self, context: bpy.types.Context, _event: bpy.types.Event) -> set[str]:
+        return context.window_manager.invoke_props_dialog(self)
+
+    def execute(self, context: bpy.types.Context) -> set[str]:
+        if not self.overwrite and self.name.strip().lower() in (path.stem.lower() for path in presets.own()):
+            self.report({"ERROR"}, f"There is already a preset named {self.name!r}")
+            return {"CANCELLED"}
+        return super().execute(context)
+
+    def path(self) -> Path:
+        return presets.own_path(self.name)
+
+
+class VOXELSMITH_OT_preset_export(_Save, ExportHelper):
+    """Write the recipe of the active result to a file, to share or to use in batch runs"""
+
+    bl_idname = "voxelsmith.preset_export"
+    bl_label = "Export Recipe"
+
+    filename_ext = ".json"
+    filter_glob: bpy.props.StringProperty(default="*.json", options={"HIDDEN"})
+
+    def path(self) -> Path:
+        return Path(bpy.path.abspath(self.filepath))
+
+
+class VOXELSMITH_OT_preset_load(bpy.types.Operator, ImportHelper):
+    """Use a recipe from a file"""
+
+    bl_idname = "voxelsmith.preset_load"
+    bl_label = "Load Recipe"
+
+    filter_glob: bpy.props.StringProperty(default="*.json", options={"HIDDEN"})
+    poll = classmethod(VOXELSMITH_OT_use_preset.poll.__func__)
+
+    def execute(self, _context: bpy.types.Context) -> set[str]:
+        try:
+            bpy.ops.voxelsmith.use_preset("INVOKE_DEFAULT", True, filepath=self.filepath)
+        except RuntimeError as error:
+            self.report({"ERROR"}, str(error).removeprefix("Error: ").strip())
+            return {"CANCELLED"}
+        return {"FINISHED"}
+
+
+CLASSES = VOXELSMITH_OT_preset_save, VOXELSMITH_OT_preset_export, VOXELSMITH_OT_preset_load

@@ -1,0 +1,205 @@
+"""Edit the stack of the active result. The live update does the rest."""
+
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import bpy
+
+from ..backend.errors import VoxelsmithError
+from ..backend.recipe import Recipe
+from ..backend.references import Named
+from ..backend.shapes import SHAPES
+from ..backend.steps import STEPS
+from ..scene import stack
+from ..scene.selection import add_empty
+from .buttons import label_of
+from .job import JobOperator, require
+
+if TYPE_CHECKING:
+    from ..scene.plans import Plan
+
+
+class OnStack:
+    bl_options = {"UNDO", "INTERNAL"}
+
+    @classmethod
+    def poll(cls, context: bpy.types.Context) -> bool:
+        active = context.view_layer.objects.active
+        return require(
+            cls, stack.is_editable(active), "The active object is not a Voxelsmith result that can be edited"
+        )
+
+
+class _Edit(OnStack, bpy.types.Operator):
+    def edit(self, result: bpy.types.Object, recipe: Recipe) -> Recipe:
+        raise NotImplementedError
+
+    def execute(self, context: bpy.types.Context) -> set[str]:
+        result = context.view_layer.objects.active
+        try:
+            stack.store(result, self.edit(result, stack.recipe_of(result)))
+        except (VoxelsmithError, IndexError) as error:
+            self.report({"ERROR"}, "There is no such step or item" if isinstance(error, IndexError) else str(error))
+            return {"CANCELLED"}
+        return {"FINISHED"}
+
+
+class VOXELSMITH_OT_update(OnStack, JobOperator):
+    """Recompute the active result from its sources as they are now"""
+
+    bl_idname = "voxelsmith.update"
+    bl_label = "Update"
+    bl_options = {"UNDO"}
+
+    def plan(self, context: bpy.types.Context, is_preview: bool) -> "Plan":
+        from ..scene.plans import plan_update
+
+        return plan_update(context.view_layer.objects.active)
+
+    def _refuse(self, error: VoxelsmithError) -> set[str]:
+        stack.set_error(bpy.context.view_layer.objects.active, str(error))
+        return super()._refuse(error)
+
+
+class VOXELSMITH_OT_apply(OnStack, bpy.types.Operator):
+    """Keep the result as a plain object, and discard its stack"""
+
+    bl_idname = "voxelsmith.apply"
+    bl_label = "Apply"
+
+    def execute(self, context: bpy.types.Context) -> set[str]:
+        from ..scene import live, results
+
+        result = context.view_layer.objects.active
+        if live.is_busy(result) or not results.shown_inputs(result):
+            self.report({"ERROR"}, "The result is only a preview so far. Let it finish updating first")
+            return {"CANCELLED"}
+        results.apply(result)
+        return {"FINISHED"}
+
+
+class VOXELSMITH_OT_show_sources(OnStack, bpy.types.Operator):
+    """Show or hide the sources and operands in the viewport"""
+
+    bl_idname = "voxelsmith.show_sources"
+    bl_label = "Show Sources"
+
+    show: bpy.props.BoolProperty(name="Show", default=True, options={"SKIP_SAVE"})
+
+    def execute(self, context: bpy.types.Context) -> set[str]:
+        stack.set_hidden(stack.inputs_of(context.view_layer.objects.active), not self.show)
+        return {"FINISHED"}
+
+
+class VOXELSMITH_OT_source_remove(_Edit):
+    """Take the highlighted object out of the sources, and show it again"""
+
+    bl_idname = "voxelsmith.source_remove"
+    bl_label = "Remove Source"
+
+    def edit(self, result: bpy.types.Object, recipe: Recipe) -> Recipe:
+        own = result.voxelsmith
+        if source := own.sources[own.active_source].object:
+            stack.set_hidden([source], False)
+            source.hide_render = False
+        own.sources.remove(own.active_source)
+        own.active_source = max(own.active_source - 1, 0)
+        return recipe
+
+
+class VOXELSMITH_OT_step_add(_Edit):
+    """Add a step at the end of the stack"""
+
+    bl_idname = "voxelsmith.step_add"
+    bl_label = "Add Step"
+
+    type: bpy.props.EnumProperty(
+        name="Type", items=[(name, label_of(step), step.__doc__) for name, step in STEPS.items()]
+    )
+
+    def edit(self, result: bpy.types.Object, recipe: Recipe) -> Recipe:
+        return replace(recipe, steps=(*recipe.steps, STEPS[self.type]()))
+
+
+class VOXELSMITH_OT_step_edit(_Edit):
+    bl_idname = "voxelsmith.step_edit"
+    bl_label = "Edit Step"
+
+    index: bpy.props.IntProperty(min=0)
+    action: bpy.props.EnumProperty(
+        items=[
+            ("UP", "Move Up", "Run this step earlier"),
+            ("DOWN", "Move Down", "Run this step later"),
+            ("DUPLICATE", "Duplicate", "Add a copy of this step after it"),
+            ("REMOVE", "Remove", "Remove this step"),
+        ]
+    )
+
+    @classmethod
+    def description(cls, _context: bpy.types.Context, properties: bpy.types.OperatorProperties) -> str:
+        return properties.bl_rna.properties["action"].enum_items[properties.action].description
+
+    def edit(self, result: bpy.types.Object, recipe: Recipe) -> Recipe:
+        order = list(range(len(recipe.steps)))
+        order.pop(self.index)
+        places = {"UP": [-1], "DOWN": [1], "DUPLICATE": [0, 0], "REMOVE": []}[self.action]
+        for shift in places:
+            order.insert(max(self.index + shift, 0), self.index)
+        changed, rows = replace(recipe, steps=tuple(recipe.steps[index] for index in order)), result.voxelsmith.steps
+        for row, is_expanded in zip(rows, [rows[index].is_expanded for index in order], strict=False):
+            row.is_expanded = is_expanded
+        return changed
+
+
+class _ListEdit(_Edit):
+    step: bpy.props.IntProperty(description="The index of the step, or -1 for the sources", options={"HIDDEN"})
+    setting: bpy.props.StringProperty(options={"HIDDEN"})
+
+    def changed(self, result: bpy.types.Object, items: list) -> list:
+        raise NotImplementedError
+
+    def edit(self, result: bpy.types.Object, recipe: Recipe) -> Recipe:
+        owner = recipe if self.step < 0 else recipe.steps[self.step]
+        listing = getattr(owner, self.setting)
+        owner = replace(owner, **{self.setting: type(listing)(tuple(self.changed(result, list(listing.items))))})
+        steps = (*recipe.steps[: self.step], owner, *recipe.steps[self.step + 1 :])
+        return owner if self.step < 0 else replace(recipe, steps=steps)
+
+
+class VOXELSMITH_OT_item_remove(_ListEdit):
+    """Take this out of the list"""
+
+    bl_idname = "voxelsmith.item_remove"
+    bl_label = "Remove"
+
+    index: bpy.props.IntProperty(min=0)
+
+    def changed(self, result: bpy.types.Object, items: list) -> list:
+        del items[self.index]
+        return items
+
+
+class VOXELSMITH_OT_item_add(_ListEdit):
+    """Add an empty at the 3D cursor, and use it here"""
+
+    bl_idname = "voxelsmith.item_add"
+    bl_label = "Add Empty"
+
+    shape: bpy.props.EnumProperty(
+        name="Shape", items=[(name, label_of(shape), shape.__doc__) for name, shape in SHAPES.items()]
+    )
+
+    def changed(self, result: bpy.types.Object, items: list) -> list:
+        return [*items, Named(add_empty(None if self.setting == "drains" else self.shape, result).name)]
+
+
+CLASSES = (
+    VOXELSMITH_OT_update,
+    VOXELSMITH_OT_apply,
+    VOXELSMITH_OT_show_sources,
+    VOXELSMITH_OT_source_remove,
+    VOXELSMITH_OT_step_add,
+    VOXELSMITH_OT_step_edit,
+    VOXELSMITH_OT_item_remove,
+    VOXELSMITH_OT_item_add,
+)

@@ -1,0 +1,130 @@
+"""The stack of the active result, laid out like the modifier stack."""
+
+from typing import Any
+
+import bpy
+
+from ..backend.errors import VoxelsmithError
+from ..backend.recipe import Recipe, VolumeOutput
+from ..backend.references import Listing, Named, Places
+from ..backend.steps import Step
+from ..operators.buttons import draw_setting, draw_settings, label_of
+from ..scene import estimates, stack
+from ..scene.fields import shown_settings
+from .common import Sidebar, draw_text
+
+_MOST_ITEMS = 8
+
+
+class VIEW3D_UL_voxelsmith_sources(bpy.types.UIList):
+    def draw_item(self, _context: Any, layout: Any, _data: Any, item: Any, _icon: int, _owner: Any, _name: str) -> None:
+        if stack.exists(item.object):
+            layout.label(text=item.object.name, translate=False, icon=f"OUTLINER_OB_{item.object.type}")
+        else:
+            layout.alert = True
+            layout.label(text="Deleted", icon="ERROR")
+
+
+class VIEW3D_PT_voxelsmith_stack(Sidebar):
+    bl_label = "Stack"
+
+    @classmethod
+    def poll(cls, context: bpy.types.Context) -> bool:
+        return stack.has_stack(context.object)
+
+    def draw(self, context: bpy.types.Context) -> None:
+        layout, own = self.layout, context.object.voxelsmith
+        try:
+            recipe = stack.recipe_of(context.object)
+        except VoxelsmithError as error:
+            draw_text(layout, [str(error)], is_error=True)
+            return
+        layout.enabled = stack.is_editable(context.object)
+        row = layout.row(align=True)
+        row.prop(own, "is_live", toggle=True)
+        row.operator("voxelsmith.update")
+        row.operator("voxelsmith.apply")
+        if own.error and not 0 < own.error_step <= len(recipe.steps):
+            draw_text(layout.box(), [own.error], is_error=True)
+        _draw_sources(layout, own, recipe)
+        draw_settings(layout.column(), own.settings, Recipe)
+        estimate = layout.column()
+        estimate.active = False
+        draw_text(estimate, estimates.for_report(own.report, recipe))
+
+        layout.operator_menu_enum("voxelsmith.step_add", "type", icon="ADD")
+        for index, (step, stored) in enumerate(zip(recipe.steps, own.steps, strict=False)):
+            _draw_step(layout, index, step, stored, own.error if own.error_step == index + 1 else "")
+
+        output = layout.column()
+        output.use_property_split, output.use_property_decorate = True, False
+        output.row().prop(own, "output", expand=True)
+        if isinstance(recipe.output, VolumeOutput):
+            draw_settings(output, own.volume, VolumeOutput)
+            output.operator("voxelsmith.export_volume", text="Export...", icon="EXPORT")
+        draw_text(layout.box(), [*own.report.get("lines", ()), *own.report.get("warnings", ())])
+
+
+def _draw_sources(layout: bpy.types.UILayout, own: Any, recipe: Recipe) -> None:
+    header, body = layout.panel("voxelsmith_sources", default_closed=True)
+    header.label(text=f"Sources ({len(own.sources) + len(recipe.sources.items)})")
+    are_shown = any(each.visible_get() for each in (stored.object for stored in own.sources[:1]) if each) or any(
+        each.visible_get() for name in recipe.sources.named() for each in stack.members_of(name.name)[:1]
+    )
+    text, icon = ("Hide", "HIDE_OFF") if are_shown else ("Show", "HIDE_ON")
+    header.operator("voxelsmith.show_sources", text=text, icon=icon).show = not are_shown
+    if body:
+        if own.sources:
+            row = body.row()
+            row.template_list("VIEW3D_UL_voxelsmith_sources", "", own, "sources", own, "active_source", rows=2)
+            row.operator("voxelsmith.source_remove", text="", icon="REMOVE")
+        _draw_items(body, recipe.sources, -1, "sources")
+        body.prop(own, "new_source", text="", icon="ADD", placeholder="Object or Collection")
+
+
+def _draw_items(layout: bpy.types.UILayout, listing: Listing, step: int, setting: str) -> None:
+    for index, item in enumerate(listing.items[:_MOST_ITEMS]):
+        row = layout.row(align=True)
+        found = stack.find(item.name) if isinstance(item, Named) else None
+        icon = "OUTLINER_COLLECTION" if isinstance(found, bpy.types.Collection) else "OBJECT_DATA" if found else "DOT"
+        row.label(text=getattr(item, "name", None) or str(item.to_json()), icon=icon, translate=False)
+        remove = row.operator("voxelsmith.item_remove", text="", icon="X", emboss=False)
+        remove.step, remove.setting, remove.index = step, setting, index
+    if len(listing.items) > _MOST_ITEMS:
+        layout.label(text=f"And {len(listing.items) - _MOST_ITEMS} more")
+
+
+def _draw_step(layout: bpy.types.UILayout, index: int, step: Step, stored: Any, error: str) -> None:
+    box, view = layout.box(), getattr(stored, step.name)
+    header = box.row(align=True)
+    header.prop(
+        stored, "is_expanded", text="", emboss=False, icon="DOWNARROW_HLT" if stored.is_expanded else "RIGHTARROW"
+    )
+    title = header.row()
+    title.alert, title.active = bool(error), not step.mute
+    title.label(text=label_of(step))
+    header.prop(view, "mute", text="", emboss=False, icon="CHECKBOX_DEHLT" if step.mute else "CHECKBOX_HLT")
+    for action, icon in (("UP", "TRIA_UP"), ("DOWN", "TRIA_DOWN"), ("DUPLICATE", "DUPLICATE"), ("REMOVE", "X")):
+        button = header.operator("voxelsmith.step_edit", text="", icon=icon, emboss=False)
+        button.index, button.action = index, action
+    if error:
+        draw_text(box, [error], is_error=True)
+    if not stored.is_expanded:
+        return
+    body = box.column()
+    body.use_property_split, body.use_property_decorate, body.active = True, False, not step.mute
+    for setting in filter(lambda each: step.uses(each.name), shown_settings(step)):
+        if not isinstance(value := getattr(step, setting.name), Listing):
+            draw_setting(body, view, setting)
+            continue
+        row = body.row(align=True)
+        row.prop(view, setting.name, placeholder="Add")
+        if isinstance(value, Places):
+            add = row.operator("voxelsmith.item_add", text="", icon="ADD")
+        else:
+            add = row.operator_menu_enum("voxelsmith.item_add", "shape", text="", icon="ADD")
+        add.step, add.setting = index, setting.name
+        if value.items:
+            split = body.split(factor=0.38)
+            split.separator()
+            _draw_items(split.column(align=True), value, index, setting.name)

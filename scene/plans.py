@@ -1,0 +1,169 @@
+"""Jobs, each with what is to become of its result. Making a plan changes nothing in the scene."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import bpy
+import numpy as np
+
+from ..backend.errors import VoxelsmithError
+from ..backend.files import VOLUME_SUFFIXES
+from ..backend.inputs import Job
+from ..backend.outputs import Output
+from ..backend.recipe import Recipe, VolumeOutput
+from ..backend.report import Report, stage
+from . import results, stack, volume_files
+from .data import fill_mesh
+from .jobs import make_job, without_named
+from .sources import frame_of, read_base_mesh
+from .visibility import revealed
+
+
+@dataclass(frozen=True)
+class Plan:
+    job: Job
+    finish: Callable[[Output, Report], Report]
+
+
+def plan_new(chosen: Sequence[bpy.types.Object], recipe: Recipe, *, is_preview: bool = False) -> Plan:
+    """Plan a new result, which hides the `chosen` objects. Those that the recipe does not name are its sources."""
+    sources = without_named(chosen, recipe)
+    if not sources and not recipe.sources.items:
+        besides = " besides those that the recipe names" * bool(chosen)
+        raise VoxelsmithError(f"Select at least one object with faces{besides}")
+    name = f"{sources[0].name if sources else 'Solid'} {'Volume' if _is_volume(recipe) else 'Remeshed'}"
+    sculpts = [source for source in sources if source.mode == "SCULPT"]
+    with _sculpting_paused():
+        job = _with_output(_read(sources, sculpts, recipe), name, is_preview, is_live=False)
+
+    def finish(output: Output, report: Report) -> Report:
+        _set_mode("OBJECT")
+        result = results.add_result(name, recipe, sources)
+        stack.add_sources(result, sources, sculpts)
+        stack.store(result, recipe)
+        stack.set_hidden(chosen, True)
+        return results.fill_result(result, job, output, report)
+
+    return Plan(job, finish)
+
+
+def plan_update(
+    result: bpy.types.Object,
+    recipe: Recipe | None = None,
+    hidden: Sequence[bpy.types.Object] = (),
+    *,
+    is_preview: bool = False,
+    is_live: bool = False,
+) -> Plan:
+    """Plan a result anew from its sources as they are now. If that succeeds, a given `recipe` replaces its own."""
+    if result.mode != "OBJECT":
+        raise VoxelsmithError("Switch to object mode to update this result")
+    job = _with_output(_read_stack(result, recipe or stack.recipe_of(result)), result.name, is_preview, is_live)
+
+    def finish(output: Output, report: Report) -> Report:
+        if recipe:
+            stack.store(result, recipe)
+        stack.set_hidden(hidden, True)
+        return results.fill_result(result, job, output, report)
+
+    return Plan(job, finish)
+
+
+def plan_export(chosen: Sequence[bpy.types.Object], recipe: Recipe, path: Path) -> Plan:
+    """Plan a volume file along the world's axes: of a result by its own stack, or of any objects by `recipe`."""
+    if path.suffix.lower() not in VOLUME_SUFFIXES:
+        raise VoxelsmithError(f"Cannot write {path}: a volume is saved as .vdb or .nvdb")
+    if len(chosen) == 1 and stack.has_stack(chosen[0]) and not results.is_edited(chosen[0]):
+        job = _read_stack(chosen[0], stack.recipe_of(chosen[0]), np.linalg.inv(results.displacement(chosen[0])))
+    else:
+        job = _read(chosen, (), recipe, frame=np.eye(4))
+    return Plan(replace(job, volume_path=path), lambda _output, report: report)
+
+
+def plan_in_place(sculpt: bpy.types.Object, recipe: Recipe) -> Plan:
+    """Plan to replace an object's own mesh, from before its modifiers."""
+    frame, mode = frame_of(sculpt), sculpt.mode
+    to_frame = np.linalg.solve(frame, np.array(sculpt.matrix_world))[:3, :3]
+    if not np.linalg.det(to_frame):
+        raise VoxelsmithError(f"{sculpt.name!r} has a scale of zero")
+    with _sculpting_paused():
+        job = replace(make_job([], recipe, frame), source=read_base_mesh(sculpt.data, to_frame))
+
+    def finish(output: Output, report: Report) -> Report:
+        _set_mode("OBJECT")
+        positions = (output.positions + output.origin) @ np.linalg.inv(to_frame).T
+        fill_mesh(sculpt.data, replace(output, positions=positions.astype(np.float32)))
+        if np.linalg.det(to_frame) < 0:
+            sculpt.data.flip_normals()
+        if not bpy.app.background:  # Sculpt mode's own undo steps cannot hold a new mesh.
+            bpy.ops.ed.undo_push(message="Remesh in Place")
+        _set_mode(mode)
+        return report
+
+    return Plan(job, finish)
+
+
+def _is_volume(recipe: Recipe) -> bool:
+    return isinstance(recipe.output, VolumeOutput)
+
+
+def _with_output(job: Job, name: str, is_preview: bool, is_live: bool) -> Job:
+    path = volume_files.new_path(name, is_live=is_live, is_passing=is_preview) if _is_volume(job.recipe) else None
+    return replace(job, volume_path=path, is_preview=is_preview)
+
+
+def _read_stack(result: bpy.types.Object, recipe: Recipe, frame: np.ndarray | None = None) -> Job:
+    sources = stack.sources_of(result)
+    if not sources and not recipe.sources.items:
+        raise VoxelsmithError("The stack has no sources")
+    stack.require_no_cycle(result, recipe)
+    return _read(sources, [each.object for each in result.voxelsmith.sources if each.is_sculpt], recipe, result, frame)
+
+
+def _read(
+    sources: Sequence[bpy.types.Object],
+    sculpts: Sequence[bpy.types.Object],
+    recipe: Recipe,
+    result: bpy.types.Object | None = None,
+    frame: np.ndarray | None = None,
+) -> Job:
+    with stage("reading the sources"), _at_sculpt_level(sculpts), revealed(sources):
+        if frame is None:
+            frame = frame_of(sources[0].evaluated_get(bpy.context.evaluated_depsgraph_get())) if sources else np.eye(4)
+        return make_job(sources, recipe, frame, result)
+
+
+def _set_mode(mode: str) -> None:
+    active = bpy.context.view_layer.objects.active
+    if active and active.mode != mode:
+        bpy.ops.object.mode_set(mode=mode)
+
+
+@contextmanager
+def _sculpting_paused() -> Iterator[None]:
+    """Leave sculpt mode for a moment, which is when multiresolution and dynamic topology store their strokes."""
+    active = bpy.context.view_layer.objects.active
+    is_sculpting = active and active.mode == "SCULPT"
+    if is_sculpting:
+        _set_mode("OBJECT")
+    try:
+        yield
+    finally:
+        if is_sculpting:
+            _set_mode("SCULPT")
+
+
+@contextmanager
+def _at_sculpt_level(objects: Sequence[bpy.types.Object]) -> Iterator[None]:
+    """Give multiresolution meshes, for a moment, the detail that their sculptor saw."""
+    modifiers = (each for owner in objects for each in owner.modifiers if each.type == "MULTIRES")
+    levels = [(each, each.levels) for each in modifiers if each.levels != each.sculpt_levels]
+    try:
+        for modifier, _ in levels:
+            modifier.levels = modifier.sculpt_levels
+        yield
+    finally:
+        for modifier, level in levels:
+            modifier.levels = level

@@ -1,0 +1,47 @@
+"""The add-on's preferences, and its own folders."""
+
+from pathlib import Path
+
+import bpy
+
+_PACKAGE = __package__.rpartition(".")[0]
+IS_EXTENSION = _PACKAGE.startswith("bl_ext.")
+
+
+class VoxelsmithPreferences(bpy.types.AddonPreferences):
+    bl_idname = _PACKAGE
+
+    device: bpy.props.EnumProperty(
+        name="Device",
+        description="Choose where jobs run",
+        items=[
+            ("auto", "Automatic", "Use an NVIDIA GPU if there is one, and the CPU if that fails"),
+            ("cpu", "CPU", "Leave the GPU alone"),
+        ],
+    )
+    threads: bpy.props.IntProperty(
+        name="Threads", description="Limit the CPU threads of a job. Zero uses every core", min=0, max=1024
+    )
+    memory_budget: bpy.props.FloatProperty(
+        name="Memory Budget (GB)",
+        description="Refuse jobs that need more than this. Zero allows all that is free",
+        min=0,
+    )
+
+    def draw(self, _context: bpy.types.Context) -> None:
+        self.layout.use_property_split = True
+        for name in ("device", "threads", "memory_budget"):
+            self.layout.prop(self, name)
+
+
+def preferences() -> VoxelsmithPreferences | None:
+    """Give the preferences, which exist only when Blender itself has enabled the add-on."""
+    addon = bpy.context.preferences.addons.get(_PACKAGE)
+    return addon.preferences if addon else None
+
+
+def user_folder(name: str) -> Path:
+    """Name a folder that outlasts this run of Blender."""
+    if IS_EXTENSION:
+        return Path(bpy.utils.extension_path_user(_PACKAGE, path=name))
+    return Path(bpy.utils.user_resource("DATAFILES", path="voxelsmith"), name)

@@ -1,0 +1,50 @@
+"""Which objects count as sources, and which as shapes."""
+
+import bpy
+from mathutils import Vector
+
+_SURFACE_TYPES = {"MESH", "CURVE", "SURFACE", "FONT", "META", "CURVES", "POINTCLOUD", "VOLUME"}
+_DISPLAYS = {"sphere": "SPHERE", "box": "CUBE", "cylinder": "CUBE", "capsule": "CUBE", "half_space": "SINGLE_ARROW"}
+
+
+def chosen_shape(empty: bpy.types.Object) -> str | None:
+    """Name the shape set in the sidebar. The command line runs without the add-on's properties."""
+    is_set = hasattr(bpy.types.Object, "voxelsmith") and empty.is_property_set("voxelsmith")
+    return empty.voxelsmith.shape if is_set and empty.voxelsmith.shape != "auto" else None
+
+
+def shape_of(empty: bpy.types.Object) -> str | None:
+    """Name the analytic shape that an Empty stands for: the one chosen for it, or the one it is drawn as."""
+    if empty.type != "EMPTY" or empty.is_instancer:
+        return None
+    return chosen_shape(empty) or {"SPHERE": "sphere", "CUBE": "box"}.get(empty.empty_display_type)
+
+
+def selected_sources(context: bpy.types.Context) -> list[bpy.types.Object]:
+    """List the selected objects that can have faces, the active one first. One being edited counts as selected."""
+    active, chosen = context.view_layer.objects.active, list(context.view_layer.objects.selected)
+    if active and (active in chosen or active.mode != "OBJECT"):
+        chosen = [active, *(each for each in chosen if each != active)]
+    return [each for each in chosen if each.type in _SURFACE_TYPES or each.is_instancer or shape_of(each)]
+
+
+def select_only(chosen: bpy.types.Object) -> None:
+    objects = bpy.context.view_layer.objects
+    for each in list(objects.selected):
+        each.select_set(False)
+    chosen.select_set(True)
+    objects.active = chosen
+
+
+def add_empty(shape: str | None, beside: bpy.types.Object) -> bpy.types.Object:
+    """Add a shape, or a marker, at the 3D cursor and to the scale of a result. A half-space goes under it."""
+    empty, size = bpy.data.objects.new((shape or "drain").replace("_", " ").title(), None), max(beside.dimensions)
+    beside.users_collection[0].objects.link(empty)
+    empty.location, empty.empty_display_size, empty.show_in_front = bpy.context.scene.cursor.location, size / 5, True
+    if shape:
+        empty.voxelsmith.shape, empty.empty_display_type = shape, _DISPLAYS.get(shape, "SPHERE")
+    if shape == "half_space":
+        corners = [beside.matrix_world @ Vector(corner) for corner in beside.bound_box]
+        empty.location = sum(corners, Vector()) / 8
+        empty.location.z = min(corner.z for corner in corners) + 0.04 * size
+    return empty

@@ -1,0 +1,127 @@
+"""The stack that a result keeps: its sources, its recipe, and what the recipe's names stand for.
+
+The recipe is stored as the same JSON that presets use, and the panel's fields read and write that.
+"""
+
+import json
+import re
+from collections.abc import Iterable
+from functools import lru_cache
+
+import bpy
+
+from ..backend.errors import VoxelsmithError
+from ..backend.recipe import Recipe
+
+FORMAT = 1
+_GONE = " (deleted)"
+_parse = lru_cache(64)(Recipe.load)
+
+
+def has_stack(candidate: bpy.types.Object | None) -> bool:
+    # Merely reading the property would add it to every object in the file.
+    return bool(candidate and candidate.is_property_set("voxelsmith") and candidate.voxelsmith.recipe)
+
+
+def is_editable(candidate: bpy.types.Object | None) -> bool:
+    return has_stack(candidate) and not (candidate.library or candidate.override_library or candidate.data.library)
+
+
+def exists(target: bpy.types.ID | None) -> bool:
+    """A deleted object lives on while a stack points to it, but is then in no collection."""
+    if isinstance(target, bpy.types.Object):
+        return target.name in bpy.context.scene.objects or bool(target.users_collection)
+    return target is not None
+
+
+def find(name: str) -> bpy.types.Object | bpy.types.Collection | None:
+    """Look up an object, or else a collection."""
+    found = bpy.data.objects.get(name)
+    return found if exists(found) else bpy.data.collections.get(name)
+
+
+def members_of(name: str) -> list[bpy.types.Object]:
+    found = find(name)
+    return list(found.all_objects) if isinstance(found, bpy.types.Collection) else [found] if found else []
+
+
+def recipe_of(result: bpy.types.Object) -> Recipe:
+    """Give a result's recipe, with the names that its objects and collections have now."""
+    stack = result.voxelsmith
+    if stack.format > FORMAT:
+        raise VoxelsmithError("This stack was saved by a later version of Voxelsmith")
+    # A name whose object has gone must not fall to another object that takes it.
+    current = {
+        each.name: each.target.name if exists(each.target) else each.name.removesuffix(_GONE) + _GONE
+        for each in stack.references
+    }
+    recipe = _parse(stack.recipe)
+    return (
+        recipe
+        if all(old == new for old, new in current.items())
+        else recipe.renamed(lambda name: current.get(name, name))
+    )
+
+
+def store(result: bpy.types.Object, recipe: Recipe) -> None:
+    """Replace a result's recipe."""
+    stack = result.voxelsmith
+    stack.format, stack.recipe = FORMAT, json.dumps(recipe.to_json())
+    stack.references.clear()
+    for name in dict.fromkeys(named.name for _, _, named in recipe.names(with_muted=True)):
+        if target := find(name):
+            reference = stack.references.add()
+            reference.name, reference.target = name, target
+    while len(stack.steps) > len(recipe.steps):
+        stack.steps.remove(len(stack.steps) - 1)
+    while len(stack.steps) < len(recipe.steps):
+        stack.steps.add()
+    result.update_tag(refresh={"OBJECT"})
+
+
+def add_sources(
+    result: bpy.types.Object, sources: Iterable[bpy.types.Object], sculpts: Iterable[bpy.types.Object] = ()
+) -> None:
+    for source in sources:
+        stored = result.voxelsmith.sources.add()
+        stored.object, stored.is_sculpt = source, source in sculpts
+
+
+def sources_of(result: bpy.types.Object) -> list[bpy.types.Object]:
+    sources = [each.object for each in result.voxelsmith.sources]
+    if not all(map(exists, set(sources) - set(bpy.context.scene.objects))):
+        raise VoxelsmithError("A source has been deleted. Undo that, or remove it from the list")
+    return sources
+
+
+def inputs_of(result: bpy.types.Object, recipe: Recipe | None = None) -> set[bpy.types.Object]:
+    """Give the objects that a stack reads: its sources, and all that its recipe names."""
+    names = {named.name for _, _, named in (recipe or recipe_of(result)).names()}
+    named = {member for name in names for member in members_of(name)} - {result}
+    present = set(bpy.context.scene.objects)
+    sources = (each.object for each in result.voxelsmith.sources)
+    return named | {each for each in sources if each in present or exists(each)}
+
+
+def require_no_cycle(result: bpy.types.Object, recipe: Recipe) -> None:
+    seen, waiting = set(), inputs_of(result, recipe)
+    while waiting:
+        seen.add(each := waiting.pop())
+        further = inputs_of(each) if has_stack(each) else set()
+        if each == result or result in further:
+            raise VoxelsmithError(f"A stack cannot depend on itself, as this one would through {each.name!r}")
+        waiting |= further - seen
+
+
+def set_error(result: bpy.types.Object, message: str) -> None:
+    """Keep a refusal on the stack, at the step that it names."""
+    found = re.match(r"Step (\d+) \(\w+\): (.*)", message, re.DOTALL)
+    result.voxelsmith.error_step, result.voxelsmith.error = (int(found[1]), found[2]) if found else (0, message)
+
+
+def set_hidden(objects: Iterable[bpy.types.Object], hidden: bool) -> None:
+    """Hide objects in a way that keeps them evaluated. They stay out of renders when shown again."""
+    present = set(bpy.context.view_layer.objects)
+    for each in present.intersection(objects):
+        each.hide_set(hidden)
+        each.hide_render |= hidden
