@@ -1,6 +1,6 @@
 """Turn the settings of a job's steps into the arguments of `LevelSet` methods."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -78,7 +78,7 @@ class Context:
             return [place for item in value.items for place in self._places(item)]
         return value
 
-    def operands(self, solids: Solids, *, as_one: bool) -> list[LevelSet | Primitive]:
+    def operands(self, solids: Solids, *, as_one: bool) -> list[Any]:
         """Look up operands. Where only their union matters, `as_one` converts all their meshes in one go."""
         meshes = (
             [name for name in solids.named() if len((found := self._find(name)).faces) or found.volumes]
@@ -88,6 +88,8 @@ class Context:
         if len(meshes) < 2:
             return [self._operand(item) for item in solids.items]
         merged, rest = Geometry.of([self._find(name) for name in meshes]), set(solids.items) - set(meshes)
+        if self.level_set(merged).repairs.cavities_kept:  # One operand may have been taken for a cavity of another.
+            return self.operands(solids, as_one=False)
         return [self.level_set(merged), *(self._operand(item) for item in solids.items if item in rest)]
 
     def _find(self, name: Named) -> Geometry:
@@ -95,22 +97,27 @@ class Context:
             raise unknown("name", name.name, [each.name for each in self.job.named])
         return self.job.named[name]
 
-    def _operand(self, item: Named | Shape) -> LevelSet | Primitive:
+    def _operand(self, item: Named | Shape) -> tuple[Any, ...]:
+        """Give the parts of one solid. Shapes stay as they are, so that a step can bake only the part that it needs."""
         if isinstance(item, Shape):
-            return Primitive.of(item, self.scale, self.job.frame)
+            return (Primitive.of(item, self.scale, self.job.frame),)
         geometry = Geometry.of([self._find(item)])
         with blaming(repr(item.name)):
             if geometry.is_empty:
                 raise VoxelsmithError("it has no faces and is no shape")
-            if len(geometry.primitives) == 1 and not (len(geometry.faces) or geometry.volumes):
-                return geometry.primitives[0]
-            return self.level_set(geometry)
+            surfaces = replace(geometry, primitives=())
+            return (*geometry.primitives, *([] if surfaces.is_empty else [self.level_set(surfaces)]))
 
     def _mask(self, region: Region) -> list[Any]:
         groups = self.job.groups
         return [
-            (groups[item].vertices, groups[item].faces, groups[item].weights) if item in groups else self._operand(item)
+            part
             for item in region.items
+            for part in (
+                [(groups[item].vertices, groups[item].faces, groups[item].weights)]
+                if item in groups
+                else self._operand(item)
+            )
         ]
 
     def _places(self, item: Named | Triple) -> list[Any]:

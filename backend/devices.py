@@ -8,7 +8,7 @@ import warp as wp
 
 from ..kernels.launch import thread_count, threads
 from .errors import VoxelsmithError, unknown
-from .limits import TooLargeError
+from .limits import TooLargeError, within_memory
 from .report import count_of
 
 _Result = TypeVar("_Result")
@@ -64,8 +64,5 @@ def run_with_fallback(
         except Exception as error:  # Warp raises plain exceptions for driver and compiler faults.
             note = f"{device.name} failed: {error}"
         device = wp.get_device("cpu")
-    try:
-        with threads():
-            return job(device), device, note
-    except MemoryError as error:
-        raise TooLargeError("The job ran out of memory; use a larger voxel size") from error
+    with threads(), within_memory():
+        return job(device), device, note

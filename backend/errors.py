@@ -1,4 +1,4 @@
-"""The one exception that users are meant to read."""
+"""The exceptions that users are meant to read."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -6,6 +6,10 @@ from difflib import get_close_matches
 
 class VoxelsmithError(ValueError):
     """A job was refused. The message names the cause, and nothing was changed."""
+
+
+class UsageError(VoxelsmithError):
+    """The request is wrong, whatever the input holds."""
 
 
 def unknown(kind: str, name: object, known: Iterable[str]) -> VoxelsmithError:

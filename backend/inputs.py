@@ -103,6 +103,7 @@ class Job:
     down: np.ndarray = field(default_factory=lambda: np.array([0.0, 0, -1]))
     metres_per_unit: float = 1.0
     volume_path: Path | None = None
+    export_bytes: float = 0  # What the caller will need for each face of the result.
     resources: Resources = Resources()
     is_preview: bool = False  # Asks for a quick result, on a coarser lattice if need be.
 

@@ -54,7 +54,9 @@ def _run(job: Job, stages: dict[str, float]) -> tuple[Output, Report]:
     def compute(device: wp.Device) -> tuple[LevelSet, Output]:
         context = Context(job, scale, lattice, device)
         key = context.key_of(source)
-        level_set = context.level_set(source, mesh, MESH_BYTES + BAND_BYTES * bool(steps or job.volume_path))
+        level_set = context.level_set(
+            source, mesh, MESH_BYTES + job.export_bytes + BAND_BYTES * bool(steps or job.volume_path)
+        )
         for done, (where, step) in enumerate(steps.items(), 1):
             announce(where, done / (len(steps) + 2))
             with blaming(where), stage(step.name, device):

@@ -6,7 +6,7 @@ from numbers import Real
 
 import numpy as np
 
-from .errors import VoxelsmithError
+from .errors import UsageError, VoxelsmithError
 
 _SHIFT_STEP = 8192  # A multiple of the largest NanoVDB node, and small enough for float32 within it.
 
@@ -44,7 +44,7 @@ def checked_voxel_size(voxel_size: object, longest_side: float) -> float:
     """Give a usable voxel size as a float, or refuse it."""
     fitting = f"a voxel size of {longest_side / 256:.2g} fits"
     if isinstance(voxel_size, bool) or not isinstance(voxel_size, Real) or not 0 < float(voxel_size) < math.inf:
-        raise VoxelsmithError(f"The voxel size must be a finite number above zero, not {voxel_size!r}; {fitting}")
+        raise UsageError(f"The voxel size must be a finite number above zero, not {voxel_size!r}; {fitting}")
     size = float(voxel_size)
     if size > longest_side:
         raise VoxelsmithError(f"Voxel size {size:.4g} is larger than the whole source, {longest_side:.4g}; {fitting}")

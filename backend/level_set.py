@@ -28,7 +28,7 @@ from .fields import FieldBody, user_field
 from .files import VOLUME_SUFFIXES, replacing
 from .lattice import Lattice, checked_voxel_size
 from .lengths import Scale
-from .limits import Estimate, require_fit
+from .limits import Estimate, require_fit, within_memory
 from .mesh import checked_faces, quad_mesh, source_mesh
 from .outputs import Output, QuadMesh, TriangleMesh
 from .primitive import Primitive
@@ -51,7 +51,7 @@ _Result = TypeVar("_Result")
 def _threaded(method: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
     @wraps(method)
     def run(*args: _Arguments.args, **kwargs: _Arguments.kwargs) -> _Result:
-        with threads():
+        with threads(), within_memory():
             return method(*args, **kwargs)
 
     return run
@@ -269,7 +269,7 @@ class LevelSet:
 
     def _voxels(self, length: float, name: str, minimum: float = 0, grows: bool = True) -> float:
         """Give a length in voxels, unless growing by it could not fit."""
-        voxels = as_number(length, name, minimum * self.voxel_size) / self.voxel_size
+        voxels = as_number(length, name, minimum * self.voxel_size * (1 - 1e-6)) / self.voxel_size
         self._require(bands=2, growth=max(voxels, 0) if grows else 0)
         return float(np.clip(voxels, -2 * MAX_COORDINATE, 2 * MAX_COORDINATE))
 
@@ -297,6 +297,8 @@ class LevelSet:
         return lambda points: read_back(transfer(self.lattice.to_voxels(vertices), faces, shares, points))
 
     def _on_lattice(self, operand: Any, within: np.ndarray | None) -> Body:
+        if isinstance(operand, tuple) and operand:
+            return csg.combine(UNION, *(self._on_lattice(part, within) for part in operand))
         if isinstance(operand, dict):
             operand = _primitive(operand, self.voxel_size)
         if isinstance(operand, Primitive):
@@ -441,7 +443,7 @@ class LevelSet:
         """
         wall, listed = (
             self._voxels(thickness, "thickness", 1, grows=False),
-            [drains] if isinstance(drains, str) else drains,
+            _as_list(drains),
         )
         is_lowest = any(as_choice(each, "drains", ["lowest"]) for each in listed if isinstance(each, str))
         points = self.lattice.to_voxels(
@@ -523,6 +525,12 @@ def redistance(level_sets: Iterable[LevelSet], *args: Any, **kwargs: Any) -> lis
     """Apply `LevelSet.redistance` to each."""
     with threads():
         return [level_set.redistance(*args, **kwargs) for level_set in level_sets]
+
+
+def _as_list(drains: Any) -> list[Any]:
+    if isinstance(drains, list | tuple):
+        return list(drains)
+    return [] if drains is None else [drains] if isinstance(drains, str) else list(as_points(drains, "drains"))
 
 
 def _checked_width(width: Any, name: str = "half_width") -> float:

@@ -1,6 +1,8 @@
 """Estimate what a job needs, and refuse it before it allocates what is not there."""
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 
@@ -43,6 +45,15 @@ class Estimate:
 
     def fits(self, memory: float) -> bool:
         return self.reach < MAX_COORDINATE and self.faces < MAX_FACES and self.bytes < memory
+
+
+@contextmanager
+def within_memory() -> Iterator[None]:
+    """Refuse a job that runs out of memory although its estimate fitted."""
+    try:
+        yield
+    except MemoryError as error:
+        raise TooLargeError("The job ran out of memory; use a larger voxel size") from error
 
 
 def _room(device: wp.Device, needed: float) -> float:

@@ -19,6 +19,7 @@ from ..kernels.ingest import read_volume, with_lower_neighbours
 from ..kernels.lookup import gather_blocks, starts_inside
 from .errors import VoxelsmithError
 from .lattice import Lattice
+from .limits import require_bytes
 from .vdb import GRID_NAME
 from .volumes import Candidate, FloatGrid, UnusableGrid
 
@@ -80,6 +81,7 @@ def _buried_cells(band: Band) -> np.ndarray:
 def to_volume(band: Band, lattice: Lattice, device: wp.Device) -> wp.Volume:
     """Give a level set in scene units whose interior is negative and whose band is active."""
     size, source = lattice.voxel_size, band.values.device
+    require_bytes(band.grid.count * 11_000, wp.get_device("cpu"), "The NanoVDB grid")
     background = np.float32(size) * np.float32(band.width)
     corners = corners_of(upload(np.concatenate([read_back(band.grid.cells), _buried_cells(band)]), wp.vec3i, source))
     tree = wp.Volume.allocate_by_tiles(corners, size, float(background), tuple(lattice.zero), device=source)

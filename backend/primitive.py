@@ -1,6 +1,6 @@
 """Analytic shapes, once placed."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -46,6 +46,11 @@ class Primitive:
             "half_space": ((), scales),
         }[name]
         return cls.placed(name, size, matrix / np.maximum((*absorbed, 1), 1e-300))
+
+    def at_least(self, thickness: float) -> "Primitive":
+        """Give the shape with no side or diameter under `thickness`."""
+        applies = ((1.2, 0, 0), (1, 1, 1), (1, 1, 0), (1, 0, 0), (0, 1, 0), (0, 0, 0))[self.kind]
+        return replace(self, size=tuple(np.maximum(self.size, np.multiply(applies, thickness / 2)).tolist()))
 
     @property
     def longest_side(self) -> float:

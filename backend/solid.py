@@ -6,18 +6,20 @@ from typing import get_args
 import numpy as np
 import warp as wp
 
-from ..kernels.arrays import read_back
+from ..kernels.arrays import read_back, upload
 from ..kernels.band import Band
 from ..kernels.binning import Triangles, bin_triangles, make_triangles
 from ..kernels.distance import measure
 from ..kernels.grid import combined_signs, make_grid, signs_at, sort_cells
 from ..kernels.mesh.measures import lattice_extent
+from ..kernels.mesher import euler_number
 from ..kernels.raster import rasterize
 from ..kernels.sheath import RADIUS, add_sheath, sheath_surface
 from ..kernels.specks import remove_specks
 from ..kernels.surface import Surface, carry_over
 from ..kernels.thin import find_middles
 from ..kernels.walls import remove_walls
+from ..kernels.zones import make_zone
 from .arguments import as_choice
 from .body import Body
 from .costs import THIN_BYTES
@@ -28,6 +30,7 @@ from .mesh import SourceMesh
 from .recipe import Surfaces
 from .repair import repair
 from .report import Repairs, stage
+from .tools.islands import fill_cavities
 
 _WIDEST_CRACK = 0.002  # Of the longest side; a crack under a voxel wide is bridged in any case.
 _SPARSE = 10  # A longest side this many times the root of the area is a gap between parts, not a part's size.
@@ -73,7 +76,7 @@ class Solid(Body):
 
 def make_solid(
     mesh: SourceMesh, lattice: Lattice, surfaces: str, bytes_per_face: float, device: wp.Device
-) -> tuple[Solid, Repairs]:
+) -> tuple[Body, Repairs]:
     """Repair and sample a mesh, unless a job that takes `bytes_per_face` for its result would not fit."""
     as_choice(surfaces, "surfaces", get_args(Surfaces))
     with stage("repair"):
@@ -97,17 +100,28 @@ def make_solid(
     with stage("signs and crossings", device):
         triangles = make_triangles(positions, repaired.faces, device)
         closed = triangles.with_faces(triangles.faces[:first_sheet] if first_sheet else wp.empty(0, wp.vec3i, device))
-        sampled, walls = rasterize(closed, first_cap)
+        sampled, walls = rasterize(closed, first_cap, repaired.repairs.cavities_kept > 0)
     with stage("thin parts", device):
         middles = find_middles(triangles, repaired.caps, sampled[0]) if first_sheet else triangles
         sheath = sheath_surface(middles) if middles else None
+        beads = make_zone(upload(np.floor(repaired.beads), wp.vec3i, device), 1, 2) if len(repaired.beads) else None
         if not sheath:
-            surface = carry_over(remove_specks(sampled[0]), sampled)
+            surface = carry_over(remove_specks(sampled[0], spared=beads), sampled)
         elif first_sheet:
-            signs = combined_signs(remove_specks(sampled[0], bubbles=False), sheath[0])
-            surface = carry_over(remove_specks(signs, crumbs=False), sampled, sheath)
+            signs = combined_signs(remove_specks(sampled[0], bubbles=False, spared=beads), sheath[0])
+            surface = carry_over(
+                remove_specks(signs, crumbs=False, spared=beads if repaired.repairs.cavities_kept else None),
+                sampled,
+                sheath,
+            )
         else:
             surface = carry_over(remove_specks(sheath[0], crumbs=False), sheath)
     repairs = mesh.repairs + repaired.repairs + Repairs(thin_parts_thickened=bool(middles))
     source = mesh.vertices.copy(), repaired.faces
-    return Solid(source, surfaces, closed, sampled, surface, walls, middles, sheath), repairs
+    solid = Solid(source, surfaces, closed, sampled, surface, walls, middles, sheath)
+    has_sheets = first_sheet < len(repaired.faces) and surfaces != "sheet"
+    if has_sheets and not repairs.cavities_kept and euler_number(surface) != 2:
+        with stage("thin parts", device):  # Air that sheets shut in, such as under a lid, was never meant as a cavity.
+            filled, pockets = fill_cavities(solid)
+        return filled, repairs + Repairs(pockets_filled=pockets)
+    return solid, repairs

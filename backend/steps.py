@@ -71,7 +71,7 @@ class Close(Step, name="close"):
 class Smooth(Step, name="smooth"):
     """Even out bumps and steps"""
 
-    method: Method = setting("taubin", "Choose the filter. Taubin keeps the volume, and median spares edges most")
+    method: Method = setting("taubin", "Choose the filter. Taubin shrinks least, and median spares edges most")
     iterations: int = setting(5, "Repeat the filter. Higher values are smoother", minimum=0, maximum=MAX_ITERATIONS)
     mask: Region = setting(Region(), _MASK)
 
@@ -142,13 +142,15 @@ class RemoveIslands(Step, name="remove_islands"):
 class Hollow(Step, name="hollow"):
     """Leave only a wall, to save material in printing"""
 
-    thickness: Length = setting(Length(2, "%"), "Set the thickness of the wall", minimum=0)
+    thickness: Length = setting(Length(2, "%"), "Set the thickness of the wall, at least a voxel", minimum=0)
     drains: Places = setting(Places(), "Drill a hole near each of these, and fill any pocket that stays sealed")
     drain_diameter: Length = setting(
-        Length(0), "Set the width of the holes. Zero gives one and a half walls", minimum=0
+        Length(0), "Set the width of the holes, at least 2 voxels. Zero gives one and a half walls", minimum=0
     )
     infill: Infill = setting("none", "Support the wall from inside with a network of struts")
-    infill_size: Length = setting(Length(0), "Repeat the network at this distance. Zero gives five walls", minimum=0)
+    infill_size: Length = setting(
+        Length(0), "Repeat the network at this distance, at least 12 voxels. Zero gives five walls", minimum=0
+    )
     infill_density: float = setting(0.2, "Fill this share of the void with struts", minimum=0.1, maximum=0.6)
     keep_exterior: bool = setting(False, "Keep the triangles of the source as the outside, and add only the inside")
 

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from ..backend.errors import VoxelsmithError
+from ..backend.errors import UsageError, VoxelsmithError
 from ..backend.reference import describe_recipes
 
 
@@ -38,11 +38,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
     options = _parser().parse_args(arguments)
     # Blender and Warp take a second to import, which help and usage errors need not wait for.
     from .demo import run_demo
-    from .run import UsageError, run_file
+    from .run import run_file
 
     try:
         (run_file if options.command == "run" else run_demo)(options)
-    except VoxelsmithError as error:
+    except (VoxelsmithError, OSError) as error:
         print(f"voxelsmith: {error}", file=sys.stderr)
         return 2 if isinstance(error, UsageError) else 1
     return 0

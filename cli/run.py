@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from ..backend.devices import choose_device
-from ..backend.errors import VoxelsmithError, unknown
+from ..backend.errors import UsageError, VoxelsmithError, unknown
 from ..backend.files import VOLUME_SUFFIXES
 from ..backend.inputs import Job, Resources
 from ..backend.job import run_job
@@ -22,9 +22,8 @@ from ..backend.settings import blaming
 from ..scene.files import EXPORTERS, clear_scene, import_file, read_geometry, write_file
 from ..scene.jobs import make_job, without_named
 
-
-class UsageError(VoxelsmithError):
-    """The command is wrong, whatever the input holds."""
+_EXPORT_BYTES = {".obj": 150, ".stl": 200, ".ply": 350, ".glb": 900}  # For each face, in Blender and its exporter.
+_FINEST_OBJ_VOXEL = 2e-5
 
 
 def run_file(options: Namespace) -> None:
@@ -37,13 +36,22 @@ def run_file(options: Namespace) -> None:
                 recipe = replace(recipe, voxel_size=Length.parse(options.voxel_size))
         output = _output_path(options, recipe)
         choose_device(options.device)
-    except VoxelsmithError as error:
+    except (VoxelsmithError, OSError) as error:
         raise UsageError(str(error)) from error
     volume_path = output if output.suffix.lower() in VOLUME_SUFFIXES else None
     clear_scene()
     job = _read_job(options.input, recipe)
     with blaming(str(options.input)):
-        mesh, report = run_job(replace(job, volume_path=volume_path, resources=Resources(options.device)))
+        mesh, report = run_job(
+            replace(
+                job,
+                volume_path=volume_path,
+                export_bytes=_EXPORT_BYTES.get(output.suffix.lower(), 0),
+                resources=Resources(options.device),
+            )
+        )
+    if output.suffix.lower() == ".obj" and report.voxel_size < _FINEST_OBJ_VOXEL:
+        raise VoxelsmithError(f"An .obj file has six decimals, too few for voxels of {report.voxel_size:.2g}; use .ply")
     if not volume_path:
         report = replace(report, faces=write_file(mesh, output))
     report = replace(report, seconds=time.perf_counter() - start)

@@ -9,6 +9,7 @@ from .launch import OPTIONS, launch
 wp.set_module_options(OPTIONS)
 
 FILLET_DEPTH = 1.5  # How far a fillet reaches into the solids that it joins.
+SEAM_REACH = 3.0  # In radii. A fillet is whole for two, which is enough for surfaces that meet at 30 degrees.
 
 
 @wp.kernel
@@ -21,15 +22,24 @@ def _sample_points_kernel(first: int, cells: wp.array[wp.vec3i], points: wp.arra
 
 @wp.kernel
 def _fillet_kernel(
-    first: int, radius: float, is_round: bool, signs: wp.vec2, others: wp.array2d[Row], values: wp.array2d[Row]
+    first: int,
+    radius: float,
+    is_round: bool,
+    signs: wp.vec2,
+    seams: wp.array2d[Row],
+    others: wp.array2d[Row],
+    values: wp.array2d[Row],
 ):
     item = first + wp.tid()
     own = values[item >> 6, item & 63] * signs[0]
     other = others[item >> 6, item & 63] * signs[1]
+    seam = seams[item >> 6, item & 63]
     for z in range(8):
-        a, b = radius - own[z], radius - other[z]
-        profile = wp.where(is_round, radius - wp.sqrt(a * a + b * b), (radius - a - b) * 0.70710678)
-        own[z] = larger(larger(profile, -smaller(a, b)), larger(a, b) - radius - FILLET_DEPTH)
+        left = SEAM_REACH * radius + 2.0 - seam[z]  # The fillet fades out where the surfaces merely run close.
+        size = smaller(radius, left)
+        a, b = size - own[z], size - other[z]
+        profile = wp.where(is_round, size - wp.sqrt(a * a + b * b), (size - a - b) * 0.70710678)
+        own[z] = larger(larger(profile, -smaller(a, b)), larger(larger(a, b) - size - FILLET_DEPTH, 0.5 - left))
     values[item >> 6, item & 63] = own
 
 
@@ -52,9 +62,13 @@ def _gyroid_kernel(first: int, cells: wp.array[wp.vec3i], period: float, level: 
 
 
 @wp.kernel
-def _displace_kernel(first: int, distance: float, weights: wp.array2d[Row], values: wp.array2d[Row]):
+def _sweep_kernel(first: int, distance: float, weights: wp.array2d[Row], values: wp.array2d[Row]):
     item = first + wp.tid()
-    values[item >> 6, item & 63] = values[item >> 6, item & 63] - weights[item >> 6, item & 63] * distance
+    own = values[item >> 6, item & 63] * wp.sign(distance)
+    weight = weights[item >> 6, item & 63]
+    for z in range(8):
+        own[z] = larger(own[z] - weight[z] * wp.abs(distance), -1.0 - own[z])
+    values[item >> 6, item & 63] = own
 
 
 @wp.kernel
@@ -75,9 +89,11 @@ def sample_points(cells: wp.array) -> wp.array:
     return points
 
 
-def fillet(radius: float, is_round: bool, signs: tuple[int, int], others: wp.array, values: wp.array) -> None:
+def fillet(
+    radius: float, is_round: bool, signs: tuple[int, int], seams: wp.array, others: wp.array, values: wp.array
+) -> None:
     """Describe the piece that fills the seam between two solids, each taken inside out where its sign is -1."""
-    launch(_fillet_kernel, _rows(values), radius, is_round, wp.vec2(*signs), others, values, cost=8)
+    launch(_fillet_kernel, _rows(values), radius, is_round, wp.vec2(*signs), seams, others, values, cost=8)
 
 
 def subtract_gyroid(cells: wp.array, period: float, level: float, values: wp.array) -> None:
@@ -85,9 +101,9 @@ def subtract_gyroid(cells: wp.array, period: float, level: float, values: wp.arr
     launch(_gyroid_kernel, len(cells), cells, period, level, values, cost=1000)
 
 
-def displace(distance: float, weights: wp.array, values: wp.array) -> None:
-    """Move the surface outward by `distance` times `weights`."""
-    launch(_displace_kernel, _rows(values), distance, weights, values, cost=4)
+def sweep(distance: float, weights: wp.array, values: wp.array) -> None:
+    """Describe what a surface sweeps in moving by `distance` times `weights`, starting a voxel behind it."""
+    launch(_sweep_kernel, _rows(values), distance, weights, values, cost=4)
 
 
 def mix(others: wp.array, shares: wp.array, values: wp.array) -> None:

@@ -172,16 +172,25 @@ def _cell_table(device: str) -> wp.array:
     return upload(build_table(), wp.int32, device)
 
 
+def _number_vertices(surface: Surface) -> tuple[wp.array, wp.array, int]:
+    grid, device = surface[0], surface[0].masks.device
+    table, (uses, starts) = _cell_table(str(device)), (empty(grid.count * 8 + 1, wp.int32, device) for _ in range(2))
+    launch(_count_vertices_kernel, grid.count * 8, grid, table, uses, starts, cost=40)
+    if scan(uses) != 4 * len(surface[1].shares):  # Unset corners would crash Blender, and with it unsaved work.
+        raise RuntimeError("A sign changes outside the stored leaves. This is a fault in Voxelsmith")
+    return table, starts, scan(starts)
+
+
+def euler_number(surface: Surface) -> int:
+    """Give vertices less edges plus faces, without meshing. It is 2 for one shell without handles."""
+    return _number_vertices(surface)[2] - len(surface[1].shares)
+
+
 def build_vertices(surface: Surface, scale: float) -> tuple[wp.array, wp.array, wp.array]:
     """Give positions, and the vertex and edge at each corner. Quad n belongs to crossing n."""
-    grid, crossings = surface
+    (grid, crossings), (table, starts, count) = surface, _number_vertices(surface)
     device, quads = grid.masks.device, len(crossings.shares)
-    table = _cell_table(str(device))
-    uses, starts = (empty(grid.count * 8 + 1, wp.int32, device) for _ in range(2))
-    launch(_count_vertices_kernel, grid.count * 8, grid, table, uses, starts, cost=40)
-    if scan(uses) != 4 * quads:  # Unset corners would crash Blender, and with it unsaved work.
-        raise RuntimeError("A sign changes outside the stored leaves. This is a fault in Voxelsmith")
-    mesh = empty(scan(starts), wp.vec3, device), empty(quads * 4, wp.int32, device), empty(quads * 4, wp.int32, device)
+    mesh = empty(count, wp.vec3, device), empty(quads * 4, wp.int32, device), empty(quads * 4, wp.int32, device)
     launch(_build_vertices_kernel, grid.count * 8, grid, crossings, table, starts, scale, *mesh, cost=300)
     return mesh
 

@@ -185,7 +185,12 @@ def _measure_kernel(
                 slab[place] = weights[owner]
         if weights.shape[0] > 0:
             carried[leaf, x] = slab
-        mask = masks[leaf, x]
+        mask = wp.uint64(NONE)
+        if masks.shape[0] > 0:
+            mask = masks[leaf, x]
+        else:
+            for lane in range(64):
+                mask = mask | (wp.uint64(heights[lane] < 0.0) << wp.uint64(lane))
         for lane in range(64):
             square = squares[(x & 7) * 64 + lane]
             height = smaller(heights[lane] * heights[lane], square)
@@ -221,7 +226,7 @@ def probe(tree: PointTree, grid: Grid, points: wp.array, reach: float) -> tuple[
 def measure_points(
     tree: PointTree,
     cells: wp.array,
-    masks: wp.array,
+    masks: wp.array | None,
     width: float,
     level: float = 0,
     *,
@@ -231,7 +236,8 @@ def measure_points(
 ) -> wp.array:
     """Give distances, negative where `masks` is set, less `level` and clamped to `width`, for the leaves at `cells`.
 
-    With `weights`, one for each point, also fill `carried` with that of each sample's nearest point.
+    Without `masks`, they are negative behind the nearest point. With `weights`, one for each point,
+    also fill `carried` with that of each sample's nearest point.
     """
     values = new_values(len(cells), width, cells.device)
     outputs = (None if each is None else reinterpreted(each, Slab) for each in (carried, values))

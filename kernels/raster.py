@@ -126,6 +126,7 @@ def _sign_columns_kernel(
     points: wp.array[wp.vec3i],
     faces: wp.array[wp.vec3i],
     first_cap: int,
+    least: int,
     cells: wp.array[wp.vec3i],
     starts: wp.array[int],
     members: wp.array[int],
@@ -174,22 +175,25 @@ def _sign_columns_kernel(
 
         for x in range(x_start, x_stop):
             mask = masks[leaf, x]
-            overlap = int(0)
+            overlap, lowest = int(0), int(0)
             for line in range(x * 8, x * 8 + 8):
                 winding = windings[line]
-                row = wp.where(winding != 0, 255, 0)
+                row = wp.where(winding > 0 or winding < least, 255, 0)
                 if bit_of(changed, line) != 0:
                     row = 0
                     for z in range(8):
-                        row = row | (int(winding != 0) << z)
+                        row = row | (int(winding > 0 or winding < least) << z)
                         winding += int(changes[line * 8 + z])
                         overlap = overlap | (wp.abs(winding) >> 1)
+                        lowest = wp.min(lowest, winding)
                         changes[line * 8 + z] = wp.int16(0)
                     windings[line] = winding
                 overlap = overlap | (wp.abs(winding) >> 1)
                 mask = mask | (wp.uint64(row) << wp.uint64((line & 7) * 8))
             masks[leaf, x] = mask
-            flags[leaf, x] = wp.uint8(wp.where(overlap != 0, WALL_INSIDE, 0))
+            flags[leaf, x] = wp.uint8(
+                wp.where(overlap != 0, WALL_INSIDE, 0) | wp.where(least < lowest and lowest < 0, WALL_OUTSIDE, 0)
+            )
         leaf += 1
 
 
@@ -273,10 +277,11 @@ def _flag_leaves_kernel(first: int, flags: wp.array2d[wp.uint8], buried: wp.arra
     walls[leaf] = found | wp.where(touching, WALL_INSIDE, 0)
 
 
-def rasterize(triangles: Triangles, first_cap: int) -> tuple[Surface, wp.array]:
+def rasterize(triangles: Triangles, first_cap: int, has_cavities: bool) -> tuple[Surface, wp.array]:
     """Give the surface of the solid that `triangles` enclose, and the wall flags of its leaves.
 
     Faces from `first_cap` on close holes. They may overlap and cancel, so lying on one is not being inside.
+    With cavities, a negative winding number is where two of them overlap, and is outside.
     """
     device = triangles.faces.device
     bins = bin_triangles(triangles)
@@ -284,7 +289,18 @@ def rasterize(triangles: Triangles, first_cap: int) -> tuple[Surface, wp.array]:
     mesh = triangles.points, triangles.faces, first_cap
     cost = 600 + 60 * len(bins.members) / max(count, 1)
     masks, flags = new_masks(count, device), full((count, 8), 0, wp.uint8, device)
-    launch_slabs(_sign_columns_kernel, count, *mesh, bins.cells, bins.starts, bins.members, masks, flags, cost=cost)
+    launch_slabs(
+        _sign_columns_kernel,
+        count,
+        *mesh,
+        -(1 << 30) * has_cavities,
+        bins.cells,
+        bins.starts,
+        bins.members,
+        masks,
+        flags,
+        cost=cost,
+    )
     grid = make_grid(bins.cells, masks)
     surface = grid, find_crossings(grid)
     buried, walls = full((count, 8), 0, wp.vec3i, device), empty(count, wp.int32, device)

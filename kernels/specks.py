@@ -10,6 +10,7 @@ from .bits import ALL, FIRST_Z, NONE, ONE, bit, lowest_bit, next_y, next_z, prev
 from .cells import corners_of_cells, uniform_cells
 from .grid import Grid, slab_near, with_masks
 from .launch import OPTIONS, launch
+from .zones import in_zone
 
 wp.set_module_options(OPTIONS)
 
@@ -69,6 +70,7 @@ def _flip_specks_kernel(
     grid: Grid,
     flip: wp.uint64,
     cells: wp.array2d[wp.uint64],
+    spared: wp.uint64,
     found: wp.array[int],
     masks: wp.array2d[wp.uint64],
 ):
@@ -83,15 +85,26 @@ def _flip_specks_kernel(
         while offset < 7:
             window[offset] = _shifted_slab(grid, leaf, x + offset - 3, (place >> 3) - 3, (place & 7) - 3) ^ flip
             offset += 1
-        if _is_speck(window):
+        sample = wp.vec3(grid.cells[leaf] * 8 + wp.vec3i(x, place >> 3, place & 7))
+        if _is_speck(window) and (spared == NONE or not in_zone(spared, sample, sample)):
             masks[leaf, x] = masks[leaf, x] ^ bit(place)
             found[0] = 1
 
 
-def remove_specks(grid: Grid, *, crumbs: bool = True, bubbles: bool = True) -> Grid:
-    """Drop crumbs and fill bubbles. Gives `grid` itself if it has none."""
+def remove_specks(grid: Grid, *, crumbs: bool = True, bubbles: bool = True, spared: wp.Bvh | None = None) -> Grid:
+    """Drop crumbs and fill bubbles, except in a `spared` zone. Gives `grid` itself if it has none."""
     masks, found = wp.clone(grid.masks), full(1, 0, wp.int32, grid.masks.device)
     for wanted, flip, cells in zip((crumbs, bubbles), (NONE, ALL), uniform_cells(grid), strict=True):
         if wanted:
-            launch(_flip_specks_kernel, grid.count * 8, grid, flip, cells, found, masks, cost=15)
+            launch(
+                _flip_specks_kernel,
+                grid.count * 8,
+                grid,
+                flip,
+                cells,
+                spared.id if spared else 0,
+                found,
+                masks,
+                cost=15,
+            )
     return with_masks(grid, masks) if read_back(found)[0] else grid

@@ -72,7 +72,7 @@ class JobOperator(bpy.types.Operator):
         if outcome is None:
             if self._shown != running.client().progress:
                 self._shown = running.client().progress
-                running.show_progress(context.workspace, self.bl_label, "Cancel")
+                running.show_progress(context.workspace, self.bl_label, "(Esc cancels)")
             return {"PASS_THROUGH"}
         self.cancel(context)
         return self._succeed(self._plan.finish(*outcome))

@@ -12,7 +12,7 @@ def drill(mesh: bpy.types.Mesh, holes: np.ndarray, radius: float) -> None:
     for start, end in holes:
         along = Vector(end - start)
         pose = Matrix.LocRotScale(Vector((start + end) / 2), along.to_track_quat("Z", "Y"), None)
-        size = {"radius1": radius, "radius2": radius, "depth": along.length + 2 * radius}
+        size = {"radius1": radius, "radius2": radius, "depth": along.length}
         bmesh.ops.create_cone(drills, cap_ends=True, segments=32, matrix=pose, **size)
     cutter, target = bpy.data.objects.new("Drills", bpy.data.meshes.new("Drills")), bpy.data.objects.new("Walls", mesh)
     drills.to_mesh(cutter.data)

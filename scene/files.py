@@ -50,20 +50,29 @@ def _import_usd(path: str) -> np.ndarray:
     return _Y_UP if UsdGeom.GetStageUpAxis(Usd.Stage.Open(path, Usd.Stage.LoadNone)) == "Y" else np.eye(3)
 
 
-def _without_mark(path: Path, folder: str) -> str:
-    """Copy a file that starts with a byte-order mark: Blender would skip its first line without a word."""
-    with path.open("rb") as file:
-        if file.read(3) != BOM_UTF8:
-            return str(path)
-        copy = Path(folder, path.name)
-        copy.write_bytes(file.read())
-    return str(copy)
+def _as_blender_reads(path: Path, folder: str) -> str:
+    """Copy a file into the form that Blender's importer takes, where it would otherwise misread it without a word."""
+    given = path.read_bytes()
+    content, is_stl = given.removeprefix(BOM_UTF8), path.suffix.lower() == ".stl"
+    binary_size = 84 + 50 * int.from_bytes(given[80:84], "little")
+    if is_stl and binary_size <= len(given):
+        content = given[:binary_size]
+    elif is_stl:
+        content = content.lower().replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+        if b"endsolid" not in content[content.rfind(b"endfacet") :]:
+            raise OSError("it is cut short, or is not an STL file")
+    elif b"\n" not in content:
+        content = content.replace(b"\r", b"\n")
+    if content == given:
+        return str(path)
+    Path(folder, path.name).write_bytes(content)
+    return str(Path(folder, path.name))
 
 
 def _unconverted(name: str) -> Callable[[str], np.ndarray]:
     def load(path: str) -> np.ndarray:
         with TemporaryDirectory() as folder:
-            getattr(bpy.ops.wm, name)(filepath=_without_mark(Path(path), folder), **_AS_STORED)
+            getattr(bpy.ops.wm, name)(filepath=_as_blender_reads(Path(path), folder), **_AS_STORED)
         return np.eye(3)
 
     return load

@@ -58,6 +58,6 @@ def show_progress(workspace: bpy.types.WorkSpace, title: str | None, hint: str =
         bar.progress(factor=share, text=title)
         header.layout.label(text=text)
         if hint:
-            header.layout.label(text=hint, icon="EVENT_ESC")
+            header.layout.label(text=hint)
 
     workspace.status_text_set(draw if title else None)

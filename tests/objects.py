@@ -6,9 +6,6 @@ from itertools import pairwise
 import bpy
 import numpy as np
 
-from voxelsmith.backend.mesh import source_mesh
-from voxelsmith.scene.files import read_geometry
-
 
 def add(mesh, name="Source", **properties):
     data = bpy.data.meshes.new(name)
@@ -65,6 +62,10 @@ def node_modifier(owner, *chain):
 
 
 def read_file(path):
+    # Late, because the window scenarios have the package under its installed name.
+    from voxelsmith.backend.mesh import source_mesh
+    from voxelsmith.scene.files import read_geometry
+
     geometry = read_geometry(path)
     mesh = source_mesh(geometry.vertices, geometry.faces)
     return mesh.vertices, mesh.faces

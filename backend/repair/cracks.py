@@ -2,13 +2,14 @@
 
 import numpy as np
 
-from ...kernels.mesh.connectivity import OPEN, match_edges, side_ends
-from ...kernels.mesh.proximity import cluster, nearest_edges
+from ...kernels.mesh.connectivity import OPEN, join, match_edges, side_ends
+from ...kernels.mesh.proximity import cluster, facing_partners, nearest_edges
 
-_EXACT = 1e-4  # In voxels, as all lengths here.
+EXACT = 1e-4  # In voxels, as all lengths here.
 _HARMLESS = 0.125  # Moving a rim this little never shows.
 _SHARE_OF_EDGE = 0.3  # Any farther, and a vertex could merge with the wrong corner.
 _STITCH_SHARE = 0.1
+_WIDE_ROUNDS = 5
 
 
 def drop_collapsed(faces: np.ndarray) -> np.ndarray:
@@ -23,26 +24,68 @@ def bridge_cracks(
 ) -> tuple[np.ndarray, np.ndarray, int]:
     """Close cracks up to `widest`. Returns the faces, those added as stitches, and how many vertices merged."""
     sides = np.flatnonzero(mates == OPEN)
-    starts, ends = faces.ravel()[sides], side_ends(faces, sides)
-    merged = np.arange(len(positions), dtype=np.int32)
-    # Closest first, and each round sees only the edges that are still open.
-    for radius, by_edge in ((_EXACT, False), (2 * _HARMLESS, True), (_HARMLESS, False), (widest, True)):
-        if len(starts) == 0:
-            break
-        vertices = _vertices_of(starts, ends, len(positions))
-        radii = (
-            _limit_by_edges(positions, vertices, starts, ends, radius) if by_edge else np.full(len(vertices), radius)
-        )
-        leaders = cluster(positions, vertices, radii, max(3 * radii.max(), 100 * _EXACT))
+    starts, ends, merged = faces.ravel()[sides], side_ends(faces, sides), np.arange(len(positions), dtype=np.int32)
+
+    def merge(vertices: np.ndarray, leaders: np.ndarray) -> bool:
+        nonlocal merged, sides, starts, ends
         if np.array_equal(leaders, vertices):
-            continue
+            return False
         moves = np.arange(len(positions), dtype=np.int32)
         moves[vertices] = leaders
         merged, starts, ends = moves.take(merged), moves.take(starts), moves.take(ends)
         still_open = (match_edges(starts, ends) == OPEN) & (starts != ends)
-        starts, ends = starts[still_open], ends[still_open]
+        sides, starts, ends = sides[still_open], starts[still_open], ends[still_open]
+        return True
+
+    # Closest first, and each round sees only the edges that are still open.
+    for radius, by_edge in ((EXACT, False), (2 * _HARMLESS, True), (_HARMLESS, False), (widest, True)):
+        if len(vertices := _vertices_of(starts, ends, len(positions))):
+            radii = (
+                _limit_by_edges(positions, vertices, starts, ends, radius)
+                if by_edge
+                else np.full(len(vertices), radius)
+            )
+            merge(vertices, cluster(positions, vertices, radii, max(3 * radii.max(), 100 * EXACT)))
+    for _ in range(_WIDE_ROUNDS):
+        if len(sides) == 0 or not merge(
+            *_across_wide_cracks(positions, starts, ends, side_ends(faces, sides, 2), widest)
+        ):
+            break
     count = int(np.count_nonzero(merged != np.arange(len(merged))))
-    return drop_collapsed(merged.take(faces)) if count else faces, _stitch(positions, starts, ends, widest), count
+    return _merged_faces(faces, merged) if count else faces, _stitch(positions, starts, ends, widest), count
+
+
+def _across_wide_cracks(
+    positions: np.ndarray, starts: np.ndarray, ends: np.ndarray, apexes: np.ndarray, widest: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """Where a crack is wider than its edges are long, only direction tells its far side from its own rim."""
+    along, inward = positions[ends] - positions[starts], positions[apexes] - positions[starts]
+    lengths, vertices = np.linalg.norm(along, axis=1), _vertices_of(starts, ends, len(positions))
+    is_short = _SHARE_OF_EDGE * lengths < widest
+    away = (
+        unit(along * ((along * inward).sum(axis=1) / lengths.clip(1e-150) ** 2)[:, None] - inward) * is_short[:, None]
+    )
+    places = np.searchsorted(vertices, np.concatenate([starts, ends]))
+    outward = unit(np.stack([np.bincount(places, np.tile(column, 2)) for column in away.T], axis=1))
+    partners = facing_partners(positions[vertices], outward, min(widest, 8 * float(np.median(lengths)) + EXACT))
+    return vertices, vertices[join(len(vertices), np.arange(len(vertices)), partners)]
+
+
+def _merged_faces(faces: np.ndarray, merged: np.ndarray) -> np.ndarray:
+    """Drop the faces that merging flattens, but leave as they were those of a strand, which no other face covers."""
+    moved = merged.take(faces)
+    a, b, c = moved.T
+    is_flat = (a == b) | (b == c) | (c == a)
+    if not is_flat.any():
+        return moved
+    kept, lines = moved[~is_flat], np.flatnonzero(is_flat & ((a != b) | (b != c)))
+    is_used = np.zeros(len(merged), bool)
+    is_used[kept] = True
+    return np.concatenate([kept, faces[lines[~is_used[moved[lines]].all(axis=1)]]])
+
+
+def unit(vectors: np.ndarray) -> np.ndarray:
+    return vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(1e-300)
 
 
 def _vertices_of(starts: np.ndarray, ends: np.ndarray, count: int) -> np.ndarray:

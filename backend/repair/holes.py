@@ -7,6 +7,7 @@ import numpy as np
 from ...kernels.mesh.connectivity import side_ends, trace_loops
 from ...kernels.mesh.measures import Moments, moments
 from ...kernels.mesh.spanning import LONGEST_LOOP, span_loops
+from .cracks import unit
 from .parts import Parts, directed_sides, number_pairs
 
 
@@ -46,15 +47,11 @@ def cap_holes(positions: np.ndarray, faces: np.ndarray, parts: Parts, sides: np.
     node_loops[rims] = loops
     on_rim = np.flatnonzero(node_loops[nodes[: len(sides)]] >= 0)
     side_loops, weights = node_loops[nodes[on_rim]], np.linalg.norm(along[on_rim], axis=1)
-    normals = _unit(np.cross(along, positions[side_ends(faces, sides, 2)] - positions[starts])[on_rim])
-    headings = (normals * _unit(sums.vector_area)[side_loops]).sum(axis=1)
+    normals = unit(np.cross(along, positions[side_ends(faces, sides, 2)] - positions[starts])[on_rim])
+    headings = (normals * unit(sums.vector_area)[side_loops]).sum(axis=1)
     weights /= np.bincount(side_loops, weights).clip(1e-300)[side_loops]
-    means = (np.bincount(side_loops, weights * values, len(lengths)) for values in (headings, headings < -0.7))
+    means = (np.bincount(side_loops, weights * values, len(lengths)) for values in (headings, headings < -0.75))
     return Holes(caps, cap_loops, node_parts[rims[firsts]], perimeters, sums, *means)
-
-
-def _unit(vectors: np.ndarray) -> np.ndarray:
-    return vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(1e-300)
 
 
 def _cancel_opposites(starts: np.ndarray, ends: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -92,13 +89,13 @@ def _ranges(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return owners, np.arange(len(owners)) - (np.cumsum(counts) - counts)[owners]
 
 
-def find_sheets(holes: Holes, areas: np.ndarray, volumes: np.ndarray) -> np.ndarray:
-    """Tell for each part whether it is a sheet, given its area and its volume once capped.
+def find_sheets(holes: Holes, sums: Moments, volumes: np.ndarray) -> np.ndarray:
+    """Tell for each part whether it is a sheet, given its sums and its volume once capped.
 
-    It is a solid if its holes are small, if the rim of the largest does not flare, or if that rim is flat
-    and the part deep for its width, as a cone without its base is.
+    It is a solid if its holes are small, if it is nearly round, if the rim of the largest does not flare,
+    or if that rim is flat and the part deep for its width, as a cone without its base is.
     """
-    order = np.lexsort((-holes.sums.area, holes.parts))
+    areas, order = sums.area, np.lexsort((-holes.sums.area, holes.parts))
     largest = order[np.diff(holes.parts[order], prepend=-1) != 0]
     largest = largest[holes.sums.area[largest] > 0]
     owners, opening, facing = holes.parts[largest], holes.sums.area[largest], holes.sums.vector_area[largest]
@@ -106,8 +103,9 @@ def find_sheets(holes: Holes, areas: np.ndarray, volumes: np.ndarray) -> np.ndar
     heading, flare = holes.headings[largest], holes.flares[largest]
     openness = np.bincount(holes.parts, holes.sums.area)[owners] / np.maximum(areas[owners], 1e-300)
     depth = abs(volumes[owners]) / opening / (2 * opening / holes.perimeters[largest])  # For the opening's width.
-    is_torn = (openness < 0.1) | (heading > 0.3) | ((flare < 0.1) & (is_flat | (openness < 0.6)))
+    is_torn = (openness < 0.1) | (heading > 0.3) | ((flare < 0.1) & (is_flat | (openness < 0.7)))
     is_cut_off = is_flat & (heading > -0.9) & (depth > 0.2)
     is_sheet = np.zeros(len(areas), bool)
     is_sheet[owners] = ~(is_cut_off | is_torn)
-    return is_sheet
+    fullness = abs(sums.volume_about(sums.position_sum / areas.clip(1e-300)[:, None])) * 6 * np.pi**0.5
+    return is_sheet & ~((np.linalg.norm(sums.vector_area, axis=1) < 0.2 * areas) & (fullness > 0.6 * areas**1.5))

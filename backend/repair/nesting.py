@@ -11,14 +11,15 @@ _STEP_OUT = 0.01  # In voxels. Puts a probe beyond any surface that coincides wi
 
 def find_cavities(
     positions: np.ndarray, faces: np.ndarray, labels: np.ndarray, is_inward: np.ndarray, sizes: np.ndarray
-) -> np.ndarray:
+) -> tuple[np.ndarray, np.ndarray]:
     """Mark the parts that lie wholly inside another and were given facing against the outermost one.
 
+    Also mark the parts that add nothing but would fill such a cavity: those around it, inside their like.
     `labels` numbers the closed parts of `faces` without gaps, and `sizes` are their unsigned volumes.
     """
     count = len(is_inward)
     if is_inward.all() or not is_inward.any():
-        return np.zeros(count, bool)
+        return np.zeros(count, bool), np.zeros(count, bool)
     probes = _probes(positions, faces, labels, count)
     probe, container, sign = cross_rays(positions, faces, labels, probes).T
     pairs = number_pairs(probe, container)
@@ -31,7 +32,10 @@ def find_cavities(
     largest = order[np.diff(part[order], prepend=-1) != 0]
     outermost = np.arange(count)
     outermost[part[largest]] = container[largest]
-    return is_inward != is_inward[outermost]
+    is_cavity, smallest = is_inward != is_inward[outermost], order[np.diff(part[order], append=-1) != 0]
+    is_spare = np.zeros(count, bool)
+    is_spare[part[smallest]] = ~is_cavity[part[smallest]] & ~is_cavity[container[smallest]]
+    return is_cavity, is_spare & (np.bincount(container, is_cavity[part], count) > 0)
 
 
 def _probes(positions: np.ndarray, faces: np.ndarray, labels: np.ndarray, count: int) -> np.ndarray:

@@ -13,6 +13,7 @@ from ..lattice import Lattice
 from ..limits import Estimate, require_fit
 from ..primitive import Primitive
 
+_THINNEST = 1.5  # In voxels. The lattice would break anything thinner into crumbs.
 _MARGIN = np.array([[-2], [2]])
 
 
@@ -25,6 +26,7 @@ def primitive_body(
     primitive: Primitive, lattice: Lattice, device: wp.Device, within: np.ndarray | None = None
 ) -> FieldBody:
     """Give a shape, or just its part `within` a box in voxels."""
+    primitive = primitive.at_least(_THINNEST * lattice.voxel_size)
     box = lattice.to_voxels(primitive.box) + _MARGIN
     if within is not None:
         box = box.clip(*within)

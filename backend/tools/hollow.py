@@ -12,6 +12,7 @@ from ..body import MESHING_WIDTH, Body
 from ..errors import VoxelsmithError
 from ..lattice import Lattice
 from ..primitive import Primitive
+from ..repair.cracks import unit
 from ..search import leaves_within
 from .analytic import primitive_body
 from .csg import combine
@@ -36,7 +37,7 @@ class Hollowed:
     body: Body
     whole: Body  # The body before, with its cavities filled.
     undrilled: Body
-    holes: np.ndarray  # [hole, 2, 3]: where each meets the void and the outside.
+    holes: np.ndarray  # [hole, 2, 3]: the ends of each drill.
     pockets_filled: int
 
 
@@ -46,28 +47,32 @@ def hollow(body: Body, thickness: float, drains: Drains | None, infill: tuple[fl
     void = offset(whole, -thickness)
     if void.faces == 0:
         raise VoxelsmithError("No part is thick enough to be hollowed with this wall thickness")
-    holes = _place_holes(whole, void, drains) if drains else np.empty((0, 2, 3))
+    holes = _place_holes(whole, void, drains, thickness) if drains else np.empty((0, 2, 3))
     if infill:
         clearings = [
-            combine(INTERSECTION, void, _capsule(end, end, _CLEARING * infill[0], body)) for end in holes[:, 0]
+            combine(INTERSECTION, void, _between("capsule", end, end, _CLEARING * infill[0], body))
+            for end in holes[:, 0]
         ]
         void = fill_cavities(combine(UNION, _without_gyroid(void, *infill), *clearings))[0]
     walls = combine(DIFFERENCE, body, void)
     if not drains:
         return Hollowed(walls, whole, walls, holes, 0)
     result, pockets = fill_cavities(
-        combine(DIFFERENCE, walls, *(_capsule(start, end, drains.radius, body) for start, end in holes))
+        combine(DIFFERENCE, walls, *(_between("cylinder", start, end, drains.radius, body) for start, end in holes))
     )
     return Hollowed(result, whole, combine(UNION, walls, result) if pockets else walls, holes, pockets)
 
 
-def _place_holes(whole: Body, void: Body, drains: Drains) -> np.ndarray:
+def _place_holes(whole: Body, void: Body, drains: Drains, thickness: float) -> np.ndarray:
     """Lead each hole from the void straight through the wall, so that it cuts nothing else."""
     inner = read_back(void.tree.points)
     starts = inner[void.nearest_crossings(drains.points)]
     if drains.down is not None:
         starts = np.concatenate([starts, _lowest_points(whole, void, drains.down)])
-    return np.stack([starts, read_back(whole.tree.points)[whole.nearest_crossings(starts)]], axis=1).astype(float)
+    ends = read_back(whole.tree.points)[whole.nearest_crossings(starts)]
+    outward = unit((ends - starts).astype(float))
+    inside = 0.5 + min(0.3 * drains.radius, 0.3 * thickness)  # Any farther could thin the opposite wall.
+    return np.stack([starts - inside * outward, ends + (1 + drains.radius) * outward], axis=1)
 
 
 def _lowest_points(whole: Body, void: Body, down: np.ndarray) -> np.ndarray:
@@ -83,12 +88,10 @@ def _lowest_points(whole: Body, void: Body, down: np.ndarray) -> np.ndarray:
     return np.array(found)
 
 
-def _capsule(start: np.ndarray, end: np.ndarray, radius: float, like: Body) -> Body:
+def _between(shape: str, start: np.ndarray, end: np.ndarray, radius: float, like: Body) -> Body:
     matrix, length = np.eye(4), float(np.linalg.norm(end - start))
     matrix[:3, :3], matrix[:3, 3] = np.linalg.svd([end - start])[2][::-1].T, (start + end) / 2
-    return primitive_body(
-        Primitive.placed("capsule", (radius, max(length / 2, 1e-3)), matrix), Lattice(1.0), like.device
-    )
+    return primitive_body(Primitive.placed(shape, (radius, max(length / 2, 1e-3)), matrix), Lattice(1.0), like.device)
 
 
 def _without_gyroid(void: Body, period: float, density: float) -> Body:

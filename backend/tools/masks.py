@@ -7,8 +7,8 @@ import warp as wp
 
 from ...kernels.arrays import read_back, upload
 from ...kernels.band import new_values
-from ...kernels.grid import signs_at
 from ...kernels.nearest import measure_points
+from ...kernels.point_tree import PointTree
 from ...kernels.surface import restore
 from ..body import Body
 
@@ -21,10 +21,12 @@ class Weighted:
     def __init__(self, body: Body, mask: Mask) -> None:
         self.body, self.weights = body, mask(body.tree.points)
 
-    def distances_and_weights(self, cells: wp.array, width: float) -> tuple[wp.array, wp.array]:
+    def measure(
+        self, tree: PointTree, cells: wp.array, masks: wp.array | None, width: float
+    ) -> tuple[wp.array, wp.array]:
+        """Give `measure_points` of the body's crossings or of some of them, and the samples' weights."""
         weights, carried = upload(self.weights, wp.float32, cells.device), new_values(len(cells), 0, cells.device)
-        masks = signs_at(cells, self.body.grid)
-        return measure_points(self.body.tree, cells, masks, width, weights=weights, carried=carried), carried
+        return measure_points(tree, cells, masks, width, weights=weights, carried=carried), carried
 
     def restored_in(self, changed: Body) -> Body:
         """Put the crossings that have no weight back exactly where they were, in a body that is still new."""

@@ -1,19 +1,17 @@
 """Offsets by true distance, and what is built from them."""
 
 import numpy as np
-import warp as wp
 
-from ...kernels.arrays import empty, read_back
+from ...kernels.arrays import read_back
 from ...kernels.band import make_band
-from ...kernels.formulas import displace
-from ...kernels.grid import INTERSECTION, UNION, make_grid, new_masks
-from ...kernels.nearest import crossing_points, measure_points, probe
-from ...kernels.point_tree import NOWHERE, build_tree
+from ...kernels.formulas import sweep
+from ...kernels.grid import DIFFERENCE, INTERSECTION, UNION
+from ...kernels.point_tree import NOWHERE
 from ...kernels.thickness import thin_middles
 from ..body import MESHING_WIDTH, Body
-from ..search import leaves_within
 from .csg import combine
 from .masks import Mask, Weighted
+from .patch import Patch
 
 # An exact body moves this far by exact distances, whose cost grows with the cube of the reach. That rounds
 # its sharp edges enough for crossings to stand for them the rest of the way.
@@ -38,11 +36,17 @@ def offset(body: Body, distance: float) -> Body:
 
 def masked_offset(body: Body, distance: float, mask: Mask) -> Body:
     """Move each point of the surface by `distance` times its weight."""
-    weighted = Weighted(body, mask)
-    cells = body.leaves_between(min(distance, 0) - 1, max(distance, 0) + 1)
-    values, weights = weighted.distances_and_weights(cells, abs(distance) + MESHING_WIDTH)
-    displace(distance, weights, values)
-    return weighted.restored_in(Body.from_band(make_band(cells, values, MESHING_WIDTH), crumbs=True, bubbles=True))
+    weighted, normals = Weighted(body, mask), read_back(body.tree.normals)
+    if not (is_moved := weighted.weights > 0).any():
+        return body
+    # A fringe without weight keeps the move from spreading sideways. The far side of a wall is no such fringe.
+    beside = Patch(body, is_moved).nearest(body.tree.points, 2.5)
+    patch = Patch(body, (beside >= 0) & ((normals * normals[beside]).sum(axis=1) > 0))
+    cells = patch.leaves_between(0, abs(distance) + 2)
+    values, weights = weighted.measure(patch.tree, cells, None, abs(distance) + MESHING_WIDTH + 1)
+    sweep(distance, weights, values)
+    swept = Body.from_band(make_band(cells, values, MESHING_WIDTH))
+    return weighted.restored_in(combine(UNION if distance > 0 else DIFFERENCE, body, swept))
 
 
 def closing(body: Body, radius: float) -> Body:
@@ -57,16 +61,11 @@ def opening(body: Body, radius: float) -> Body:
 
 def thicken(body: Body, thickness: float) -> Body:
     """Add a wall of `thickness` around the middle of every wall that is thinner."""
-    points, normals = crossing_points(body.surface)
-    middles = thin_middles(body.band(3), points, normals, thickness)
-    if (read_back(middles)[:, 0] >= np.float32(NOWHERE)).all():
+    middles = read_back(thin_middles(body.band(3), body.tree.points, body.tree.normals, thickness))
+    if not (is_thin := middles[:, 0] < np.float32(NOWHERE)).any():
         return body
-    tree, radius, device = build_tree(body.surface, middles, normals), thickness / 2, body.device
-    no_signs = make_grid(empty(0, wp.vec3i, device), new_masks(0, device))
-
-    def gaps(centres: wp.array, reach: float) -> np.ndarray:
-        return abs(read_back(probe(tree, no_signs, centres, radius + reach + 1)[0]) - radius) - 0.1
-
-    cells = leaves_within(gaps, body.bounds + radius * np.array([[-1], [1]]), device)
-    values = measure_points(tree, cells, new_masks(len(cells), device), MESHING_WIDTH, radius, disc=0)
-    return combine(UNION, body, Body.from_band(make_band(cells, values, MESHING_WIDTH)))
+    patch, radius = Patch(body, is_thin, middles), thickness / 2
+    cells = patch.leaves_between(radius, radius)
+    return combine(
+        UNION, body, Body.from_band(make_band(cells, patch.measure(cells, MESHING_WIDTH, radius), MESHING_WIDTH))
+    )

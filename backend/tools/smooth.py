@@ -15,8 +15,8 @@ _STEP = 1 / 6  # As in OpenVDB: a sphere of radius r shrinks by 1 / 3r in a pass
 _METHODS = {
     "taubin": (((CURVATURE, _STEP), (CURVATURE, -_STEP)), 20),
     "mean_curvature": (((CURVATURE, _STEP),), 8),
-    "gaussian": (((GAUSSIAN, 0),), 3),
-    "median": (((MEDIAN, 0),), 3),
+    "gaussian": (((GAUSSIAN, 0),), 5),
+    "median": (((MEDIAN, 0),), 50),
 }
 _SOLVER_STEPS = 5
 
@@ -28,7 +28,7 @@ def smooth(body: Body, method: str, iterations: int, mask: Mask | None = None) -
         band, passes = body.steady_band(WIDTH), min(iterations, lasting)
         values, buffers = band.values, [new_values(band.grid.count, WIDTH, body.device) for _ in range(2)]
         weighted = Weighted(body, mask) if mask else None
-        weights = weighted.distances_and_weights(band.grid.cells, WIDTH)[1] if weighted else None
+        weights = weighted.measure(body.tree, band.grid.cells, band.grid.masks, WIDTH)[1] if weighted else None
         for turn, (kind, step) in enumerate(filters * passes):
             smooth_once(band.grid, kind, step, WIDTH, values, buffers[turn % 2])
             if weights is not None:

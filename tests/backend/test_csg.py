@@ -66,6 +66,27 @@ def test_blend_changes_only_the_seam(device, operation, side, profile, section):
     assert distances(soft[0][away], sharp).max() < 1e-6
 
 
+@pytest.mark.parametrize(
+    ("operation", "other"),
+    [
+        ("intersection", {"size": 2.2}),
+        ("difference", {"size": 1.6}),
+        ("union", {"center": (1, 0, 0)}),
+        ("union", {"center": (2.2, 0, 0)}),
+    ],
+)
+def test_blend_does_nothing_without_a_seam(device, operation, other):
+    apply = getattr(LevelSet.from_shape("box", 0.047, device=device), operation)
+    assert apply({"type": "box", **other}, blend=0.3).volume == pytest.approx(
+        apply({"type": "box", **other}).volume, rel=1e-4
+    )
+
+
+def test_a_shape_thinner_than_a_voxel_still_cuts(device):
+    blade = {"type": "box", "size": (9, 9, 0.001), "rotation": (10, 20, 0)}
+    assert len(shell_volumes(LevelSet.from_shape("sphere", 0.04, device=device).difference(blade).to_mesh())) == 2
+
+
 def test_blended_intersection(device):
     ball = LevelSet.from_shape("cylinder", H, device=device)
     sharp, soft = (

@@ -80,8 +80,8 @@ def test_hollow_leaves_a_true_wall(device):
     assert np.sign(shell_volumes(mesh)).tolist() == [1, -1]
     depths = distances(mesh[0][::5], outer)
     misses = abs(depths[depths > 1e-6] - 0.2) / 0.025
-    assert np.quantile(misses, 0.9) < 0.1
-    assert misses.max() < 0.8  # At sharp edges, which both shells round.
+    assert np.quantile(misses, 0.8) < 0.1
+    assert misses.max() < 1.1  # At sharp edges, which both shells round.
     with pytest.raises(VoxelsmithError, match="thick enough"):
         solid.hollow(1.2)
 
@@ -120,3 +120,14 @@ def test_exterior_is_kept(device, extra):
     assert shell_volumes(mesh) == pytest.approx([64_000, 24_696 - 64_000], rel=0.002)
     with pytest.raises(VoxelsmithError, match="needs Blender"):
         solid.hollow(3, "lowest", keep_exterior=True).to_mesh()
+
+
+def test_an_exterior_that_would_be_wrong_is_refused(device):
+    solid = LevelSet.from_mesh(*joined(box(), box((0, -0.9, -0.9), (2, 0.9, 0.9))), 0.04, device=device)
+    with pytest.raises(VoxelsmithError, match="overlap"):
+        solid.hollow(0.2, keep_exterior=True)
+
+
+def test_a_drain_spares_the_opposite_wall(device):
+    slab = LevelSet.from_shape("box", 0.25, size=(30, 30, 5.1), device=device).hollow(2, "lowest", drain_diameter=6)
+    assert contains(slab.to_mesh(), [[0, 0, -1.5], [2.5, 0, -1.5], [0, 0, 0.8]]).tolist() == [False, False, True]

@@ -95,6 +95,14 @@ def test_masks_limit_an_offset(device, kind, voxels):
     assert np.array_equal(vertices[vertices[:, 2] < -0.1], before[before[:, 2] < -0.1])
 
 
+@pytest.mark.parametrize(("distance", "span"), [(-8, (3, 5.2)), (20, (-25, 5.2))])
+def test_a_masked_side_moves_past_the_middle_and_leaves_the_other(device, distance, span):
+    plate = LevelSet.from_shape("box", 1, size=(80, 80, 10.2), center=(0, 0, 0.1), device=device)
+    vertices = remeshed(plate.offset(distance, mask={"type": "box", "size": (50, 50, 10), "center": (0, 0, -5)}))[0]
+    heights = vertices[abs(vertices[:, :2]).max(axis=1) < 15, 2]
+    assert (heights.min(), heights.max()) == pytest.approx(span, abs=0.1)
+
+
 @pytest.mark.parametrize("seed", range(2))
 def test_hemisphere_thickens_to_a_bowl(device, seed):
     bowl = tilted(uv_sphere(top=np.pi / 2), seed)

@@ -205,6 +205,66 @@ def test_a_part_smaller_than_a_voxel_survives(solid):
     assert len(shell_volumes(result)) == 2
 
 
+@pytest.mark.parametrize("radius", [0.6, 1, 1.4])
+def test_beads_survive_also_a_cut_elsewhere(device, radius):
+    places = np.indices((3, 3, 2)).reshape(3, -1).T * 0.2137 + 1.5
+    level_set = LevelSet.from_mesh(*joined(BALL, *(sphere(radius * H, at, 40) for at in places)), H, device=device)
+    assert (
+        len(level_set.split_islands())
+        == len(level_set.difference({"type": "box", "size": (9, 9, 0.2)}).split_islands()) - 1
+        == 19
+    )
+
+
+@pytest.mark.parametrize("gap", [0.25, 0.7])
+def test_cracks_wider_than_the_edges_are_long(solid, gap):
+    sides = [
+        (plane(cells)[0] * (1 - gap * 0.04 / 2**0.5) + (0, 0, 1), plane(cells)[1]) for cells in (50, 50, 50, 70, 90, 50)
+    ]
+    cube = joined(*((np.roll(v, n % 3, axis=1) * (1 - 2 * (n // 3)), f) for n, (v, f) in enumerate(sides)))
+    assert_shells(solid(tilted(cube), 0.04), 8)
+    assert_shells(solid(unwelded(sphere(points=20_000), gap * 0.005), 0.04), volume(BALL))
+
+
+@pytest.mark.parametrize("strand", [lathe([0.001] * 2, [0, 2], 8), (plane()[0] * (0.0005, 2, 0), plane()[1])])
+def test_open_strands_survive(solid, strand):
+    mesh = tilted(joined(box(), strand))
+    assert gaps(surface_points(mesh), solid(mesh)).max() < 1.5 * H
+
+
+CUT = without(BALL, lambda centres: centres[:, 2] > 0.9)
+
+
+@pytest.mark.parametrize(
+    "mesh",
+    [
+        joined(CUT, flipped(CUT)),
+        without(
+            sphere(points=6000),
+            lambda p: (abs(p[:, 2]) < 0.7) & (np.cos(np.arctan2(p[:, 1], p[:, 0]) - 8 * p[:, 2]) > 0.95),
+        ),
+    ],
+    ids=["cut and given twice", "spiral tear"],
+)
+def test_torn_spheres_are_no_sheets(solid, mesh):
+    assert volume(solid(mesh, 0.04)) == pytest.approx(volume(BALL), rel=0.02)
+
+
+def test_a_box_without_two_sides_is_no_sheet(solid):
+    assert volume(solid(without(box(), lambda centres: centres[:, :2].max(axis=1) > 0.99), 0.04)) > 3.9
+
+
+def test_cavities_overlap_and_show_through_nested_parts(solid):
+    assert_shells(solid(joined(BALL, sphere(0.8), flipped(sphere(0.6)))), volume(BALL), -volume(sphere(0.6)))
+    pair = flipped(joined(sphere(0.4, (0.2, 0, 0)), sphere(0.4, (-0.2, 0, 0))))
+    assert np.sign(shell_volumes(solid(joined(BALL, pair)))).tolist() == [1, -1]
+
+
+def test_air_under_a_lid_is_filled(solid):
+    lid = lathe([1.1, 0.9, 0.4, 0], [0.98, 1, 1.2, 1.25])
+    assert len(shell_volumes(solid(joined(lathe([1, 1], [-1, 1]), lid)))) == 1
+
+
 def test_surfaces_overrides_the_choice(solid):
     bowl, dish = uv_sphere(top=np.pi / 2), uv_sphere(top=0.4)
     assert volume(solid(bowl, surfaces="sheet")) == pytest.approx(2 * np.pi * 1.25 * H, rel=0.25)

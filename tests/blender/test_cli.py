@@ -72,6 +72,21 @@ def test_text_files_as_people_save_them(tmp_path, encoding):
     assert_box(read_file(tmp_path / "out.ply"))
 
 
+def test_stl_files_as_programs_write_them(tmp_path):
+    add(box(LOW, HIGH))
+    path = tmp_path / "in.stl"
+    bpy.ops.wm.stl_export(filepath=str(path))
+    binary = path.read_bytes()
+    bpy.ops.wm.stl_export(filepath=str(path), ascii_format=True)
+    text = path.read_bytes()
+    for content in (binary + b"padding", text.upper(), b"\xef\xbb\xbf" + text.replace(b"\n", b"\r")):
+        path.write_bytes(content)
+        assert_box(read_file(path))
+    for content in (binary[:-20], text[: len(text) // 2]):
+        path.write_bytes(content)
+        assert command(path, "-o", tmp_path / "out.ply") == 1
+
+
 @pytest.mark.parametrize("suffix", [".obj", ".ply", ".stl", ".glb", ".fbx", ".usd", ".txt"])
 @pytest.mark.parametrize("content", [None, b"", b"no mesh here\n" * 20])
 def test_unreadable_input_fails_and_keeps_the_old_output(tmp_path, capsys, suffix, content):
@@ -92,6 +107,7 @@ def test_unreadable_input_fails_and_keeps_the_old_output(tmp_path, capsys, suffi
         (["-o", "out.ply", "--recipe", "volume"], "needs a .vdb"),
         (["-o", "out.ply", "--recipe", "remsh"], "did you mean"),
         (["-o", "out.ply", "--voxel-size", "fine"], "expected a number"),
+        (["-o", "out.ply", "--voxel-size", "0"], "above zero"),
         (["-o", "out.ply", "--device", "tpu"], "Unknown device"),
     ],
 )

@@ -70,10 +70,17 @@ def test_buttons(scene):
     add(box())
     bpy.ops.voxelsmith.remesh(voxel_size_unit="LENGTH", voxel_size=0.05)
     assert volume(world_mesh(bpy.context.object)) == pytest.approx(8, rel=0.01)
-    bpy.ops.voxelsmith.offset(voxel_size_percent=2, distance_unit="LENGTH", distance=-0.25)
+    bpy.ops.voxelsmith.offset(distance_unit="LENGTH", distance=-0.25)
     assert volume(world_mesh(bpy.context.object)) == pytest.approx(1.5**3, rel=0.01)
-    bpy.ops.voxelsmith.convert_to_volume(voxel_size_percent=2)
-    assert bpy.context.object.type == "VOLUME"
+    bpy.ops.voxelsmith.convert_to_volume()
+    result = bpy.context.object
+    assert (result.type, result.name, len(bpy.data.objects), len(bpy.data.meshes)) == (
+        "VOLUME",
+        "Source Remeshed",
+        2,
+        1,
+    )
+    assert (len(result.voxelsmith.steps), result.voxelsmith.settings.voxel_size) == (1, pytest.approx(0.05))
     select()
     assert not bpy.ops.voxelsmith.remesh.poll()
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from checks import assert_solid, contains, shell_volumes, volume
 from objects import add, link, read_file, run, select, state, world_mesh
-from shapes import box, data_file, sphere
+from shapes import box, data_file, flipped, sphere
 
 from voxelsmith.backend import LevelSet, VoxelsmithError, cache
 from voxelsmith.backend.steps import STEPS
@@ -83,6 +83,11 @@ def test_shapes_as_operands_by_empty_and_by_numbers():
     add(box(), location=(0, 0, 5), rotation_euler=(np.pi / 2, 0, 0))
     slot = {"type": "box", "center": [1, 0, 5.75], "size": ["50cm", 4, 1]}
     assert volume_of(cut(["Floor", "Ball", slot])) == 2 - np.pi / 12 - 0.25
+
+
+def test_listed_operands_are_never_cavities_of_each_other():
+    add(CORNER, "Outer"), add(flipped(box((0.2,) * 3, (0.8,) * 3)), "Inner"), add(box())
+    assert shell_volumes(world_mesh(cut(["Outer", "Inner"]))) == pytest.approx([7], rel=0.01)
 
 
 def test_sources_by_numbers_need_no_selection():

@@ -1,0 +1,39 @@
+"""Some of a body's crossings, or a point for each, as something to measure distances from."""
+
+import numpy as np
+import warp as wp
+
+from ...kernels.arrays import empty, read_back, upload
+from ...kernels.grid import make_grid, new_masks
+from ...kernels.nearest import measure_points, probe
+from ...kernels.point_tree import NOWHERE, build_tree
+from ..body import Body
+from ..search import leaves_within
+
+
+class Patch:
+    """The crossings that are `wanted`, at their own places or at `points`. Distances to them have no sign."""
+
+    def __init__(self, body: Body, wanted: np.ndarray, points: np.ndarray | None = None) -> None:
+        placed = np.where(wanted[:, None], read_back(body.tree.points) if points is None else points, NOWHERE)
+        self.tree = build_tree(body.surface, upload(placed, wp.vec3, body.device), body.tree.normals)
+        self._body, self._no_signs = body, make_grid(empty(0, wp.vec3i, body.device), new_masks(0, body.device))
+
+    def distances(self, points: wp.array, reach: float) -> np.ndarray:
+        return read_back(probe(self.tree, self._no_signs, points, reach)[0])
+
+    def nearest(self, points: wp.array, reach: float) -> np.ndarray:
+        """Give the number of the nearest crossing, or -1 if none is within `reach`."""
+        return read_back(probe(self.tree, self._no_signs, points, reach)[1])
+
+    def leaves_between(self, inner: float, outer: float) -> wp.array:
+        """Give the sorted cells of the leaves that may hold distances in a range."""
+
+        def gaps(points: wp.array, size: float) -> np.ndarray:
+            distances = self.distances(points, outer + size + 1)
+            return np.maximum(distances - outer, inner - distances) - 0.1
+
+        return leaves_within(gaps, self._body.bounds + outer * np.array([[-1], [1]]), self._body.device)
+
+    def measure(self, cells: wp.array, width: float, level: float = 0) -> wp.array:
+        return measure_points(self.tree, cells, new_masks(len(cells), cells.device), width, level, disc=0)

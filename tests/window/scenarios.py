@@ -1,0 +1,373 @@
+"""What an artist does, in a real window. Started by `run`."""
+
+import statistics
+import sys
+import time
+from pathlib import Path
+
+import bpy
+import gpu
+import numpy as np
+
+sys.path[:0] = str(Path(__file__).parent), str(Path(__file__).parents[1])
+import shapes
+from checks import assert_solid, contains, shell_volumes, volume
+from driver import (
+    click,
+    enter,
+    event,
+    into_viewport,
+    module,
+    mouse,
+    move,
+    pause,
+    point_at,
+    press,
+    run,
+    screenshot,
+    settled,
+    undo,
+    until,
+    viewport,
+    window,
+)
+from objects import add, link, select, world_mesh
+
+
+def active():
+    return bpy.context.view_layer.objects.active
+
+
+def size():
+    return volume(world_mesh(active()))
+
+
+def start(*meshes):
+    """Empty the scene, add meshes, select the last, and open our tab of the sidebar."""
+    if active() and active().mode != "OBJECT":
+        bpy.ops.object.mode_set(mode="OBJECT")
+    bpy.data.batch_remove([*bpy.data.objects, *bpy.data.meshes, *bpy.data.volumes])
+    bpy.context.scene.property_unset("voxelsmith")
+    for number, mesh in enumerate(meshes):
+        add(mesh, f"Part {number}")
+    yield from show()
+
+
+def show():
+    viewport()["area"].spaces.active.show_region_ui = True
+    with bpy.context.temp_override(**viewport()):
+        bpy.context.preferences.view.smooth_view = 0
+        bpy.ops.view3d.view_selected()
+        bpy.ops.ed.undo_push(message="Start")
+    yield from pause(0.3)
+    viewport("UI")["region"].active_panel_category = "Voxelsmith"
+    viewport()["area"].tag_redraw()
+    yield from pause(0.3)
+
+
+def one_click_is_one_undo_step():
+    yield from start(shapes.without(shapes.sphere(), lambda centres: centres[:, 2] > 0.9))
+    yield from screenshot("sidebar")
+    yield from click("voxelsmith.remesh(")
+    yield from screenshot("progress")
+    yield from settled()
+    whole = size()
+    assert_solid(world_mesh(active()))
+    yield from click("voxelsmith.offset(", across=0.3)
+    yield from settled()
+    assert (len(active().voxelsmith.steps), len(bpy.data.objects)) == (1, 2)
+    assert size() > 1.01 * whole
+    yield from undo()
+    assert (len(active().voxelsmith.steps), size()) == (0, whole)
+    yield from undo()
+    assert (len(bpy.data.objects), active().visible_get()) == (1, True)
+    yield from undo(redo=True)
+    assert size() == whole
+    assert "warp" not in sys.modules
+
+
+def the_redo_panel_ends_in_a_full_result():
+    yield from start(shapes.box())
+    yield from click("voxelsmith.offset(", across=0.3)
+    yield from settled()
+    hud = viewport("HUD")["region"]
+    yield from move(hud.x + 40, hud.y + 12)
+    yield from press("LEFTMOUSE")
+    yield from screenshot("redo")
+    yield from enter("-32", "distance_voxels", kind="HUD")
+    yield from settled()
+    assert abs(size() - 1.5**3) < 0.02
+    assert len(active().data.polygons) > 200_000
+    assert len(bpy.data.objects) == 2
+
+
+def escape_cancels_and_a_dead_worker_is_replaced():
+    yield from start(shapes.sphere())
+    bpy.context.scene.voxelsmith.voxel_size_percent = 0.04
+    client = module("scene.running").client()
+    for stop in (lambda: event("ESC", "PRESS"), lambda: client.process.kill()):
+        yield from click("voxelsmith.remesh(")
+        yield from pause(0.4)
+        assert window().modal_operators
+        stopped = time.monotonic()
+        stop()
+        yield from until(lambda: not window().modal_operators)
+        print(f"TIMING stopping a job: {1000 * (time.monotonic() - stopped):.0f} ms")
+        assert (len(bpy.data.objects), len(bpy.data.meshes), active().visible_get()) == (1, 1, True)
+        yield from press("ESC")
+    bpy.context.scene.voxelsmith.voxel_size_percent = 1
+    yield from click("voxelsmith.remesh(")
+    yield from settled()
+    assert abs(size() - 4.18) < 0.02
+
+
+def dragging_is_live_and_can_be_undone():
+    yield from start(shapes.sphere(points=50_000))
+    yield from click("voxelsmith.offset(", across=0.3)
+    yield from settled()
+    before, full = size(), len(active().data.polygons)
+    yield from point_at("offset.distance_voxels")
+    event("LEFTMOUSE", "PRESS")
+    previews = set()
+    for _ in range(40):
+        yield from move(mouse[0] + 3, mouse[1])
+        yield from pause(0.03)
+        previews.add(len(active().data.polygons))
+    event("LEFTMOUSE", "RELEASE")
+    yield from settled()
+    assert len([faces for faces in previews if faces < full / 4]) > 1
+    radius = 1 + active().voxelsmith.steps[0].offset.distance_voxels * 2 / 256
+    assert len(active().data.polygons) > full
+    assert abs(size() / (4 / 3 * np.pi * radius**3) - 1) < 0.002
+    yield from undo()
+    assert size() == before
+
+    yield from click("is_live", across=0.15)
+    bpy.data.objects["Part 0"].scale.x = 2
+    yield from settled()
+    assert size() == before
+    yield from click("is_live", across=0.15)
+    yield from settled()
+    assert size() > 1.9 * before
+
+
+def editing_a_source_is_live_but_edits_to_the_result_are_safe():
+    yield from start(shapes.box())
+    yield from click("voxelsmith.remesh(")
+    yield from settled()
+    result, source = active(), bpy.data.objects["Part 0"]
+    yield from click("show_sources", across=0.85)
+    select(source)
+    yield from into_viewport()
+    for key in ("TAB", "A", "S"):
+        yield from press(key)
+    event("TWO", "PRESS", unicode="2")
+    yield from press("RET")
+    yield from settled()
+    assert (source.mode, round(volume(world_mesh(result)))) == ("EDIT", 64)
+    yield from press("TAB")
+    result.data.vertices[0].co.x -= 1
+    source.scale.x = 0.5
+    yield from settled()
+    assert (round(volume(world_mesh(result))), "by hand" in result.voxelsmith.error) == (64, True)
+    bpy.data.objects.remove(source)
+    select(result)
+    yield from settled()
+    assert "deleted" in result.voxelsmith.error
+    yield from screenshot("error")
+
+
+def sculptors_remesh_in_place_and_undo():
+    yield from start(shapes.sphere())
+    with bpy.context.temp_override(**viewport()):
+        bpy.ops.object.mode_set("EXEC_DEFAULT", True, mode="SCULPT")
+    yield from show()
+    yield from click("remesh_in_place")
+    yield from settled()
+    assert (active().mode, len(active().data.polygons) > 100_000) == ("SCULPT", True)
+    yield from screenshot("sculpt")
+    yield from undo()
+    assert len(active().data.polygons) == 3996
+    yield from undo(redo=True)
+    assert len(active().data.polygons) > 100_000
+
+
+def volumes_change_type_render_and_undo():
+    yield from start(shapes.torus())
+    yield from click("voxelsmith.remesh(")
+    yield from settled()
+    active().voxelsmith.settings.voxel_size_percent = 1
+    yield from click("voxelsmith.output", across=0.85)
+    yield from settled()
+    yield from click("volume.fog", across=0.5)
+    yield from settled()
+    assert active().data.grids.load() and [grid.name for grid in active().data.grids] == ["density", "surface"]
+    yield from screenshot("volume")
+    scene = bpy.context.scene
+    scene.camera = bpy.data.objects.new("Camera", bpy.data.cameras.new("Camera"))
+    scene.collection.objects.link(scene.camera)
+    scene.camera.location, scene.render.film_transparent, scene.eevee.taa_render_samples = (1, 0, 6), True, 2
+    scene.render.resolution_x, scene.render.resolution_y, scene.render.filepath = 64, 64, "/out/eevee.png"
+    bpy.ops.render.render(write_still=True)
+    alpha = np.reshape(bpy.data.images.load("/out/eevee.png").pixels, (64, 64, 4))[..., 3]
+    assert alpha[32, 32] > 0.5 > alpha[63, 63]
+    for _ in range(4):
+        yield from undo()
+        assert active().type == "MESH" or active().data.grids.load()
+    assert active().type == "MESH"
+
+
+def a_resin_print():
+    yield from start()
+    bpy.ops.wm.ply_import(filepath="/work/shared/data/stanford_bunny.ply", up_axis="Y", forward_axis="NEGATIVE_Z")
+    active().scale = [0.1 / active().dimensions.y] * 3
+    yield from show()
+    yield from click("voxelsmith.remesh(")
+    yield from settled()
+    with bpy.context.temp_override(**viewport()):  # What the two menus call.
+        bpy.ops.voxelsmith.step_add("INVOKE_DEFAULT", True, type="difference")
+        bpy.ops.voxelsmith.item_add("INVOKE_DEFAULT", True, step=0, setting="operand", shape="half_space")
+    yield from settled()
+    yield from click("steps[0].is_expanded", across=0.12)
+    yield from click("voxelsmith.hollow(")
+    yield from settled()
+    active().voxelsmith.steps[1].hollow.thickness_unit = "LENGTH"
+    yield from enter("2mm", "hollow.thickness")
+    floor = bpy.data.objects["Half Space"].location.copy()
+    for x in (-0.012, 0.012):
+        bpy.context.scene.cursor.location = floor.x + x, floor.y - 0.005, floor.z
+        yield from click("item_add", "drains", across=0.9)
+        yield from settled()
+    yield from screenshot("stack")
+    bpy.ops.wm.stl_export(filepath="/out/bunny.stl", export_selected_objects=True)
+    mesh = world_mesh(active())
+    assert_solid(mesh)
+    assert (len(shell_volumes(mesh)), active().voxelsmith.error) == (1, "")
+    assert abs(mesh[0][:, 2].min() - floor.z) < 1e-5
+    column = [(floor.x, floor.y - 0.005, floor.z + height) for height in (0.0018, 0.025)]
+    assert contains(mesh, column).tolist() == [True, False]
+
+
+def a_kitbash():
+    yield from start()
+    random, scene = np.random.default_rng(0), bpy.context.scene
+    block = add(shapes.without(shapes.box(), lambda centres: centres[:, 1] > 0.99), "Block", scale=(0.03,) * 3)
+    kit, cutters = bpy.data.collections.new("Kit"), bpy.data.collections.new("Cutters")
+    kit.objects.link(bpy.data.objects.new("Ring", add(shapes.torus(segments=24), "Ring", scale=(0.01,) * 3).data))
+    parts = [block, bpy.data.objects["Ring"]]
+    for number in range(148):
+        pose = {"location": random.uniform(-0.03, 0.03, 3), "rotation_euler": random.uniform(0, 6, 3)}
+        pose["scale"] = random.uniform(0.004, 0.01, 3) * random.choice((-1, 1), 3)
+        instance = {"instance_type": "COLLECTION", "instance_collection": kit} if number % 3 == 0 else {}
+        parts.append(link(None if instance else block.data, "Greeble", **pose, **instance))
+    scene.collection.children.link(cutters)
+    cutters.objects.link(bpy.data.objects.new("Bore", None))
+    bore = cutters.objects[0]
+    bore.voxelsmith.shape, bore.empty_display_size, bore.scale.z = "cylinder", 0.01, 8
+    select(*parts)
+    yield from show()
+    yield from click("voxelsmith.remesh(")
+    yield from settled()
+    with bpy.context.temp_override(**viewport()):
+        for kind in ("close", "difference"):
+            bpy.ops.voxelsmith.step_add("INVOKE_DEFAULT", True, type=kind)
+    active().voxelsmith.steps[0].close.distance_unit = "LENGTH"
+    yield from enter("1mm", "close.distance")
+    yield from enter("Cutters", "difference.operand", across=0.6)
+    yield from settled()
+    name = active().name
+    assert contains(world_mesh(active()), [(0, 0, 0), (0.015, 0, 0)]).tolist() == [False, True]
+    bore.location.x = 0.015
+    yield from settled()
+    assert contains(world_mesh(active()), [(0, 0, 0), (0.015, 0, 0)]).tolist() == [True, False]
+    yield from screenshot("kitbash")
+    bpy.ops.wm.save_as_mainfile(filepath="/out/kitbash.blend")
+    bpy.app.timers.register(lambda: bpy.ops.wm.open_mainfile(filepath="/out/kitbash.blend") and None)
+    yield from pause(1)
+    bpy.data.objects["Bore"].location.x = -0.015
+    yield from settled()
+    mesh = world_mesh(bpy.data.objects[name])
+    assert_solid(mesh)
+    assert contains(mesh, [(-0.015, 0, 0), (0.015, 0, 0)]).tolist() == [False, True]
+
+
+def menus_and_preferences():
+    yield from start(shapes.box())
+    yield from into_viewport()
+    for menu in ("VIEW3D_MT_voxelsmith", "VIEW3D_MT_voxelsmith_presets"):
+        with bpy.context.temp_override(**viewport()):
+            bpy.ops.wm.call_menu(name=menu)
+        yield from screenshot(menu.lower())
+        yield from press("ESC")
+    preferences = module("scene.preferences").preferences()
+    preferences.threads = 1
+    yield from click("voxelsmith.remesh(")
+    yield from settled()
+    preferences.threads = 0
+    assert active().voxelsmith.report["device"] == "CPU, 1 thread"
+
+
+def responsiveness():
+    """Prints timings and asserts none. The viewport is drawn in software here, so it shows bounds only."""
+    yield from start(shapes.sphere(points=50_000), shapes.box((0.5,) * 3, (1.5,) * 3))
+    source, cutter = bpy.data.objects["Part 0"], bpy.data.objects["Part 1"]
+    select(source, cutter)
+    yield from click("voxelsmith.difference(", across=0.5)
+    yield from settled()
+    bpy.ops.voxelsmith.offset()
+    result, live = active(), module("scene.live")
+    result.display_type, viewport()["area"].spaces.active.show_region_ui = "BOUNDS", False
+    held, tick = [], live.tick
+
+    def timed_tick():
+        began, interval = time.perf_counter(), tick()
+        held.append(time.perf_counter() - began)
+        return interval
+
+    yield from settled()
+    live.tick = timed_tick
+    changes = {
+        "an offset": lambda n: setattr(result.voxelsmith.steps[1].offset, "distance_voxels", 4 + n),
+        "an operand": lambda n: setattr(cutter, "location", (-0.02 * n - 0.02, 0, 0)),
+        "the source": lambda n: setattr(source, "scale", (1.01 + 0.01 * n, 1, 1)),
+    }
+    for name, change in changes.items():
+        delays = []
+        for number in range(12):
+            shown, began = result.data["voxelsmith"]["fingerprint"], time.perf_counter()
+            change(number)
+            yield from until(lambda shown=shown: result.data["voxelsmith"]["fingerprint"] != shown)
+            delays.append(time.perf_counter() - began)
+        print(f"TIMING preview after changing {name}: {1000 * statistics.median(delays):.0f} ms")
+        yield from settled()
+    print(f"TIMING longest hold of the main thread, with reading and handing over: {1000 * max(held):.0f} ms")
+    live.tick = tick
+
+
+def a_dense_field_is_a_3d_texture():
+    dense = module("backend").LevelSet.from_shape("box", 0.1, size=(1, 2, 3)).to_dense()
+    data = gpu.types.Buffer("FLOAT", dense.values.size, dense.values.ravel())
+    texture = gpu.types.GPUTexture(dense.shape[::-1], format="R32F", data=data)
+    assert (texture.height, texture.width) == dense.shape[1:]
+    back = texture.read()
+    back.dimensions = dense.values.size
+    assert np.array_equal(np.array(back), dense.values.ravel())
+    yield
+
+
+run(
+    [
+        one_click_is_one_undo_step,
+        the_redo_panel_ends_in_a_full_result,
+        escape_cancels_and_a_dead_worker_is_replaced,
+        dragging_is_live_and_can_be_undone,
+        editing_a_source_is_live_but_edits_to_the_result_are_safe,
+        sculptors_remesh_in_place_and_undo,
+        volumes_change_type_render_and_undo,
+        a_resin_print,
+        a_kitbash,
+        menus_and_preferences,
+        responsiveness,
+        a_dense_field_is_a_3d_texture,
+    ]
+)
