@@ -1,6 +1,7 @@
 """Hand jobs to the worker process without ever waiting for it, and without threads."""
 
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -32,6 +33,7 @@ class Client:
         self.progress = "", 0.0
         self.number = 0  # Of the latest job.
         self._kernel_cache, self._folder = kernel_cache, Path()
+        self._pipe: tuple[int, ...] = ()
 
     def submit(self, job: Job) -> int:
         """Start a job, and give its number."""
@@ -68,22 +70,24 @@ class Client:
     def close(self) -> None:
         if self.process:
             self.process.kill()
-            self.process.communicate()
-            self.process = None
+            self.process.wait()
+            for end in self._pipe:
+                os.close(end)
+            self.process, self._pipe = None, ()
             shutil.rmtree(self._folder, ignore_errors=True)
 
     def _start(self) -> None:
         self.close()
         self._folder = Path(tempfile.mkdtemp(prefix="voxelsmith-"))
         settings = [list(map(str, sys.path)), str(Path(__file__).parents[1] / "__init__.py"), str(self._folder)]
+        # Blender dies of writing to a pipe that has no reader, so it keeps the reading end open too.
+        self._pipe = os.pipe()
         self.process = subprocess.Popen(
             [sys.executable, "-P", "-c", _START, json.dumps([*settings, self._kernel_cache])],
-            stdin=subprocess.PIPE,
-            bufsize=0,
+            stdin=self._pipe[0],
             creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
         )
 
     def _want(self, number: int) -> None:
-        if self.process and self.process.stdin:
-            with suppress(OSError):  # A worker that has died is noticed by `poll`.
-                self.process.stdin.write(b"%d\n" % number)
+        if self.process:
+            os.write(self._pipe[1], b"%d\n" % number)

@@ -1,7 +1,6 @@
 """The exceptions that users are meant to read."""
 
 from collections.abc import Iterable
-from difflib import get_close_matches
 
 
 class VoxelsmithError(ValueError):
@@ -14,6 +13,8 @@ class UsageError(VoxelsmithError):
 
 def unknown(kind: str, name: object, known: Iterable[str]) -> VoxelsmithError:
     """Make the error for a misspelt name, with the nearest known one."""
+    from difflib import get_close_matches  # Late, to keep Blender's start quick.
+
     names = sorted(known)
     nearest = get_close_matches(str(name).lower(), names, n=1, cutoff=0)
     listing = f" Known: {', '.join(names)}" if len(names) <= 30 else ""

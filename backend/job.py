@@ -28,7 +28,7 @@ from .settings import blaming
 from .shapes import Shape
 from .tools.analytic import require_finite
 
-_PREVIEW_FACES = 14_000
+_PREVIEW_FACES = 10_000
 
 
 def run_job(job: Job) -> tuple[Output, Report]:

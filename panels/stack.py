@@ -62,7 +62,9 @@ class VIEW3D_PT_voxelsmith_stack(Sidebar):
         if isinstance(recipe.output, VolumeOutput):
             draw_settings(output, own.volume, VolumeOutput)
             output.operator("voxelsmith.export_volume", text="Export...", icon="EXPORT")
-        draw_text(layout.box(), [*own.report.get("lines", ()), *own.report.get("warnings", ())])
+        if report := own.report:
+            size = f"{report['faces']:,} faces, {estimates.in_units(report['volume'], 3)}"
+            draw_text(layout.box(), [size, *report["lines"][1:], *report["warnings"]])
 
 
 def _draw_sources(layout: bpy.types.UILayout, own: Any, recipe: Recipe) -> None:

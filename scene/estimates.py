@@ -19,6 +19,16 @@ def forget() -> None:
     _measure.cache_clear()
 
 
+def in_units(value: float, power: int) -> str:
+    """Write a length, or with `power` 3 a volume, as the scene's units do."""
+    units = bpy.context.scene.unit_settings
+    if units.system == "NONE":
+        return f"{value:.3g}"
+    return bpy.utils.units.to_string(
+        units.system, "LENGTH" if power == 1 else "VOLUME", value * units.scale_length**power, precision=3
+    )
+
+
 def for_objects(objects: Sequence[bpy.types.Object], recipe: Recipe) -> list[str]:
     return _describe(*_measure(frozenset(each.session_uid for each in objects)), recipe)
 
@@ -35,7 +45,10 @@ def _describe(longest_side: float, lines: float, triangles: float, recipe: Recip
     faces, has_band = lines / size**2, bool(recipe.steps) or recipe.output.name == "volume"
     memory = faces * (MESH_BYTES + BAND_BYTES * has_band) + triangles * TRIANGLE_BYTES
     amount = f"{memory / 1e9:,.1f} GB" if memory > 1e9 else f"{memory / 1e6:.0f} MB"
-    return [f"{longest_side / size:,.0f} voxels across", f"About {float(f'{faces:.2g}'):,.0f} faces, {amount}"]
+    return [
+        f"{longest_side / size:,.0f} voxels of {in_units(size, 1)} across",
+        f"About {float(f'{faces:.2g}'):,.0f} faces, {amount}",
+    ]
 
 
 @lru_cache(1)

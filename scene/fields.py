@@ -155,6 +155,7 @@ def _properties(setting: Setting, view: View | None) -> Iterator[tuple[str, Any]
                     lambda _, owner, unit=unit: in_unit(unit, owner),
                     lambda value, _, unit=unit: _declared(setting, value, unit),
                     default=setting.default.value if unit == setting.default.unit else usual,
+                    name=setting.label + " (vx)" * (unit == "vx"),
                     subtype=subtype,
                     step=max(usual * 10, 1),
                     precision=3,

@@ -81,16 +81,20 @@ def tick() -> float | None:
         return 0.5
     window = windows[0]
     with bpy.context.temp_override(window=window):
-        stacks = {each.session_uid: each for each in bpy.context.view_layer.objects if stack.is_editable(each)}
-        state.stale = {number: when for number, when in state.stale.items() if number in stacks}
         if state.needs_a_look:
-            _find_stale(stacks)
+            _find_stale(_stacks())
         if state.job:
-            _collect(stacks)
+            _collect(_stacks())
+        stacks = _stacks()  # Anew, since a result that changes its type is another object.
+        state.stale = {number: when for number, when in state.stale.items() if number in stacks}
         if not state.job and state.stale:
             _start_next(stacks, any(each.bl_idname.startswith("TRANSFORM") for each in window.modal_operators))
         _show_progress(window.workspace)
     return _TICK if state.job or state.stale or state.needs_a_look else None
+
+
+def _stacks() -> dict[int, bpy.types.Object]:
+    return {each.session_uid: each for each in bpy.context.view_layer.objects if stack.is_editable(each)}
 
 
 def _watched(result: bpy.types.Object) -> set[int]:

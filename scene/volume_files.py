@@ -4,9 +4,9 @@ No file is ever written twice, so undo always finds what it left. Saving copies 
 .blend, where they stay for good. The others are deleted once undo cannot reach them.
 """
 
+import os
 import re
 import shutil
-import uuid
 from pathlib import Path
 
 import bpy
@@ -24,7 +24,7 @@ def new_path(name: str, *, is_live: bool = False, is_passing: bool = False) -> P
     prune()
     is_beside = bpy.data.filepath and not (is_live or is_passing)
     folder = Path(bpy.data.filepath).parent if is_beside else Path(bpy.app.tempdir)
-    path = folder / _FOLDER / f"{bpy.path.clean_name(name)[:40]}-vs{uuid.uuid4().hex[:12]}.vdb"
+    path = folder / _FOLDER / f"{bpy.path.clean_name(name)[:40]}-vs{os.urandom(6).hex()}.vdb"
     _unsaved[path] = is_passing
     return path
 

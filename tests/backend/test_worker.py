@@ -1,6 +1,10 @@
 """The worker process, through its client."""
 
+import os
+import subprocess
+import sys
 import time
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -66,9 +70,23 @@ def test_a_dead_worker_is_reported_and_replaced(client):
     assert outcome(client)[1].faces > 0
 
 
-def test_the_worker_leaves_with_its_parent_even_in_the_middle_of_a_job(client):
-    client.submit(ENDLESS)
-    outcome(client, lambda: client.progress[0].startswith("Step"))
-    client.process.stdin.close()
-    assert client.process.wait(60) == 0
-    client.process.stdin = None
+def test_the_worker_leaves_with_its_parent_even_in_the_middle_of_a_job():
+    code = """
+import os
+from test_worker import ENDLESS, Client, outcome
+client = Client(None)
+client.submit(ENDLESS)
+outcome(client, lambda: client.progress[0].startswith("Step"))
+print(client._folder, flush=True)
+os._exit(0)
+"""
+    paths = os.pathsep.join([str(Path(__file__).parent), *sys.path])
+    # The worker shares its parent's output, so this returns only once both have gone.
+    done = subprocess.run(
+        [sys.executable, "-c", code],
+        env=os.environ | {"PYTHONPATH": paths},
+        capture_output=True,
+        timeout=200,
+        check=True,
+    )
+    assert not Path(done.stdout.decode().splitlines()[-1]).exists()

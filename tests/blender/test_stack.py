@@ -208,7 +208,8 @@ def test_fog_renders_at_any_size(scene, tmp_path, size):
     density = openvdb().read(str(volume_files.path_of(fog.data)), "density").getAccessor()
     assert [density.getValue((x, 0, 0)) for x in (0, 30, 49, 55)] == pytest.approx([1, 1, 1 / 3, 0], abs=0.03)
     scene.camera = link(bpy.data.cameras.new("Camera"), "Camera", location=(0, 0, 8 * size))
-    scene.camera.data.clip_start, scene.render.film_transparent = size, True
+    scene.camera.data.clip_start, scene.camera.data.clip_end = size, 20 * size
+    scene.world, scene.render.film_transparent = bpy.data.worlds.new("World"), True
     scene.render.engine, scene.cycles.samples, scene.cycles.use_denoising = "CYCLES", 16, False
     scene.render.resolution_x, scene.render.resolution_y, scene.render.filepath = 16, 16, str(tmp_path / "fog.png")
     bpy.ops.render.render(write_still=True)
@@ -252,11 +253,12 @@ def test_own_presets_are_the_json_that_batch_runs_take(result, tmp_path):
 
 def test_the_estimate_is_close():
     source = add(sphere(), scale=(2, 2, 2))
-    assert estimates.for_objects([source], Recipe.from_json({"voxel_size": 0.04}))[0] == "100 voxels across"
+    assert estimates.for_objects([source], Recipe.from_json({"voxel_size": 0.04}))[0] == "100 voxels of 4 cm across"
     faces = int(estimates.for_objects([source], Recipe.from_json({"voxel_size": 0.04}))[1].split()[1].replace(",", ""))
     assert faces == pytest.approx(len(run(0.04).data.polygons), rel=0.1)
 
 
+@pytest.mark.skipif(bool(bpy.app.binary_path), reason="needs bpy as a module")
 def test_enabling_loads_neither_warp_nor_numpy_and_blender_exits():
     code = "import sys, bpy; had = set(sys.modules); import voxelsmith; voxelsmith.register()\n"
     code += "assert not {'warp', 'numpy'} & set(sys.modules) - had"

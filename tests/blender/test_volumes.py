@@ -32,6 +32,7 @@ def test_file_is_a_level_set_with_only_its_band_active(tmp_path, shift):
     assert (active == (abs(exact) < 3 * size))[abs(abs(exact) - 3 * size) > 0.02 * size].all()
 
 
+@pytest.mark.skipif(bpy.app.version < (5, 0), reason="older nodes move their mesh by half a voxel")
 def test_blenders_own_node_meshes_the_volume_in_place():
     source = add(box((0.5, 1, -2), (1.5, 3, 1)), location=(1, 2, 3), rotation_euler=(0.3, 0.5, 0.7))
     expected, result = world_mesh(source), run(output=VOLUME)

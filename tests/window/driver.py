@@ -50,7 +50,7 @@ def type_text(text):
     yield from press("RET")
 
 
-def until(condition, seconds=240):
+def until(condition, seconds=90):
     deadline = time.monotonic() + seconds
     while not condition():
         assert time.monotonic() < deadline, "waited in vain"
@@ -72,7 +72,8 @@ def settled():
 def _under_mouse(kind):
     with bpy.context.temp_override(**viewport(kind)):
         if found := bpy.context.property:
-            return found[1]
+            owner, name, _ = found
+            return f"{owner!r}.{name}"
         if bpy.ops.ui.copy_python_command_button.poll():
             bpy.ops.ui.copy_python_command_button()
             return bpy.context.window_manager.clipboard
@@ -81,13 +82,14 @@ def _under_mouse(kind):
 
 def point_at(*words, across=0.7, kind="UI"):
     """Run the mouse down a region until it is over the field or button whose Python has all of `words`."""
-    region = viewport(kind)["region"]
+    region, seen = viewport(kind)["region"], []
     for y in range(region.y + region.height - 10, region.y, -18):
         yield from move(region.x + across * (region.width - 25), y)
         yield
-        if all(word in _under_mouse(kind) for word in words):
+        seen.append(_under_mouse(kind))
+        if all(word in seen[-1] for word in words):
             return
-    raise AssertionError(f"found nothing like {words}")
+    raise AssertionError(f"found nothing like {words} among {set(seen)}")
 
 
 def click(*words, **where):

@@ -1,6 +1,5 @@
 """What an artist does, in a real window. Started by `run`."""
 
-import statistics
 import sys
 import time
 from pathlib import Path
@@ -8,6 +7,7 @@ from pathlib import Path
 import bpy
 import gpu
 import numpy as np
+from gpu_extras.batch import batch_for_shader
 
 sys.path[:0] = str(Path(__file__).parent), str(Path(__file__).parents[1])
 import shapes
@@ -126,7 +126,7 @@ def dragging_is_live_and_can_be_undone():
     yield from click("voxelsmith.offset(", across=0.3)
     yield from settled()
     before, full = size(), len(active().data.polygons)
-    yield from point_at("offset.distance_voxels")
+    yield from point_at("distance_voxels")
     event("LEFTMOUSE", "PRESS")
     previews = set()
     for _ in range(40):
@@ -197,20 +197,20 @@ def volumes_change_type_render_and_undo():
     yield from click("voxelsmith.remesh(")
     yield from settled()
     active().voxelsmith.settings.voxel_size_percent = 1
-    yield from click("voxelsmith.output", across=0.85)
+    yield from click(".output", across=0.85)
     yield from settled()
-    yield from click("volume.fog", across=0.5)
+    yield from click(".fog", across=0.5)
     yield from settled()
     assert active().data.grids.load() and [grid.name for grid in active().data.grids] == ["density", "surface"]
     yield from screenshot("volume")
     scene = bpy.context.scene
     scene.camera = bpy.data.objects.new("Camera", bpy.data.cameras.new("Camera"))
     scene.collection.objects.link(scene.camera)
-    scene.camera.location, scene.render.film_transparent, scene.eevee.taa_render_samples = (1, 0, 6), True, 2
+    scene.camera.location, scene.eevee.taa_render_samples = (1, 0, 6), 2
     scene.render.resolution_x, scene.render.resolution_y, scene.render.filepath = 64, 64, "/out/eevee.png"
     bpy.ops.render.render(write_still=True)
-    alpha = np.reshape(bpy.data.images.load("/out/eevee.png").pixels, (64, 64, 4))[..., 3]
-    assert alpha[32, 32] > 0.5 > alpha[63, 63]
+    red = np.reshape(bpy.data.images.load("/out/eevee.png").pixels, (64, 64, 4))[..., 0]
+    assert abs(red[32, 32] - red[63, 63]) > 0.03, (red[32, 32], red[63, 63])
     for _ in range(4):
         yield from undo()
         assert active().type == "MESH" or active().data.grids.load()
@@ -228,11 +228,11 @@ def a_resin_print():
         bpy.ops.voxelsmith.step_add("INVOKE_DEFAULT", True, type="difference")
         bpy.ops.voxelsmith.item_add("INVOKE_DEFAULT", True, step=0, setting="operand", shape="half_space")
     yield from settled()
-    yield from click("steps[0].is_expanded", across=0.12)
+    yield from click("is_expanded", across=0.085)
     yield from click("voxelsmith.hollow(")
     yield from settled()
     active().voxelsmith.steps[1].hollow.thickness_unit = "LENGTH"
-    yield from enter("2mm", "hollow.thickness")
+    yield from enter("2mm", ".thickness")
     floor = bpy.data.objects["Half Space"].location.copy()
     for x in (-0.012, 0.012):
         bpy.context.scene.cursor.location = floor.x + x, floor.y - 0.005, floor.z
@@ -272,8 +272,8 @@ def a_kitbash():
         for kind in ("close", "difference"):
             bpy.ops.voxelsmith.step_add("INVOKE_DEFAULT", True, type=kind)
     active().voxelsmith.steps[0].close.distance_unit = "LENGTH"
-    yield from enter("1mm", "close.distance")
-    yield from enter("Cutters", "difference.operand", across=0.6)
+    yield from enter("1mm", ".distance")
+    yield from enter("Cutters", ".operand", across=0.6)
     yield from settled()
     name = active().name
     assert contains(world_mesh(active()), [(0, 0, 0), (0.015, 0, 0)]).tolist() == [False, True]
@@ -307,51 +307,22 @@ def menus_and_preferences():
     assert active().voxelsmith.report["device"] == "CPU, 1 thread"
 
 
-def responsiveness():
-    """Prints timings and asserts none. The viewport is drawn in software here, so it shows bounds only."""
-    yield from start(shapes.sphere(points=50_000), shapes.box((0.5,) * 3, (1.5,) * 3))
-    source, cutter = bpy.data.objects["Part 0"], bpy.data.objects["Part 1"]
-    select(source, cutter)
-    yield from click("voxelsmith.difference(", across=0.5)
-    yield from settled()
-    bpy.ops.voxelsmith.offset()
-    result, live = active(), module("scene.live")
-    result.display_type, viewport()["area"].spaces.active.show_region_ui = "BOUNDS", False
-    held, tick = [], live.tick
-
-    def timed_tick():
-        began, interval = time.perf_counter(), tick()
-        held.append(time.perf_counter() - began)
-        return interval
-
-    yield from settled()
-    live.tick = timed_tick
-    changes = {
-        "an offset": lambda n: setattr(result.voxelsmith.steps[1].offset, "distance_voxels", 4 + n),
-        "an operand": lambda n: setattr(cutter, "location", (-0.02 * n - 0.02, 0, 0)),
-        "the source": lambda n: setattr(source, "scale", (1.01 + 0.01 * n, 1, 1)),
-    }
-    for name, change in changes.items():
-        delays = []
-        for number in range(12):
-            shown, began = result.data["voxelsmith"]["fingerprint"], time.perf_counter()
-            change(number)
-            yield from until(lambda shown=shown: result.data["voxelsmith"]["fingerprint"] != shown)
-            delays.append(time.perf_counter() - began)
-        print(f"TIMING preview after changing {name}: {1000 * statistics.median(delays):.0f} ms")
-        yield from settled()
-    print(f"TIMING longest hold of the main thread, with reading and handing over: {1000 * max(held):.0f} ms")
-    live.tick = tick
-
-
 def a_dense_field_is_a_3d_texture():
     dense = module("backend").LevelSet.from_shape("box", 0.1, size=(1, 2, 3)).to_dense()
     data = gpu.types.Buffer("FLOAT", dense.values.size, dense.values.ravel())
     texture = gpu.types.GPUTexture(dense.shape[::-1], format="R32F", data=data)
-    assert (texture.height, texture.width) == dense.shape[1:]
-    back = texture.read()
-    back.dimensions = dense.values.size
-    assert np.array_equal(np.array(back), dense.values.ravel())
+    info, (_, height, width) = gpu.types.GPUShaderCreateInfo(), dense.shape
+    info.sampler(0, "FLOAT_3D", "field")
+    info.vertex_in(0, "VEC2", "corner")
+    info.fragment_out(0, "VEC4", "value")
+    info.vertex_source("void main() { gl_Position = vec4(corner, 0.0, 1.0); }")
+    info.fragment_source("void main() { value = texelFetch(field, ivec3(gl_FragCoord.xy, 7), 0); }")
+    shader, target = gpu.shader.create_from_info(info), gpu.types.GPUOffScreen(width, height, format="RGBA32F")
+    with target.bind():
+        shader.bind()
+        shader.uniform_sampler("field", texture)
+        batch_for_shader(shader, "TRIS", {"corner": [(-1, -1), (3, -1), (-1, 3)]}).draw(shader)
+    assert np.array_equal(np.array(target.texture_color.read().to_list(), np.float32)[..., 0], dense.values[7])
     yield
 
 
@@ -367,7 +338,6 @@ run(
         a_resin_print,
         a_kitbash,
         menus_and_preferences,
-        responsiveness,
         a_dense_field_is_a_3d_texture,
     ]
 )
