@@ -6,7 +6,7 @@ from . import presets, stack
 from .buttons import BUTTONS
 from .run import VOXELSMITH_OT_export_volume, VOXELSMITH_OT_run, VOXELSMITH_OT_write_volume
 
-register, unregister = bpy.utils.register_classes_factory(
+_register, _unregister = bpy.utils.register_classes_factory(
     (
         VOXELSMITH_OT_run,
         VOXELSMITH_OT_write_volume,
@@ -16,3 +16,18 @@ register, unregister = bpy.utils.register_classes_factory(
         *presets.CLASSES,
     )
 )
+_shortcuts: list[tuple[bpy.types.KeyMap, bpy.types.KeyMapItem]] = []
+
+
+def register() -> None:
+    _register()
+    if not bpy.app.background and (config := bpy.context.window_manager.keyconfigs.addon):
+        keymap = config.keymaps.new(name="Window")
+        _shortcuts.append((keymap, keymap.keymap_items.new("voxelsmith.cancel_update", "ESC", "PRESS")))
+
+
+def unregister() -> None:
+    while _shortcuts:
+        keymap, item = _shortcuts.pop()
+        keymap.keymap_items.remove(item)
+    _unregister()

@@ -95,7 +95,12 @@ class _StepButton(_Button):
 
 def _plan(result: bpy.types.Object | None, chosen: list[bpy.types.Object], recipe: Recipe, is_preview: bool) -> "Plan":
     from ..scene.plans import plan_new, plan_update
+    from ..scene.results import can_change_type
 
+    if result and (result.type == "VOLUME") != isinstance(recipe.output, VolumeOutput) and not can_change_type(result):
+        if recipe.steps == stack.recipe_of(result).steps:  # The result becomes the source, with those steps done.
+            recipe = replace(recipe, steps=())
+        return plan_new(chosen, replace(recipe, sources=Solids()), is_preview=is_preview)
     if result:
         return plan_update(result, recipe, chosen[1:], is_preview=is_preview)
     return plan_new(chosen, recipe, is_preview=is_preview)

@@ -1,6 +1,7 @@
 """The base of every operator that runs a job."""
 
 import time
+from collections.abc import Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -102,3 +103,13 @@ def require(operator: type, is_met: object, reason: str) -> bool:
     if not is_met:
         operator.poll_message_set(reason)
     return bool(is_met)
+
+
+def pass_on(caller: bpy.types.Operator, operator: Callable[..., set[str]], **properties: object) -> set[str]:
+    """Start a job from a file browser, which ends in `execute` and would make Blender wait."""
+    try:
+        outcome = operator("INVOKE_DEFAULT" if caller.options.is_invoke else "EXEC_DEFAULT", True, **properties)
+    except RuntimeError as error:
+        caller.report({"ERROR"}, str(error).removeprefix("Error: ").strip())
+        return {"CANCELLED"}
+    return outcome & {"CANCELLED"} or {"FINISHED"}

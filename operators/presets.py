@@ -10,6 +10,7 @@ from ..backend.errors import VoxelsmithError
 from ..backend.references import Solids
 from ..scene import presets, stack
 from .buttons import VOXELSMITH_OT_use_preset
+from .job import pass_on
 from .stack import OnStack
 
 
@@ -76,12 +77,7 @@ class VOXELSMITH_OT_preset_load(bpy.types.Operator, ImportHelper):
     poll = classmethod(VOXELSMITH_OT_use_preset.poll.__func__)
 
     def execute(self, _context: bpy.types.Context) -> set[str]:
-        try:
-            bpy.ops.voxelsmith.use_preset("INVOKE_DEFAULT", True, filepath=self.filepath)
-        except RuntimeError as error:
-            self.report({"ERROR"}, str(error).removeprefix("Error: ").strip())
-            return {"CANCELLED"}
-        return {"FINISHED"}
+        return pass_on(self, bpy.ops.voxelsmith.use_preset, filepath=self.filepath)
 
 
 CLASSES = VOXELSMITH_OT_preset_save, VOXELSMITH_OT_preset_export, VOXELSMITH_OT_preset_load

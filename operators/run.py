@@ -10,7 +10,7 @@ from ..backend.recipe import Recipe
 from ..scene import presets
 from ..scene.fields import read_settings
 from ..scene.selection import selected_sources
-from .job import JobOperator, require
+from .job import JobOperator, pass_on, require
 
 if TYPE_CHECKING:
     from ..scene.plans import Plan
@@ -80,10 +80,4 @@ class VOXELSMITH_OT_export_volume(bpy.types.Operator, ExportHelper):
         return require(cls, selected_sources(context), NEEDS_SOURCES)
 
     def execute(self, _context: bpy.types.Context) -> set[str]:
-        # A file browser ends in `execute`, which would make Blender wait.
-        how = "INVOKE_DEFAULT" if self.options.is_invoke else "EXEC_DEFAULT"
-        return (
-            {"CANCELLED"}
-            if "CANCELLED" in bpy.ops.voxelsmith.write_volume(how, filepath=self.filepath)
-            else {"FINISHED"}
-        )
+        return pass_on(self, bpy.ops.voxelsmith.write_volume, filepath=self.filepath)

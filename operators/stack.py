@@ -10,7 +10,7 @@ from ..backend.recipe import Recipe
 from ..backend.references import Named
 from ..backend.shapes import SHAPES
 from ..backend.steps import STEPS
-from ..scene import stack
+from ..scene import handlers, stack
 from ..scene.selection import add_empty
 from .buttons import label_of
 from .job import JobOperator, require
@@ -61,20 +61,45 @@ class VOXELSMITH_OT_update(OnStack, JobOperator):
         return super()._refuse(error)
 
 
-class VOXELSMITH_OT_apply(OnStack, bpy.types.Operator):
-    """Keep the result as a plain object, and discard its stack"""
+class VOXELSMITH_OT_apply(OnStack, JobOperator):
+    """Bring the result up to date, keep it as a plain object, and discard its stack"""
 
     bl_idname = "voxelsmith.apply"
     bl_label = "Apply"
 
-    def execute(self, context: bpy.types.Context) -> set[str]:
-        from ..scene import live, results
+    def plan(self, context: bpy.types.Context, is_preview: bool) -> "Plan":
+        from ..scene.plans import plan_apply
 
-        result = context.view_layer.objects.active
-        if live.is_busy(result) or not results.shown_inputs(result):
-            self.report({"ERROR"}, "The result is only a preview so far. Let it finish updating first")
-            return {"CANCELLED"}
+        return plan_apply(context.view_layer.objects.active)
+
+    def execute(self, context: bpy.types.Context) -> set[str]:
+        return self._as_it_is(context) or super().execute(context)
+
+    def invoke(self, context: bpy.types.Context, event: bpy.types.Event) -> set[str]:
+        return self._as_it_is(context) or super().invoke(context, event)
+
+    def _as_it_is(self, context: bpy.types.Context) -> set[str] | None:
+        from ..scene import plans, results
+
+        if plans.is_behind(result := context.view_layer.objects.active):
+            return None
         results.apply(result)
+        return {"FINISHED"}
+
+
+class VOXELSMITH_OT_cancel_update(bpy.types.Operator):
+    """Stop the live update that is under way"""
+
+    bl_idname = "voxelsmith.cancel_update"
+    bl_label = "Cancel Update"
+    bl_options = {"INTERNAL"}
+
+    @classmethod
+    def poll(cls, _context: bpy.types.Context) -> bool:
+        return bool((live := handlers.loaded("live")) and live.state.job)
+
+    def execute(self, _context: bpy.types.Context) -> set[str]:
+        handlers.loaded("live").cancel()
         return {"FINISHED"}
 
 
@@ -196,6 +221,7 @@ class VOXELSMITH_OT_item_add(_ListEdit):
 CLASSES = (
     VOXELSMITH_OT_update,
     VOXELSMITH_OT_apply,
+    VOXELSMITH_OT_cancel_update,
     VOXELSMITH_OT_show_sources,
     VOXELSMITH_OT_source_remove,
     VOXELSMITH_OT_step_add,

@@ -58,8 +58,15 @@ class VIEW3D_PT_voxelsmith_stack(Sidebar):
 
         output = layout.column()
         output.use_property_split, output.use_property_decorate = True, False
-        output.row().prop(own, "output", expand=True)
-        if isinstance(recipe.output, VolumeOutput):
+        split = output.split(factor=0.4)
+        split.alignment, is_volume = "RIGHT", isinstance(recipe.output, VolumeOutput)
+        split.label(text="Output")
+        kinds = split.row(align=True)
+        kinds.operator("voxelsmith.remesh", text="Mesh", depress=not is_volume)
+        kinds.operator("voxelsmith.convert_to_volume", text="Volume", depress=is_volume).fog = (
+            is_volume and recipe.output.fog
+        )
+        if is_volume:
             draw_settings(output, own.volume, VolumeOutput)
             output.operator("voxelsmith.export_volume", text="Export...", icon="EXPORT")
         if report := own.report:

@@ -12,6 +12,7 @@ from .drilling import drill
 from .sources import read_values
 from .volume_files import point_at
 
+_VOLUME_CODE = int.from_bytes(b"VO", "little")
 _OPTICAL_DEPTH = 12  # Across the longest side, so that a fog of any size looks like a cloud.
 
 
@@ -54,6 +55,8 @@ def fingerprint(result: bpy.types.Object) -> str:
     """Give text that changes when someone models, sculpts, unwraps or paints a mesh."""
     if not isinstance(data := result.data, bpy.types.Mesh) or not data.vertices:
         return ""
+    if data.is_editmode or any(each.type == "MULTIRES" for each in result.modifiers):
+        return "unknown"
     layers = sorted(
         each.name for each in data.attributes if each.name[0] != "." and each.name not in ("sharp_face", "sharp_edge")
     )
@@ -63,10 +66,16 @@ def fingerprint(result: bpy.types.Object) -> str:
     )
 
 
-def fill_volume(volume: bpy.types.Volume, path: Path, fog_size: float | None) -> None:
-    """Show the file at `path`. A fog, `fog_size` across, gets a material that suits that size."""
+def fill_volume(volume: bpy.types.Volume, path: Path) -> None:
+    """Show the file at `path`."""
+    if volume.packed_file:
+        bpy.ops.file.unpack_item(method="USE_ORIGINAL", id_name=volume.name, id_type=_VOLUME_CODE)
     point_at(volume, path)
-    if fog_size and not volume.materials:
+
+
+def dress_as_fog(volume: bpy.types.Volume, fog_size: float) -> None:
+    """Give a volume without a material one that suits its size."""
+    if not volume.materials:
         volume.display.density = _OPTICAL_DEPTH / fog_size
         material = bpy.data.materials.new("Fog")
         if material.node_tree is None:

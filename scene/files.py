@@ -134,6 +134,7 @@ def read_geometry(path: Path) -> Geometry:
 @lru_cache(4)
 def _read_unchanged(path: Path, _stamp: object) -> Geometry:
     layer, render = bpy.context.view_layer, bpy.context.scene.render
+    layer.update()
     before, selected = set(bpy.data.user_map()), list(layer.objects.selected)
     kept = layer.objects.active, layer.active_layer_collection, render.fps, render.fps_base
     try:

@@ -13,12 +13,12 @@ from . import estimates, volume_files
 from .stack import has_stack
 
 
-def _loaded(name: str) -> ModuleType | None:
+def loaded(name: str) -> ModuleType | None:
     return sys.modules.get(f"{__package__}.{name}")
 
 
 def _live() -> ModuleType | None:
-    if bpy.app.background or not (_loaded("live") or any(map(has_stack, bpy.data.objects))):
+    if bpy.app.background or not (loaded("live") or any(map(has_stack, bpy.data.objects))):
         return None
     from . import live
 
@@ -32,6 +32,7 @@ def _on_update(_scene: bpy.types.Scene, depsgraph: bpy.types.Depsgraph) -> None:
 
 
 def _on_undo(*_: Any) -> None:
+    volume_files.recover()
     if live := _live():
         live.forget(recheck=True)
 
@@ -66,7 +67,7 @@ def unregister() -> None:
     for event, handler in _HANDLERS.items():
         if handler in (handlers := getattr(bpy.app.handlers, event)):
             handlers.remove(handler)
-    if (live := _loaded("live")) and bpy.app.timers.is_registered(live.tick):
+    if (live := loaded("live")) and bpy.app.timers.is_registered(live.tick):
         bpy.app.timers.unregister(live.tick)
-    if running := _loaded("running"):
+    if running := loaded("running"):
         running.client().close()

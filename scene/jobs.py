@@ -45,12 +45,12 @@ def make_job(
         with blaming(where):
             if isinstance(listing, Region) and (group := read_group(sources, name.name, frame)):
                 groups[name] = group
-            elif not (found := find(name.name)):
+            elif not (found := find(name.name, result)):
                 files[name] = files.get(name) or _read_path(name, outer, sources)
             elif found in own:
                 raise VoxelsmithError(f"{name.name!r} cannot be used on itself")
             else:
-                sets[name] = [each for each in members_of(name.name) if each not in own]
+                sets[name] = [each for each in members_of(name.name, result) if each not in own]
     with revealed(list({each for name, objects in sets.items() if name.name for each in objects})):
         named = read_sets(sets, frame) | files
     source = named.pop(Named())

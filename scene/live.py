@@ -69,8 +69,12 @@ def suspend(is_suspended: bool) -> None:
     wake()
 
 
-def is_busy(result: bpy.types.Object) -> bool:
-    return result.session_uid in state.stale
+def cancel() -> None:
+    """Give up on the updates that are under way."""
+    _stop()
+    for number, result in _stacks().items():
+        if number in state.stale:
+            _conclude(result, "The update was cancelled")
 
 
 def tick() -> float | None:
@@ -137,6 +141,7 @@ def _start_next(stacks: dict[int, bpy.types.Object], is_dragging: bool) -> None:
     paused = [number for number, when in state.stale.items() if time.monotonic() - when > _PAUSE and not is_dragging]
     if not (waiting := unpreviewed or paused):
         return
+    bpy.context.view_layer.update()  # So that no real change is pending while changes are ignored.
     number = min(waiting, key=lambda each: state.previewed.get(each, 0))
     result, state.previewed[number], state.is_reading = stacks[number], state.stale[number], True
     try:
@@ -170,13 +175,11 @@ def _collect(stacks: dict[int, bpy.types.Object]) -> None:
         if not job.plan.job.is_preview:  # What fails on a coarse lattice may well succeed on the real one.
             _conclude(result, str(error))
         return
-    state.job, blocks = None, {*bpy.data.meshes, *bpy.data.volumes, *bpy.data.materials}
+    state.job = None
     if not outcome[1].is_preview and state.previewed.get(job.result) == state.stale.get(job.result):
         state.stale.pop(job.result, None)
     if not results.is_edited(result):
         job.plan.finish(*outcome)
-    if blocks != {*bpy.data.meshes, *bpy.data.volumes, *bpy.data.materials}:
-        bpy.ops.ed.undo_push(message="Update Result")  # Undo must know of every data block.
     _redraw()
 
 
@@ -198,7 +201,7 @@ def _show_progress(workspace: bpy.types.WorkSpace) -> None:
     progress = running.client().progress if is_slow else None
     if progress != state.shown_progress:
         state.shown_progress = progress
-        running.show_progress(workspace, "Updating" if progress else None)
+        running.show_progress(workspace, "Updating" if progress else None, "(Esc cancels)")
 
 
 def _redraw() -> None:

@@ -66,16 +66,37 @@ def plan_update(
         if recipe:
             stack.store(result, recipe)
         stack.set_hidden(hidden, True)
-        return results.fill_result(result, job, output, report)
+        return results.fill_result(result, job, output, report, is_live)
 
     return Plan(job, finish)
+
+
+def is_behind(result: bpy.types.Object) -> bool:
+    """Tell whether an update would change a result. One that was edited by hand, or lost a source, is final."""
+    try:
+        job = None if results.is_edited(result) else _read_stack(result, stack.recipe_of(result))
+    except VoxelsmithError:
+        return False
+    return job is not None and job.key != results.shown_inputs(result)
+
+
+def plan_apply(result: bpy.types.Object) -> Plan:
+    """Plan a last update, which leaves a plain object."""
+    plan = plan_update(result)
+
+    def finish(output: Output, report: Report) -> Report:
+        report = plan.finish(output, report)
+        results.apply(result)
+        return report
+
+    return Plan(plan.job, finish)
 
 
 def plan_export(chosen: Sequence[bpy.types.Object], recipe: Recipe, path: Path) -> Plan:
     """Plan a volume file along the world's axes: of a result by its own stack, or of any objects by `recipe`."""
     if path.suffix.lower() not in VOLUME_SUFFIXES:
         raise VoxelsmithError(f"Cannot write {path}: a volume is saved as .vdb or .nvdb")
-    if len(chosen) == 1 and stack.has_stack(chosen[0]) and not results.is_edited(chosen[0]):
+    if len(chosen) == 1 and stack.has_stack(chosen[0]) and not (chosen[0].modifiers or results.is_edited(chosen[0])):
         job = _read_stack(chosen[0], stack.recipe_of(chosen[0]), np.linalg.inv(results.displacement(chosen[0])))
     else:
         job = _read(chosen, (), recipe, frame=np.eye(4))

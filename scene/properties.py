@@ -9,7 +9,7 @@ import bpy
 
 from ..backend.errors import VoxelsmithError
 from ..backend.lengths import Scale
-from ..backend.recipe import OUTPUTS, Recipe, VolumeOutput
+from ..backend.recipe import Recipe, VolumeOutput
 from ..backend.shapes import SHAPES
 from ..backend.steps import STEPS
 from . import stack
@@ -41,6 +41,10 @@ def _change_step(view: bpy.types.PropertyGroup, key: str, value: Any) -> None:
 
 def _change_output(view: bpy.types.PropertyGroup, key: str, value: Any) -> None:
     _change(view, output=replace(stack.recipe_of(view.id_data).output, **{key: value}))
+    if key == "fog" and value:
+        from .data import dress_as_fog
+
+        dress_as_fog(view.id_data.data, _scale(view).longest_side)
 
 
 def _view_class(declaration: type, view: View) -> type:
@@ -89,7 +93,7 @@ def _add_source(owner: "VoxelsmithStack", name: str) -> None:
         owner.settings.sources = name
     elif found != result and found not in (each.object for each in owner.sources):
         stack.add_sources(result, [found])
-        result.update_tag(refresh={"OBJECT"})
+        _change(owner)
     stack.set_hidden(set(stack.members_of(name)) - {result}, True)
 
 
@@ -103,6 +107,7 @@ class VoxelsmithStack(bpy.types.PropertyGroup):
     placed: bpy.props.FloatVectorProperty(
         size=(4, 4), subtype="MATRIX", description="Where the last job put the object"
     )
+    frame: bpy.props.FloatVectorProperty(size=(4, 4), subtype="MATRIX", description="Where its sources were then")
     is_live: bpy.props.BoolProperty(
         name="Live",
         description="Update the result whenever a setting, source or operand changes",
@@ -124,13 +129,6 @@ class VoxelsmithStack(bpy.types.PropertyGroup):
         get=lambda _: "",
         set=_add_source,
         search=lambda _owner, context, _text: suggestions(context, object),
-        options=set(),
-    )
-    output: bpy.props.EnumProperty(
-        name="Output",
-        items=[(name, name.title(), output.__doc__) for name, output in OUTPUTS.items()],
-        get=lambda self: list(OUTPUTS).index(stack.recipe_of(self.id_data).output.name),
-        set=lambda self, index: _change(self, output=list(OUTPUTS.values())[index]()),
         options=set(),
     )
 

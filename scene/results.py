@@ -14,7 +14,7 @@ from ..backend.outputs import Output
 from ..backend.recipe import Recipe, VolumeOutput
 from ..backend.report import Report
 from . import stack
-from .data import fill_mesh, fill_volume, fingerprint
+from .data import dress_as_fog, fill_mesh, fill_volume, fingerprint
 from .selection import select_only
 from .volume_files import path_of
 
@@ -31,29 +31,28 @@ def add_result(name: str, recipe: Recipe, sources: Sequence[bpy.types.Object]) -
     if not result.visible_get():
         home.objects.unlink(result)
         top.objects.link(result)
-    result.voxelsmith.placed = Matrix()
+    result.voxelsmith.placed = result.voxelsmith.frame = Matrix()
     select_only(result)
     return result
 
 
-def fill_result(result: bpy.types.Object, job: Job, output: Output, report: Report) -> Report:
-    """Replace a result's geometry. The data block stays the same one where it can, which undo relies on."""
+def fill_result(result: bpy.types.Object, job: Job, output: Output, report: Report, is_live: bool = False) -> Report:
+    """Replace a result's geometry. A live update has no undo step, and so must add and remove no data block."""
     start = time.perf_counter()
-    moved, frame = displacement(result), job.frame
+    frame = job.frame if job.volume_path else job.frame @ np.array(Matrix.Translation(output.origin))
+    matrix = _place_for(result, frame)
     if (result.type == "VOLUME") != bool(job.volume_path):
         result = _with_other_type(result, job.recipe)
-    elif result.data.users - result.data.use_fake_user > 1:
-        result.data = result.data.copy()
     if job.volume_path:
-        fill_volume(result.data, job.volume_path, report.longest_side if job.recipe.output.fog else None)
+        fill_volume(result.data, job.volume_path)
+        if job.recipe.output.fog and not is_live:
+            dress_as_fog(result.data, report.longest_side)
     else:
         result.shape_key_clear()
         fill_mesh(result.data, output)
-        frame, report = (
-            frame @ np.array(Matrix.Translation(output.origin)),
-            replace(report, faces=len(result.data.polygons)),
-        )
-    result.voxelsmith.placed, result.matrix_world = Matrix(frame.tolist()), Matrix((moved @ frame).tolist())
+        report = replace(report, faces=len(result.data.polygons))
+    result.voxelsmith.frame = Matrix(frame.tolist())
+    result.voxelsmith.placed = result.matrix_world = Matrix(matrix.tolist())
     result.data[_STATE] = {"inputs": "" if report.is_preview else job.key, "fingerprint": fingerprint(result)}
     spent = time.perf_counter() - start
     report = replace(report, seconds=report.seconds + spent, stages=report.stages | {"writing to Blender": spent})
@@ -63,13 +62,28 @@ def fill_result(result: bpy.types.Object, job: Job, output: Output, report: Repo
     return report
 
 
+def _differ(a: Matrix, b: Matrix) -> bool:
+    return not np.allclose(a, b, rtol=1e-6, atol=1e-6)
+
+
+def _place_for(result: bpy.types.Object, frame: np.ndarray) -> np.ndarray:
+    """A result that was moved since the last job stays put. Any other follows its sources, at the same distance."""
+    own = result.voxelsmith
+    if _differ(own.placed, result.matrix_world) and not is_edited(result):  # Setting the origin is an edit, not a move.
+        return np.array(result.matrix_world)
+    return np.array(own.placed) @ np.linalg.solve(own.frame, frame) if _differ(own.placed, own.frame) else frame
+
+
 def displacement(result: bpy.types.Object) -> np.ndarray:
-    """Give the move that the user has made since a job placed the result, which later jobs keep."""
-    placed, now = np.array(result.voxelsmith.placed), np.array(result.matrix_world)
-    follows_a_source = result.parent and any(each.object == result.parent for each in result.voxelsmith.sources)
-    if follows_a_source or np.allclose(placed, now, rtol=1e-6, atol=1e-6):
-        return np.eye(4)
-    return now @ np.linalg.inv(placed)
+    """Give the move that takes the sources to where the result is."""
+    now, frame = result.matrix_world, result.voxelsmith.frame
+    return np.array(now) @ np.linalg.inv(frame) if _differ(now, frame) else np.eye(4)
+
+
+def can_change_type(result: bpy.types.Object) -> bool:
+    """Tell whether a result has nothing that an object of the other type could not take over."""
+    has_materials = result.type == "MESH" and any(result.data.materials)
+    return not (has_materials or result.modifiers or result.constraints or result.animation_data)
 
 
 def is_as_made(result: bpy.types.Object) -> bool:
@@ -85,7 +99,7 @@ def shown_inputs(result: bpy.types.Object) -> str:
 
 def is_edited(result: bpy.types.Object) -> bool:
     """Tell whether someone has worked on a result's mesh by hand since the last job."""
-    return result.data.get(_STATE, {}).get("fingerprint") != fingerprint(result)
+    return result.data.get(_STATE, {}).get("fingerprint") != (found := fingerprint(result)) or found == "unknown"
 
 
 def apply(result: bpy.types.Object) -> None:

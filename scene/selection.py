@@ -38,7 +38,7 @@ def select_only(chosen: bpy.types.Object) -> None:
 
 def add_empty(shape: str | None, beside: bpy.types.Object) -> bpy.types.Object:
     """Add a shape, or a marker, at the 3D cursor and to the scale of a result. A half-space goes under it."""
-    empty, size = bpy.data.objects.new((shape or "drain").replace("_", " ").title(), None), max(beside.dimensions)
+    empty, size = bpy.data.objects.new((shape or "drain").replace("_", " ").title(), None), max(beside.dimensions[:])
     beside.users_collection[0].objects.link(empty)
     empty.location, empty.empty_display_size, empty.show_in_front = bpy.context.scene.cursor.location, size / 5, True
     if shape:

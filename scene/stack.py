@@ -34,14 +34,17 @@ def exists(target: bpy.types.ID | None) -> bool:
     return target is not None
 
 
-def find(name: str) -> bpy.types.Object | bpy.types.Collection | None:
-    """Look up an object, or else a collection."""
+def find(name: str, result: bpy.types.Object | None = None) -> bpy.types.Object | bpy.types.Collection | None:
+    """Look up what a `result` already knows by that name, or else an object, or else a collection."""
+    for reference in result.voxelsmith.references if result else ():
+        if reference.target and reference.target.name == name and exists(reference.target):
+            return reference.target
     found = bpy.data.objects.get(name)
     return found if exists(found) else bpy.data.collections.get(name)
 
 
-def members_of(name: str) -> list[bpy.types.Object]:
-    found = find(name)
+def members_of(name: str, result: bpy.types.Object | None = None) -> list[bpy.types.Object]:
+    found = find(name, result)
     return list(found.all_objects) if isinstance(found, bpy.types.Collection) else [found] if found else []
 
 
@@ -67,9 +70,12 @@ def store(result: bpy.types.Object, recipe: Recipe) -> None:
     """Replace a result's recipe."""
     stack = result.voxelsmith
     stack.format, stack.recipe = FORMAT, json.dumps(recipe.to_json())
+    known = {each.target.name: each.target for each in stack.references if exists(each.target)}
     stack.references.clear()
+    if result.data.users - result.data.use_fake_user > 1:  # A linked duplicate now goes its own way.
+        result.data = result.data.copy()
     for name in dict.fromkeys(named.name for _, _, named in recipe.names(with_muted=True)):
-        if target := find(name):
+        if target := known.get(name) or find(name):
             reference = stack.references.add()
             reference.name, reference.target = name, target
     while len(stack.steps) > len(recipe.steps):
@@ -97,13 +103,15 @@ def sources_of(result: bpy.types.Object) -> list[bpy.types.Object]:
 def inputs_of(result: bpy.types.Object, recipe: Recipe | None = None) -> set[bpy.types.Object]:
     """Give the objects that a stack reads: its sources, and all that its recipe names."""
     names = {named.name for _, _, named in (recipe or recipe_of(result)).names()}
-    named = {member for name in names for member in members_of(name)} - {result}
+    named = {member for name in names for member in members_of(name, result)} - {result}
     present = set(bpy.context.scene.objects)
     sources = (each.object for each in result.voxelsmith.sources)
     return named | {each for each in sources if each in present or exists(each)}
 
 
 def require_no_cycle(result: bpy.types.Object, recipe: Recipe) -> None:
+    if result.voxelsmith.sources and result.voxelsmith.sources[0].object in result.children_recursive:
+        raise VoxelsmithError("A result follows its first source, so it cannot also be its parent")
     seen, waiting = set(), inputs_of(result, recipe)
     while waiting:
         seen.add(each := waiting.pop())

@@ -7,15 +7,19 @@ No file is ever written twice, so undo always finds what it left. Saving copies 
 import os
 import re
 import shutil
+from contextlib import suppress
 from pathlib import Path
 
 import bpy
+
+from .preferences import user_folder
 
 _FOLDER = "voxelsmith"
 _OURS = re.compile(r".*-vs[0-9a-f]{12}\.vdb")
 _PREVIEWS_KEPT = 4
 _MOST_BYTES = 4 << 30
 _unsaved: dict[Path, bool] = {}  # Oldest first, and whether each is only for a moment.
+_last_seen: dict[str, Path] = {}
 _before_saving: dict[bpy.types.Volume, tuple[Path, Path]] = {}
 
 
@@ -25,7 +29,7 @@ def new_path(name: str, *, is_live: bool = False, is_passing: bool = False) -> P
     is_beside = bpy.data.filepath and not (is_live or is_passing)
     folder = Path(bpy.data.filepath).parent if is_beside else Path(bpy.app.tempdir)
     path = folder / _FOLDER / f"{bpy.path.clean_name(name)[:40]}-vs{os.urandom(6).hex()}.vdb"
-    _unsaved[path] = is_passing
+    _unsaved[path], _last_seen[path.name] = is_passing, path
     return path
 
 
@@ -44,11 +48,28 @@ def prune(keep_for_undo: bool = True) -> None:
     room = {False: bpy.context.preferences.edit.undo_steps + 2, True: _PREVIEWS_KEPT} if keep_for_undo else {}
     size = 0
     for path, is_passing in reversed(list(_unsaved.items())):
-        size += path.stat().st_size if path.exists() else 0
+        size += path.stat().st_size if path.is_file() else 0
         room[is_passing] = room.get(is_passing, 0) - 1
         if path.name not in in_use and (room[is_passing] < 0 or size > _MOST_BYTES):
-            path.unlink(missing_ok=True)
+            with suppress(OSError):
+                path.unlink()
             del _unsaved[path]
+
+
+def recover() -> None:
+    """After undo, find again the files whose relative paths date from before a Save As."""
+    for volume in bpy.data.volumes:
+        path = path_of(volume)
+        if path.name in _last_seen and not (volume.library or path.exists()):
+            point_at(volume, _last_seen[path.name])
+
+
+def _copy(source: Path, folder: Path) -> Path:
+    _last_seen[source.name] = target = folder / source.name
+    if not target.exists():
+        folder.mkdir(parents=True, exist_ok=True)
+        Path(shutil.copyfile(source, target.with_suffix(".part"))).replace(target)
+    return target
 
 
 def gather_beside(blend: str) -> None:
@@ -57,10 +78,10 @@ def gather_beside(blend: str) -> None:
     for volume in bpy.data.volumes:
         source = path_of(volume)
         if blend and volume.users and not volume.library and _OURS.fullmatch(source.name) and source.exists():
-            target = Path(blend).resolve().parent / _FOLDER / source.name
-            if not target.exists():
-                target.parent.mkdir(exist_ok=True)
-                Path(shutil.copyfile(source, target.with_suffix(".part"))).replace(target)
+            try:
+                target = _copy(source, Path(blend).resolve().parent / _FOLDER)
+            except OSError:  # Anywhere that lasts is better than the temporary folder.
+                target = _copy(source, user_folder("volumes").resolve())
             for path in [path for path in _unsaved if path.resolve() == target]:
                 del _unsaved[path]
             _before_saving[volume] = source, target
@@ -74,9 +95,7 @@ def gather_beside(blend: str) -> None:
 def settle(blend: str, *, has_failed: bool = False) -> None:
     """After saving, point volumes at their copies, or back if this file itself was not what was saved."""
     moves, is_saved = dict(_before_saving), not has_failed and blend == bpy.data.filepath
-    was_wrong = any(
-        path_of(volume) != target or not volume.filepath.startswith("//") for volume, (_, target) in moves.items()
-    )
+    was_wrong = any(path_of(volume) != target for volume, (_, target) in moves.items())
     _before_saving.clear()
     for volume, (source, target) in moves.items():
         point_at(volume, target if is_saved else source)

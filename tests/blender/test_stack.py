@@ -82,6 +82,39 @@ def test_apply_leaves_a_plain_object(result):
     assert volume(world_mesh(result)) == pytest.approx(7, rel=0.01)
 
 
+def test_apply_first_runs_the_steps_that_are_pending(result):
+    result.voxelsmith.steps[0].difference.mute = True
+    bpy.ops.voxelsmith.apply()
+    assert volume(world_mesh(result)) == pytest.approx(8, rel=0.01)
+
+
+@pytest.mark.parametrize("change", ["both moved", "origin set"])
+def test_the_result_stays_on_its_sources(change):
+    source = add(box(), location=(3, 0, 0))
+    result = run(0.1)
+    if change == "both moved":
+        source.location.x = result.location.x = 8
+    else:
+        bpy.ops.object.origin_set(type="ORIGIN_CURSOR")
+    updated(result)
+    assert world_mesh(result)[0].mean(axis=0) == pytest.approx(source.location, abs=0.01)
+
+
+def test_a_result_with_modifiers_is_kept_when_the_output_changes(result):
+    result.modifiers.new("Array", "ARRAY")
+    bpy.ops.voxelsmith.convert_to_volume()
+    assert (len(result.modifiers), bpy.context.object.voxelsmith.sources[0].object) == (1, result)
+
+
+def test_a_packed_volume_gives_way_to_its_update():
+    add(box())
+    data = run(0.1, output={"type": "volume"}).data
+    bpy.ops.file.pack_all()
+    bpy.ops.voxelsmith.offset()
+    assert data.packed_file is None
+    assert data.grids.load()
+
+
 def test_renamed_and_deleted_operands(result):
     cutter = bpy.data.objects["Cutter"]
     cutter.name = "Knife"

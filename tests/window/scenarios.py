@@ -119,6 +119,13 @@ def escape_cancels_and_a_dead_worker_is_replaced():
     yield from click("voxelsmith.remesh(")
     yield from settled()
     assert abs(size() - 4.18) < 0.02
+    active().voxelsmith.settings.voxel_size_percent = 0.04
+    state = module("scene.live").state
+    yield from until(lambda: state.job and not state.job.plan.job.is_preview)
+    yield from into_viewport()
+    yield from press("ESC")
+    yield from settled()
+    assert (active().voxelsmith.error, len(active().data.polygons) < 100_000) == ("The update was cancelled", True)
 
 
 def dragging_is_live_and_can_be_undone():
@@ -197,7 +204,7 @@ def volumes_change_type_render_and_undo():
     yield from click("voxelsmith.remesh(")
     yield from settled()
     active().voxelsmith.settings.voxel_size_percent = 1
-    yield from click(".output", across=0.85)
+    yield from click("convert_to_volume")
     yield from settled()
     yield from click(".fog", across=0.5)
     yield from settled()
@@ -206,12 +213,14 @@ def volumes_change_type_render_and_undo():
     scene = bpy.context.scene
     scene.camera = bpy.data.objects.new("Camera", bpy.data.cameras.new("Camera"))
     scene.collection.objects.link(scene.camera)
+    scene.collection.objects.link(bpy.data.objects.new("Sun", bpy.data.lights.new("Sun", "SUN")))
     scene.camera.location, scene.eevee.taa_render_samples = (1, 0, 6), 2
     scene.render.resolution_x, scene.render.resolution_y, scene.render.filepath = 64, 64, "/out/eevee.png"
     bpy.ops.render.render(write_still=True)
     red = np.reshape(bpy.data.images.load("/out/eevee.png").pixels, (64, 64, 4))[..., 0]
-    assert abs(red[32, 32] - red[63, 63]) > 0.03, (red[32, 32], red[63, 63])
-    for _ in range(4):
+    assert red[32, 32] > red[63, 63] + 0.05
+    bpy.ops.ed.undo_push(message="Camera")
+    for _ in range(3):
         yield from undo()
         assert active().type == "MESH" or active().data.grids.load()
     assert active().type == "MESH"
