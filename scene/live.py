@@ -85,6 +85,7 @@ def tick() -> float | None:
         return 0.5
     window = windows[0]
     with bpy.context.temp_override(window=window):
+        bpy.context.view_layer.update()  # After undo, its list of objects is out of date until then.
         if state.needs_a_look:
             _find_stale(_stacks())
         if state.job:
