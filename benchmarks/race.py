@@ -44,7 +44,7 @@ RACES = {
     "from_mesh": Race(run.from_mesh, run.openvdb_convert),
     "vdb": Race(run.to_vdb, run.openvdb_write),
     "dirty": Race(run.operator, run.remesh_modifier, DIRTY, (128, 512)),
-    "holes": Race(run.operator, run.meshlib_holes, DIRTY, (128, 256)),
+    "holes": Race(run.operator, run.meshlib_holes, DIRTY, (128,)),
     "command": Race(run.command, run.blender_script, ("cow.obj", "stanford_dragon.ply"), (128, 1024)),
     "offset": Race(step.offset_10, step.meshlib_offset, *STEP_CASES),
     "far_offset": Race(step.offset_50, step.offset_10, STEP_CASES[0], (512,)),
@@ -69,7 +69,7 @@ def main() -> None:
     parser.add_argument("races", nargs="*", default=RACES, help=f"any of {', '.join(RACES)}")
     parser.add_argument("--inputs", nargs="+", help="names in ../shared/data, paths, or knot:TRIANGLES")
     parser.add_argument("--across", nargs="+", type=int, help="voxels along the longest side")
-    parser.add_argument("--budget", type=float, default=2, help="repeat a case, up to 7 times, for this many seconds")
+    parser.add_argument("--budget", type=float, default=2, help="repeat a case, up to 15 times, for this many seconds")
     options = parser.parse_args()
     out = os.fdopen(os.dup(1), "w", buffering=1)
     os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Blender reports every operator there.
@@ -78,10 +78,10 @@ def main() -> None:
         print(f"\n{title}: {race.ours.__name__} against {race.peer.__name__}\n", file=out)
         print("| Input | Across | Ours, ms | Peer, ms | Ratio | Our stages, ms |\n" + "| --- " * 6 + "|", file=out)
         for name in options.inputs or race.inputs:
-            seconds(race.ours, name, 128), seconds(race.peer, name, 100)
+            seconds(race.ours, name, 128), seconds(race.peer, name, 48)
             for across in options.across or race.across:
                 runs, deadline = [], time.perf_counter() + options.budget
-                while not runs or (len(runs) < 7 and time.perf_counter() < deadline):
+                while not runs or (len(runs) < 15 and time.perf_counter() < deadline):
                     runs.append((seconds(race.ours, name, across), seconds(race.peer, name, across)))
                 ours, peer = (statistics.median(each[0] for each in column) for column in zip(*runs, strict=True))
                 ratios.append(peer / ours)

@@ -20,7 +20,7 @@ _MODEL = Path(wp.__file__).parent / "examples" / "assets" / "bunny.usd"
 def run_demo(options: Namespace) -> None:
     """Punch holes in the bunny that Warp ships, and make it a solid again."""
     mesh, volume, picture = (options.output / name for name in ("bunny.ply", "bunny.vdb", "before_after.png"))
-    print("Remeshing a bunny with holes in it. The first run compiles kernels, which takes about half a minute.")
+    print("Remeshing a bunny with holes in it. The first run compiles kernels, which takes under a minute.")
     clear_scene()
     model = read_geometry(_MODEL)
     vertices, faces = model.vertices, model.faces

@@ -21,7 +21,7 @@ EXACT_OPTIONS = OPTIONS | {"fuse_fp": False}
 
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 _PIECES_PER_CORE = 8
-_SMALLEST_PIECE_NS = 150_000  # Waking a thread costs about half of this.
+_SMALLEST_PIECE_NS = 300_000  # Waking a thread costs about a quarter of this.
 
 thread_count = ContextVar("thread_count", default=CORES)
 _used_modules: set[tuple[str, str]] = set()

@@ -105,7 +105,8 @@ def _tidy(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, Repairs]:
     """Give faces without cracks or duplicates, their sides' mates, and the way each was given to wind."""
     faces, merged, stitches = drop_collapsed(given), 0, given[:0]
-    mates = match_sides(faces)
+    is_soup = len(positions) == given.size and np.array_equal(given.ravel(), np.arange(given.size, dtype=np.int32))
+    mates = np.full(faces.size, OPEN, np.int32) if is_soup else match_sides(faces)
     if OPEN in mates:
         bridged, stitches, merged = bridge_cracks(positions, faces, mates, widest_crack)
         if merged or len(stitches):

@@ -10,6 +10,7 @@ _HARMLESS = 0.125  # Moving a rim this little never shows.
 _SHARE_OF_EDGE = 0.3  # Any farther, and a vertex could merge with the wrong corner.
 _STITCH_SHARE = 0.1
 _WIDE_ROUNDS = 5
+_SAMPLE = 10_000
 
 
 def drop_collapsed(faces: np.ndarray) -> np.ndarray:
@@ -24,7 +25,11 @@ def bridge_cracks(
 ) -> tuple[np.ndarray, np.ndarray, int]:
     """Close cracks up to `widest`. Returns the faces, those added as stitches, and how many vertices merged."""
     sides = np.flatnonzero(mates == OPEN)
-    starts, ends, merged = faces.ravel()[sides], side_ends(faces, sides), np.arange(len(positions), dtype=np.int32)
+    starts, ends = (
+        faces.ravel().take(sides),
+        np.roll(faces, -1, axis=1).ravel().take(sides) if len(sides) > len(faces) else side_ends(faces, sides),
+    )
+    merged = np.arange(len(positions), dtype=np.int32)
 
     def merge(vertices: np.ndarray, leaders: np.ndarray) -> bool:
         nonlocal merged, sides, starts, ends
@@ -39,7 +44,8 @@ def bridge_cracks(
 
     # Closest first, and each round sees only the edges that are still open.
     for radius, by_edge in ((EXACT, False), (2 * _HARMLESS, True), (_HARMLESS, False), (widest, True)):
-        if len(vertices := _vertices_of(starts, ends, len(positions))):
+        vertices = _vertices_of(starts, ends, len(positions))
+        if len(vertices) and (radius != EXACT or _may_repeat(positions, vertices)):
             radii = (
                 _limit_by_edges(positions, vertices, starts, ends, radius)
                 if by_edge
@@ -53,6 +59,14 @@ def bridge_cracks(
             break
     count = int(np.count_nonzero(merged != np.arange(len(merged))))
     return _merged_faces(faces, merged) if count else faces, _stitch(positions, starts, ends, widest), count
+
+
+def _may_repeat(positions: np.ndarray, vertices: np.ndarray) -> bool:
+    """Judge a large soup by a sample. Any equal vertices that this misses merge in the later rounds."""
+    if len(vertices) < 10 * _SAMPLE:
+        return True
+    sample = vertices[len(vertices) // 2 :][:_SAMPLE]
+    return not np.array_equal(cluster(positions, sample, np.full(_SAMPLE, EXACT / 100), 100 * EXACT), sample)
 
 
 def _across_wide_cracks(

@@ -36,16 +36,27 @@ def _cluster_kernel(
         p, radius = positions[vertices[item]], radii[item]
         low, high = _cell((p - wp.vec3d(radius)) * per_cell), _cell((p + wp.vec3d(radius)) * per_cell)
         nearest, leader = radius * radius, int(item)
-        for x in range(int(high[0] - low[0]) + 1):
-            for y in range(int(high[1] - low[1]) + 1):
-                for z in range(int(high[2] - low[2]) + 1):
-                    other = buckets[_bucket(low + wp.vec3l(wp.vec3i(x, y, z)), buckets)] - 1
-                    while other >= 0:
-                        distance = wp.length_sq(positions[vertices[other]] - p)
-                        if distance <= nearest and distance <= radii[other] * radii[other]:
-                            nearest = distance
-                            leader = other
-                        other = chain[other]
+        own, size = _cell(p * per_cell), wp.vec3i(high - low) + wp.vec3i(1)
+        for turn in range(-1, size[0] * size[1] * size[2]):
+            cell = wp.where(
+                turn < 0,
+                own,
+                low
+                + wp.vec3l(
+                    wp.vec3i(
+                        turn & (size[0] - 1), (turn >> (size[0] - 1)) & (size[1] - 1), turn >> (size[0] + size[1] - 2)
+                    )
+                ),
+            )
+            other = buckets[_bucket(cell, buckets)] - 1
+            while other >= 0:
+                distance = wp.length_sq(positions[vertices[other]] - p)
+                if distance <= nearest and distance <= radii[other] * radii[other]:
+                    nearest = distance
+                    leader = other
+                other = chain[other]
+            if nearest < wp.float64(0.04) * radius * radius:  # Close enough to skip the other cells.
+                break
         leaders[item] = vertices[leader]
         if leader == item:
             bucket = _bucket(_cell(p * per_cell), buckets)
