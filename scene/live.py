@@ -1,6 +1,6 @@
 """Keep results up to date while someone works: a preview at once, and the full job when they pause.
 
-Objects are remembered by their session numbers, since undo makes any pointer to them invalid.
+Objects are remembered by their `session_uid`, since undo makes any pointer to them invalid.
 """
 
 import time

@@ -228,7 +228,7 @@ def volumes_change_type_render_and_undo():
 
 def a_resin_print():
     yield from start()
-    bpy.ops.wm.ply_import(filepath="/work/shared/data/stanford_bunny.ply", up_axis="Y", forward_axis="NEGATIVE_Z")
+    bpy.ops.wm.ply_import(filepath="/src/shared/data/stanford_bunny.ply", up_axis="Y", forward_axis="NEGATIVE_Z")
     active().scale = [0.1 / active().dimensions.y] * 3
     yield from show()
     yield from click("voxelsmith.remesh(")
