@@ -1,5 +1,6 @@
 """Size a job up before it runs, cheaply enough to draw."""
 
+import math
 from collections.abc import Sequence
 from functools import lru_cache
 
@@ -54,7 +55,8 @@ def _describe(longest_side: float, lines: float, triangles: float, recipe: Recip
 @lru_cache(1)
 def _measure(wanted: frozenset[int]) -> tuple[float, float, float]:
     """Give the longest side, the lattice lines crossed at a voxel size of one, and the triangles."""
-    corners, areas, area, triangles = [], {}, 0.0, 0
+    corners: list[Vector] = []
+    areas, area, triangles = {}, 0.0, 0
     for _, instance in zip(
         range(20 * _MOST_INSTANCES), bpy.context.view_layer.depsgraph.object_instances, strict=False
     ):
@@ -63,7 +65,7 @@ def _measure(wanted: frozenset[int]) -> tuple[float, float, float]:
             mesh, matrix = instance.object.data, instance.matrix_world
             if (key := mesh.as_pointer()) not in areas:
                 step = len(mesh.polygons) // max(_SAMPLED_FACES // len(wanted), 8) + 1
-                areas[key] = step * sum(mesh.polygons[face].area for face in range(0, len(mesh.polygons), step))
+                areas[key] = step * math.fsum(mesh.polygons[face].area for face in range(0, len(mesh.polygons), step))
             area += areas[key] * abs(matrix.determinant()) ** (2 / 3)
             triangles += len(mesh.loops) - 2 * len(mesh.polygons)
             corners += [matrix @ Vector(corner) for corner in instance.object.bound_box]

@@ -67,8 +67,8 @@ def _surfaces(
     # The surfaces of curves, text and metaballs are listed as mesh instances of their objects.
     for instance in depsgraph.object_instances if others else ():
         owner = (instance.parent if instance.is_instance else instance.object).original
-        if owner in others and instance.object.type in ("MESH", "VOLUME") and instance.show_self:
-            yield owner, instance.object, instance.matrix_world
+        if owner in others and (found := instance.object) and found.type in ("MESH", "VOLUME") and instance.show_self:
+            yield owner, found, instance.matrix_world
 
 
 def _assemble(objects: list[bpy.types.Object], parts: list[Geometry], frame: np.ndarray) -> Geometry:
