@@ -11,7 +11,7 @@ import traceback
 from contextlib import suppress
 from pathlib import Path
 from queue import SimpleQueue
-from threading import Thread
+from threading import Lock, Thread
 
 import warp as wp
 
@@ -32,11 +32,13 @@ class _Worker:
     def __init__(self, folder: Path) -> None:
         self.folder, self.wanted = folder, 0
         self.queue: SimpleQueue[int] = SimpleQueue()
+        self.writing = Lock()
 
     def listen(self) -> None:
         for line in sys.stdin:
             self.wanted = int(line)
             self.queue.put(self.wanted)
+        self.writing.acquire()  # Or a file written just now would keep the folder from going.
         shutil.rmtree(self.folder, ignore_errors=True)
         os._exit(0)  # Blender has gone, however it went, and no job is worth finishing.
 
@@ -46,7 +48,7 @@ class _Worker:
         def show(text: str, share: float, is_loading: bool) -> None:
             if shown != [text, share, is_loading]:
                 shown[:] = text, share, is_loading
-                with suppress(PermissionError):  # On Windows, while Blender reads the last one.
+                with self.writing, suppress(PermissionError):  # On Windows, while Blender reads the last one.
                     wire.write(self.folder / f"{number}.progress", (_LOADING if is_loading else text, share))
 
         def before_launch(is_loading: bool) -> None:
@@ -65,7 +67,8 @@ class _Worker:
         except Exception as error:
             traceback.print_exc()
             outcome = f"The job failed unexpectedly: {error!r}"
-        wire.write(self.folder / f"{number}.done", outcome)
+        with self.writing:
+            wire.write(self.folder / f"{number}.done", outcome)
 
 
 def serve(folder: str, kernel_cache: str | None) -> None:
