@@ -1,6 +1,5 @@
 """React to Blender's events. Modules that need NumPy are imported only once a file has a use for them."""
 
-import atexit
 import sys
 from collections.abc import Callable
 from types import ModuleType
@@ -59,11 +58,9 @@ _HANDLERS: dict[str, Callable[..., None]] = {
 def register() -> None:
     for event, handler in _HANDLERS.items():
         getattr(bpy.app.handlers, event).append(persistent(handler))
-    atexit.register(unregister)  # The `bpy` 4.5 module never exits while it has a handler.
 
 
 def unregister() -> None:
-    atexit.unregister(unregister)
     for event, handler in _HANDLERS.items():
         if handler in (handlers := getattr(bpy.app.handlers, event)):
             handlers.remove(handler)

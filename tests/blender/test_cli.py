@@ -124,4 +124,4 @@ def test_demo(tmp_path):
     assert "holes" in done.stdout
     folder = tmp_path / "voxelsmith-demo"
     assert sorted(path.name for path in folder.iterdir()) == ["before_after.png", "bunny.ply", "bunny.vdb"]
-    assert np.std(bpy.data.images.load(str(folder / "before_after.png")).pixels[::400]) > 0.05
+    assert np.std(bpy.data.images.load(str(folder / "before_after.png")).pixels[:][::400]) > 0.05

@@ -190,7 +190,8 @@ def test_fog_made_by_a_modifier():
     ball, fog = add(sphere(), "Ball"), link(bpy.data.volumes.new("Fog"), "Fog")
     modifier = fog.modifiers.new("Fog", "MESH_TO_VOLUME")
     modifier.object, modifier.voxel_amount, modifier.interior_band_width = ball, 80, 0.2
-    radii = np.linalg.norm(world_mesh(run(sources={"name": "Fog", "threshold": 0.5}))[0], axis=1)
+    vertices = world_mesh(run(sources={"name": "Fog", "threshold": 0.5}))[0]
+    radii = np.linalg.norm(vertices - vertices.mean(axis=0), axis=1)  # Blender 4 shifts the fog by half a voxel.
     assert radii == pytest.approx(0.9, abs=0.02)
 
 
