@@ -10,31 +10,53 @@ from ..kernels.band import Band, make_band, surface_of
 from ..kernels.binning import bounds
 from ..kernels.grid import Grid, signs_at
 from ..kernels.ingest import narrowed
+from ..kernels.lineage import match_crossings, nearest_crossings
 from ..kernels.nearest import measure_points, probe, tree_of
 from ..kernels.point_tree import PointTree
 from ..kernels.specks import remove_specks
 from ..kernels.surface import Surface, carry_over
+from ..kernels.tangents import Tangents, completed, inherited_tangents, offset_tangents
+from .origins import UNTAGGED, Origin
 from .report import stage
 from .search import leaves_within
 
 MESHING_WIDTH = 1.1  # All the band that finding crossings needs.
+_LONGEST_LINE = 100
+_SMALL_FAMILY_BYTES = 256 << 20
 
 
 class Body:
-    """Distances come from the crossings, so they are good to 0.03 voxel except beside sharp edges."""
+    """Distances come from the crossings, so they are good to 0.03 voxel except beside sharp edges.
+
+    A body remembers the `parents` that it was made from, and the `distance` by which it is an offset of one.
+    Its sharp edges and its sources' looks are found from those, and so cost nothing until they are asked for.
+    """
 
     is_exact = False  # Whether `band` knows the sharp edges that lie between the crossings.
+    parents: tuple["Body", ...] = ()
+    distance = 0.0
 
-    def __init__(self, surface: Surface) -> None:
-        self.surface = surface
+    def __init__(self, surface: Surface, *parents: "Body", distance: float = 0) -> None:
+        self.surface, self.parents, self.distance = surface, tuple(each for each in parents if each.faces), distance
+        self._origins = {serial: origin for each in self.parents for serial, origin in each.origins.items()}
+        generations, size = self._family()
+        if self.faces and (generations > _LONGEST_LINE or size > max(8 * self.own_bytes, _SMALL_FAMILY_BYTES)):
+            _ = self.tangents, self.tags  # So that a long chain of steps does not hold all its past.
+            self.parents = ()
 
     @staticmethod
-    def from_band(band: Band, *, crumbs: bool = False, bubbles: bool = False) -> "Body":
+    def from_band(
+        band: Band, *parent: "Body", distance: float = 0, crumbs: bool = False, bubbles: bool = False
+    ) -> "Body":
         """Give the body whose surface is a band's zero crossing, without the specks named."""
         surface = surface_of(band)
         if crumbs or bubbles:
             surface = carry_over(remove_specks(band.grid, crumbs=crumbs, bubbles=bubbles), surface)
-        return Body(surface)
+        return Body(surface, *parent, distance=distance)
+
+    @property
+    def origins(self) -> dict[int, Origin]:
+        return self._origins
 
     @property
     def grid(self) -> Grid:
@@ -50,9 +72,43 @@ class Body:
         return len(self.surface[1].shares)
 
     @property
+    def own_bytes(self) -> int:
+        return 700 * self.grid.count + self.faces * (30 + 24 * ("tangents" in vars(self)) + 8 * ("tags" in vars(self)))
+
+    @property
     def bytes(self) -> int:
-        """Roughly the memory held, counting the tree."""
-        return 700 * self.grid.count + 30 * self.faces
+        """Roughly the memory held, counting the tree and the ancestors."""
+        return self._family()[1]
+
+    def _family(self) -> tuple[int, int]:
+        """Count the generations, and the bytes of all their members."""
+        members: set[Body] = set()
+        generation, count = {self}, 0
+        while generation:
+            members |= generation
+            generation, count = {parent for each in generation for parent in each.parents}, count + 1
+        return count, sum(each.own_bytes for each in members)
+
+    @cached_property
+    def tangents(self) -> Tangents:
+        """The true surface's plane at each crossing, where that is known."""
+        if self.distance and self.parents:
+            (parent,) = self.parents
+            return offset_tangents(self.surface, parent.tree, parent.tangents, self.distance)
+        # Beside a seam, the result's own quads say little about either side.
+        is_joint = len(self.parents) > 1
+        known = (completed(each.surface, each.tangents) if is_joint and not each.is_exact else each.tangents for each in self.parents)
+        return inherited_tangents(self.surface, [each.surface for each in self.parents], list(known))
+
+    @cached_property
+    def tags(self) -> np.ndarray:
+        """The triangle among the `origins` that each crossing descends from."""
+        if not self.origins:
+            return np.broadcast_to(np.int64(UNTAGGED), self.faces)
+        found = None if self.distance else match_crossings(self.surface, [each.surface for each in self.parents])
+        if len(self.parents) == 1:
+            found = nearest_crossings(self.surface, self.parents[0].tree, self.distance, found)
+        return np.concatenate([*(each.tags for each in self.parents), [UNTAGGED]]).take(read_back(found))
 
     @cached_property
     def bounds(self) -> np.ndarray:

@@ -15,7 +15,9 @@ from .inputs import Geometry, Job, PlacedVolume, digest
 from .lattice import Lattice
 from .lengths import Length, Scale, Triple
 from .level_set import LevelSet
+from .looks import Looks
 from .mesh import SourceMesh, source_mesh
+from .origins import Origin
 from .primitive import Primitive
 from .references import LOWEST, Named, Places, Region, Solids, listings_of
 from .settings import blaming
@@ -63,7 +65,10 @@ class Context:
             shapes = [primitive_body(each, self.lattice, self.device) for each in geometry.primitives]
             if not (checked := mesh or mesh_of(geometry, self.device)):
                 return LevelSet(combine(UNION, *shapes), self.lattice)
-            solid, repairs = make_solid(checked, self.lattice, self.job.recipe.surfaces, bytes_per_face, self.device)
+            origin = Origin(geometry, self.lattice) if len(geometry.faces) else None
+            solid, repairs = make_solid(
+                checked, self.lattice, self.job.recipe.surfaces, bytes_per_face, self.device, origin
+            )
             return LevelSet(combine(UNION, solid, *shapes), self.lattice, repairs=repairs)
 
         return cache.remembered(self.key_of(geometry), convert)
@@ -132,7 +137,7 @@ class Context:
 
 def mesh_of(geometry: Geometry, device: wp.Device | str | None) -> SourceMesh | None:
     """Give the faces of some geometry together with the surfaces of its volumes, or None if it has only shapes."""
-    whole = Geometry.of([geometry, *(_surface_of(each, device) for each in geometry.volumes)])
+    whole = Geometry.of([replace(geometry, looks=Looks()), *(_surface_of(each, device) for each in geometry.volumes)])
     return None if whole.primitives and len(whole.faces) == 0 else source_mesh(whole.vertices, whole.faces)
 
 

@@ -1,7 +1,9 @@
 """Peak bytes of a job, as measured by benchmarks/scaling.py and rounded up."""
 
-MESH_BYTES = 170  # For each face of the result, as are the next two.
+MESH_BYTES = 170  # For each face of the result, as are the next four.
 BAND_BYTES = 150
 THIN_BYTES = 300
+SHARP_BYTES = 60
+REDUCING_BYTES = 200
 PLANE_BYTES = 12  # For each lattice plane that a triangle crosses: its entries in the leaves' lists.
 TRIANGLE_BYTES = 250

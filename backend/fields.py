@@ -1,7 +1,7 @@
 """Bodies from distance functions, evaluated only near their surfaces."""
 
 from collections.abc import Callable
-from functools import cache
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,8 @@ from ..kernels.formulas import sample_points
 from ..kernels.ingest import has_leaks
 from ..kernels.launch import OPTIONS, launch
 from ..kernels.primitives import clip_to_box
+from ..kernels.surface import place_crossings
+from ..kernels.tangents import Tangents
 from .body import MESHING_WIDTH, Body
 from .errors import VoxelsmithError
 from .lattice import Lattice
@@ -35,6 +37,27 @@ class FieldBody(Body):
 
     def band(self, width: float) -> Band:
         return self._bake(width, self.device, width) if self.is_exact else super().band(width)
+
+    @cached_property
+    def tangents(self) -> Tangents:
+        def value_at(points: np.ndarray) -> np.ndarray:
+            return read_back(self._evaluate(upload(points, wp.vec3, self.device)))
+
+        points, directions = (read_back(each).copy() for each in place_crossings(self.surface))
+        values = value_at(points)
+        kinked = np.flatnonzero(abs(values) > 0.003 * self._slope)  # Interpolation misses beside sharp edges.
+        outward, shares = directions[kinked], read_back(self.surface[1].shares)[kinked, None]
+        inner = points[kinked] - shares * outward
+        for step in 0.5 ** np.arange(1, 11) if len(kinked) else ():
+            inner[:] += outward * step * (value_at(inner + outward * step) < 0)[:, None]
+            points[kinked] = inner
+        values, step = value_at(points), max(0.01, 2e-5 * abs(self._box).max())
+        offsets = step * np.eye(3, dtype=np.float32)
+        ahead, behind = (np.stack([value_at(points + each) - values for each in side], 1) for side in (offsets, -offsets))
+        slopes = np.where(abs(ahead) < abs(behind), ahead, -behind)  # The larger may have passed an edge.
+        slopes[abs(values) > 0.01 * self._slope] = 0
+        normals = slopes / np.linalg.norm(slopes, axis=1, keepdims=True).clip(1e-30)
+        return Tangents(upload(points, wp.vec3, self.device), upload(normals, wp.vec3, self.device))
 
     def _evaluate(self, points: wp.array) -> wp.array:
         distances = self._field(points)

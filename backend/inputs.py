@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from .errors import VoxelsmithError
+from .looks import Looks, joined, widened
 from .primitive import Primitive
 from .recipe import Recipe
 from .references import Named
@@ -52,12 +53,17 @@ class Geometry:
     volumes: tuple[PlacedVolume, ...] = ()
     origins: np.ndarray = field(default_factory=lambda: np.empty((0, 3)))
     weights: np.ndarray | None = None  # One for each vertex, where this stands for a vertex group.
+    looks: Looks = field(default_factory=Looks)
 
     @cached_property
     def key(self) -> tuple[object, ...]:
         weights = () if self.weights is None else (self.weights,)
         return (
-            digest(self.vertices, self.faces, self.origins, *weights),
+            digest(
+                self.vertices, self.faces, self.origins, *weights, *(each.values for each in self.looks.layers.values())
+            ),
+            tuple((name, each.domain, each.kind, each.is_default) for name, each in self.looks.layers.items()),
+            self.looks.materials,
             self.primitives,
             tuple((each.content(), each.matrix) for each in self.volumes),
         )
@@ -65,17 +71,23 @@ class Geometry:
     @staticmethod
     def of(parts: Sequence["Geometry"]) -> "Geometry":
         """Give the surfaces and shapes of all `parts`, at least one."""
-        vertices, faces = parts[0].vertices, parts[0].faces
+        vertices, faces, looks = parts[0].vertices, parts[0].faces, parts[0].looks
         if len(parts) > 1:
             starts = accumulate((len(part.vertices) for part in parts), initial=0)
-            vertices = np.concatenate([part.vertices for part in parts])
-            is_narrow = all(part.faces.shape[1] == 3 for part in parts)
-            wide = (
-                part.faces if is_narrow or part.faces.shape[1] == 4 else part.faces[:, (0, 1, 2, 2)] for part in parts
+            vertices, width = (
+                np.concatenate([part.vertices for part in parts]),
+                max(part.faces.shape[1] for part in parts),
             )
-            faces = np.concatenate([each + start for each, start in zip(wide, starts, strict=False)])
+            faces = np.concatenate(
+                [widened(part.faces, width) + start for part, start in zip(parts, starts, strict=False)]
+            )
+            looks = joined(
+                [(part.looks, len(part.vertices), part.faces) for part in parts if len(part.vertices)], width
+            )
         primitives = tuple(each for part in parts for each in part.primitives)
-        return Geometry(vertices, faces, primitives, tuple(each for part in parts for each in part.volumes))
+        return Geometry(
+            vertices, faces, primitives, tuple(each for part in parts for each in part.volumes), looks=looks
+        )
 
     @property
     def is_empty(self) -> bool:

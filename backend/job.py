@@ -21,8 +21,10 @@ from .lengths import Scale
 from .level_set import LevelSet
 from .limits import memory_budget
 from .mesh import SourceMesh
+from .meshing import Form
 from .outputs import Output
 from .primitive import Primitive
+from .recipe import MeshOutput
 from .report import Report, announce, count_of, stage, timed_stages
 from .settings import blaming
 from .shapes import Shape
@@ -53,10 +55,9 @@ def _run(job: Job, stages: dict[str, float]) -> tuple[Output, Report]:
 
     def compute(device: wp.Device) -> tuple[LevelSet, Output]:
         context = Context(job, scale, lattice, device)
-        key = context.key_of(source)
-        level_set = context.level_set(
-            source, mesh, MESH_BYTES + job.export_bytes + BAND_BYTES * bool(steps or job.volume_path)
-        )
+        key, form = context.key_of(source), _form_of(context)
+        extra = form.bytes_per_face + _looks_bytes(source) + BAND_BYTES * bool(steps or job.volume_path)
+        level_set = context.level_set(source, mesh, MESH_BYTES + job.export_bytes + extra)
         for done, (where, step) in enumerate(steps.items(), 1):
             announce(where, done / (len(steps) + 2))
             with blaming(where), stage(step.name, device):
@@ -66,7 +67,8 @@ def _run(job: Job, stages: dict[str, float]) -> tuple[Output, Report]:
         announce("Writing the volume" if job.volume_path else "Meshing", 1 - 1 / (len(steps) + 2))
         if job.volume_path:
             level_set.save(job.volume_path, fog=getattr(recipe.output, "fog", False))
-        return level_set, level_set.to_output()
+        with blaming("Output"):
+            return level_set, level_set.to_output(form)
 
     (level_set, result), device, note = run_with_fallback(compute, job.resources.device)
     invalid = level_set.repairs.invalid_vertices
@@ -84,6 +86,20 @@ def _run(job: Job, stages: dict[str, float]) -> tuple[Output, Report]:
         warnings=(warning,) if invalid else (),
         is_preview=lattice.voxel_size != scale.voxel_size,
     )
+
+
+def _form_of(context: Context) -> Form:
+    output = context.job.recipe.output
+    if context.job.volume_path or not isinstance(output, MeshOutput):
+        return Form()
+    return replace(Form(**vars(output)), tolerance=output.tolerance.resolve(context.scale) / context.lattice.voxel_size)
+
+
+def _looks_bytes(source: Geometry) -> float:
+    """Give the bytes for each face of a result: its layers here and in Blender, and its anchors."""
+    layers = [each for each in source.looks.layers.values() if not each.is_uniform]
+    sizes = (1 if each.kind == "GROUP" else 8 * each.values.shape[-1] * (1 + 3 * each.is_at_corners) for each in layers)
+    return sum(sizes) + 80 * bool(layers)
 
 
 def _with_listed_sources(job: Job) -> Geometry:

@@ -29,8 +29,9 @@ from .files import VOLUME_SUFFIXES, replacing
 from .lattice import Lattice, checked_voxel_size
 from .lengths import Scale
 from .limits import Estimate, require_fit, within_memory
-from .mesh import checked_faces, quad_mesh, source_mesh
-from .outputs import Output, QuadMesh, TriangleMesh
+from .mesh import checked_faces, source_mesh
+from .meshing import Form, mesh_body, quad_mesh
+from .outputs import Output, QuadMesh
 from .primitive import Primitive
 from .references import parse_shape
 from .report import Repairs, stage
@@ -39,7 +40,7 @@ from .solid import Solid, make_solid
 from .steps import MAX_HALF_WIDTH, MAX_ITERATIONS, Destaircase, Infill, Method, Profile
 from .tools import csg, hollow, islands, offset, smooth
 from .tools.analytic import primitive_body, require_finite
-from .tools.exterior import with_exterior
+from .tools.exterior import Exterior
 from .tools.masks import Mask
 from .volumes import ForeignField, read_field
 
@@ -70,7 +71,7 @@ class LevelSet:
     half_width: float = 3.0
     repairs: Repairs = field(default_factory=Repairs)
     _given: Band | None = None  # Values that came from outside or from a solver, and are read out as they are.
-    _exterior: TriangleMesh | None = None
+    _exterior: Exterior | None = None
 
     def __post_init__(self) -> None:
         if self.body.faces == 0:
@@ -250,7 +251,7 @@ class LevelSet:
         return (
             self.body.bytes
             + (2500 * band.grid.count if band else 0)
-            + (20 * len(self._exterior.faces) if self._exterior else 0)
+            + (2 * self.body.own_bytes if self._exterior else 0)
         )
 
     def __repr__(self) -> str:
@@ -459,7 +460,7 @@ class LevelSet:
         )
         result = self._with(made.body, pockets_filled=made.pockets_filled)
         if keep_exterior and isinstance(self.body, Solid):
-            return replace(result, _exterior=with_exterior(self.body, made, holes.radius, self.lattice))
+            return replace(result, _exterior=Exterior.of(self.body, made, wall, holes.radius, self.lattice))
         return result
 
     @_threaded
@@ -479,22 +480,34 @@ class LevelSet:
     def to_quads(self) -> QuadMesh:
         """Give the surface in the arrays that Blender stores, which are read-only."""
         with stage("meshing"):
-            return quad_mesh(self.body.surface, self.lattice)
+            return quad_mesh(self.body, self.lattice)
 
-    def to_output(self) -> Output:
+    @_threaded
+    def to_output(self, form: Form) -> Output:
         """Give the mesh that a recipe ends in."""
-        return self._exterior or self.to_quads()
+        if form.sharp or form.tolerance or form.max_faces:
+            require_fit(Estimate(self.voxel_size, 0, self.body.faces, bytes_per_face=form.bytes_per_face), self.device)
+        with stage("meshing"):
+            return self._exterior.mesh(form) if self._exterior else mesh_body(self.body, self.lattice, form)
 
-    def to_mesh(self) -> tuple[np.ndarray, np.ndarray]:
-        """Give a closed, manifold, outward mesh: vertices (n, 3) and quads (m, 4), or triangles with a kept exterior.
+    def to_mesh(
+        self, *, sharp: bool = False, tolerance: float = 0, max_faces: int = 0
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Give a closed, manifold, outward mesh: vertices (n, 3), and quads (m, 4) or triangles (m, 3).
 
-        Vertices are float32, or float64 where the lattice is too far from the origin for that.
+        `sharp` puts vertices on edges and corners. A `tolerance`, or a budget of `max_faces`, gives triangles where
+        those are fewer; so does a kept exterior. Vertices are float32, or float64 far from the origin.
         """
-        if self._exterior and len(self._exterior.holes):
+        form = Form(
+            bool(sharp),
+            as_number(tolerance, "tolerance", 0) / self.voxel_size,
+            as_count(max_faces, "max_faces", 0, 1 << 62),
+        )
+        if self._exterior and len(self._exterior.shell.holes):
             raise VoxelsmithError(
                 "Drilling a kept exterior needs Blender: use a recipe there or in the voxelsmith command"
             )
-        return self.to_output().arrays()
+        return self.to_output(form).arrays()
 
     @_threaded
     def to_dense(self, padding: int = 1) -> dense.DenseField:

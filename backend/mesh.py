@@ -1,19 +1,14 @@
-"""Meshes on the host: checked on the way in, and fetched on the way out."""
+"""Check the meshes that come in."""
 
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from ..kernels.arrays import read_back
 from ..kernels.binning import bounds
 from ..kernels.mesh.quads import split_quads
-from ..kernels.mesher import build_quads, volume_and_area
-from ..kernels.surface import Surface
 from .arguments import as_array, as_points
 from .errors import VoxelsmithError
-from .lattice import Lattice
-from .outputs import QuadMesh
 from .report import Repairs
 
 _FITS_IN_CACHE = 50_000
@@ -32,13 +27,6 @@ class SourceMesh:
     @property
     def longest_side(self) -> float:
         return float((self.high - self.low).max())
-
-
-def quad_mesh(surface: Surface, lattice: Lattice) -> QuadMesh:
-    """Mesh a surface and bring it to the host."""
-    quads = build_quads(surface, lattice.voxel_size)
-    positions, corners, sides, edges = map(read_back, vars(quads).values())
-    return QuadMesh(lattice.zero, positions, corners, sides, edges, *volume_and_area(quads))
 
 
 def checked_faces(vertices: np.ndarray, faces: Any) -> tuple[np.ndarray, Repairs]:

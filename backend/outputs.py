@@ -1,8 +1,10 @@
 """The meshes that jobs end in."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
+
+from .looks import Looks
 
 
 class _Mesh:
@@ -29,6 +31,8 @@ class QuadMesh(_Mesh):
     edge_vertices: np.ndarray
     volume: float
     area: float
+    looks: Looks = field(default_factory=Looks)
+    has_creases: bool = False  # Whether smooth shading should stop at its sharp edges.
 
     @property
     def faces(self) -> np.ndarray:
@@ -37,14 +41,17 @@ class QuadMesh(_Mesh):
 
 @dataclass(frozen=True)
 class TriangleMesh(_Mesh):
-    """A kept exterior and its inner shells. The `holes`, [hole, 2, 3] from end to end, are still to be drilled."""
+    """Any `holes`, [hole, 2, 3] from end to end, are still to be drilled."""
 
     origin: np.ndarray
     positions: np.ndarray
     triangles: np.ndarray
     volume: float
-    holes: np.ndarray
-    hole_radius: float
+    area: float
+    looks: Looks = field(default_factory=Looks)
+    has_creases: bool = True
+    holes: np.ndarray = field(default_factory=lambda: np.empty((0, 2, 3)))
+    hole_radius: float = 0
 
     @property
     def faces(self) -> np.ndarray:

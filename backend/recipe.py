@@ -19,9 +19,18 @@ Surfaces = Literal["auto", "solid", "sheet"]
 
 @dataclass(frozen=True)
 class MeshOutput:
-    """Make a closed mesh of even quads"""
+    """Make a closed mesh"""
 
     name: ClassVar[str] = "mesh"
+    sharp: bool = setting(False, "Put vertices on sharp edges and corners, which are otherwise rounded")
+    tolerance: Length = setting(
+        Length(0, "vx"), "Use fewer, larger faces that stray no farther than this. Zero gives even quads", minimum=0
+    )
+    max_faces: int = setting(
+        0, "Use no more faces than this, straying past the tolerance if need be. Zero sets no limit", minimum=0
+    )
+    attributes: bool = setting(True, "Keep the materials, UV maps, colors, weights and other attributes of the sources")
+    part_face_sets: bool = setting(False, "Give each connected part of the sources a face set of its own")
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """A solid as triangles and signs, from which a mesh or a distance band of any width can be made."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import get_args
 
 import numpy as np
@@ -17,6 +18,7 @@ from ..kernels.raster import rasterize
 from ..kernels.sheath import RADIUS, add_sheath, sheath_surface
 from ..kernels.specks import remove_specks
 from ..kernels.surface import Surface, carry_over
+from ..kernels.tangents import Tangents, triangle_tangents
 from ..kernels.thin import find_middles
 from ..kernels.walls import remove_walls
 from ..kernels.zones import make_zone
@@ -27,6 +29,7 @@ from .errors import VoxelsmithError
 from .lattice import Lattice
 from .limits import Estimate, require_fit
 from .mesh import SourceMesh
+from .origins import Origin
 from .recipe import Surfaces
 from .repair import repair
 from .report import Repairs, stage
@@ -49,10 +52,27 @@ class Solid(Body):
     walls: wp.array
     middles: Triangles | None
     sheath: Surface | None
+    origin: Origin | None
 
     @property
-    def bytes(self) -> int:
-        return super().bytes * (2 if self.sampled is not self.surface else 1) + 50 * len(self.source[1])
+    def own_bytes(self) -> int:
+        return (
+            super().own_bytes * (2 if self.sampled is not self.surface else 1)
+            + 50 * len(self.source[1])
+            + (self.origin.bytes if self.origin else 0)
+        )
+
+    @property
+    def origins(self) -> dict[int, Origin]:
+        return {self.origin.serial: self.origin} if self.origin else {}
+
+    @cached_property
+    def tangents(self) -> Tangents:
+        return triangle_tangents(self.surface, self.triangles)
+
+    @cached_property
+    def tags(self) -> np.ndarray:
+        return self.origin.tag(self.surface, margin=float(bool(self.middles))) if self.origin else super().tags
 
     def steady_band(self, width: float) -> Band:
         # Distances near inner walls are corrected leaf by leaf.
@@ -75,7 +95,12 @@ class Solid(Body):
 
 
 def make_solid(
-    mesh: SourceMesh, lattice: Lattice, surfaces: str, bytes_per_face: float, device: wp.Device
+    mesh: SourceMesh,
+    lattice: Lattice,
+    surfaces: str,
+    bytes_per_face: float,
+    device: wp.Device,
+    origin: Origin | None = None,
 ) -> tuple[Body, Repairs]:
     """Repair and sample a mesh, unless a job that takes `bytes_per_face` for its result would not fit."""
     as_choice(surfaces, "surfaces", get_args(Surfaces))
@@ -118,7 +143,7 @@ def make_solid(
             surface = carry_over(remove_specks(sheath[0], crumbs=False), sheath)
     repairs = mesh.repairs + repaired.repairs + Repairs(thin_parts_thickened=bool(middles))
     source = mesh.vertices.copy(), repaired.faces
-    solid = Solid(source, surfaces, closed, sampled, surface, walls, middles, sheath)
+    solid = Solid(source, surfaces, closed, sampled, surface, walls, middles, sheath, origin)
     has_sheets = first_sheet < len(repaired.faces) and surfaces != "sheet"
     if has_sheets and not repairs.cavities_kept and euler_number(surface) != 2:
         with stage("thin parts", device):  # Air that sheets shut in, such as under a lid, was never meant as a cavity.

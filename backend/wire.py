@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from .inputs import Geometry, Job, PlacedVolume, Resources
+from .looks import Layer, Looks
 from .outputs import QuadMesh, TriangleMesh
 from .primitive import Primitive
 from .recipe import Recipe
@@ -16,7 +17,20 @@ from .report import Repairs, Report
 
 _KINDS = {
     kind.__name__: kind
-    for kind in (Geometry, Job, Named, PlacedVolume, Primitive, QuadMesh, Repairs, Report, Resources, TriangleMesh)
+    for kind in (
+        Geometry,
+        Job,
+        Layer,
+        Looks,
+        Named,
+        PlacedVolume,
+        Primitive,
+        QuadMesh,
+        Repairs,
+        Report,
+        Resources,
+        TriangleMesh,
+    )
 }
 
 

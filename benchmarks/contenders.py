@@ -44,8 +44,8 @@ def in_scene(*meshes: Mesh) -> Iterator[list[bpy.types.Object]]:
     clear_scene()
 
 
-def run_operator(size: float, *steps: dict) -> None:
-    bpy.ops.voxelsmith.run(recipe=json.dumps({"voxel_size": size, "steps": steps}))
+def run_operator(size: float, *steps: dict, **output: object) -> None:
+    bpy.ops.voxelsmith.run(recipe=json.dumps({"voxel_size": size, "steps": steps, "output": output}))
     bpy.context.view_layer.update()
 
 

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import contenders as run
+import output_contenders as output
 import step_contenders as step
 from inputs import load, voxel_size
 
@@ -53,6 +54,12 @@ RACES = {
     "smooth": Race(step.smooth, step.nodes_smooth, *STEP_CASES),
     "boolean": Race(step.cut_1, step.nodes_cut_1, *STEP_CASES),
     "booleans": Race(step.cut_150, step.nodes_cut_150, *STEP_CASES),
+    "attributes": Race(output.with_attributes, output.voxel_remesh_with_attributes, *STEP_CASES),
+    "groups": Race(output.with_groups, output.voxel_remesh_with_groups, *STEP_CASES),
+    "sharp": Race(output.sharp, output.meshlib_sharp, *STEP_CASES),
+    "sharp_cost": Race(output.sharp, run.operator, *STEP_CASES),
+    "tolerance": Race(output.with_tolerance, output.adaptive_modifier, *STEP_CASES),
+    "decimate": Race(output.with_tolerance, output.remesh_and_decimate, *STEP_CASES),
 }
 
 

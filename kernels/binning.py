@@ -6,7 +6,7 @@ import numpy as np
 import warp as wp
 
 from .arrays import collect, empty, upload
-from .grid import run_starts_kernel
+from .grid import key_of, run_starts_kernel
 from .launch import OPTIONS, launch
 
 wp.set_module_options(OPTIONS)
@@ -44,6 +44,16 @@ def bin_range(starts: wp.array[int], members: wp.array[int], leaf: int):
     if leaf + 1 == starts.shape[0]:
         return starts[leaf], members.shape[0]
     return starts[leaf], starts[leaf + 1]
+
+
+@wp.func
+def bin_at(keys: wp.array[wp.int64], starts: wp.array[int], members: wp.array[int], cell: wp.vec3i):
+    """Give the entries of the leaf at `cell`, if it has any. `keys` are those of the bins' cells."""
+    if keys.shape[0] > 0:
+        found = wp.lower_bound(keys, key_of(cell))
+        if keys[found] == key_of(cell):
+            return bin_range(starts, members, found)
+    return 0, 0
 
 
 @wp.func

@@ -9,15 +9,15 @@ import warp as wp
 
 from .arrays import empty, reinterpreted
 from .band import Row, Slab, larger, new_values, signed, smaller
-from .binning import FRACTION_BITS, Bins, Triangles, bin_range, longest_side_first, to_voxels
-from .grid import key_of, keys_of
+from .binning import FRACTION_BITS, Bins, Triangles, bin_at, longest_side_first, to_voxels
+from .grid import keys_of
 from .launch import OPTIONS, launch, launch_slabs, owned_slabs
 
 wp.set_module_options(OPTIONS)
 
 
 @wp.struct
-class _Triangle:
+class Prepared:
     """What every leaf near a triangle needs, worked out once."""
 
     start: wp.vec3i
@@ -52,7 +52,7 @@ def _side(run: float, rise: float):
 
 
 @wp.func
-def _squared_distance(x: float, y: float, height: float, base: float, apex: float, left: wp.vec3, right: wp.vec3):
+def squared_distance(x: float, y: float, height: float, base: float, apex: float, left: wp.vec3, right: wp.vec3):
     is_left, is_below = x < apex, y < 0.0
     run = wp.where(is_left, x, base - x)
     cosine = wp.where(is_below, 1.0, wp.where(is_left, left[0], right[0]))
@@ -65,11 +65,11 @@ def _squared_distance(x: float, y: float, height: float, base: float, apex: floa
 
 
 @wp.kernel
-def _prepare_kernel(first: int, points: wp.array[wp.vec3i], faces: wp.array[wp.vec3i], prepared: wp.array[_Triangle]):
+def _prepare_kernel(first: int, points: wp.array[wp.vec3i], faces: wp.array[wp.vec3i], prepared: wp.array[Prepared]):
     item = first + wp.tid()
     start, second, third = longest_side_first(points, faces[item])
     end, apex = to_voxels(second - start), to_voxels(third - start)
-    triangle = _Triangle()
+    triangle = Prepared()
     triangle.start = start
     frame, base = _frame(end, apex)
     flat = frame * apex
@@ -90,7 +90,7 @@ def _prepare_kernel(first: int, points: wp.array[wp.vec3i], faces: wp.array[wp.v
 def _measure_kernel(
     first: int,
     span: int,
-    prepared: wp.array[_Triangle],
+    prepared: wp.array[Prepared],
     bin_keys: wp.array[wp.int64],
     starts: wp.array[int],
     members: wp.array[int],
@@ -103,11 +103,7 @@ def _measure_kernel(
     leaf, x_start, x_stop = owned_slabs(first + wp.tid(), span)
     for row in range(x_start * 8, x_stop * 8):
         values[leaf, row] = Row(width * width)
-    start, stop = int(0), int(0)
-    if bin_keys.shape[0] > 0:
-        found = wp.lower_bound(bin_keys, key_of(cells[leaf]))
-        if bin_keys[found] == key_of(cells[leaf]):
-            start, stop = bin_range(starts, members, found)
+    start, stop = bin_at(bin_keys, starts, members, cells[leaf])
     origin = cells[leaf] * (8 << FRACTION_BITS)
 
     for member in range(start, stop):
@@ -131,7 +127,7 @@ def _measure_kernel(
                 u = at[0] + frame[0, 1] * dy + frame[0, 2] * dz
                 v = at[1] + frame[1, 1] * dy + frame[1, 2] * dz
                 height = at[2] + frame[2, 1] * dy + frame[2, 2] * dz
-                squared = _squared_distance(u, v, height, base, apex, left, right)
+                squared = squared_distance(u, v, height, base, apex, left, right)
                 best[lane] = smaller(squared, best[lane])
             slabs[leaf, x] = best
 
@@ -142,18 +138,22 @@ def _measure_kernel(
         values[leaf, row] = signed(distances, masks[leaf, row >> 3], row & 7)
 
 
+def prepare(triangles: Triangles) -> wp.array:
+    prepared = empty(len(triangles.faces), Prepared, triangles.faces.device)
+    launch(_prepare_kernel, len(prepared), triangles.points, triangles.faces, prepared, cost=30)
+    return prepared
+
+
 def measure(triangles: Triangles, bins: Bins, cells: wp.array, masks: wp.array, width: float) -> wp.array:
     """Give distances up to `width` for the leaves at `cells`, negative where `masks` is set.
 
     `bins` must hold `triangles` with a margin of `width`.
     """
     values = new_values(len(cells), width, cells.device)
-    prepared = empty(len(triangles.faces), _Triangle, cells.device)
-    launch(_prepare_kernel, len(prepared), triangles.points, triangles.faces, prepared, cost=30)
     launch_slabs(
         _measure_kernel,
         len(cells),
-        prepared,
+        prepare(triangles),
         keys_of(bins.cells),
         bins.starts,
         bins.members,

@@ -72,7 +72,13 @@ def _count_vertices_kernel(first: int, grid: Grid, table: wp.array2d[int], uses:
 
 
 @wp.func
-def _inside_cell(cell: int, offset: float):
+def quad_normal(positions: wp.array[wp.vec3], corners: wp.array[int], quad: int):
+    first_diagonal = positions[corners[quad * 4 + 2]] - positions[corners[quad * 4]]
+    return wp.normalize(wp.cross(first_diagonal, positions[corners[quad * 4 + 3]] - positions[corners[quad * 4 + 1]]))
+
+
+@wp.func
+def inside_cell(cell: int, offset: float):
     """Keep a coordinate off the cell's walls, by enough that no two vertices merge in 32 bits."""
     margin = wp.abs(float(cell)) * _TWO_ULPS + _CELL_MARGIN
     margin = wp.where(margin < 0.5, margin, 0.5)
@@ -98,6 +104,7 @@ def _build_vertices_kernel(
     positions: wp.array[wp.vec3],
     corner_vertices: wp.array[int],
     corner_edges: wp.array[int],
+    anchors: wp.array[int],
 ):
     slab = first + wp.tid()
     vertex = starts[slab]
@@ -136,10 +143,11 @@ def _build_vertices_kernel(
                 _link(opening, previous, corner_edges)
                 mean = total * (1.0 / count)
                 positions[vertex] = scale * wp.vec3(
-                    _inside_cell(origin[0] + x, mean[0]),
-                    _inside_cell(origin[1] + y, mean[1]),
-                    _inside_cell(origin[2] + z, mean[2]),
+                    inside_cell(origin[0] + x, mean[0]),
+                    inside_cell(origin[1] + y, mean[1]),
+                    inside_cell(origin[2] + z, mean[2]),
                 )
+                anchors[vertex] = opening
                 vertex += 1
                 total, count = wp.vec3(), float(0.0)
 
@@ -186,21 +194,25 @@ def euler_number(surface: Surface) -> int:
     return _number_vertices(surface)[2] - len(surface[1].shares)
 
 
-def build_vertices(surface: Surface, scale: float) -> tuple[wp.array, wp.array, wp.array]:
-    """Give positions, and the vertex and edge at each corner. Quad n belongs to crossing n."""
+def build_vertices(surface: Surface, scale: float) -> list[wp.array]:
+    """Give positions, the vertex and edge at each corner, and a corner at each vertex. Quad n belongs to crossing n."""
     (grid, crossings), (table, starts, count) = surface, _number_vertices(surface)
     device, quads = grid.masks.device, len(crossings.shares)
-    mesh = empty(count, wp.vec3, device), empty(quads * 4, wp.int32, device), empty(quads * 4, wp.int32, device)
+    mesh = [empty(count, wp.vec3, device), *(empty(size, wp.int32, device) for size in (quads * 4, quads * 4, count))]
     launch(_build_vertices_kernel, grid.count * 8, grid, crossings, table, starts, scale, *mesh, cost=300)
     return mesh
 
 
+def list_edges(corner_vertices: wp.array) -> wp.array:
+    edge_vertices = empty(len(corner_vertices) // 2, wp.vec2i, corner_vertices.device)
+    launch(_list_edges_kernel, len(corner_vertices) // 4, corner_vertices, edge_vertices, cost=3)
+    return edge_vertices
+
+
 def build_quads(surface: Surface, scale: float) -> QuadArrays:
     """Mesh a surface, with positions at `scale` units per voxel."""
-    positions, corner_vertices, corner_edges = build_vertices(surface, scale)
-    edge_vertices = empty(len(corner_vertices) // 2, wp.vec2i, positions.device)
-    launch(_list_edges_kernel, len(corner_vertices) // 4, corner_vertices, edge_vertices, cost=3)
-    return QuadArrays(positions, corner_vertices, corner_edges, edge_vertices)
+    positions, corner_vertices, corner_edges = build_vertices(surface, scale)[:3]
+    return QuadArrays(positions, corner_vertices, corner_edges, list_edges(corner_vertices))
 
 
 def volume_and_area(quads: QuadArrays) -> tuple[float, float]:

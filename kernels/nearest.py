@@ -12,7 +12,7 @@ from .band import SMALLEST, Slab, larger, new_values, smaller
 from .bits import NONE, ONE, bit_of, lowest_bit
 from .grid import Grid, sign_at
 from .launch import OPTIONS, launch, launch_slabs, owned_slabs
-from .mesher import build_vertices
+from .mesher import build_vertices, quad_normal
 from .point_tree import (
     PointTree,
     Stack,
@@ -23,7 +23,7 @@ from .point_tree import (
     nearest_point,
     root_of,
 )
-from .surface import Crossings, Surface, edge_slot, starts_inside_at
+from .surface import Surface, place_crossings
 
 wp.set_module_options(OPTIONS)
 
@@ -36,32 +36,9 @@ _FULL_DISC = 3.0  # Farther off, the gaps between points matter less than curvat
 
 
 @wp.kernel
-def _crossing_points_kernel(
-    first: int,
-    grid: Grid,
-    crossings: Crossings,
-    positions: wp.array[wp.vec3],
-    corners: wp.array[int],
-    points: wp.array[wp.vec3],
-    normals: wp.array[wp.vec3],
-):
-    slab = first + wp.tid()
-    leaf, x = slab >> 3, slab & 7
-    for axis in range(3):
-        edges = crossings.edges[edge_slot(leaf, x, axis)]
-        quad = crossings.starts[edge_slot(leaf, x, axis)]
-        while edges != NONE:
-            place = lowest_bit(edges)
-            edges = edges & (edges - ONE)
-            p = wp.vec3(grid.cells[leaf] * 8 + wp.vec3i(x, place >> 3, place & 7))
-            p[axis] += wp.where(
-                starts_inside_at(grid, leaf, x, place), crossings.shares[quad], 1.0 - crossings.shares[quad]
-            )
-            first_diagonal = positions[corners[quad * 4 + 2]] - positions[corners[quad * 4]]
-            second_diagonal = positions[corners[quad * 4 + 3]] - positions[corners[quad * 4 + 1]]
-            points[quad] = p
-            normals[quad] = wp.normalize(wp.cross(first_diagonal, second_diagonal))
-            quad += 1
+def _quad_normals_kernel(first: int, positions: wp.array[wp.vec3], corners: wp.array[int], normals: wp.array[wp.vec3]):
+    quad = first + wp.tid()
+    normals[quad] = quad_normal(positions, corners, quad)
 
 
 @wp.kernel
@@ -110,7 +87,7 @@ def _may_win(contest: _Contest, middle: wp.vec3, size: wp.vec3):
 
 
 @wp.func
-def _nearest_in_leaf(tree: PointTree, origin: wp.vec3, x_start: int, x_stop: int, reach: float):
+def nearest_in_leaf(tree: PointTree, origin: wp.vec3, x_start: int, x_stop: int, reach: float):
     """Give each sample's squared distance from its nearest point, and that point's number."""
     squares, owners, stack, batch = _LeafFloats(_FAR), _LeafInts(), Stack(), _Batch()
     contest = _Contest()
@@ -167,7 +144,7 @@ def _measure_kernel(
 ):
     leaf, x_start, x_stop = owned_slabs(first + wp.tid(), span)
     origin, reach = wp.vec3(cells[leaf] * 8), wp.abs(level) + width + disc
-    squares, owners = _nearest_in_leaf(tree, origin, x_start, x_stop, reach)
+    squares, owners = nearest_in_leaf(tree, origin, x_start, x_stop, reach)
     inner = larger(wp.abs(level) - width, 0.0)
     for x in range(x_start, x_stop):
         heights, slab, in_band = Slab(), Slab(), wp.uint64(NONE)
@@ -202,18 +179,11 @@ def _measure_kernel(
         values[leaf, x] = slab
 
 
-def crossing_points(surface: Surface) -> tuple[wp.array, wp.array]:
-    """Give the position and outward normal of each crossing."""
-    grid, crossings = surface
-    points, normals = (empty(len(crossings.shares), wp.vec3, grid.masks.device) for _ in range(2))
-    positions, corners, _ = build_vertices(surface, 1.0)
-    launch(_crossing_points_kernel, grid.count * 8, grid, crossings, positions, corners, points, normals, cost=100)
-    return points, normals
-
-
 def tree_of(surface: Surface) -> PointTree:
-    """Index the crossings of a surface that has some."""
-    return build_tree(surface, *crossing_points(surface))
+    """Index the crossings of a surface that has some, with the normals of their quads."""
+    points, normals = place_crossings(surface)
+    launch(_quad_normals_kernel, len(points), *build_vertices(surface, 1.0)[:2], normals, cost=6)
+    return build_tree(surface, points, normals)
 
 
 def probe(tree: PointTree, grid: Grid, points: wp.array, reach: float) -> tuple[wp.array, wp.array]:

@@ -59,6 +59,27 @@ def _find_edges_kernel(first: int, grid: Grid, edges: wp.array[wp.uint64], count
     counts[slab * 3 + 2] = count_bits(along_z)
 
 
+@wp.kernel
+def _place_crossings_kernel(
+    first: int, grid: Grid, crossings: Crossings, points: wp.array[wp.vec3], directions: wp.array[wp.vec3]
+):
+    slab = first + wp.tid()
+    leaf, x = slab >> 3, slab & 7
+    for axis in range(3):
+        edges = crossings.edges[edge_slot(leaf, x, axis)]
+        index = crossings.starts[edge_slot(leaf, x, axis)]
+        while edges != NONE:
+            place = lowest_bit(edges)
+            edges = edges & (edges - ONE)
+            p, direction = wp.vec3(grid.cells[leaf] * 8 + wp.vec3i(x, place >> 3, place & 7)), wp.vec3()
+            starts_inside = starts_inside_at(grid, leaf, x, place)
+            p[axis] += wp.where(starts_inside, crossings.shares[index], 1.0 - crossings.shares[index])
+            direction[axis] = wp.where(starts_inside, 1.0, -1.0)
+            points[index] = p
+            directions[index] = direction
+            index += 1
+
+
 @wp.func
 def _merged(operation: int, own: float, other: float):
     if operation == RESTORE:
@@ -102,6 +123,13 @@ def find_crossings(grid: Grid) -> Crossings:
     launch(_find_edges_kernel, grid.count * 8, grid, crossings.edges, crossings.starts, cost=5)
     crossings.shares = full(scan(crossings.starts), 0, wp.float32, device)
     return crossings
+
+
+def place_crossings(surface: Surface) -> tuple[wp.array, wp.array]:
+    """Give the position of each crossing, and the direction in which its edge leaves the solid."""
+    points, directions = (empty(len(surface[1].shares), wp.vec3, surface[0].masks.device) for _ in range(2))
+    launch(_place_crossings_kernel, surface[0].count * 8, *surface, points, directions, cost=60)
+    return points, directions
 
 
 def carry_over(grid: Grid, *surfaces: Surface, operation: int = UNION) -> Surface:

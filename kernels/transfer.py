@@ -1,33 +1,35 @@
-"""Read values that a mesh has at its vertices, at the nearest point of its surface."""
+"""Find the nearest point of any triangles, and read the values that they have there."""
 
 import numpy as np
 import warp as wp
 
 from .arrays import empty, upload
 from .launch import OPTIONS, launch
+from .output.anchors import Source, anchor_points, interpolate
 from .zones import quickest_tree
 
 wp.set_module_options(OPTIONS)
 
 
 @wp.kernel
-def _transfer_kernel(
-    first: int, mesh: wp.uint64, values: wp.array[float], points: wp.array[wp.vec3], found: wp.array[float]
-):
+def _nearest_faces_kernel(first: int, mesh: wp.uint64, points: wp.array[wp.vec3], found: wp.array[int]):
     item = first + wp.tid()
-    nearest = wp.mesh_query_point_no_sign(mesh, points[item], 1e15)
-    found[item] = 0.0
-    if nearest.result:
-        shares = wp.vec3(nearest.u, nearest.v, 1.0 - nearest.u - nearest.v)
-        for corner in range(3):
-            found[item] = found[item] + shares[corner] * values[wp.mesh_get_index(mesh, nearest.face * 3 + corner)]
+    found[item] = wp.mesh_query_point_no_sign(mesh, points[item], 1e15).face
 
 
-def transfer(vertices: np.ndarray, faces: np.ndarray, values: np.ndarray, points: wp.array) -> wp.array:
-    """Interpolate `values` at the point of the triangles that is nearest to each of `points`."""
+def nearest_faces(vertices: np.ndarray, faces: np.ndarray, points: wp.array) -> wp.array:
     device = points.device
     corners = upload(faces.ravel(), wp.int32, device)
     mesh = wp.Mesh(upload(vertices, wp.vec3, device), corners, bvh_constructor=quickest_tree(device))
-    found = empty(len(points), wp.float32, device)
-    launch(_transfer_kernel, len(points), mesh.id, upload(values, wp.float32, device), points, found, cost=1500)
+    found = empty(len(points), wp.int32, device)
+    launch(_nearest_faces_kernel, len(points), mesh.id, points, found, cost=1500)
     return found
+
+
+def transfer(vertices: np.ndarray, faces: np.ndarray, values: np.ndarray, points: wp.array) -> wp.array:
+    """Interpolate `values`, one for each vertex, at the point of the triangles that is nearest to each of `points`."""
+    source, device = Source(), points.device
+    source.positions, source.faces = upload(vertices, wp.vec3, device), upload(faces, wp.vec3i, device)
+    anchors = anchor_points(source, nearest_faces(vertices, faces, points), points)
+    every = upload(np.arange(len(points)), wp.int32, device)
+    return interpolate(anchors, every, source.faces, upload(values[:, None], wp.float32, device)).flatten()

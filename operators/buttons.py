@@ -57,25 +57,29 @@ class _Button(JobOperator):
 
     def base_recipe(self, context: bpy.types.Context, result: bpy.types.Object | None) -> Recipe:
         """Give the recipe to build on: a result's own or the sidebar's, with any settings given to this operator."""
-        base = stack.recipe_of(result) if result else Recipe(**read_settings(context.scene.voxelsmith, Recipe))
-        given = read_settings(self, Recipe)
-        for setting in shown_settings(Recipe):
-            if any(self.properties.is_property_set(name) for name in shown_properties(self, setting)):
-                base = replace(base, **{setting.name: given[setting.name]})
-        write_settings(self, base)  # For the redo panel to start from.
-        return base
+        return self.overriding(
+            stack.recipe_of(result) if result else Recipe(**read_settings(context.scene.voxelsmith, Recipe))
+        )
+
+    def overriding(self, declared: Any) -> Any:
+        """Give a recipe or an output with those of its settings that were given to this operator."""
+        given = read_settings(self, type(declared))
+        for setting in shown_settings(declared):
+            if any(self.properties.is_property_set(name, ghost=False) for name in shown_properties(self, setting)):
+                declared = replace(declared, **{setting.name: given[setting.name]})
+        write_settings(self, declared)  # For the redo panel to start from.
+        return declared
 
     def draw(self, _context: bpy.types.Context) -> None:
         draw_settings(self.layout, self, *self.declarations, Recipe)
 
 
 class _OutputButton(_Button):
-    def output(self) -> MeshOutput | VolumeOutput:
-        return self.declarations[0](**read_settings(self, self.declarations[0]))
-
     def plan(self, context: bpy.types.Context, is_preview: bool) -> "Plan":
-        result = _continued(chosen := selected_sources(context))
-        return _plan(result, chosen, replace(self.base_recipe(context, result), output=self.output()), is_preview)
+        result, kind = _continued(chosen := selected_sources(context)), self.declarations[0]
+        base = self.base_recipe(context, result)
+        output = self.overriding(base.output if isinstance(base.output, kind) else kind())
+        return _plan(result, chosen, replace(base, output=output), is_preview)
 
 
 class _StepButton(_Button):
@@ -126,7 +130,7 @@ def _button(base: type, name: str, label: str, description: str | None, declarat
 
 @with_settings(Recipe)
 class VOXELSMITH_OT_remesh_in_place(_Button):
-    """Replace the mesh of the active object, which keeps its name, parent and modifiers but not its UVs or weights"""
+    """Replace the mesh of the active object, which keeps its name, parent, modifiers and attributes"""
 
     bl_idname = "voxelsmith.remesh_in_place"
     bl_label = "Remesh in Place"
@@ -179,9 +183,7 @@ def label_of(step: type[Step] | Step) -> str:
 
 
 BUTTONS = (
-    _button(
-        _OutputButton, "remesh", "Remesh", "Rebuild the selected objects as one closed mesh of even quads", MeshOutput
-    ),
+    _button(_OutputButton, "remesh", "Remesh", "Rebuild the selected objects as one closed mesh", MeshOutput),
     _button(
         _OutputButton,
         "convert_to_volume",

@@ -5,7 +5,7 @@ from typing import Any
 import bpy
 
 from ..backend.errors import VoxelsmithError
-from ..backend.recipe import Recipe, VolumeOutput
+from ..backend.recipe import MeshOutput, Recipe, VolumeOutput
 from ..backend.references import Listing, Named, Places
 from ..backend.steps import Step
 from ..operators.buttons import draw_setting, draw_settings, label_of
@@ -69,6 +69,8 @@ class VIEW3D_PT_voxelsmith_stack(Sidebar):
         if is_volume:
             draw_settings(output, own.volume, VolumeOutput)
             output.operator("voxelsmith.export_volume", text="Export...", icon="EXPORT")
+        else:
+            draw_settings(output, own.mesh, MeshOutput)
         if report := own.report:
             size = f"{report['faces']:,} faces, {estimates.in_units(report['volume'], 3)}"
             draw_text(layout.box(), [size, *report["lines"][1:], *report["warnings"]])

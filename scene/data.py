@@ -1,24 +1,30 @@
 """Fill the Blender data of a result."""
 
 import ctypes
+import math
 import zlib
+from dataclasses import replace
 from pathlib import Path
 
 import bpy
 import numpy as np
 
+from ..backend.looks import IS_FLAT, Layer
 from ..backend.outputs import Output, TriangleMesh
+from .bulk import read_values
 from .drilling import drill
-from .sources import read_values
+from .looks import carried_attributes, read_attribute, write_looks
 from .volume_files import point_at
+from .weights import write_groups
 
 _VOLUME_CODE = int.from_bytes(b"VO", "little")
+_WEIGHT_SAMPLES = 1000
 _OPTICAL_DEPTH = 12  # Across the longest side, so that a fog of any size looks like a cloud.
 
 
-def fill_mesh(mesh: bpy.types.Mesh, made: Output) -> None:
-    """Replace a mesh's geometry by that at `made.positions`."""
-    faces, is_flat = made.faces, not mesh.polygons or not mesh.polygons[0].use_smooth
+def fill_mesh(owner: bpy.types.Object, made: Output) -> None:
+    """Replace the geometry of an object's mesh by that at `made.positions`. Its material slots stay as they are."""
+    mesh, faces = owner.data, made.faces
     mesh.clear_geometry()
     mesh.vertices.add(len(made.positions))
     mesh.loops.add(faces.size)
@@ -26,17 +32,23 @@ def fill_mesh(mesh: bpy.types.Mesh, made: Output) -> None:
     _set_face_starts(mesh.polygons, np.arange(0, faces.size, faces.shape[1], dtype=np.int32))
     mesh.attributes["position"].data.foreach_set("vector", made.positions.ravel())
     mesh.attributes[".corner_vert"].data.foreach_set("value", faces.ravel())
-    if is_flat:  # `shade_flat` would take longer than the whole job.
-        mesh.attributes.new("sharp_face", "BOOLEAN", "FACE").data.foreach_set("value", np.ones(len(faces), bool))
     if isinstance(made, TriangleMesh):
         mesh.update(calc_edges=True)
-        if len(made.holes):
-            drill(mesh, made.holes, made.hole_radius)
-        return
-    mesh.edges.add(len(made.edge_vertices))  # Three times faster than letting Blender find them.
-    mesh.attributes[".edge_verts"].data.foreach_set("value", made.edge_vertices.ravel())
-    mesh.attributes[".corner_edge"].data.foreach_set("value", made.corner_edges)
+    else:
+        mesh.edges.add(len(made.edge_vertices))  # Three times faster than letting Blender find them.
+        mesh.attributes[".edge_verts"].data.foreach_set("value", made.edge_vertices.ravel())
+        mesh.attributes[".corner_edge"].data.foreach_set("value", made.corner_edges)
+    write_looks(mesh, made)
+    write_groups(owner, made.looks)
+    if isinstance(made, TriangleMesh) and len(made.holes):
+        drill(mesh, made.holes, made.hole_radius)
     mesh.update_tag()
+
+
+def shaded(made: Output, is_flat: bool) -> Output:
+    """Give a mesh one shading throughout."""
+    layer = Layer("FACE", "BOOLEAN", np.array([[is_flat]]))
+    return replace(made, looks=replace(made.looks, layers=made.looks.layers | {IS_FLAT: layer}))
 
 
 def _set_face_starts(polygons: bpy.types.MeshPolygons, starts: np.ndarray) -> None:
@@ -57,13 +69,17 @@ def fingerprint(result: bpy.types.Object) -> str:
         return ""
     if data.is_editmode or any(each.type == "MULTIRES" for each in result.modifiers):
         return "unknown"
-    layers = sorted(
-        each.name for each in data.attributes if each.name[0] != "." and each.name not in ("sharp_face", "sharp_edge")
-    )
-    positions = read_values(data.attributes["position"].data, "vector", np.float32, 3)
-    return (
-        f"{zlib.adler32(positions.data)} {len(data.loops)} {layers} {bool(data.shape_keys)} {len(result.vertex_groups)}"
-    )
+    found = zlib.adler32(read_values(data.attributes["position"].data, "vector", np.float32, 3).data)
+    for attribute in sorted(carried_attributes(data), key=lambda each: each.name):
+        if attribute.name != IS_FLAT:
+            found = zlib.adler32(read_attribute(attribute).data, zlib.adler32(attribute.name.encode(), found))
+    return f"{found} {len(data.loops)} {bool(data.shape_keys)} {len(result.vertex_groups)} {_sampled_weights(result)}"
+
+
+def _sampled_weights(result: bpy.types.Object) -> float:
+    vertices = result.data.vertices
+    picked = range(0, len(vertices), len(vertices) // _WEIGHT_SAMPLES + 1) if result.vertex_groups else ()
+    return math.fsum(each.weight * (each.group + 1) for vertex in picked for each in vertices[vertex].groups)
 
 
 def fill_volume(volume: bpy.types.Volume, path: Path) -> None:

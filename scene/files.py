@@ -15,6 +15,7 @@ from ..backend.files import VOLUME_SUFFIXES, replacing
 from ..backend.inputs import Geometry
 from ..backend.outputs import Output
 from .data import fill_mesh
+from .looks import write_materials
 from .sources import read_objects, volume_file
 
 _SELF_CONTAINED = ".obj", ".ply", ".stl", ".glb", ".fbx"  # The others may refer to further files.
@@ -89,7 +90,9 @@ EXPORTERS: dict[str, Callable[[str], object]] = {
     ".obj": lambda path: bpy.ops.wm.obj_export(
         filepath=path, export_selected_objects=True, export_materials=False, export_normals=False, **_AS_STORED
     ),
-    ".ply": lambda path: bpy.ops.wm.ply_export(filepath=path, export_selected_objects=True, **_AS_STORED),
+    ".ply": lambda path: bpy.ops.wm.ply_export(
+        filepath=path, export_selected_objects=True, export_uv=False, **_AS_STORED
+    ),
     ".stl": lambda path: bpy.ops.wm.stl_export(filepath=path, export_selected_objects=True, **_AS_STORED),
     ".glb": lambda path: bpy.ops.export_scene.gltf(
         filepath=path, use_selection=True, export_yup=False, export_normals=False
@@ -149,7 +152,8 @@ def _read_unchanged(path: Path, _stamp: object) -> Geometry:
 def write_file(mesh: Output, path: Path) -> int:
     """Add a mesh to the scene as the only selected object, export it, and count its faces."""
     result = bpy.data.objects.new(path.stem, bpy.data.meshes.new(path.stem))
-    fill_mesh(result.data, mesh)
+    write_materials(result.data, mesh.looks.materials)
+    fill_mesh(result, mesh)
     result.matrix_world = Matrix.Translation(mesh.origin)
     bpy.context.scene.collection.objects.link(result)
     for each in bpy.context.scene.objects:

@@ -13,10 +13,9 @@ from ..backend.recipe import Recipe
 from ..backend.references import Named, Region
 from ..backend.settings import blaming
 from .files import IMPORTERS, read_geometry
-from .sources import place, read_sets
+from .sources import place, read_objects, read_sets
 from .stack import find, members_of
 from .visibility import revealed
-from .weights import read_group
 
 
 def without_named(chosen: Sequence[bpy.types.Object], recipe: Recipe) -> list[bpy.types.Object]:
@@ -43,7 +42,7 @@ def make_job(
     sets, groups, own, outer = {Named(): sources}, {}, {*sources, result}, np.eye(4) if is_file else frame
     for where, listing, name in recipe.names():
         with blaming(where):
-            if isinstance(listing, Region) and (group := read_group(sources, name.name, frame)):
+            if isinstance(listing, Region) and (group := _read_group(sources, name.name, frame)):
                 groups[name] = group
             elif not (found := find(name.name, result)):
                 files[name] = files.get(name) or _read_path(name, outer, sources)
@@ -52,13 +51,24 @@ def make_job(
             else:
                 sets[name] = [each for each in members_of(name.name, result) if each not in own]
     with revealed(list({each for name, objects in sets.items() if name.name for each in objects})):
-        named = read_sets(sets, frame) | files
+        named = read_sets(sets, frame, getattr(recipe.output, "attributes", False)) | files
     source = named.pop(Named())
     if sources and source.is_empty and not recipe.sources.items:
         names = ", ".join(repr(each.name) for each in sources[:3]) + " and the rest" * (len(sources) > 3)
         raise VoxelsmithError(f"There are no faces in {names}")
     scale = bpy.context.scene.unit_settings.scale_length
     return Job(source, recipe, named, groups, outer, -frame[2, :3] / np.linalg.norm(frame[2, :3]), scale)
+
+
+def _read_group(sources: Sequence[bpy.types.Object], name: str, frame: np.ndarray) -> Geometry | None:
+    """Give the sources' surfaces with their weights in a group, or None if none of them has that group."""
+    if not any(name in source.vertex_groups for source in sources):
+        return None
+    found = read_objects(sources, frame, with_looks=True)
+    layer = found.looks.layers.get(name)
+    return (
+        Geometry(found.vertices, found.faces, weights=layer.values[:, 0]) if layer and layer.domain == "POINT" else None
+    )
 
 
 def _read_path(name: Named, frame: np.ndarray, sources: Sequence[bpy.types.Object]) -> Geometry:

@@ -126,6 +126,8 @@ def _find_stale(stacks: dict[int, bpy.types.Object]) -> None:
             len(own.sources),
             bpy.context.scene.unit_settings.scale_length,
         )
+        if result.mode == "WEIGHT_PAINT" and number in state.moved and state.signatures.get(number) == signature:
+            results.mark_edited(result)  # Weights are too slow to read for the fingerprint to hold them all.
         is_known, is_whole = number in state.signatures, results.shown_inputs(result)
         has_changed = state.signatures.get(number, signature) != signature or not watched.isdisjoint(state.moved)
         if (has_changed and own.is_live) or (not is_whole and (has_changed or not is_known)):

@@ -110,12 +110,12 @@ def plan_in_place(sculpt: bpy.types.Object, recipe: Recipe) -> Plan:
     if not np.linalg.det(to_frame):
         raise VoxelsmithError(f"{sculpt.name!r} has a scale of zero")
     with _sculpting_paused():
-        job = replace(make_job([], recipe, frame), source=read_base_mesh(sculpt.data, to_frame))
+        job = replace(make_job([], recipe, frame), source=read_base_mesh(sculpt, to_frame))
 
     def finish(output: Output, report: Report) -> Report:
         _set_mode("OBJECT")
         positions = (output.positions + output.origin) @ np.linalg.inv(to_frame).T
-        fill_mesh(sculpt.data, replace(output, positions=positions.astype(np.float32)))
+        fill_mesh(sculpt, replace(output, positions=positions.astype(np.float32)))
         if np.linalg.det(to_frame) < 0:
             sculpt.data.flip_normals()
         if not bpy.app.background:  # Sculpt mode's own undo steps cannot hold a new mesh.

@@ -9,7 +9,7 @@ import bpy
 
 from ..backend.errors import VoxelsmithError
 from ..backend.lengths import Scale
-from ..backend.recipe import Recipe, VolumeOutput
+from ..backend.recipe import MeshOutput, Recipe, VolumeOutput
 from ..backend.shapes import SHAPES
 from ..backend.steps import STEPS
 from . import stack
@@ -60,6 +60,7 @@ _OF_RECIPE = View(
 )
 _STEP_VIEWS = {name: _view_class(step, _OF_STEP) for name, step in STEPS.items()}
 _RecipeView, _VolumeView = _view_class(Recipe, _OF_RECIPE), _view_class(VolumeOutput, _OF_OUTPUT)
+_MeshView = _view_class(MeshOutput, _OF_OUTPUT)
 
 
 class VoxelsmithStep(bpy.types.PropertyGroup):
@@ -121,6 +122,7 @@ class VoxelsmithStack(bpy.types.PropertyGroup):
 
     steps: bpy.props.CollectionProperty(type=VoxelsmithStep)
     settings: bpy.props.PointerProperty(type=_RecipeView)
+    mesh: bpy.props.PointerProperty(type=_MeshView)
     volume: bpy.props.PointerProperty(type=_VolumeView)
     active_source: bpy.props.IntProperty(name="Source", options=set())
     new_source: bpy.props.StringProperty(
@@ -152,6 +154,7 @@ class VoxelsmithStack(bpy.types.PropertyGroup):
 CLASSES = (
     *_STEP_VIEWS.values(),
     _RecipeView,
+    _MeshView,
     _VolumeView,
     VoxelsmithStep,
     VoxelsmithSource,

@@ -10,11 +10,13 @@ import numpy as np
 from mathutils import Matrix
 
 from ..backend.inputs import Job
+from ..backend.looks import IS_FLAT
 from ..backend.outputs import Output
 from ..backend.recipe import Recipe, VolumeOutput
 from ..backend.report import Report
 from . import stack
-from .data import dress_as_fog, fill_mesh, fill_volume, fingerprint
+from .data import dress_as_fog, fill_mesh, fill_volume, fingerprint, shaded
+from .looks import materials_of, write_materials
 from .selection import select_only
 from .volume_files import path_of
 
@@ -43,23 +45,41 @@ def fill_result(result: bpy.types.Object, job: Job, output: Output, report: Repo
     matrix = _place_for(result, frame)
     if (result.type == "VOLUME") != bool(job.volume_path):
         result = _with_other_type(result, job.recipe)
+    state: dict[str, object] = {"inputs": "" if report.is_preview else job.key}
     if job.volume_path:
         fill_volume(result.data, job.volume_path)
         if job.recipe.output.fog and not is_live:
             dress_as_fog(result.data, report.longest_side)
     else:
-        result.shape_key_clear()
-        fill_mesh(result.data, output)
+        state |= _fill_mesh(result, output, getattr(job.recipe.output, "attributes", False))
         report = replace(report, faces=len(result.data.polygons))
     result.voxelsmith.frame = Matrix(frame.tolist())
     result.voxelsmith.placed = result.matrix_world = Matrix(matrix.tolist())
-    result.data[_STATE] = {"inputs": "" if report.is_preview else job.key, "fingerprint": fingerprint(result)}
+    result.data[_STATE] = state | {"fingerprint": fingerprint(result)}
     spent = time.perf_counter() - start
     report = replace(report, seconds=report.seconds + spent, stages=report.stages | {"writing to Blender": spent})
     if not report.is_preview or not result.voxelsmith.report_json:
         result.voxelsmith.report_json = json.dumps(report.as_dict())
     stack.set_error(result, "")
     return report
+
+
+def _fill_mesh(result: bpy.types.Object, output: Output, has_looks: bool) -> dict[str, object]:
+    """Materials and shading that someone chose for the result stay, until those of the sources change."""
+    mesh, looks, before = result.data, output.looks, result.data.get(_STATE, {})
+    flats = looks.layers[IS_FLAT].values if IS_FLAT in looks.layers else np.array([not has_looks])
+    given = {"materials": json.dumps(looks.materials), "shading": f"{flats.any()} {flats.all()}"}
+    if mesh.polygons and before.get("shading") == given["shading"] and flats.all() == flats.any():
+        output = shaded(output, not mesh.polygons[0].use_smooth)
+    elif not has_looks:
+        output = shaded(output, True)
+    result.shape_key_clear()
+    result.vertex_groups.clear()
+    if before.get("materials", "[]") != given["materials"]:
+        mesh.clear_geometry()  # Removing a slot would renumber every face.
+        write_materials(mesh, looks.materials)
+    fill_mesh(result, output)
+    return dict(given)
 
 
 def _differ(a: Matrix, b: Matrix) -> bool:
@@ -82,7 +102,8 @@ def displacement(result: bpy.types.Object) -> np.ndarray:
 
 def can_change_type(result: bpy.types.Object) -> bool:
     """Tell whether a result has nothing that an object of the other type could not take over."""
-    has_materials = result.type == "MESH" and any(result.data.materials)
+    inherited = json.loads(result.data.get(_STATE, {}).get("materials", "[]"))
+    has_materials = result.type == "MESH" and not set(materials_of(result)) <= {"", *inherited}
     return not (has_materials or result.modifiers or result.constraints or result.animation_data)
 
 
@@ -100,6 +121,11 @@ def shown_inputs(result: bpy.types.Object) -> str:
 def is_edited(result: bpy.types.Object) -> bool:
     """Tell whether someone has worked on a result's mesh by hand since the last job."""
     return result.data.get(_STATE, {}).get("fingerprint") != (found := fingerprint(result)) or found == "unknown"
+
+
+def mark_edited(result: bpy.types.Object) -> None:
+    if _STATE in result.data:
+        result.data[_STATE]["fingerprint"] = "edited"
 
 
 def apply(result: bpy.types.Object) -> None:

@@ -11,11 +11,15 @@ from mathutils import Matrix
 
 from ..backend.errors import VoxelsmithError
 from ..backend.inputs import Geometry, PlacedVolume
+from ..backend.looks import Layer, Looks
 from ..backend.primitive import Primitive
 from ..backend.references import Named
+from .bulk import read_values
+from .looks import materials_of, read_looks
 from .selection import chosen_shape, shape_of
 from .visibility import is_plain
 from .volume_files import new_path, path_of
+from .weights import read_groups
 
 
 def frame_of(source: bpy.types.Object) -> np.ndarray:
@@ -29,23 +33,31 @@ def frame_of(source: bpy.types.Object) -> np.ndarray:
     return frame
 
 
-def read_objects(objects: Sequence[bpy.types.Object], frame: np.ndarray) -> Geometry:
+def read_objects(objects: Sequence[bpy.types.Object], frame: np.ndarray, with_looks: bool = False) -> Geometry:
     """Read visible objects, and all that they instance, into the coordinates of `frame`."""
-    return read_sets({Named(): objects}, frame)[Named()]
+    return read_sets({Named(): objects}, frame, with_looks)[Named()]
 
 
-def read_sets(sets: Mapping[Named, Sequence[bpy.types.Object]], frame: np.ndarray) -> dict[Named, Geometry]:
+def read_sets(
+    sets: Mapping[Named, Sequence[bpy.types.Object]], frame: np.ndarray, with_looks: bool
+) -> dict[Named, Geometry]:
     """Do the same for several sets, in one pass over the scene. A set's key says how to read its volumes."""
     depsgraph, owners, read = bpy.context.evaluated_depsgraph_get(), defaultdict(list), {}
-    placements: dict[Named, dict[int, list[Matrix]]] = {name: defaultdict(list) for name in sets}
+    placements: dict[Named, dict[object, list[Matrix]]] = {name: defaultdict(list) for name in sets}
     for name, objects in sets.items():
         for each in objects:
             owners[each].append(name)
+    grouped = {}
     for owner, found, matrix in _surfaces(depsgraph, owners):
-        if (key := found.data.as_pointer()) not in read:
-            read[key] = _read_mesh(found) if found.type == "MESH" else _read_volume(found.data, owner)
+        materials = materials_of(found) if with_looks else None
+        if (key := (found.data.as_pointer(), materials)) not in read:
+            read[key] = _read_mesh(found, materials) if found.type == "MESH" else _read_volume(found.data, owner)
+            if with_looks and found.type == found.original.type == "MESH" and found.original.vertex_groups:
+                grouped[key] = found.original
         for name in owners[owner]:
             placements[name][key].append(matrix.copy())
+    for key, groups in zip(grouped, read_groups(list(grouped.values())), strict=True):
+        read[key] = _with_groups(read[key], groups)
     return {
         name: _assemble(
             [each.evaluated_get(depsgraph) for each in sets[name]],
@@ -69,6 +81,12 @@ def _surfaces(
         owner = (instance.parent if instance.is_instance else instance.object).original
         if owner in others and (found := instance.object) and found.type in ("MESH", "VOLUME") and instance.show_self:
             yield owner, found, instance.matrix_world
+
+
+def _with_groups(part: Geometry, groups: dict[str, Layer]) -> Geometry:
+    """The groups of an object are not those of the meshes that it instances, which have other sizes."""
+    own = {name: layer for name, layer in groups.items() if len(layer.values) == len(part.vertices)}
+    return replace(part, looks=replace(part.looks, layers=part.looks.layers | own))
 
 
 def _assemble(objects: list[bpy.types.Object], parts: list[Geometry], frame: np.ndarray) -> Geometry:
@@ -104,13 +122,9 @@ def place(part: Geometry, matrices: np.ndarray, volumes_as: Named) -> Geometry:
         is_mirrored = np.linalg.det(linear) < 0
     faces = part.faces + (len(part.vertices) * np.arange(len(matrices), dtype=np.int32))[:, None, None]
     faces[is_mirrored, :, 1:] = faces[is_mirrored, :, :0:-1]
-    return Geometry(vertices.reshape(-1, 3), faces.reshape(-1, part.faces.shape[1]))
-
-
-def read_values(collection: bpy.types.bpy_prop_collection, name: str, dtype: type, width: int = 1) -> np.ndarray:
-    values: np.ndarray = np.empty(len(collection) * width, dtype)
-    collection.foreach_get(name, values)
-    return values.reshape(-1, width) if width > 1 else values
+    return Geometry(
+        vertices.reshape(-1, 3), faces.reshape(-1, part.faces.shape[1]), looks=part.looks.copied(is_mirrored)
+    )
 
 
 def volume_file(path: Path, title: str) -> Geometry:
@@ -132,32 +146,40 @@ def _read_volume(volume: bpy.types.Volume, owner: bpy.types.Object) -> Geometry:
     return volume_file(path, title)
 
 
-def _read_mesh(evaluated: bpy.types.Object) -> Geometry:
+def _read_mesh(evaluated: bpy.types.Object, materials: tuple[str, ...] | None) -> Geometry:
     if not evaluated.data.is_editmode:
-        return _read_faces(evaluated.data)
+        return _read_faces(evaluated.data, materials)
     try:
-        return _read_faces(evaluated.to_mesh())
+        return _read_faces(evaluated.to_mesh(), materials)
     finally:
         evaluated.to_mesh_clear()
 
 
-def read_base_mesh(mesh: bpy.types.Mesh, linear: np.ndarray) -> Geometry:
-    """Read a mesh as it is before any modifier, under a 3 x 3 matrix."""
-    geometry = _read_faces(mesh)
+def read_base_mesh(owner: bpy.types.Object, linear: np.ndarray) -> Geometry:
+    """Read an object's mesh and looks as they are before any modifier, under a 3 x 3 matrix."""
+    geometry = _read_faces(owner.data, materials_of(owner))
+    if owner.vertex_groups:
+        bare = bpy.data.objects.new("Voxelsmith", owner.data)
+        try:
+            geometry = _with_groups(geometry, read_groups([bare])[0])
+        finally:
+            bpy.data.objects.remove(bare)
     return replace(geometry, vertices=geometry.vertices @ linear.T)
 
 
-def _read_faces(mesh: bpy.types.Mesh) -> Geometry:
+def _read_faces(mesh: bpy.types.Mesh, materials: tuple[str, ...] | None) -> Geometry:
+    """Read a mesh, and also its looks if its `materials` are given."""
     if not mesh.polygons:
         return Geometry()
     positions = read_values(mesh.attributes["position"].data, "vector", np.float32, 3)
-    corners = read_values(mesh.attributes[".corner_vert"].data, "value", np.int32)
-    if len(corners) == 3 * len(mesh.polygons):
-        return Geometry(positions, corners.reshape(-1, 3))
-    starts = read_values(mesh.polygons, "loop_start", np.int32)
-    sizes = np.diff(starts, append=len(corners))
-    if sizes.max() > 4:
-        return Geometry(positions, corners.take(read_values(mesh.loop_triangles, "loops", np.int32, 3)))
-    if sizes.min() == 3:
-        corners = corners.take(starts[:, None] + np.minimum(np.arange(4), sizes[:, None] - 1))
-    return Geometry(positions, corners.reshape(-1, 4))
+    corners, loops, width = read_values(mesh.attributes[".corner_vert"].data, "value", np.int32), None, 3
+    if len(corners) != 3 * len(mesh.polygons):
+        starts = read_values(mesh.polygons, "loop_start", np.int32)
+        sizes = np.diff(starts, append=len(corners))
+        width = 4 if sizes.max() == 4 else 3
+        if sizes.max() > 4:
+            loops = read_values(mesh.loop_triangles, "loops", np.int32, 3)
+        elif sizes.min() == 3:
+            loops = starts[:, None] + np.minimum(np.arange(4), sizes[:, None] - 1)
+    looks = Looks() if materials is None else read_looks(mesh, materials, loops, width)
+    return Geometry(positions, corners.reshape(-1, width) if loops is None else corners.take(loops), looks=looks)

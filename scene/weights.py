@@ -1,44 +1,66 @@
-"""Read vertex groups. Python has no bulk access to them, but geometry nodes do."""
+"""Read and write vertex groups. Python has no bulk access to them, but geometry nodes can read them."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from itertools import pairwise
 
 import bpy
 import numpy as np
 
-from ..backend.inputs import Geometry
-from .sources import read_objects, read_values
+from ..backend.looks import Layer, Looks
+from .bulk import read_values
 
-_ATTRIBUTE = "voxelsmith_weight"
+_LEVELS = 1 << 10  # Vertices are added a weight at a time, so weights are rounded to this many.
 
 
-def read_group(sources: Sequence[bpy.types.Object], name: str, frame: np.ndarray) -> Geometry | None:
-    """Give the sources' surfaces with their weights in a group, or None if none of them has that group."""
-    if not any(name in source.vertex_groups for source in sources):
-        return None
-    tree = bpy.data.node_groups.new("Voxelsmith", "GeometryNodeTree")
-    reader = bpy.data.objects.new("Voxelsmith", bpy.data.meshes.new("Voxelsmith"))
+def read_groups(owners: Sequence[bpy.types.Object]) -> list[dict[str, Layer]]:
+    """Give the vertex groups of each object's evaluated mesh."""
+    if not owners:
+        return []
+    trees = [_storing_groups(owner) for owner in owners]
+    readers = [bpy.data.objects.new("Voxelsmith", bpy.data.meshes.new("Voxelsmith")) for _ in owners]
     try:
-        _store_group(tree, sources, name)
-        reader.matrix_world = frame.T
-        reader.modifiers.new("Weights", "NODES").node_group = tree
-        bpy.context.scene.collection.objects.link(reader)
-        geometry = read_objects([reader], frame)
-        stored = reader.evaluated_get(bpy.context.evaluated_depsgraph_get()).data.attributes.get(_ATTRIBUTE)
-        return replace(geometry, weights=read_values(stored.data, "value", np.float32)) if stored else None
+        for reader, tree in zip(readers, trees, strict=True):
+            reader.modifiers.new("Weights", "NODES").node_group = tree
+            bpy.context.scene.collection.objects.link(reader)
+        depsgraph = bpy.context.evaluated_depsgraph_get()
+        return [
+            {
+                group.name: Layer("POINT", "GROUP", read_values(stored.data, "value", np.float32)[:, None])
+                for group in owner.vertex_groups
+                if (stored := reader.evaluated_get(depsgraph).data.attributes.get(_stored_name(group)))
+            }
+            for owner, reader in zip(owners, readers, strict=True)
+        ]
     finally:
-        bpy.data.batch_remove([reader, reader.data, tree])
+        bpy.data.batch_remove([*readers, *(each.data for each in readers), *trees])
 
 
-def _store_group(tree: bpy.types.NodeTree, sources: Sequence[bpy.types.Object], name: str) -> None:
+def write_groups(owner: bpy.types.Object, looks: Looks) -> None:
+    """Fill the vertex groups of an object whose mesh is new. Groups that it has already keep their places."""
+    for name, layer in looks.layers.items():
+        if layer.members is not None:
+            group = owner.vertex_groups.get(name) or owner.vertex_groups.new(name=name)
+            levels = np.rint(layer.values[:, 0].clip(0, 1) * _LEVELS).astype(np.uint16)
+            members, ends = layer.members[levels.argsort(kind="stable")].tolist(), np.bincount(levels).cumsum().tolist()
+            for level, (start, end) in enumerate(pairwise(ends), 1):
+                if end > start:
+                    group.add(members[start:end], level / _LEVELS, "REPLACE")
+
+
+def _stored_name(group: bpy.types.VertexGroup) -> str:
+    return f"voxelsmith_weight_{group.index}"
+
+
+def _storing_groups(owner: bpy.types.Object) -> bpy.types.NodeTree:
+    tree = bpy.data.node_groups.new("Voxelsmith", "GeometryNodeTree")
     tree.interface.new_socket("Geometry", in_out="OUTPUT", socket_type="NodeSocketGeometry")
-    kinds = "JoinGeometry", "RealizeInstances", "StoreNamedAttribute", "InputNamedAttribute"
-    join, realize, store, group = (tree.nodes.new(f"GeometryNode{kind}") for kind in kinds)
-    group.inputs["Name"].default_value, store.inputs["Name"].default_value = name, _ATTRIBUTE
-    for source in sources:
-        info = tree.nodes.new("GeometryNodeObjectInfo")
-        info.inputs["Object"].default_value, info.transform_space = source, "RELATIVE"
-        tree.links.new(info.outputs["Geometry"], join.inputs[0])
-    for before, after in ((join, realize), (realize, store), (store, tree.nodes.new("NodeGroupOutput"))):
-        tree.links.new(before.outputs[0], after.inputs[0])
-    tree.links.new(group.outputs["Attribute"], store.inputs["Value"])
+    info = tree.nodes.new("GeometryNodeObjectInfo")
+    info.inputs["Object"].default_value, geometry = owner, info.outputs["Geometry"]
+    for group in owner.vertex_groups:
+        read, store = (tree.nodes.new(f"GeometryNode{kind}NamedAttribute") for kind in ("Input", "Store"))
+        read.inputs["Name"].default_value, store.inputs["Name"].default_value = group.name, _stored_name(group)
+        tree.links.new(read.outputs["Attribute"], store.inputs["Value"])
+        tree.links.new(geometry, store.inputs[0])
+        geometry = store.outputs[0]
+    tree.links.new(geometry, tree.nodes.new("NodeGroupOutput").inputs[0])
+    return tree  # type: ignore[return-value]

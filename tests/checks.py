@@ -4,6 +4,7 @@ import igl
 import numpy as np
 from scipy.sparse import coo_matrix
 from scipy.sparse.csgraph import connected_components
+from scipy.spatial import cKDTree
 
 
 def triangulated(mesh):
@@ -80,3 +81,28 @@ def samples_near(points, voxel_size, reach=4, seed=0):
     """Give lattice samples up to `reach` voxels from `points`."""
     steps = np.random.default_rng(seed).integers(-reach, reach + 1, points.shape)
     return (np.rint(points / voxel_size) + steps) * voxel_size
+
+
+def crossing_pairs(mesh):
+    """Count the sides that pass through a triangle with which they share no vertex."""
+    vertices, faces = triangulated(mesh)
+    corners = vertices[faces]
+    middles = corners.mean(axis=1)
+    radii = np.linalg.norm(corners - middles[:, None], axis=2).max(axis=1)
+    near = cKDTree(middles).query_ball_point(middles, 2 * radii)
+    pairs = np.stack([np.repeat(np.arange(len(faces)), list(map(len, near))), np.concatenate(near)])
+    count = 0
+    for own, other in (pairs, pairs[::-1]):
+        for start in range(3):
+            ends = faces[own][:, [start, start - 1]]
+            is_apart = (ends[:, :, None] != faces[other][:, None]).all(axis=(1, 2))
+            (p, q), (a, b, c) = vertices[ends[is_apart]].transpose(1, 0, 2), corners[other[is_apart]].transpose(1, 0, 2)
+            normal = np.cross(b - a, c - a)
+            before, after = ((p - a) * normal).sum(axis=1), ((q - a) * normal).sum(axis=1)
+            p, q, a, b, c, normal, before, after = (
+                each[before * after < 0] for each in (p, q, a, b, c, normal, before, after)
+            )
+            hit = p + (q - p) * (before / (before - after))[:, None]
+            turns = [(np.cross(v - u, hit - u) * normal).sum(axis=1) for u, v in ((a, b), (b, c), (c, a))]
+            count += np.count_nonzero(np.min(turns, axis=0) > 0)
+    return count

@@ -34,7 +34,7 @@ def combine(operation: int, *bodies: Body) -> Body:
         )
         kept = with_masks(signs, signs_at(signs.cells, with_masks(signs, grains), signs, operation=INTERSECTION))
         cleaned = with_masks(signs, signs_at(signs.cells, cleaned, kept))
-    return Body(carry_over(cleaned, *(body.surface for body in bodies), operation=operation))
+    return Body(carry_over(cleaned, *(body.surface for body in bodies), operation=operation), *bodies)
 
 
 def blend(operation: int, bodies: list[Body], radius: float, is_round: bool) -> Body:
@@ -62,7 +62,7 @@ def _blend_two(operation: int, body: Body, other: Body, radius: float, is_round:
     cells = leaves_within(gaps, body.bounds + (radius + FILLET_DEPTH) * np.array([[-1], [1]]), body.device)
     values, others = (each.distances(cells, radius + FILLET_DEPTH + MESHING_WIDTH) for each in (body, other))
     fillet(radius, is_round, signs, seam.measure(cells, reach + MESHING_WIDTH), others, values)
-    piece = Body.from_band(make_band(cells, values, MESHING_WIDTH))
+    piece = Body.from_band(make_band(cells, values, MESHING_WIDTH), sharp)
     return combine(UNION if operation == UNION else DIFFERENCE, sharp, piece)
 
 

@@ -1,15 +1,20 @@
 """Put a hollowed body's inner shells into the mesh that it was made from."""
 
+from dataclasses import dataclass, replace
+
 import numpy as np
 import warp as wp
 
-from ...kernels.arrays import upload
+from ...kernels.arrays import read_back, upload
 from ...kernels.grid import DIFFERENCE
 from ...kernels.mesh.connectivity import join
-from ...kernels.mesh.measures import moments
+from ...kernels.output.anchors import anchor_points
+from ...kernels.transfer import nearest_faces
+from ..dressing import Wardrobe
 from ..errors import VoxelsmithError
 from ..lattice import Lattice
-from ..mesh import quad_mesh
+from ..looks import Looks
+from ..meshing import Form, mesh_body, quad_mesh, triangle_mesh, wardrobe_of
 from ..outputs import TriangleMesh
 from ..solid import Solid
 from .csg import combine
@@ -18,29 +23,66 @@ from .hollow import Hollowed
 _BURIED = 1.5
 
 
-def with_exterior(solid: Solid, made: Hollowed, hole_radius: float, lattice: Lattice) -> TriangleMesh:
-    """Give the source's triangles, less parts wholly buried in it, followed by those of the voids."""
-    vertices, faces = solid.source
-    if len(faces) > len(solid.triangles.faces):
-        raise VoxelsmithError("The exterior cannot be kept, because some of it is an open sheet")
-    parts = join(len(vertices), faces[:, :2].ravel(), faces[:, 1:].ravel())
-    depths = -made.whole.rough_distances(upload(lattice.to_voxels(vertices), wp.vec3, solid.device), 2 * _BURIED)
-    shows, face_parts = np.bincount(parts, depths < _BURIED) > 0, parts.take(faces[:, 0])
-    faces = faces[shows.take(face_parts)]
-    used, numbers = np.unique(faces, return_inverse=True)
+@dataclass(frozen=True)
+class Exterior:
+    """A source's triangles, less parts wholly buried in it, and the voids that go inside them."""
 
-    inner = quad_mesh(combine(DIFFERENCE, made.whole, made.undrilled).surface, lattice)
-    inward = inner.corner_vertices.reshape(-1, 4)[:, (0, 2, 1, 0, 3, 2)].reshape(-1, 3)
-    mesh = TriangleMesh(
-        lattice.zero,
-        np.concatenate([vertices[used] - lattice.zero, inner.positions], dtype=np.float32),
-        np.concatenate([numbers.reshape(-1, 3), inward + len(used)], dtype=np.int32),
-        quad_mesh(made.body.surface, lattice).volume,
-        made.holes * lattice.voxel_size,
-        float(hole_radius * lattice.voxel_size),
-    )
-    sums = moments(mesh.positions.astype(float), mesh.faces, np.zeros(len(mesh.faces), np.int32), 1)
-    expected = quad_mesh(made.undrilled.surface, lattice).volume
-    if abs(sums.volume[0] - expected) > 0.03 * expected + 0.02 * sums.area[0] * lattice.voxel_size:
-        raise VoxelsmithError("The exterior cannot be kept, because its parts overlap or it is hollow already")
-    return mesh
+    shell: TriangleMesh
+    solid: Solid
+    made: Hollowed
+    wall: float
+    lattice: Lattice
+
+    @staticmethod
+    def of(solid: Solid, made: Hollowed, wall: float, hole_radius: float, lattice: Lattice) -> "Exterior":
+        vertices, faces = solid.source
+        if len(faces) > len(solid.triangles.faces):
+            raise VoxelsmithError("The exterior cannot be kept, because some of it is an open sheet")
+        parts = join(len(vertices), faces[:, :2].ravel(), faces[:, 1:].ravel())
+        depths = -made.whole.rough_distances(upload(lattice.to_voxels(vertices), wp.vec3, solid.device), 2 * _BURIED)
+        shows, face_parts = np.bincount(parts, depths < _BURIED) > 0, parts.take(faces[:, 0])
+        used, numbers = np.unique(faces[shows.take(face_parts)], return_inverse=True)
+        positions = (vertices[used] - lattice.zero).astype(np.float32)
+        shell = triangle_mesh(lattice, positions, numbers.reshape(-1, 3).astype(np.int32))
+        whole = quad_mesh(made.whole, lattice)
+        if (
+            abs(shell.volume - whole.volume)
+            > 0.03 * quad_mesh(made.undrilled, lattice).volume + 0.04 * whole.area * lattice.voxel_size
+        ):
+            raise VoxelsmithError("The exterior cannot be kept, because its parts overlap or it is hollow already")
+        drilled = replace(
+            shell, holes=made.holes * lattice.voxel_size, hole_radius=float(hole_radius * lattice.voxel_size)
+        )
+        return Exterior(drilled, solid, made, wall, lattice)
+
+    def mesh(self, form: Form) -> TriangleMesh:
+        """Give the shell followed by the voids, which alone take the `form`."""
+        shell, room = self.shell, form.max_faces - len(self.shell.faces)
+        if form.max_faces and room < 8:
+            raise VoxelsmithError(
+                f"max_faces is {form.max_faces:,}, but the kept exterior has {len(shell.faces):,} faces"
+            )
+        voids = combine(DIFFERENCE, self.made.whole, self.made.undrilled)
+        budget = min(room, voids.faces - 1) if form.max_faces and room < 2 * voids.faces else 0
+        inner = mesh_body(
+            voids, self.lattice, Form(form.sharp, min(form.tolerance, self.wall / 3), budget, limit=self.wall / 2)
+        )
+        inward = inner.faces[:, (0, 2, 1, 0, 3, 2)[: 3 * inner.faces.shape[1] - 6]].reshape(-1, 3)
+        mesh = replace(
+            shell,
+            positions=np.concatenate([shell.positions, inner.positions]),
+            triangles=np.concatenate([shell.triangles, inward + len(shell.positions)]),
+            volume=quad_mesh(self.made.body, self.lattice).volume,
+        )
+        wardrobe, looks = wardrobe_of(self.solid, form)
+        return replace(mesh, looks=self._dress(mesh, wardrobe) if wardrobe else looks)
+
+    def _dress(self, mesh: TriangleMesh, wardrobe: Wardrobe) -> Looks:
+        """A kept face finds itself among the source's, and so keeps its values exactly."""
+        corners, device = mesh.positions.take(mesh.faces, axis=0) / self.lattice.voxel_size, self.solid.device
+        tags = read_back(nearest_faces(*wardrobe.origin.triangles[:2], upload(corners.mean(axis=1), wp.vec3, device)))
+        starts, points = upload(tags.repeat(3), wp.int32, device), upload(corners.reshape(-1, 3), wp.vec3, device)
+        wedges, of_vertices = np.arange(mesh.faces.size), np.empty(len(mesh.positions), np.int32)
+        of_vertices[mesh.faces.ravel()] = wedges
+        picked = upload(of_vertices, wp.int32, device), upload(wedges, wp.int32, device)
+        return wardrobe.dress(tags, (anchor_points(wardrobe.source, starts, points), *picked))

@@ -99,4 +99,4 @@ def _without_gyroid(void: Body, period: float, density: float) -> Body:
     cells = leaves_within(lambda points, reach: void.rough_distances(points, reach + 2) - 1, void.bounds, void.device)
     values = void.distances(cells, MESHING_WIDTH)
     subtract_gyroid(cells, period, (0.5 - density) * _GYROID_LEVELS, values)
-    return Body.from_band(make_band(cells, values, MESHING_WIDTH), crumbs=True, bubbles=True)
+    return Body.from_band(make_band(cells, values, MESHING_WIDTH), void, crumbs=True, bubbles=True)

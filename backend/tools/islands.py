@@ -40,7 +40,7 @@ class Pieces:
             return self.body
         cells = self.body.grid.cells if cells is None else cells
         masks = enclosed_signs(self.body.surface, self._labels, upload(wanted, wp.bool, cells.device), cells)
-        return Body(carry_over(trimmed(make_grid(cells, masks)), self.body.surface))
+        return Body(carry_over(trimmed(make_grid(cells, masks)), self.body.surface), self.body)
 
     def first_crossings(self) -> np.ndarray:
         """Give one crossing of each shell."""

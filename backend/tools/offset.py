@@ -22,16 +22,17 @@ def offset(body: Body, distance: float) -> Body:
     """Move the surface outward, or inward if `distance` is negative."""
     if distance == 0 or body.faces == 0:
         return body
+    start, rest = body, distance
     if body.is_exact:
         first = distance if abs(distance) <= _EXACT_REACH + 1 else float(np.copysign(_EXACT_REACH, distance))
         band = body.band(abs(first) + MESHING_WIDTH)
-        moved = make_band(band.grid.cells, band.values, MESHING_WIDTH, first)
-        if first != distance:
-            return offset(Body.from_band(moved), distance - first)
-    else:
-        cells = body.leaves_between(distance - 0.8, distance + 0.8)
-        moved = make_band(cells, body.distances(cells, MESHING_WIDTH, distance), MESHING_WIDTH)
-    return Body.from_band(moved, crumbs=distance < 0, bubbles=distance > 0)
+        moved, rest = make_band(band.grid.cells, band.values, MESHING_WIDTH, first), distance - first
+        if rest and (start := Body.from_band(moved)).faces == 0:
+            return start
+    if rest:
+        cells = start.leaves_between(rest - 0.8, rest + 0.8)
+        moved = make_band(cells, start.distances(cells, MESHING_WIDTH, rest), MESHING_WIDTH)
+    return Body.from_band(moved, body, distance=distance, crumbs=distance < 0, bubbles=distance > 0)
 
 
 def masked_offset(body: Body, distance: float, mask: Mask) -> Body:
@@ -45,7 +46,7 @@ def masked_offset(body: Body, distance: float, mask: Mask) -> Body:
     cells = patch.leaves_between(0, abs(distance) + 2)
     values, weights = weighted.measure(patch.tree, cells, None, abs(distance) + MESHING_WIDTH + 1)
     sweep(distance, weights, values)
-    swept = Body.from_band(make_band(cells, values, MESHING_WIDTH))
+    swept = Body.from_band(make_band(cells, values, MESHING_WIDTH), body)
     return weighted.restored_in(combine(UNION if distance > 0 else DIFFERENCE, body, swept))
 
 
@@ -66,6 +67,5 @@ def thicken(body: Body, thickness: float) -> Body:
         return body
     patch, radius = Patch(body, is_thin, middles), thickness / 2
     cells = patch.leaves_between(radius, radius)
-    return combine(
-        UNION, body, Body.from_band(make_band(cells, patch.measure(cells, MESHING_WIDTH, radius), MESHING_WIDTH))
-    )
+    wall = make_band(cells, patch.measure(cells, MESHING_WIDTH, radius), MESHING_WIDTH)
+    return combine(UNION, body, Body.from_band(wall, body))

@@ -38,7 +38,7 @@ def smooth(body: Body, method: str, iterations: int, mask: Mask | None = None) -
         if has_leaks(smoothed.grid):  # The surface has moved up to the edge of the stored leaves.
             cells = with_lower_neighbours(band.grid.cells)
             smoothed = make_band(cells, values_at(Band(band.grid, values, WIDTH), cells, WIDTH), WIDTH)
-        body = Body.from_band(smoothed, crumbs=True, bubbles=True)
+        body = Body.from_band(smoothed, body, crumbs=True, bubbles=True)
         body, iterations = weighted.restored_in(body) if weighted else body, iterations - passes
     return body
 

@@ -36,7 +36,8 @@ def everything(device):
     worked = grown.smooth(mask=sphere_at).redistance().difference(sphere_at, blend=0.1).thicken(0.3)
     worked = worked.fill_cavities(0.1).remove_islands().hollow(0.1, "lowest", "gyroid")
     points = np.random.default_rng(0).uniform(-2, 2, (5000, 3))
-    return *level_set.to_mesh(), *worked.to_mesh(), LevelSet.from_volume(level_set.to_volume()).sample(points)
+    meshes = level_set.to_mesh(), worked.to_mesh(), grown.to_mesh(sharp=True), level_set.to_mesh(tolerance=0.02)
+    return *(array for mesh in meshes for array in mesh), LevelSet.from_volume(level_set.to_volume()).sample(points)
 
 
 @pytest.mark.parametrize("module", WITH_KERNELS, ids=lambda module: module.__name__)
@@ -78,7 +79,7 @@ def test_a_failing_gpu_hands_the_job_to_the_cpu(monkeypatch, fault, note):
     make_solid = context.make_solid
 
     def fail_on_cuda(*arguments):
-        if arguments[-1].is_cuda:
+        if arguments[4].is_cuda:
             raise fault
         return make_solid(*arguments)
 

@@ -1,0 +1,108 @@
+"""Give a result the looks of its sources."""
+
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+import warp as wp
+
+from ..kernels.arrays import read_back, upload
+from ..kernels.mesh.connectivity import join, match_sides
+from ..kernels.output.anchors import Anchors, Source, cut_seams, interpolate
+from .body import Body
+from .inputs import Geometry
+from .looks import FACE_SET, IS_FLAT, MATERIAL, Layer, Looks
+from .origins import UNTAGGED, Origin
+from .tools.patch import Patch
+
+_BLENDED = "FLOAT", "FLOAT2", "FLOAT4", "FLOAT_VECTOR", "FLOAT_COLOR", "BYTE_COLOR", "GROUP"
+
+
+class Wardrobe:
+    """All the faces that a body with origins descends from, as one mesh."""
+
+    def __init__(self, body: Body, with_looks: bool, part_face_sets: bool) -> None:
+        self._body, origins = body, list(body.origins.values())
+        self.origin = origins[0]
+        if len(origins) > 1:
+            self.origin = Origin(Geometry.of([each.geometry for each in origins]), origins[0].lattice)
+        self.looks = self.origin.geometry.looks if with_looks else Looks()
+        if part_face_sets:
+            parts = Layer("FACE", "INT", _number_parts(self.origin.geometry)[:, None])
+            self.looks = replace(self.looks, layers=self.looks.layers | {FACE_SET: parts})
+
+    @property
+    def needs_anchors(self) -> bool:
+        return any(layer.domain != "FACE" for layer in self.looks.layers.values())
+
+    @cached_property
+    def tags(self) -> np.ndarray:
+        """The triangle behind each quad. One on a cap or a shape takes that of the nearest other."""
+        body, tags = self._body, self._body.tags
+        if (is_missing := tags == UNTAGGED).all():
+            return np.zeros(len(tags), np.int32)
+        if is_missing.any():
+            points = upload(read_back(body.tree.points)[is_missing], wp.vec3, body.device)
+            tags = tags.copy()
+            tags[is_missing] = tags[Patch(body, ~is_missing).nearest(points, 1e12)]
+        found = tags.astype(np.int32)
+        if len(body.origins) > 1:
+            serials, starts = (
+                np.array(list(body.origins)),
+                np.cumsum([0, *(len(each.triangles[1]) for each in body.origins.values())]),
+            )
+            order = serials.argsort()
+            found += starts.take(order).take(np.searchsorted(serials, tags >> 32, sorter=order))
+        return found
+
+    @cached_property
+    def source(self) -> Source:
+        (positions, faces, corners), layers, device = self.origin.triangles, self.looks.layers, self._body.device
+        classes = np.zeros(len(self.origin.geometry.faces), np.int32)
+        for name in (MATERIAL, FACE_SET, IS_FLAT):
+            if name in layers and layers[name].domain == "FACE":
+                classes = classes * np.int32(65599) + layers[name].values[:, 0]
+        mapped = (each for each in layers.values() if each.is_uv_map or (each.domain == "CORNER" and "COLOR" in each.kind))
+        rows = (each.values.reshape(-1, each.values.shape[2]).take(corners, axis=0) for each in mapped)
+        maps = [pair for each in rows for pair in np.split(each, each.shape[2] // 2, axis=2)]  # Colours can jump too.
+        source = Source()
+        source.positions, source.faces = upload(positions, wp.vec3, device), upload(faces, wp.vec3i, device)
+        source.classes = upload(classes.take(self._faces_of(slice(None))), wp.int32, device)
+        source.uvs = upload(np.reshape(maps, (len(maps), len(faces), 3, 2)), wp.vec2, device)
+        source.mates = upload(match_sides(faces) if self.needs_anchors else np.empty(0), wp.int32, device)
+        cut_seams(source)
+        return source
+
+    def dress(self, tags: np.ndarray, anchored: tuple[Anchors, wp.array, wp.array] | None) -> Looks:
+        """Give the looks of faces with these `tags`, and with anchors for their vertices and their corners."""
+        faces, layers = self._faces_of(tags), {}
+        for name, layer in self.looks.layers.items():
+            if layer.is_uniform:
+                layers[name] = layer
+            elif layer.domain == "FACE":
+                layers[name] = replace(layer, values=layer.values.take(faces, axis=0))
+            elif anchored:
+                values = self._at_anchors(layer, anchored[0], anchored[1 + layer.is_at_corners])
+                members = np.flatnonzero(values > 0) if layer.kind == "GROUP" else None
+                layers[name] = replace(layer, values=values if members is None else values[members], members=members)
+        return replace(self.looks, layers=layers)
+
+    def _faces_of(self, triangles: np.ndarray | slice) -> np.ndarray:
+        return (self.origin.triangles[2][:, 0] // self.origin.geometry.faces.shape[1])[triangles]
+
+    def _at_anchors(self, layer: Layer, anchors: Anchors, picked: wp.array) -> np.ndarray:
+        rows, values = self.origin.triangles[1 + layer.is_at_corners], layer.values.reshape(-1, layer.values.shape[-1])
+        if layer.kind in _BLENDED and layer.domain != "EDGE":
+            uploaded = upload(rows, wp.vec3i, picked.device), upload(values, wp.float32, picked.device)
+            return read_back(interpolate(anchors, picked, *uploaded))
+        weights = read_back(anchors.weights)
+        corners = (weights.argmin(axis=1) + 1) % 3 if layer.domain == "EDGE" else weights.argmax(axis=1)
+        return values.take(rows[read_back(anchors.triangles), corners].take(read_back(picked)), axis=0)
+
+
+def _number_parts(geometry: Geometry) -> np.ndarray:
+    """Number each face's connected part from one. Files often split vertices at seams, so equal ones are joined."""
+    vertices = np.ascontiguousarray(geometry.vertices + 0.0)
+    faces = np.unique(vertices.view(f"V{3 * vertices.itemsize}").ravel(), return_inverse=True)[1].take(geometry.faces)
+    roots = join(len(vertices), faces[:, :-1].ravel(), faces[:, 1:].ravel()).take(faces[:, 0])
+    return np.unique(roots, return_inverse=True)[1].astype(np.int32) + 1

@@ -1,0 +1,54 @@
+"""The source triangles that the crossings of a body descend from."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import count
+
+import numpy as np
+
+from ..kernels.arrays import read_back
+from ..kernels.binning import make_triangles
+from ..kernels.lineage import nearest_triangles
+from ..kernels.mesh.quads import split_quads
+from ..kernels.surface import Surface, place_crossings
+from .inputs import Geometry
+from .lattice import Lattice
+
+UNTAGGED = -1  # Any other tag is the serial number of an origin above the number of a triangle, in 32 bits each.
+_REACH = 1.5  # A sheath is 0.72 from its sheet, and welding moves a vertex by under a voxel.
+_serials = count()
+
+
+@dataclass(frozen=True, eq=False)
+class Origin:
+    """The faces that a solid was made from, as they were before any repair."""
+
+    geometry: Geometry
+    lattice: Lattice
+    serial: int = field(default_factory=_serials.__next__)
+
+    @property
+    def bytes(self) -> int:
+        return 50 * len(self.geometry.faces) + sum(each.values.nbytes for each in self.geometry.looks.layers.values())
+
+    @cached_property
+    def triangles(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Finite positions in voxels, triangles, and where their corners are among those of the faces."""
+        vertices, faces = self.geometry.vertices, np.ascontiguousarray(self.geometry.faces, np.int32)
+        corners = np.arange(faces.size, dtype=np.int32).reshape(faces.shape)
+        if faces.shape[1] == 4:
+            corners = split_quads(vertices, faces, corners)
+            faces = faces.take(corners)
+        positions = self.lattice.to_voxels(vertices)
+        if not -(1 << 22) < positions.min() <= positions.max() < 1 << 22:  # Loose vertices may lie anywhere.
+            is_usable = (abs(positions) < 1 << 22).all(axis=1)
+            is_whole = is_usable[faces].all(axis=1)
+            faces, corners = faces[is_whole], corners[is_whole]
+            positions[~is_usable] = positions[is_usable.argmax()]
+        return positions, faces, corners
+
+    def tag(self, surface: Surface, margin: float) -> np.ndarray:
+        """Give each crossing the nearest triangle, of those that come within `margin` of its leaf."""
+        triangles = make_triangles(*self.triangles[:2], surface[0].masks.device)
+        found = read_back(nearest_triangles(surface, place_crossings(surface), triangles, margin, _REACH))
+        return np.where(found < 0, UNTAGGED, found + np.array([self.serial << 32]))

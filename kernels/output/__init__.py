@@ -1,0 +1,1 @@
+"""Work on the dual mesh: sharp edges, fewer faces, and the sources' attributes."""

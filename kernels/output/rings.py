@@ -1,0 +1,84 @@
+"""Walk a closed mesh by its corners. Corner c also stands for the side that leaves it, and `twins[c]` runs back."""
+
+from dataclasses import dataclass
+
+import warp as wp
+
+from ..arrays import empty
+from ..launch import OPTIONS, launch
+from ..mesher import build_vertices
+from ..surface import Surface
+
+wp.set_module_options(OPTIONS)
+
+
+@dataclass(frozen=True)
+class Rings:
+    """Quads, in voxels, whose neighbours are known."""
+
+    positions: wp.array
+    corners: wp.array  # The vertex at each corner.
+    sides: wp.array  # The edge that leaves each corner.
+    twins: wp.array
+    anchors: wp.array  # One corner at each vertex.
+
+
+@wp.func
+def quad_step(corner: int, steps: int):
+    return (corner & ~3) | ((corner + steps) & 3)
+
+
+@wp.func
+def around(twins: wp.array[int], corner: int):
+    """Give the next quad's corner at the same vertex."""
+    return quad_step(twins[corner], 1)
+
+
+@wp.kernel
+def _pair_sides_kernel(first: int, sides: wp.array[int], twins: wp.array[int]):
+    quad = first + wp.tid()
+    for corner in range(quad * 4 + 2, quad * 4 + 4):
+        upward = (sides[corner] >> 1) * 4 + (sides[corner] & 1)
+        twins[corner] = upward
+        twins[upward] = corner
+
+
+@wp.func
+def _turned(turns: wp.array[wp.int8], corner: int):
+    return quad_step(corner, -int(turns[corner >> 2]))
+
+
+@wp.kernel
+def _turn_quads_kernel(
+    first: int, turns: wp.array[wp.int8], corners: wp.array[int], sides: wp.array[int], twins: wp.array[int]
+):
+    quad = first + wp.tid()
+    old_corners, old_sides, old_twins = wp.vec4i(), wp.vec4i(), wp.vec4i()
+    for i in range(4):
+        old = quad_step(quad * 4 + i, int(turns[quad]))
+        old_corners[i] = corners[old]
+        old_sides[i] = sides[old]
+        old_twins[i] = _turned(turns, twins[old])
+    for i in range(4):
+        corners[quad * 4 + i] = old_corners[i]
+        sides[quad * 4 + i] = old_sides[i]
+        twins[quad * 4 + i] = old_twins[i]
+
+
+@wp.kernel
+def _turn_anchors_kernel(first: int, turns: wp.array[wp.int8], anchors: wp.array[int]):
+    vertex = first + wp.tid()
+    anchors[vertex] = _turned(turns, anchors[vertex])
+
+
+def turn_quads(rings: Rings, turns: wp.array) -> None:
+    """Make the quads with a 1 in `turns` start at their second corner, since programs split a quad from its first."""
+    launch(_turn_quads_kernel, len(turns), turns, rings.corners, rings.sides, rings.twins, cost=6)
+    launch(_turn_anchors_kernel, len(rings.anchors), turns, rings.anchors, cost=1)
+
+
+def build_rings(surface: Surface) -> Rings:
+    positions, corners, sides, anchors = build_vertices(surface, 1.0)
+    twins = empty(len(corners), wp.int32, corners.device)
+    launch(_pair_sides_kernel, len(corners) // 4, sides, twins, cost=4)
+    return Rings(positions, corners, sides, twins, anchors)

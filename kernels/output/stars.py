@@ -1,0 +1,296 @@
+"""A closed triangle mesh that loses vertices, and the star of triangles around one of them.
+
+Removing the centre of a star in favour of one of its rim vertices leaves a fan. Every vertex removed so far is
+listed under the triangle that now stands for it, so that errors are measured and do not add up.
+"""
+
+import warp as wp
+
+from ..band import larger, smaller
+from .rings import around, quad_step
+
+MOST_SPOKES = 12
+_THINNEST = 0.03
+_FLAT = 0.99999
+_LONGEST_EDGE = 2.0  # Of the uniform mesh, nearly always.
+
+
+@wp.struct
+class Shrinking:
+    """Corner `3 * face + i` also stands for the side that leaves it. A dead face starts with vertex -1."""
+
+    positions: wp.array[wp.vec3]
+    corners: wp.array[int]
+    twins: wp.array[int]
+    wedges: wp.array[int]  # Corners at one vertex have different wedges where a border runs between them.
+    quads: wp.array[int]  # The quad that each face was once half of.
+    heads: wp.array[int]  # The first removed vertex under each face.
+    links: wp.array[int]  # The next, for each removed vertex.
+    on_border: wp.array[bool]
+    quad_corners: wp.array[int]  # These three describe the uniform mesh, as in `Rings`.
+    quad_twins: wp.array[int]
+    anchors: wp.array[int]
+
+
+@wp.struct
+class Star:
+    """Triangle i has the centre and rim vertices i and i + 1. Positions are from the centre.
+
+    Its arrays are a thread's scratch space. Warp would copy a whole matrix for each row that is read.
+    """
+
+    vertex: int
+    centre: wp.vec3
+    count: int
+    spokes: wp.array[int]  # The corner of each triangle at the centre.
+    ends: wp.array[int]
+    heads: wp.array[int]
+    rim: wp.array[wp.vec3]
+    dividers: wp.array[wp.vec3]  # Triangle i of the fan lies between i and i + 1, as seen along `normal`.
+    fences: wp.array[wp.vec3]  # Each gives 1 on the outer side of a triangle of the fan, and more beyond.
+    slopes: wp.array[wp.vec3]  # Each gives a point's height above a triangle of the fan.
+    borders: int  # A bit for each spoke.
+    normal: wp.vec3
+    flatness: float  # The least cosine between `normal` and a triangle.
+    thinnest: float
+    stiffness: wp.mat33  # Gives the mean square by which a move of the centre leaves the triangles.
+
+
+@wp.func
+def next_corner(corner: int):
+    return wp.where(corner % 3 == 2, corner - 2, corner + 1)
+
+
+@wp.func
+def previous_corner(corner: int):
+    return wp.where(corner % 3 == 0, corner + 2, corner - 1)
+
+
+@wp.func
+def face_at(mesh: Shrinking, face: int):
+    return wp.vec3i(mesh.corners[3 * face], mesh.corners[3 * face + 1], mesh.corners[3 * face + 2])
+
+
+@wp.func
+def wrapped(star: Star, spoke: int):
+    return wp.where(spoke >= star.count, spoke - star.count, spoke)
+
+
+@wp.func
+def _longest(a: wp.vec3, b: wp.vec3):
+    """Give the squared length of a triangle's longest side."""
+    return larger(larger(wp.length_sq(a), wp.length_sq(b)), wp.length_sq(b - a))
+
+
+@wp.func
+def star_at(mesh: Shrinking, scratch: Star, start: int):
+    """Give the star around a corner's vertex, with a count of zero if it has too many spokes."""
+    star = scratch
+    corner, count, borders = int(start), int(0), int(0)
+    star.vertex = mesh.corners[start]
+    star.centre = mesh.positions[star.vertex]
+    while count == 0 or corner != start:
+        if count == MOST_SPOKES:
+            return star
+        star.spokes[count] = corner
+        star.ends[count] = mesh.corners[next_corner(corner)]
+        star.rim[count] = mesh.positions[star.ends[count]] - star.centre
+        if mesh.wedges.shape[0] > 0:
+            twin = mesh.twins[corner]
+            if (
+                mesh.wedges[corner] != mesh.wedges[next_corner(twin)]
+                or mesh.wedges[twin] != mesh.wedges[next_corner(corner)]
+            ):
+                borders = borders | (1 << count)
+        corner = mesh.twins[previous_corner(corner)]
+        count += 1
+    star.count = count
+    star.borders = borders
+    return star
+
+
+@wp.func
+def measured(given: Star):
+    """Give a star with its normal and all that follows it."""
+    star = given
+    total, stiffness, areas, thinnest = wp.vec3(), wp.mat33(), float(1e-12), float(1e9)
+    for i in range(star.count):
+        a, b = star.rim[i], star.rim[wrapped(star, i + 1)]
+        across = wp.cross(a, b)
+        area = wp.length(across) + 1e-12
+        normal = across * (1.0 / area)
+        star.slopes[i] = normal
+        total += normal * wp.sqrt(larger(1.0 - wp.dot(a, b) / wp.sqrt(wp.length_sq(a) * wp.length_sq(b) + 1e-24), 0.0))
+        stiffness += wp.outer(across, normal)
+        areas += area
+        thinnest = smaller(thinnest, area * area / _longest(a, b))
+    star.normal = wp.normalize(total)
+    flatness = float(1.0)
+    for i in range(star.count):
+        flatness = smaller(flatness, wp.dot(star.slopes[i], star.normal))
+    star.flatness = flatness
+    star.thinnest = wp.sqrt(thinnest)
+    star.stiffness = stiffness * (1.0 / areas)
+    return star
+
+
+@wp.func
+def lay_fan(star: Star, target: int, leeway: float):
+    """Lay a fan from a rim vertex. Refuse one with a new sliver, or a triangle much steeper than the star's."""
+    apex = star.rim[target]
+    steepest = larger(smaller(0.8, star.flatness - 0.03) - leeway, 0.1)
+    thinnest = larger(smaller(_THINNEST, star.thinnest), 1e-3 + 1e-6 * wp.length(star.centre))
+    a = star.rim[wrapped(star, target + 1)] - apex
+    star.dividers[0] = wp.normalize(wp.cross(star.normal, a))
+    for i in range(star.count - 2):
+        b = star.rim[wrapped(star, target + i + 2)] - apex
+        across = wp.cross(a, b)
+        square, shadow = wp.length_sq(across), wp.dot(across, star.normal)
+        if shadow * wp.abs(shadow) <= steepest * steepest * square or square < thinnest * thinnest * _longest(a, b):
+            return False
+        star.slopes[i] = across * (1.0 / shadow)
+        star.fences[i] = wp.cross(b - a, star.normal) * (1.0 / shadow)
+        star.dividers[i + 1] = wp.cross(star.normal, b) * (1.0 / wp.length(b))
+        a = b
+    return True
+
+
+@wp.func
+def _locate(star: Star, p: wp.vec3):
+    """Give the fan's triangle that a point, from its apex, lies over, and about how far it is from its sides."""
+    found, best, before = int(0), float(-1e30), wp.dot(star.dividers[0], p)
+    for i in range(star.count - 2):
+        after = wp.dot(star.dividers[i + 1], p)
+        depth = smaller(before, -after)
+        found = wp.where(depth > best, i, found)
+        best = larger(depth, best)
+        before = after
+    return found, best
+
+
+@wp.func
+def _edges_stay_within(mesh: Shrinking, star: Star, point: int, apex: wp.vec3, divider: int, tolerance: float):
+    """Test the uniform mesh's edges from a point where they pass a crease of the fan, which may cut between points."""
+    p, normal = mesh.positions[point] - star.centre - apex, star.dividers[divider]
+    corner = int(mesh.anchors[point])
+    while True:
+        for step in range(1, 3):
+            q = mesh.positions[mesh.quad_corners[quad_step(corner, step)]] - star.centre - apex
+            before, after = wp.dot(p, normal), wp.dot(q, normal)
+            is_edge = step == 1 or (corner & 1) == 0
+            if is_edge and before * after < 0.0:
+                if wp.abs(wp.dot(star.slopes[divider], p * after - q * before)) > tolerance * wp.abs(after - before):
+                    return False
+        corner = around(mesh.quad_twins, corner)
+        if corner == mesh.anchors[point]:
+            break
+    return True
+
+
+@wp.func
+def _gap(p: wp.vec3, a: wp.vec3, b: wp.vec3):
+    return wp.length(p - a - (b - a) * wp.clamp(wp.dot(p - a, b - a) / wp.length_sq(b - a), 0.0, 1.0))
+
+
+@wp.func
+def _point_stays_within(mesh: Shrinking, star: Star, point: int, target: int, tolerance: float):
+    apex = star.rim[target]
+    p = mesh.positions[point] - star.centre - apex
+    found, depth = _locate(star, p)
+    if depth < 0.0 or wp.dot(star.fences[found], p) > 1.0:  # Seen from this way, it is beside the fan.
+        a, b = star.rim[wrapped(star, target + found + 1)] - apex, star.rim[wrapped(star, target + found + 2)] - apex
+        if smaller(_gap(p, a, b), smaller(_gap(p, wp.vec3(), a), _gap(p, wp.vec3(), b))) > tolerance:
+            return False
+    elif wp.abs(wp.dot(star.slopes[found], p)) > tolerance:
+        return False
+    for divider in range(1, wp.where(depth < _LONGEST_EDGE, star.count - 2, 0)):
+        if wp.abs(wp.dot(star.slopes[divider - int(divider <= found)], p)) > tolerance:
+            if wp.abs(wp.dot(star.dividers[divider], p)) < _LONGEST_EDGE:
+                if not _edges_stay_within(mesh, star, point, apex, divider, tolerance):
+                    return False
+    return True
+
+
+@wp.func
+def stays_within(mesh: Shrinking, star: Star, target: int, tolerance: float, slack: float):
+    """Tell whether a fan is within `tolerance` of all that it stands for, and its border within `slack`."""
+    apex, others = star.rim[target], star.borders & ~(1 << target)
+    far = star.rim[int(wp.bit_count(wp.uint64((others - 1) & ~others & 2047)))]
+    if others != 0 and _gap(wp.vec3(), far, apex) > slack:
+        return False
+    point, spoke = int(star.vertex), int(0)
+    while point >= 0:
+        if not _point_stays_within(mesh, star, point, target, tolerance):
+            return False
+        if others != 0 and mesh.on_border[point]:
+            p = mesh.positions[point] - star.centre
+            if _gap(p, far, apex) > slack and smaller(_gap(p, wp.vec3(), far), _gap(p, wp.vec3(), apex)) <= slack:
+                return False
+        point = mesh.links[point]
+        while point < 0 and spoke < star.count:
+            point = mesh.heads[star.spokes[spoke] // 3]
+            spoke += 1
+    return True
+
+
+@wp.func
+def keeps_topology(mesh: Shrinking, star: Star, target: int):
+    """Tell whether the vertex that stays is joined to no more of the rim than its two neighbours there."""
+    start = next_corner(star.spokes[target])
+    corner, shared, count = int(start), int(0), int(0)
+    while count == 0 or corner != start:
+        end = mesh.corners[next_corner(corner)]
+        for i in range(star.count):
+            shared += int(star.ends[i] == end)
+        corner = mesh.twins[previous_corner(corner)]
+        count += 1
+    return shared == 2 and count + star.count > 6  # A tetrahedron is the least that a shell can be.
+
+
+@wp.func
+def _list_point(mesh: Shrinking, star: Star, target: int, point: int):
+    found, _depth = _locate(star, mesh.positions[point] - star.centre - star.rim[target])
+    face = star.spokes[wrapped(star, target + found + 1)] // 3
+    mesh.links[point] = mesh.heads[face]
+    mesh.heads[face] = point
+
+
+@wp.func
+def _join(mesh: Shrinking, side: int, other: int):
+    mesh.twins[side] = other
+    mesh.twins[other] = side
+
+
+@wp.func
+def collapse(mesh: Shrinking, star: Star, target: int):
+    """Replace a star by its fan."""
+    count = star.count
+    for i in range(count):
+        star.heads[i] = mesh.heads[star.spokes[i] // 3]
+        mesh.heads[star.spokes[i] // 3] = -1
+    for i in range(count):
+        point = int(star.heads[i])
+        while point >= 0:
+            following = mesh.links[point] + 0
+            _list_point(mesh, star, target, point)
+            point = following
+    mesh.on_border[star.vertex] = star.borders != 0
+    if star.flatness < _FLAT or star.borders != 0:  # No error is ever largest in the middle of a plane.
+        _list_point(mesh, star, target, star.vertex)
+
+    after, before = star.spokes[target], star.spokes[wrapped(star, target + count - 1)]
+    if mesh.wedges.shape[0] > 0:  # A corner beyond a border keeps its own values, which is better than smearing.
+        for i in range(1, count - 1):
+            if (star.borders >> wrapped(star, target + i)) & 1 != 0:
+                break
+            mesh.wedges[star.spokes[wrapped(star, target + i)]] = mesh.wedges[next_corner(after)]
+        for i in range(2, count):
+            if (star.borders >> wrapped(star, target + count - i + 1)) & 1 != 0:
+                break
+            mesh.wedges[star.spokes[wrapped(star, target + count - i)]] = mesh.wedges[previous_corner(before)]
+    for i in range(1, count - 1):
+        mesh.corners[star.spokes[wrapped(star, target + i)]] = star.ends[target]
+    _join(mesh, mesh.twins[next_corner(after)], star.spokes[wrapped(star, target + 1)])
+    _join(mesh, mesh.twins[next_corner(before)], previous_corner(star.spokes[wrapped(star, target + count - 2)]))
+    mesh.corners[after // 3 * 3] = -1
+    mesh.corners[before // 3 * 3] = -1
