@@ -97,7 +97,10 @@ class Body:
             return offset_tangents(self.surface, parent.tree, parent.tangents, self.distance)
         # Beside a seam, the result's own quads say little about either side.
         is_joint = len(self.parents) > 1
-        known = (completed(each.surface, each.tangents) if is_joint and not each.is_exact else each.tangents for each in self.parents)
+        known = (
+            completed(each.surface, each.tangents) if is_joint and not each.is_exact else each.tangents
+            for each in self.parents
+        )
         return inherited_tangents(self.surface, [each.surface for each in self.parents], list(known))
 
     @cached_property

@@ -8,7 +8,7 @@ import warp as wp
 
 from ..kernels.arrays import read_back, upload
 from ..kernels.mesh.connectivity import join, match_sides
-from ..kernels.output.anchors import Anchors, Source, cut_seams, interpolate
+from ..kernels.output.anchors import CHANNELS, Anchors, Source, cut_seams, interpolate
 from .body import Body
 from .inputs import Geometry
 from .looks import FACE_SET, IS_FLAT, MATERIAL, Layer, Looks
@@ -62,7 +62,9 @@ class Wardrobe:
         for name in (MATERIAL, FACE_SET, IS_FLAT):
             if name in layers and layers[name].domain == "FACE":
                 classes = classes * np.int32(65599) + layers[name].values[:, 0]
-        mapped = (each for each in layers.values() if each.is_uv_map or (each.domain == "CORNER" and "COLOR" in each.kind))
+        mapped = (
+            each for each in layers.values() if each.is_uv_map or (each.domain == "CORNER" and "COLOR" in each.kind)
+        )
         rows = (each.values.reshape(-1, each.values.shape[2]).take(corners, axis=0) for each in mapped)
         maps = [pair for each in rows for pair in np.split(each, each.shape[2] // 2, axis=2)]  # Colours can jump too.
         source = Source()
@@ -93,8 +95,11 @@ class Wardrobe:
     def _at_anchors(self, layer: Layer, anchors: Anchors, picked: wp.array) -> np.ndarray:
         rows, values = self.origin.triangles[1 + layer.is_at_corners], layer.values.reshape(-1, layer.values.shape[-1])
         if layer.kind in _BLENDED and layer.domain != "EDGE":
-            uploaded = upload(rows, wp.vec3i, picked.device), upload(values, wp.float32, picked.device)
-            return read_back(interpolate(anchors, picked, *uploaded))
+            uploaded = (
+                upload(rows, wp.vec3i, picked.device),
+                upload(values.squeeze(), CHANNELS[values.shape[1]], picked.device),
+            )
+            return read_back(interpolate(anchors, picked, *uploaded)).reshape(len(picked), -1)
         weights = read_back(anchors.weights)
         corners = (weights.argmin(axis=1) + 1) % 3 if layer.domain == "EDGE" else weights.argmax(axis=1)
         return values.take(rows[read_back(anchors.triangles), corners].take(read_back(picked)), axis=0)

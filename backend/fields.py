@@ -44,8 +44,10 @@ class FieldBody(Body):
             return read_back(self._evaluate(upload(points, wp.vec3, self.device)))
 
         points, directions = (read_back(each).copy() for each in place_crossings(self.surface))
-        values = value_at(points)
-        kinked = np.flatnonzero(abs(values) > 0.003 * self._slope)  # Interpolation misses beside sharp edges.
+        # Interpolation misses beside sharp edges.
+        kinked = np.flatnonzero(
+            (value_at(points + 0.01 * directions) < 0) | (value_at(points - 0.01 * directions) >= 0)
+        )
         outward, shares = directions[kinked], read_back(self.surface[1].shares)[kinked, None]
         inner = points[kinked] - shares * outward
         for step in 0.5 ** np.arange(1, 11) if len(kinked) else ():
@@ -53,9 +55,11 @@ class FieldBody(Body):
             points[kinked] = inner
         values, step = value_at(points), max(0.01, 2e-5 * abs(self._box).max())
         offsets = step * np.eye(3, dtype=np.float32)
-        ahead, behind = (np.stack([value_at(points + each) - values for each in side], 1) for side in (offsets, -offsets))
+        ahead, behind = (
+            np.stack([value_at(points + each) - values for each in side], 1) for side in (offsets, -offsets)
+        )
         slopes = np.where(abs(ahead) < abs(behind), ahead, -behind)  # The larger may have passed an edge.
-        slopes[abs(values) > 0.01 * self._slope] = 0
+        slopes[abs(values) > 0.02 * self._slope] = 0
         normals = slopes / np.linalg.norm(slopes, axis=1, keepdims=True).clip(1e-30)
         return Tangents(upload(points, wp.vec3, self.device), upload(normals, wp.vec3, self.device))
 

@@ -5,7 +5,7 @@ import numpy as np
 from ..kernels.output.decimate import Decimation
 from .errors import VoxelsmithError
 
-_BLOCK_EDGES = 14  # The side of a block, in edges of average length.
+_BLOCK_EDGES = 20  # The side of a block, in edges of average length.
 _SETTLED = 0.03
 
 

@@ -67,6 +67,13 @@ def scan(counts: wp.array) -> int:
     return int(read_back(counts[counts.shape[0] - 1 :])[0])
 
 
+def marked(flags: wp.array) -> wp.array:
+    """List where `flags` are set, and clear them."""
+    found = upload(np.flatnonzero(read_back(flags)), wp.int32, flags.device)
+    flags.zero_()
+    return found
+
+
 def collect(
     kernel: wp.Kernel, count: int, *args: Any, dtypes: tuple[Any, ...], device: wp.Device, cost: float, room: int = 1
 ) -> list[wp.array]:

@@ -67,7 +67,11 @@ def _inherit_kernel(
 
 @wp.kernel
 def _complete_kernel(
-    first: int, positions: wp.array[wp.vec3], corners: wp.array[int], known: wp.array[wp.vec3], normals: wp.array[wp.vec3]
+    first: int,
+    positions: wp.array[wp.vec3],
+    corners: wp.array[int],
+    known: wp.array[wp.vec3],
+    normals: wp.array[wp.vec3],
 ):
     quad = first + wp.tid()
     normals[quad] = wp.where(wp.length_sq(known[quad]) > 0.0, known[quad], quad_normal(positions, corners, quad))
@@ -95,7 +99,8 @@ def _offset_planes_kernel(
     is_over_face = aside < _FACE_REACH * _FACE_REACH or wp.abs(distance) < 1.5
     feet[item] = foot
     over_face[item] = is_over_face
-    ways[item] = wp.where(is_over_face, normal * wp.sign(distance), wp.normalize(sample - foot))
+    side = wp.where(wp.abs(distance) < 1.5, distance, wp.dot(sample - foot, normal))
+    ways[item] = wp.where(is_over_face, normal * wp.sign(side), wp.normalize(sample - foot))
 
 
 @wp.kernel
@@ -132,7 +137,7 @@ def _offset_creases_kernel(
             meets = wp.dot(feet[other] - feet[own], ways[other] - ways[own]) < 0.0
             meets = meets and wp.dot(ways[other], ways[own]) < _CREASE
             # Around a rounded edge, ways converge merely because the feet are a voxel apart.
-            meets = meets and ((over_face[own] and over_face[other]) or wp.length_sq(feet[other] - feet[own]) > 9.0)
+            meets = meets and ((over_face[own] and over_face[other]) or wp.length_sq(feet[other] - feet[own]) > 30.0)
             is_crease = is_crease or meets
             if meets or other == own:
                 lead = wp.abs(distance) - wp.dot(points[quad] - feet[other], ways[other])
@@ -199,7 +204,18 @@ def offset_tangents(surface: Surface, tree: PointTree, old: Tangents, distance: 
     twins, planes = build_rings(surface).twins, full(len(found), -1, wp.int32, points.device)
     for turn in range(3):
         launch(
-            _offset_creases_kernel, len(found), twins, over_face, *moves, distance, points, normals, turn, planes, found, cost=30
+            _offset_creases_kernel,
+            len(found),
+            twins,
+            over_face,
+            *moves,
+            distance,
+            points,
+            normals,
+            turn,
+            planes,
+            found,
+            cost=30,
         )
         planes, found = found, planes
     launch(_take_planes_kernel, len(found), *moves, distance, planes, points, normals)

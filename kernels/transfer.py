@@ -32,4 +32,4 @@ def transfer(vertices: np.ndarray, faces: np.ndarray, values: np.ndarray, points
     source.positions, source.faces = upload(vertices, wp.vec3, device), upload(faces, wp.vec3i, device)
     anchors = anchor_points(source, nearest_faces(vertices, faces, points), points)
     every = upload(np.arange(len(points)), wp.int32, device)
-    return interpolate(anchors, every, source.faces, upload(values[:, None], wp.float32, device)).flatten()
+    return interpolate(anchors, every, source.faces, upload(values, wp.float32, device))

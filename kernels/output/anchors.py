@@ -4,6 +4,8 @@ Each quad knows a source triangle. Around a vertex, the quads between two border
 is the nearest point that can be reached from their triangles without crossing a seam. So no face spans a seam.
 """
 
+from typing import Any
+
 import warp as wp
 
 from ..arrays import empty, scan
@@ -246,15 +248,20 @@ def _interpolate_kernel(
     anchors: Anchors,
     picked: wp.array[int],
     rows: wp.array[wp.vec3i],
-    values: wp.array2d[float],
-    found: wp.array2d[float],
+    values: wp.array[Any],
+    found: wp.array[Any],
 ):
     item = first + wp.tid()
     row, weights = rows[anchors.triangles[picked[item]]], anchors.weights[picked[item]]
-    for channel in range(values.shape[1]):
-        start = values[row[0], channel]  # Differences, so that equal values come through exactly.
-        rise = weights[1] * (values[row[1], channel] - start) + weights[2] * (values[row[2], channel] - start)
-        found[item, channel] = start + rise
+    start = values[row[0]]  # Differences, so that equal values come through exactly.
+    found[item] = start + (values[row[1]] - start) * weights[1] + (values[row[2]] - start) * weights[2]
+
+
+CHANNELS = {1: wp.float32, 2: wp.vec2, 3: wp.vec3, 4: wp.vec4}
+_INTERPOLATE = {
+    dtype: wp.overload(_interpolate_kernel, {"values": wp.array[dtype], "found": wp.array[dtype]})
+    for dtype in CHANNELS.values()
+}
 
 
 def cut_seams(source: Source) -> None:
@@ -286,6 +293,6 @@ def anchor_points(source: Source, starts: wp.array, points: wp.array) -> Anchors
 
 def interpolate(anchors: Anchors, picked: wp.array, rows: wp.array, values: wp.array) -> wp.array:
     """Give `values` at the `picked` anchors. `rows` numbers the three values of each triangle."""
-    found = empty((len(picked), values.shape[1]), wp.float32, picked.device)
-    launch(_interpolate_kernel, len(picked), anchors, picked, rows, values, found, cost=3 + 2 * values.shape[1])
+    found = empty(len(picked), values.dtype, picked.device)
+    launch(_INTERPOLATE[values.dtype], len(picked), anchors, picked, rows, values, found, cost=4)
     return found

@@ -23,6 +23,7 @@ class Block:
     facing: wp.vec3  # A way that all its members face, if there is one, or zero.
     homes: wp.array[wp.int64]  # The key of each vertex's block.
     members: wp.array[int]
+    vertices: wp.array[int]  # Room to list its vertices, of which a closed mesh has fewer than members.
     places: wp.array[int]  # Where each face that can change is among the members.
     bounds: wp.array2d[Slab]
     hulls: wp.array2d[wp.vec3]  # The lowest and highest corner of each row of `bounds`.

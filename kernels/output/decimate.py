@@ -6,7 +6,7 @@ import numpy as np
 import warp as wp
 
 from ..arrays import empty, full, read_back, reinterpreted, scan
-from ..band import Slab
+from ..band import Slab, smaller
 from ..binning import LEAF_BITS, UNIT, Triangles, bin_range, bin_triangles
 from ..grid import key_of
 from ..launch import OPTIONS, launch
@@ -16,7 +16,7 @@ from .stars import MOST_SPOKES, Shrinking, Star, collapse, keeps_topology, lay_f
 
 wp.set_module_options(OPTIONS)
 
-_SWEEPS = 3
+_SWEEPS = 6  # In a round. The first only lists the vertices.
 _BORDER_SLACK = 0.75  # A border is a staircase of quads, and so is known no better than this.
 _BARRED = 1e30
 
@@ -73,12 +73,14 @@ def _place_kernel(
 def _cost(star: Star, target: int, tolerance: float):
     """Guess the squared error of a fan. A vertex moves along its border, unless the move is within tolerance."""
     move = star.rim[target]
-    is_along = wp.bit_count(wp.uint64(star.borders)) == wp.uint64(2) and (star.borders >> target) & 1 != 0
-    if star.borders != 0 and not is_along:
-        return wp.where(wp.length(move) < tolerance, wp.length_sq(move), _BARRED)
-    return wp.dot(move, star.stiffness * move) + wp.min(
-        1e-3 * wp.length_sq(move), 0.02 * tolerance * tolerance * wp.length(move) / (wp.length(move) + 4.0)
-    )
+    square = wp.length_sq(move)
+    if star.borders != 0:
+        if wp.bit_count(wp.uint64(star.borders)) != wp.uint64(2) or (star.borders >> target) & 1 == 0:
+            return wp.where(square < tolerance * tolerance, square, _BARRED)
+    preference = smaller(1e-3, 0.02 * tolerance * tolerance / (square + 16.0)) * square  # For short edges.
+    if star.is_level:
+        return preference
+    return preference + wp.dot(move, star.stiffness * move)
 
 
 @wp.func
@@ -118,25 +120,35 @@ def _remove_vertices_kernel(
     block.group = (start >> 6) + item
     block.facing = common_facing(mesh, block)
     is_described, tolerance = bool(False), rules.tolerance + 0.0
-    for sweep in range(rules.number * _SWEEPS, (rules.number + 1) * _SWEEPS):
-        removed = int(0)
-        for place in range(3 * start, 3 * stop):
-            face = block.members[place // 3]
-            corner = face * 3 + place % 3
+    last = int(start)
+    for member in range(start, stop):
+        for corner in range(block.members[member] * 3, block.members[member] * 3 + 3):
             vertex = mesh.corners[corner] + 0
-            if mesh.corners[face * 3] < 0 or vertex < 0 or not owns(block, vertex):
+            if (
+                vertex >= 0
+                and last < stop
+                and owns(block, vertex)
+                and rules.visits[vertex] < rules.number * _SWEEPS - 1
+            ):
+                rules.visits[vertex] = rules.number * _SWEEPS - 1
+                mesh.handles[vertex] = corner
+                block.vertices[last] = vertex
+                last += 1
+    for sweep in range(rules.number * _SWEEPS, (rules.number + 1) * _SWEEPS - 1):
+        removed = int(0)
+        for place in range(start, last):
+            vertex = block.vertices[place] + 0
+            corner = mesh.handles[vertex] + 0
+            if corner < 0 or rules.visits[vertex] >= sweep or rules.refusals[vertex] == rules.level:
                 continue
-            if rules.visits[vertex] >= sweep or rules.refusals[vertex] == rules.level:
-                continue
-            rules.visits[vertex] = sweep
             star, luck = star_at(mesh, scratch, corner), wp.rand_init(rules.number, vertex)
             is_free = star.count > 0 and wp.randf(luck) <= rules.share
             for i in range(star.count):
                 is_free = is_free and owns(block, star.ends[i])
             if not is_free:
-                rules.visits[vertex] = (rules.number + 1) * _SWEEPS - 1
+                rules.visits[vertex] = (rules.number + 1) * _SWEEPS - 2
                 continue
-            star = measured(star)
+            star = measured(star, tolerance)
             rules.refusals[vertex] = rules.level
             tried, limit = int(0), float(16.0 * tolerance * tolerance)
             while True:
@@ -194,7 +206,7 @@ def _keep_living_kernel(first: int, old: Shrinking, mesh: Shrinking, starts: wp.
 
 def _with_room(faces: int, like: Shrinking, has_wedges: bool) -> Shrinking:
     mesh, device = Shrinking(), like.positions.device
-    for name in ("positions", "links", "on_border", "quad_corners", "quad_twins", "anchors"):
+    for name in ("positions", "links", "on_border", "handles", "quad_corners", "quad_twins", "anchors"):
         setattr(mesh, name, getattr(like, name))
     mesh.corners, mesh.twins, mesh.wedges = (empty(3 * faces * used, wp.int32, device) for used in (1, 1, has_wedges))
     mesh.quads, mesh.heads = empty(faces, wp.int32, device), full(faces, -1, wp.int32, device)
@@ -215,9 +227,9 @@ class Decimation:
     def of(rings: Rings, wedges: wp.array | None, bounds: np.ndarray) -> "Decimation":
         vertices, rules, count, device = Shrinking(), Round(), len(rings.positions), rings.corners.device
         vertices.positions, vertices.links = rings.positions, full(count, -1, wp.int32, device)
-        vertices.on_border = full(count, 0, wp.bool, device)
+        vertices.on_border, vertices.handles = full(count, 0, wp.bool, device), empty(count, wp.int32, device)
         vertices.quad_corners, vertices.quad_twins, vertices.anchors = rings.corners, rings.twins, rings.anchors
-        rules.visits, rules.refusals = (full(count, -1, wp.int32, device) for _ in range(2))
+        rules.visits, rules.refusals = (full(count, -2, wp.int32, device) for _ in range(2))
         mesh = _with_room(len(rings.corners) // 2, vertices, wedges is not None)
         launch(
             _split_quads_kernel, len(rings.corners) // 4, rings.corners, rings.twins, wedges, mesh, mesh.quads, cost=15
@@ -244,6 +256,7 @@ class Decimation:
         bins = bin_triangles(triangles, 2 / UNIT)
         block.members, block.places = bins.members, empty(self.faces, wp.int32, device)
         block.bounds = empty((len(bins.members) // 64 + len(bins.cells) + 1, BOUNDS), Slab, device)
+        block.vertices = empty(len(bins.members), wp.int32, device)
         block.hulls = empty((len(block.bounds), 2), wp.vec3, device)
         scratch = (empty((len(bins.cells), 4, MOST_SPOKES), dtype, device) for dtype in (wp.int32, wp.vec3))
         cost = 400 * len(bins.members) / len(bins.cells)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import warp as wp
 
-from ..arrays import empty
+from ..arrays import empty, marked
 from ..launch import OPTIONS, launch
 from ..mesher import build_vertices
 from ..surface import Surface
@@ -43,38 +43,39 @@ def _pair_sides_kernel(first: int, sides: wp.array[int], twins: wp.array[int]):
         twins[upward] = corner
 
 
-@wp.func
-def _turned(turns: wp.array[wp.int8], corner: int):
-    return quad_step(corner, -int(turns[corner >> 2]))
-
-
 @wp.kernel
 def _turn_quads_kernel(
-    first: int, turns: wp.array[wp.int8], corners: wp.array[int], sides: wp.array[int], twins: wp.array[int]
+    first: int,
+    listed: wp.array[int],
+    turns: wp.array[bool],
+    corners: wp.array[int],
+    sides: wp.array[int],
+    twins: wp.array[int],
+    anchors: wp.array[int],
 ):
-    quad = first + wp.tid()
+    quad = listed[first + wp.tid()]
     old_corners, old_sides, old_twins = wp.vec4i(), wp.vec4i(), wp.vec4i()
     for i in range(4):
-        old = quad_step(quad * 4 + i, int(turns[quad]))
+        old = quad_step(quad * 4 + i, 1)
         old_corners[i] = corners[old]
         old_sides[i] = sides[old]
-        old_twins[i] = _turned(turns, twins[old])
+        old_twins[i] = quad_step(twins[old], -int(turns[twins[old] >> 2]))
     for i in range(4):
         corners[quad * 4 + i] = old_corners[i]
         sides[quad * 4 + i] = old_sides[i]
         twins[quad * 4 + i] = old_twins[i]
-
-
-@wp.kernel
-def _turn_anchors_kernel(first: int, turns: wp.array[wp.int8], anchors: wp.array[int]):
-    vertex = first + wp.tid()
-    anchors[vertex] = _turned(turns, anchors[vertex])
+        if not turns[old_twins[i] >> 2]:
+            twins[old_twins[i]] = quad * 4 + i
+        if anchors[old_corners[i]] >> 2 == quad:
+            anchors[old_corners[i]] = quad * 4 + i
 
 
 def turn_quads(rings: Rings, turns: wp.array) -> None:
-    """Make the quads with a 1 in `turns` start at their second corner, since programs split a quad from its first."""
-    launch(_turn_quads_kernel, len(turns), turns, rings.corners, rings.sides, rings.twins, cost=6)
-    launch(_turn_anchors_kernel, len(rings.anchors), turns, rings.anchors, cost=1)
+    """Make the quads marked in `turns` start at their second corner, since programs split a quad from its first."""
+    listed = marked(wp.clone(turns))
+    launch(
+        _turn_quads_kernel, len(listed), listed, turns, rings.corners, rings.sides, rings.twins, rings.anchors, cost=30
+    )
 
 
 def build_rings(surface: Surface) -> Rings:

@@ -5,13 +5,14 @@ drives it through another, the vertices first slide along the surface, and then 
 """
 
 from dataclasses import replace
+from itertools import count
 
 import warp as wp
 
-from ..arrays import empty, full, read_back
+from ..arrays import empty, full, marked
 from ..band import larger, smaller
 from ..bits import ALL, FIRST_Z, NONE, ONE, lowest_bit
-from ..grid import Grid, find
+from ..grid import Grid, cell_of, find_from, home_at
 from ..launch import OPTIONS, launch
 from ..mesher import inside_cell, quad_normal
 from ..surface import Crossings, Surface, crossing_index, edge_slot
@@ -21,12 +22,15 @@ from .rings import Rings, around, quad_step, turn_quads
 
 wp.set_module_options(OPTIONS)
 
-_SMOOTH = 0.995  # Planes whose normals agree this well stand for one curved face.
+_SMOOTH = 0.98  # Planes whose normals agree this well stand for one curved face.
 _ALIKE = 0.95
 _DAMPING = 0.02
 _FARTHEST = 1.8  # A corner is within a cell's diagonal of the vertex that finds it.
 _HELD_BACK = 0.01  # Keeps apart the vertices that find the same corner.
-_SLIDING_ROUNDS = 6
+_SLIDING_ROUNDS = 3
+_NEGLIGIBLE = 0.06
+_BOLD = 0.5  # A vertex that moves farther can crumple its own sheet.
+_BENT = 0.84  # Two planes, of two quads each, come under this at 30 degrees.
 
 
 @wp.struct
@@ -37,10 +41,11 @@ class _Work:
     plain: wp.array[wp.vec3]
     points: wp.array[wp.vec3]
     normals: wp.array[wp.vec3]
-    is_true: wp.array[bool]  # Whether a normal is that of the true surface, and not a guess from the quad.
-    moved: wp.array[int]  # One more than the last round in which each vertex moved far.
-    faulty: wp.array[int]  # One more than the last round in which each quad was at fault.
-    turns: wp.array[wp.int8]  # 1 where a quad is split along its second diagonal.
+    turns: wp.array[bool]  # Whether a quad is split along its second diagonal.
+    # Threads only ever set these, so it does not matter which is last.
+    restless: wp.array[bool]  # The vertices to place next.
+    suspects: wp.array[bool]  # The quads to check for folds.
+    unchecked: wp.array[bool]  # The quads to check for collisions.
 
 
 @wp.kernel
@@ -48,14 +53,19 @@ def _trust_normals_kernel(first: int, given: wp.array[wp.vec3], work: _Work, nor
     """A plane that no neighbour shares is noise, finer than the lattice."""
     quad = first + wp.tid()
     normal, is_shared = wp.vec3(given[quad]), bool(False)
+    agreement = float(1.0)
     for side in range(4):
         other = work.twins[quad * 4 + side] >> 2
-        height = wp.dot(work.points[other] - work.points[quad], normal + given[other])
-        is_shared = is_shared or (wp.dot(normal, given[other]) > _ALIKE and wp.abs(height) < 0.1)
+        cosine = wp.dot(normal, given[other])
+        agreement = smaller(agreement, cosine)
+        if not is_shared and cosine > _ALIKE:
+            is_shared = wp.abs(wp.dot(work.points[other] - work.points[quad], normal + given[other])) < 0.1
+    if is_shared and agreement < _SMOOTH:
+        for corner in range(4):
+            work.restless[work.corners[quad * 4 + corner]] = True
     if not is_shared:
         normal = quad_normal(work.plain, work.corners, quad)
     normals[quad] = normal
-    work.is_true[quad] = is_shared
 
 
 @wp.func
@@ -69,32 +79,21 @@ def _within_cell(p: wp.vec3, plain: wp.vec3):
 
 @wp.func
 def _meeting_point(work: _Work, vertex: int, start: wp.vec3):
-    """Give the point nearest to `start` that lies on the planes around a vertex."""
-    anchor = work.anchors[vertex]
-    first_normal, corner = work.normals[anchor >> 2], int(anchor)
-    pull, count, agreement, is_known = wp.vec3(), float(0.0), float(1.0), bool(False)
+    """Give the point nearest to `start` that lies on the planes around a vertex, and whether they differ much."""
+    corner, pull, stiffness = int(work.anchors[vertex]), wp.vec3(), wp.diag(wp.vec3(_DAMPING))
     while True:
         normal = work.normals[corner >> 2]
         pull += normal * wp.dot(normal, work.points[corner >> 2] - start)
-        count += 1.0
-        is_known = is_known or work.is_true[corner >> 2]
-        agreement = smaller(agreement, wp.dot(normal, first_normal))
+        stiffness += wp.outer(normal, normal)
         corner = around(work.twins, corner)
-        if corner == anchor:
-            break
-    if agreement > _SMOOTH or not is_known:
-        return start + pull / count, False
-    stiffness = wp.diag(wp.vec3(_DAMPING))
-    while True:
-        stiffness += wp.outer(work.normals[corner >> 2], work.normals[corner >> 2])
-        corner = around(work.twins, corner)
-        if corner == anchor:
+        if corner == work.anchors[vertex]:
             break
     # Each damped step goes nearly all the way where the planes are firm, and hardly moves where they are not.
     give, move = wp.inverse(stiffness), wp.vec3()
     for _step in range(4):
         move = give * (pull + move * _DAMPING)
-    return start + move * (1.0 - _HELD_BACK), True
+    size = wp.trace(stiffness)
+    return start + move * (1.0 - _HELD_BACK), wp.ddot(stiffness, stiffness) < _BENT * size * size
 
 
 @wp.func
@@ -109,26 +108,53 @@ def _misfit(work: _Work, vertex: int, p: wp.vec3):
 
 
 @wp.func
-def _guarded(work: _Work, vertex: int, p: wp.vec3):
-    """Trust a point as far as the planes agree on it."""
+def _placed(work: _Work, vertex: int, start: wp.vec3):
+    """Trust a meeting point as far as the planes agree on it, and go far only for a marked edge."""
+    p, is_bent = _meeting_point(work, vertex, start)
     plain = work.plain[vertex]
-    distance, allowed = wp.length(p - plain), _FARTHEST * (1.0 - 8.0 * _misfit(work, vertex, p))
-    if distance < allowed:
-        return p
-    return _within_cell(plain + (p - plain) * (0.3 / larger(distance, 0.3)), plain)
+    distance = wp.length(p - plain)
+    if distance > _FARTHEST * (1.0 - 8.0 * _misfit(work, vertex, p)):
+        return _within_cell(plain + (p - plain) * (0.3 / larger(distance, 0.3)), plain)
+    return wp.where(is_bent, p, plain + (p - plain) * (0.99 * _BOLD / larger(distance, 0.99 * _BOLD)))
 
 
 @wp.kernel
-def _place_vertices_kernel(first: int, work: _Work, positions: wp.array[wp.vec3]):
-    vertex = first + wp.tid()
-    plain = work.plain[vertex]
-    p, is_feature = _meeting_point(work, vertex, plain)
-    if is_feature:
-        p = _guarded(work, vertex, p)
-    else:  # A curved face lies midway between its chords and its tangents.
-        p = _within_cell((p + plain) * 0.5, plain)
-    positions[vertex] = p
-    work.moved[vertex] = int(wp.length_sq(p - plain) > 0.03 * 0.03)
+def _place_vertices_kernel(
+    first: int, work: _Work, listed: wp.array[int], turn: int, positions: wp.array[wp.vec3], placed: wp.array[wp.vec3]
+):
+    item = first + wp.tid()
+    vertex = listed[item]
+    p, plain = wp.vec3(positions[vertex]), work.plain[vertex]
+    if turn > _SLIDING_ROUNDS:
+        placed[item] = wp.where(turn < _SLIDING_ROUNDS + 3, p + (plain - p) * 0.4, plain)
+        return
+    corner, middle, spokes = int(work.anchors[vertex]), wp.vec3(), float(1e-9)
+    while turn > 0:
+        middle += positions[work.corners[quad_step(corner, 1)]] - p
+        spokes += 1.0
+        corner = around(work.twins, corner)
+        if corner == work.anchors[vertex]:
+            break
+    p = _placed(work, vertex, p + middle * (0.8 / spokes))
+    # Between planes that are nearly parallel, a long move gains little and is likely to fold a quad.
+    misfit = _misfit(work, vertex, plain)
+    is_idle = turn == 0 and misfit < _NEGLIGIBLE and (misfit < 0.3 * wp.length(p - plain) or misfit < 0.01)
+    placed[item] = wp.where(is_idle, plain, p)
+
+
+@wp.kernel
+def _move_vertices_kernel(
+    first: int, work: _Work, listed: wp.array[int], placed: wp.array[wp.vec3], positions: wp.array[wp.vec3]
+):
+    item = first + wp.tid()
+    vertex = listed[item]
+    corner, move = int(work.anchors[vertex]), wp.length(placed[item] - positions[vertex])
+    positions[vertex] = placed[item]
+    while move > 0.0:
+        work.suspects[corner >> 2] = True
+        corner = around(work.twins, corner)
+        if corner == work.anchors[vertex]:
+            break
 
 
 @wp.func
@@ -138,11 +164,18 @@ def _half(work: _Work, quad: int, turn: int, half: int):
 
 
 @wp.func
-def _has_moved(work: _Work, quad: int, since: int):
-    latest = int(0)
+def _farthest_move(work: _Work, positions: wp.array[wp.vec3], quad: int):
+    square = float(0.0)
     for corner in range(4):
-        latest = wp.max(latest, work.moved[work.corners[quad * 4 + corner]])
-    return latest > since
+        vertex = work.corners[quad * 4 + corner]
+        square = larger(square, wp.length_sq(positions[vertex] - work.plain[vertex]))
+    return wp.sqrt(square)
+
+
+@wp.func
+def _blame(work: _Work, quad: int):
+    for corner in range(4):
+        work.restless[work.corners[quad * 4 + corner]] = True
 
 
 @wp.func
@@ -152,27 +185,20 @@ def _uprightness(positions: wp.array[wp.vec3], face: wp.vec3i, normal: wp.vec3):
     u, v = positions[face[1]] - a, positions[face[2]] - a
     area = wp.cross(u, v)
     rounding = 4e-7 * (wp.length(a) + 10.0) * (wp.length(u) + wp.length(v))
-    return (wp.dot(area, normal) - rounding) / (wp.length(area) + 0.01) - 0.3 * wp.length(area) / (
-        wp.length(area) + 0.01
-    )
+    return (wp.dot(area, normal) - rounding - 0.1 * wp.length(area)) / (wp.length(area) + 0.01)
 
 
 @wp.kernel
-def _find_folds_kernel(first: int, work: _Work, turn: int, positions: wp.array[wp.vec3], alarm: wp.array[int]):
-    quad = first + wp.tid()
-    if not _has_moved(work, quad, turn):
-        return
-    scores, is_plain = wp.vec2(1.0), bool(True)
+def _find_folds_kernel(first: int, work: _Work, listed: wp.array[int], positions: wp.array[wp.vec3]):
+    quad = listed[first + wp.tid()]
+    scores, move = wp.vec2(1.0), _farthest_move(work, positions, quad)
     for corner in range(4):
-        vertex = work.corners[quad * 4 + corner]
-        is_plain = is_plain and wp.length_sq(positions[vertex] - work.plain[vertex]) == 0.0
         score = _uprightness(positions, _half(work, quad, corner & 1, corner >> 1), work.normals[quad])
         scores[corner & 1] = smaller(scores[corner & 1], score)
-    is_turned = not is_plain and (scores[1] > scores[0] + 0.01 or scores[0] <= 0.0)
-    work.turns[quad] = wp.int8(wp.where(is_turned, 1, 0))
-    if not is_plain and larger(scores[0], scores[1]) <= 0.0:
-        work.faulty[quad] = turn + 1
-        alarm[0] = 1
+    work.turns[quad] = move > 0.0 and (scores[1] > scores[0] + 0.01 or scores[0] <= 0.0)
+    work.unchecked[quad] = move > 0.0
+    if move > 0.0 and larger(scores[0], scores[1]) <= 0.0:
+        _blame(work, quad)
 
 
 @wp.func
@@ -183,99 +209,113 @@ def _window(low: wp.vec3i, high: wp.vec3i):
 
 
 @wp.func
-def _quads_collide(work: _Work, positions: wp.array[wp.vec3], quad: int, other: int, low: wp.vec3, high: wp.vec3):
-    pair = int(0)
-    while pair < 4:  # Not unrolled: each copy of the test is long.
-        theirs = _half(work, other, int(work.turns[other]), pair >> 1)
-        other_low, other_high = box_of(positions, theirs)
-        if boxes_meet(low, high, other_low, other_high):
-            if collide(positions, _half(work, quad, int(work.turns[quad]), pair & 1), theirs):
-                return True
-        pair += 1
+def _straddles(work: _Work, positions: wp.array[wp.vec3], face: wp.vec3i, quad: int):
+    """Tell whether a quad has corners on both sides of a triangle's plane."""
+    origin = positions[face[0]]
+    normal, low, high = wp.cross(positions[face[1]] - origin, positions[face[2]] - origin), float(0.0), float(0.0)
+    for corner in range(4):
+        vertex = work.corners[quad * 4 + corner]
+        height = wp.where(vertex == face[1] or vertex == face[2], 0.0, wp.dot(positions[vertex] - origin, normal))
+        low, high = smaller(low, height), larger(high, height)
+    return low < 0.0 and high > 0.0
+
+
+@wp.func
+def _quads_collide(work: _Work, positions: wp.array[wp.vec3], quad: int, other: int):
+    half = int(0)
+    while half < 2:  # Not unrolled: each copy of the test is long.
+        own, theirs = _half(work, quad, int(work.turns[quad]), half), int(0)
+        while theirs < 2 and _straddles(work, positions, own, other):
+            face = _half(work, other, int(work.turns[other]), theirs)
+            if _straddles(work, positions, face, quad):
+                if collide(positions, own, face):
+                    return True
+            theirs += 1
+        half += 1
     return False
+
+
+@wp.func
+def _quad_box(work: _Work, positions: wp.array[wp.vec3], quad: int):
+    low, high = box_of(positions, _half(work, quad, 0, 0))
+    return lowest(low, positions[work.corners[quad * 4 + 3]]), highest(high, positions[work.corners[quad * 4 + 3]])
+
+
+@wp.func
+def _test_edges(
+    crossings: Crossings,
+    work: _Work,
+    positions: wp.array[wp.vec3],
+    quad: int,
+    low: wp.vec3,
+    high: wp.vec3,
+    slot: int,
+    window: wp.uint64,
+):
+    edges = crossings.edges[slot] & window
+    while edges != NONE:
+        other = crossing_index(crossings, slot, lowest_bit(edges))
+        edges = edges & (edges - ONE)
+        if wp.dot(work.normals[quad], work.normals[other]) < _SMOOTH:
+            other_low, other_high = _quad_box(work, positions, other)
+            if boxes_meet(low, high, other_low, other_high):
+                if _quads_collide(work, positions, quad, other):
+                    _blame(work, quad)
+                    _blame(work, other)
 
 
 @wp.kernel
 def _find_collisions_kernel(
-    first: int,
-    grid: Grid,
-    crossings: Crossings,
-    work: _Work,
-    turn: int,
-    positions: wp.array[wp.vec3],
-    hits: wp.array[int],
+    first: int, grid: Grid, crossings: Crossings, work: _Work, listed: wp.array[int], positions: wp.array[wp.vec3]
 ):
-    quad = first + wp.tid()
-    if not _has_moved(work, quad, turn):
-        return
-    low, high = box_of(positions, _half(work, quad, 0, 0))
-    low, high = lowest(low, positions[work.corners[quad * 4 + 3]]), highest(high, positions[work.corners[quad * 4 + 3]])
+    quad = listed[first + wp.tid()]
+    low, high = _quad_box(work, positions, quad)
     near, far = wp.vec3i(), wp.vec3i()
     for axis in range(3):
-        near[axis] = int(wp.floor(low[axis] - 1.0))
-        far[axis] = int(wp.floor(high[axis] + 1.5))
-    for i in range(near[0] >> 3, (far[0] >> 3) + 1):
-        for j in range(near[1] >> 3, (far[1] >> 3) + 1):
-            for k in range(near[2] >> 3, (far[2] >> 3) + 1):
-                leaf, origin = find(grid, wp.vec3i(i, j, k)), wp.vec3i(i, j, k) * 8
-                window = _window(near - origin, far - origin)
-                stop = wp.where(leaf < grid.count, wp.min(far[0] - origin[0], 7) + 1, 0)
-                for slot in range(edge_slot(leaf, wp.max(near[0] - origin[0], 0), 0), edge_slot(leaf, stop, 0)):
-                    edges = crossings.edges[slot] & window
-                    while edges != NONE:
-                        other = crossing_index(crossings, slot, lowest_bit(edges))
-                        edges = edges & (edges - ONE)
-                        # Unfolded quads that face alike belong to one sheet.
-                        if wp.dot(work.normals[quad], work.normals[other]) < 0.8:
-                            if _quads_collide(work, positions, quad, other, low, high):
-                                # Every thread writes the same number, so it does not matter which is last.
-                                work.faulty[quad] = turn + 1
-                                work.faulty[other] = turn + 1
-                                hits[0] = 1
-
-
-@wp.kernel
-def _mend_kernel(first: int, work: _Work, turn: int, positions: wp.array[wp.vec3], mended: wp.array[wp.vec3]):
-    vertex = first + wp.tid()
-    corner, middle, count, latest = int(work.anchors[vertex]), wp.vec3(), float(0.0), int(0)
-    p, plain = wp.vec3(positions[vertex]), work.plain[vertex]
-    while True:
-        latest = wp.max(latest, work.faulty[corner >> 2])
-        middle += positions[work.corners[quad_step(corner, 1)]] - p
-        count += 1.0
-        corner = around(work.twins, corner)
-        if corner == work.anchors[vertex]:
-            break
-    if latest > turn and turn < _SLIDING_ROUNDS:
-        slid, _is_feature = _meeting_point(work, vertex, p + middle * (0.7 / count))
-        p = _guarded(work, vertex, slid)
-        work.moved[vertex] = turn + 2
-    elif latest > turn and wp.length_sq(p - plain) > 0.0:
-        p = wp.where(turn < _SLIDING_ROUNDS + 3, p + (plain - p) * 0.3, plain)
-        work.moved[vertex] = turn + 2
-    mended[vertex] = p
+        near[axis] = int(wp.floor(low[axis] - 0.3))
+        far[axis] = int(wp.floor(high[axis] + 1.2))
+    # Most quads have moved a little, and have no lattice edge nearby that runs against them: they are alone.
+    facing = work.normals[quad]
+    steepest = int(wp.argmax(wp.abs(facing)))
+    against = wp.where(facing[steepest] > 0.0, ALL, NONE)
+    home = home_at(grid, cell_of(near))
+    is_crowded = _farthest_move(work, positions, quad) > _BOLD
+    for half in range(2):
+        is_crowded = is_crowded or _uprightness(positions, _half(work, quad, int(work.turns[quad]), half), facing) < 0.7
+    for turn in range(int(is_crowded), 2):
+        if turn == 1 and not is_crowded:
+            return
+        for i in range(near[0] >> 3, (far[0] >> 3) + 1):
+            for j in range(near[1] >> 3, (far[1] >> 3) + 1):
+                for k in range(near[2] >> 3, (far[2] >> 3) + 1):
+                    leaf, origin = find_from(grid, home, wp.vec3i(i, j, k)), wp.vec3i(i, j, k) * 8
+                    window, start = _window(near - origin, far - origin), wp.max(near[0] - origin[0], 0)
+                    stop = wp.where(leaf < grid.count, wp.min(far[0] - origin[0], 7) + 1, 0)
+                    for x in range(start, wp.where(turn == 0, stop, 0)):
+                        edges = crossings.edges[edge_slot(leaf, x, steepest)] & window
+                        is_crowded = is_crowded or (edges & (grid.masks[leaf, x] ^ against)) != NONE
+                    for slot in range(edge_slot(leaf, start, 0), edge_slot(leaf, stop * turn, 0)):
+                        _test_edges(crossings, work, positions, quad, low, high, slot, window)
 
 
 def sharpen(surface: Surface, rings: Rings, tangents: Tangents) -> Rings:
     """Give the mesh with new positions. It takes over the other arrays of `rings`."""
-    work, device, quads, vertices = _Work(), rings.corners.device, len(tangents.points), len(rings.positions)
+    work, device, quads, positions = _Work(), rings.corners.device, len(tangents.points), wp.clone(rings.positions)
     work.corners, work.twins, work.anchors, work.plain = rings.corners, rings.twins, rings.anchors, rings.positions
     work.points, work.normals = tangents.points, empty(quads, wp.vec3, device)
-    work.is_true = empty(quads, wp.bool, device)
-    work.moved, work.faulty = empty(vertices, wp.int32, device), full(quads, 0, wp.int32, device)
-    work.turns, (positions, spare) = (
-        full(quads, 0, wp.int8, device),
-        (empty(vertices, wp.vec3, device) for _ in range(2)),
-    )
-    launch(_trust_normals_kernel, quads, tangents.normals, work, work.normals, cost=20)
-    launch(_place_vertices_kernel, vertices, work, positions, cost=40)
-    for turn in range(40):
-        alarm = full(1, 0, wp.int32, device)
-        launch(_find_folds_kernel, quads, work, turn, positions, alarm, cost=5)
-        launch(_find_collisions_kernel, quads, *surface, work, turn, positions, alarm, cost=30 if turn == 0 else 5)
-        if not read_back(alarm)[0]:
-            break
-        launch(_mend_kernel, vertices, work, turn, positions, spare, cost=15)
-        positions, spare = spare, positions
+    work.turns, work.suspects, work.unchecked = (full(quads, 0, wp.bool, device) for _ in range(3))
+    work.restless = full(len(positions), 0, wp.bool, device)
+    launch(_trust_normals_kernel, quads, tangents.normals, work, work.normals, cost=15)
+    for turn in count():
+        if len(vertices := marked(work.restless)) == 0:  # The costlier check waits until no quad is folded.
+            listed = marked(work.unchecked)
+            launch(_find_collisions_kernel, len(listed), *surface, work, listed, positions, cost=300)
+            if len(vertices := marked(work.restless)) == 0:
+                break
+        placed = empty(len(vertices), wp.vec3, device)
+        launch(_place_vertices_kernel, len(vertices), work, vertices, turn, positions, placed, cost=80)
+        launch(_move_vertices_kernel, len(vertices), work, vertices, placed, positions, cost=15)
+        listed = marked(work.suspects)
+        launch(_find_folds_kernel, len(listed), work, listed, positions, cost=50)
     turn_quads(rings, work.turns)
     return replace(rings, positions=positions)

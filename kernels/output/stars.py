@@ -7,11 +7,13 @@ listed under the triangle that now stands for it, so that errors are measured an
 import warp as wp
 
 from ..band import larger, smaller
+from ..bits import NONE, bit, bit_of
 from .rings import around, quad_step
 
 MOST_SPOKES = 12
 _THINNEST = 0.03
-_FLAT = 0.99999
+_LEVEL = 0.15  # Of the tolerance. A star that is level within this needs no closer look.
+_FLAT = 0.02  # One within this leaves no point to test later.
 _LONGEST_EDGE = 2.0  # Of the uniform mesh, nearly always.
 
 
@@ -27,6 +29,7 @@ class Shrinking:
     heads: wp.array[int]  # The first removed vertex under each face.
     links: wp.array[int]  # The next, for each removed vertex.
     on_border: wp.array[bool]
+    handles: wp.array[int]  # A corner at each vertex that may go in this round.
     quad_corners: wp.array[int]  # These three describe the uniform mesh, as in `Rings`.
     quad_twins: wp.array[int]
     anchors: wp.array[int]
@@ -51,6 +54,8 @@ class Star:
     slopes: wp.array[wp.vec3]  # Each gives a point's height above a triangle of the fan.
     borders: int  # A bit for each spoke.
     normal: wp.vec3
+    is_level: bool
+    is_flat: bool
     flatness: float  # The least cosine between `normal` and a triangle.
     thinnest: float
     stiffness: wp.mat33  # Gives the mean square by which a move of the centre leaves the triangles.
@@ -110,9 +115,22 @@ def star_at(mesh: Shrinking, scratch: Star, start: int):
 
 
 @wp.func
-def measured(given: Star):
+def measured(given: Star, tolerance: float):
     """Give a star with its normal and all that follows it."""
     star = given
+    up, last, relief = wp.vec3(), wp.vec3(star.rim[star.count - 1]), float(0.0)
+    for i in range(star.count):
+        up += wp.cross(last, star.rim[i])
+        last = wp.vec3(star.rim[i])
+    for i in range(star.count):
+        relief = larger(relief, wp.abs(wp.dot(star.rim[i], up)))
+    if relief < smaller(_LEVEL * tolerance, 0.1) * wp.length(up):
+        star.normal = wp.normalize(up)
+        star.is_level = True
+        star.is_flat = relief < smaller(_FLAT * tolerance, 0.01) * wp.length(up)
+        star.flatness = 1.0
+        star.thinnest = 0.2 * _THINNEST
+        return star
     total, stiffness, areas, thinnest = wp.vec3(), wp.mat33(), float(1e-12), float(1e9)
     for i in range(star.count):
         a, b = star.rim[i], star.rim[wrapped(star, i + 1)]
@@ -218,33 +236,37 @@ def stays_within(mesh: Shrinking, star: Star, target: int, tolerance: float, sla
     far = star.rim[int(wp.bit_count(wp.uint64((others - 1) & ~others & 2047)))]
     if others != 0 and _gap(wp.vec3(), far, apex) > slack:
         return False
-    point, spoke = int(star.vertex), int(0)
-    while point >= 0:
-        if not _point_stays_within(mesh, star, point, target, tolerance):
+    point, spoke = wp.where(star.is_flat, -1, star.vertex), int(0)
+    while True:
+        while point < 0 and spoke < star.count:
+            point = mesh.heads[star.spokes[spoke] // 3]
+            spoke += 1
+        if point < 0:
+            break
+        if not _point_stays_within(mesh, star, point, target, (1.0 - 2.0 * _FLAT) * tolerance):
             return False
         if others != 0 and mesh.on_border[point]:
             p = mesh.positions[point] - star.centre
             if _gap(p, far, apex) > slack and smaller(_gap(p, wp.vec3(), far), _gap(p, wp.vec3(), apex)) <= slack:
                 return False
         point = mesh.links[point]
-        while point < 0 and spoke < star.count:
-            point = mesh.heads[star.spokes[spoke] // 3]
-            spoke += 1
     return True
 
 
 @wp.func
 def keeps_topology(mesh: Shrinking, star: Star, target: int):
     """Tell whether the vertex that stays is joined to no more of the rim than its two neighbours there."""
-    start = next_corner(star.spokes[target])
+    start, sieve = next_corner(star.spokes[target]), wp.uint64(NONE)
+    for i in range(2, star.count - 1):
+        sieve = sieve | bit(star.ends[wrapped(star, target + i)] & 63)
     corner, shared, count = int(start), int(0), int(0)
     while count == 0 or corner != start:
         end = mesh.corners[next_corner(corner)]
-        for i in range(star.count):
-            shared += int(star.ends[i] == end)
+        for i in range(2, (star.count - 1) * bit_of(sieve, end & 63)):
+            shared += int(star.ends[wrapped(star, target + i)] == end)
         corner = mesh.twins[previous_corner(corner)]
         count += 1
-    return shared == 2 and count + star.count > 6  # A tetrahedron is the least that a shell can be.
+    return shared == 0 and count + star.count > 6  # A tetrahedron is the least that a shell can be.
 
 
 @wp.func
@@ -275,7 +297,7 @@ def collapse(mesh: Shrinking, star: Star, target: int):
             _list_point(mesh, star, target, point)
             point = following
     mesh.on_border[star.vertex] = star.borders != 0
-    if star.flatness < _FLAT or star.borders != 0:  # No error is ever largest in the middle of a plane.
+    if not star.is_flat or star.borders != 0:
         _list_point(mesh, star, target, star.vertex)
 
     after, before = star.spokes[target], star.spokes[wrapped(star, target + count - 1)]
@@ -292,5 +314,11 @@ def collapse(mesh: Shrinking, star: Star, target: int):
         mesh.corners[star.spokes[wrapped(star, target + i)]] = star.ends[target]
     _join(mesh, mesh.twins[next_corner(after)], star.spokes[wrapped(star, target + 1)])
     _join(mesh, mesh.twins[next_corner(before)], previous_corner(star.spokes[wrapped(star, target + count - 2)]))
+    mesh.handles[star.vertex] = -1
+    mesh.handles[star.ends[target]] = star.spokes[wrapped(star, target + 1)]
+    mesh.handles[star.ends[wrapped(star, target + 1)]] = next_corner(star.spokes[wrapped(star, target + 1)])
+    mesh.handles[star.ends[wrapped(star, target + count - 1)]] = previous_corner(
+        star.spokes[wrapped(star, target + count - 2)]
+    )
     mesh.corners[after // 3 * 3] = -1
     mesh.corners[before // 3 * 3] = -1

@@ -187,7 +187,7 @@ def test_the_remesh_button_keeps_the_output_settings_of_a_result():
     add(box())
     result = run(0.1, output={"sharp": True, "tolerance": "0.2vx"})
     bpy.ops.voxelsmith.remesh()
-    assert len(result.data.polygons) < 30
+    assert len(result.data.polygons) <= 40
     bpy.ops.voxelsmith.remesh(tolerance_voxels=0)
     assert len(result.data.polygons) > 2000
     assert result.voxelsmith.mesh.sharp

@@ -2,9 +2,21 @@
 
 from functools import cache
 
+import bpy
+import igl
 import numpy as np
 import pytest
-from checks import assert_solid, distances, gaps, genus, samples_near, shell_volumes, signed_distances, volume
+from checks import (
+    assert_solid,
+    crossing_pairs,
+    distances,
+    gaps,
+    genus,
+    samples_near,
+    shell_volumes,
+    signed_distances,
+    volume,
+)
 from objects import add, read_file, world_mesh
 from shapes import data_file, surface_points
 
@@ -75,3 +87,29 @@ def test_cloth_stays_a_sheet():
 
 def test_jaw_keeps_its_cavity():
     assert np.sign(shell_volumes(convert("compliant_jaw.stl", 400)[2])).tolist() == [1, -1]
+
+
+def test_sharp_follows_the_fandisk():
+    source, level_set, _, size = convert("fandisk.obj", 200)
+    points = igl.random_points_on_mesh(100_000, source[0].astype(float), source[1].astype(np.int64), 0)[2]
+    assert np.quantile(distances(points, level_set.to_mesh(sharp=True)), 0.999) < 0.15 * size
+
+
+@pytest.mark.parametrize("name", SCANS + CAD + OTHERS)
+def test_fewer_faces_never_cross(name):
+    _, level_set, plain, size = convert(name, 80)
+    for settings in ({"tolerance": 0.25 * size}, {"sharp": True, "tolerance": 2 * size}):
+        result = level_set.to_mesh(**settings)
+        assert_solid(result)
+        assert genus(result) == genus(plain)
+        assert crossing_pairs(result) == 0
+
+
+@pytest.mark.parametrize("name", ["fandisk.obj", "skull.ply"])
+def test_fewer_faces_than_the_modifier_are_also_truer(name):
+    source, level_set, _, size = convert(name, 128)
+    modifier = (peer := add(source)).modifiers.new("Remesh", "REMESH")
+    modifier.voxel_size, modifier.adaptivity = size, 0.1
+    count, points = len(peer.evaluated_get(bpy.context.evaluated_depsgraph_get()).data.polygons), surface_points(source)
+    ours, theirs = (distances(points, each) for each in (level_set.to_mesh(max_faces=count // 2), world_mesh(peer)))
+    assert np.mean(ours**2) < np.mean(theirs**2)
