@@ -29,6 +29,13 @@ def as_count(value: Any, name: str, minimum: int, maximum: int) -> int:
     return int(as_number(value, name, minimum, maximum))
 
 
+def as_reach(connectivity: Any, iterations: Any) -> tuple[int, int]:
+    """Give the two settings of morphology."""
+    if not isinstance(connectivity, Integral) or connectivity not in (6, 18, 26):
+        raise VoxelsmithError(f"Expected connectivity as 6, 18 or 26, got {connectivity!r}")
+    return int(connectivity), as_count(iterations, "iterations", 0, 1 << 62)
+
+
 def as_choice(value: Any, name: str, choices: Collection[str]) -> str:
     """Give one of `choices`."""
     if not isinstance(value, str) or value not in choices:

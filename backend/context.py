@@ -9,6 +9,8 @@ import warp as wp
 
 from ..kernels.grid import UNION
 from . import cache
+from .body import Body
+from .clouds import CloudBody, finite_cloud
 from .costs import BAND_BYTES
 from .errors import VoxelsmithError, unknown
 from .inputs import Geometry, Job, PlacedVolume, digest
@@ -42,16 +44,27 @@ class Context:
         """How many times larger a preview's voxels are than the recipe's."""
         return self.lattice.voxel_size / self.scale.voxel_size
 
+    @property
+    def _point_radius(self) -> float:
+        return self.job.recipe.point_radius.resolve(self.scale) / self.lattice.voxel_size
+
     def key_of(self, item: Geometry | Step) -> tuple[object, ...]:
         """Give all that the result of converting some geometry, or of a step, depends on."""
         if isinstance(item, Geometry):
-            return item.key, self.lattice, self.job.recipe.surfaces, str(self.device)
+            return (
+                item.key,
+                self.lattice,
+                self.job.recipe.surfaces,
+                item.clouds and self._point_radius,
+                str(self.device),
+            )
         listings = listings_of(item).values()
         names = [name for listing in listings for name in listing.named()]
         found = tuple(table[name].key for name in names for table in (self.job.named, self.job.groups) if name in table)
         return (
             item,
             self.scale,
+            self._point_radius,
             found,
             any(listing.items for listing in listings) and digest(self.job.frame, self.job.down),
         )
@@ -62,7 +75,9 @@ class Context:
         """Convert geometry, whose checked `mesh` may be at hand, unless that has been done before."""
 
         def convert() -> LevelSet:
-            shapes = [primitive_body(each, self.lattice, self.device) for each in geometry.primitives]
+            shapes: list[Body] = [primitive_body(each, self.lattice, self.device) for each in geometry.primitives]
+            if geometry.clouds:
+                shapes.append(CloudBody(finite_cloud(geometry)[0], self.lattice, self._point_radius, self.device))
             if not (checked := mesh or mesh_of(geometry, self.device)):
                 return LevelSet(combine(UNION, *shapes), self.lattice)
             origin = Origin(geometry, self.lattice) if len(geometry.faces) else None
@@ -136,9 +151,13 @@ class Context:
 
 
 def mesh_of(geometry: Geometry, device: wp.Device | str | None) -> SourceMesh | None:
-    """Give the faces of some geometry together with the surfaces of its volumes, or None if it has only shapes."""
+    """Give the faces of some geometry and of its volumes, or None if it has only shapes and points."""
     whole = Geometry.of([replace(geometry, looks=Looks()), *(_surface_of(each, device) for each in geometry.volumes)])
-    return None if whole.primitives and len(whole.faces) == 0 else source_mesh(whole.vertices, whole.faces)
+    return (
+        None
+        if (whole.primitives or whole.clouds) and len(whole.faces) == 0
+        else source_mesh(whole.vertices, whole.faces)
+    )
 
 
 def _surface_of(volume: PlacedVolume, device: wp.Device | str | None) -> Geometry:

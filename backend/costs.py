@@ -7,3 +7,4 @@ SHARP_BYTES = 60
 REDUCING_BYTES = 200
 PLANE_BYTES = 12  # For each lattice plane that a triangle crosses: its entries in the leaves' lists.
 TRIANGLE_BYTES = 250
+CELL_BYTES = 30  # For each cell that is listed.

@@ -1,8 +1,8 @@
 """Choose where kernels run, and fall back to the CPU when a GPU fails."""
 
 from collections.abc import Callable
-from functools import cache
-from typing import TypeVar
+from functools import cache, wraps
+from typing import ParamSpec, TypeAlias, TypeVar
 
 import warp as wp
 
@@ -11,6 +11,8 @@ from .errors import VoxelsmithError, unknown
 from .limits import TooLargeError, within_memory
 from .report import count_of
 
+DeviceName: TypeAlias = str | wp.Device | None
+_Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")
 _OLDEST_ARCHITECTURE = 75
 
@@ -47,6 +49,17 @@ def _why_no_gpu() -> str:
 
 def describe(device: wp.Device) -> str:
     return device.name if device.is_cuda else f"CPU, {count_of(thread_count.get(), 'thread', 'threads')}"
+
+
+def threaded(method: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
+    """Let the launches of a public method share one pool of threads, and refuse it if memory runs out."""
+
+    @wraps(method)
+    def run(*args: _Arguments.args, **kwargs: _Arguments.kwargs) -> _Result:
+        with threads(), within_memory():
+            return method(*args, **kwargs)
+
+    return run
 
 
 def run_with_fallback(

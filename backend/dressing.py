@@ -15,8 +15,6 @@ from .looks import FACE_SET, IS_FLAT, MATERIAL, Layer, Looks
 from .origins import UNTAGGED, Origin
 from .tools.patch import Patch
 
-_BLENDED = "FLOAT", "FLOAT2", "FLOAT4", "FLOAT_VECTOR", "FLOAT_COLOR", "BYTE_COLOR", "GROUP"
-
 
 class Wardrobe:
     """All the faces that a body with origins descends from, as one mesh."""
@@ -85,19 +83,24 @@ class Wardrobe:
                 layers[name] = replace(layer, values=layer.values.take(faces, axis=0))
             elif anchored:
                 values = self._at_anchors(layer, anchored[0], anchored[1 + layer.is_at_corners])
-                members = np.flatnonzero(values > 0) if layer.kind == "GROUP" else None
-                layers[name] = replace(layer, values=values if members is None else values[members], members=members)
+                layers[name] = replace(layer, values=values).as_result()
         return replace(self.looks, layers=layers)
+
+    def uvs_at(self, anchors: Anchors) -> wp.array | None:
+        """Give [map, anchor], or None without a UV map."""
+        every = upload(np.arange(len(anchors.triangles)), wp.int32, self._body.device)
+        maps = [self._at_anchors(each, anchors, every) for each in self.looks.layers.values() if each.is_uv_map]
+        return upload(np.stack(maps), wp.vec2, self._body.device) if maps else None
 
     def _faces_of(self, triangles: np.ndarray | slice) -> np.ndarray:
         return (self.origin.triangles[2][:, 0] // self.origin.geometry.faces.shape[1])[triangles]
 
     def _at_anchors(self, layer: Layer, anchors: Anchors, picked: wp.array) -> np.ndarray:
         rows, values = self.origin.triangles[1 + layer.is_at_corners], layer.values.reshape(-1, layer.values.shape[-1])
-        if layer.kind in _BLENDED and layer.domain != "EDGE":
+        if layer.is_blended:
             uploaded = (
                 upload(rows, wp.vec3i, picked.device),
-                upload(values.squeeze(), CHANNELS[values.shape[1]], picked.device),
+                upload(values[:, 0] if values.shape[1] == 1 else values, CHANNELS[values.shape[1]], picked.device),
             )
             return read_back(interpolate(anchors, picked, *uploaded)).reshape(len(picked), -1)
         weights = read_back(anchors.weights)

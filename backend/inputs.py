@@ -54,6 +54,7 @@ class Geometry:
     origins: np.ndarray = field(default_factory=lambda: np.empty((0, 3)))
     weights: np.ndarray | None = None  # One for each vertex, where this stands for a vertex group.
     looks: Looks = field(default_factory=Looks)
+    clouds: tuple["Geometry", ...] = ()  # Each has only vertices and their looks.
 
     @cached_property
     def key(self) -> tuple[object, ...]:
@@ -64,6 +65,7 @@ class Geometry:
             ),
             tuple((name, each.domain, each.kind, each.is_default) for name, each in self.looks.layers.items()),
             self.looks.materials,
+            tuple(each.key for each in self.clouds),
             self.primitives,
             tuple((each.content(), each.matrix) for each in self.volumes),
         )
@@ -85,13 +87,13 @@ class Geometry:
                 [(part.looks, len(part.vertices), part.faces) for part in parts if len(part.vertices)], width
             )
         primitives = tuple(each for part in parts for each in part.primitives)
-        return Geometry(
-            vertices, faces, primitives, tuple(each for part in parts for each in part.volumes), looks=looks
-        )
+        volumes = tuple(each for part in parts for each in part.volumes)
+        clouds = tuple(each for part in parts for each in part.clouds)
+        return Geometry(vertices, faces, primitives, volumes, looks=looks, clouds=clouds)
 
     @property
     def is_empty(self) -> bool:
-        return not (len(self.faces) or self.primitives or self.volumes)
+        return not (len(self.faces) or self.primitives or self.volumes or self.clouds)
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,11 @@ from functools import partial
 import numpy as np
 import warp as wp
 
+from ..kernels.binning import bounds
 from ..kernels.launch import CORES, thread_count
 from . import cache
+from .blocks import averaged, blocks, centres
+from .clouds import finite_cloud
 from .context import Context, mesh_of
 from .costs import BAND_BYTES, MESH_BYTES
 from .devices import choose_device, describe, run_with_fallback
@@ -18,14 +21,13 @@ from .errors import VoxelsmithError
 from .inputs import Geometry, Job
 from .lattice import Lattice, checked_voxel_size
 from .lengths import Scale
-from .level_set import LevelSet
 from .limits import memory_budget
 from .mesh import SourceMesh
 from .meshing import Form
 from .outputs import Output
 from .primitive import Primitive
-from .recipe import MeshOutput
-from .report import Report, announce, count_of, stage, timed_stages
+from .recipe import BlocksOutput, MeshOutput, PointsOutput
+from .report import Repairs, Report, announce, count_of, stage, timed_stages
 from .settings import blaming
 from .shapes import Shape
 from .tools.analytic import require_finite
@@ -51,9 +53,15 @@ def _run(job: Job, stages: dict[str, float]) -> tuple[Output, Report]:
     with stage("repair"):
         source = _with_listed_sources(job)
         mesh = run_with_fallback(partial(mesh_of, source), job.resources.device)[0]
-    scale, lattice = _lay_out(job, source, mesh)
+        cloud, lost_points = finite_cloud(source) if source.clouds else (None, 0)
+    scale, lattice = _lay_out(job, source, mesh, cloud)
 
-    def compute(device: wp.Device) -> tuple[LevelSet, Output]:
+    def compute(device: wp.Device) -> tuple[Repairs, Output]:
+        is_only_points = cloud and not (
+            mesh or source.primitives or steps or recipe.point_radius.value or job.volume_path
+        )
+        if cloud and is_only_points and isinstance(recipe.output, PointsOutput) and recipe.output.average:
+            return Repairs(), averaged(cloud, lattice, recipe.output.attributes, device)
         context = Context(job, scale, lattice, device)
         key, form = context.key_of(source), _form_of(context)
         extra = form.bytes_per_face + _looks_bytes(source) + BAND_BYTES * bool(steps or job.volume_path)
@@ -67,20 +75,25 @@ def _run(job: Job, stages: dict[str, float]) -> tuple[Output, Report]:
         announce("Writing the volume" if job.volume_path else "Meshing", 1 - 1 / (len(steps) + 2))
         if job.volume_path:
             level_set.save(job.volume_path, fog=getattr(recipe.output, "fog", False))
-        with blaming("Output"):
-            return level_set, level_set.to_output(form)
+        with blaming("Output"), stage("meshing", device):
+            if isinstance(recipe.output, BlocksOutput | PointsOutput) and not job.volume_path:
+                make = blocks if isinstance(recipe.output, BlocksOutput) else centres
+                return level_set.repairs, make(level_set.body, lattice, recipe.output.attributes)
+            return level_set.repairs, level_set.to_output(form)
 
-    (level_set, result), device, note = run_with_fallback(compute, job.resources.device)
-    invalid = level_set.repairs.invalid_vertices
+    (repairs, result), device, note = run_with_fallback(compute, job.resources.device)
+    repairs += Repairs(invalid_vertices=lost_points)
+    invalid = repairs.invalid_vertices
     warning = f"Dropped the faces at {count_of(invalid, 'vertex', 'vertices')} whose position is not a finite number"
     return result, Report(
         voxel_size=scale.voxel_size,
         longest_side=scale.longest_side,
         volume=result.volume,
         faces=len(result.faces),
+        vertices=len(result.positions),
         device=describe(device),
         device_note=note,
-        repairs=level_set.repairs,
+        repairs=repairs,
         seconds=time.perf_counter() - start,
         stages=stages,
         warnings=(warning,) if invalid else (),
@@ -115,13 +128,28 @@ def _with_listed_sources(job: Job) -> Geometry:
     return Geometry.of(parts)
 
 
-def _lay_out(job: Job, source: Geometry, mesh: SourceMesh | None) -> tuple[Scale, Lattice]:
-    corners = np.concatenate([each.box for each in source.primitives] + ([[mesh.low, mesh.high]] if mesh else []))
+def _lay_out(job: Job, source: Geometry, mesh: SourceMesh | None, cloud: Geometry | None) -> tuple[Scale, Lattice]:
+    boxes = [each.box for each in source.primitives] + ([[mesh.low, mesh.high]] if mesh else [])
+    if cloud:
+        radius = job.recipe.point_radius
+        margin = 0 if radius.unit in ("vx", "%") else radius.resolve(Scale(job.metres_per_unit, np.nan))
+        boxes.append(bounds(cloud.vertices) + margin * np.array([[-1], [1]]))
+    corners = np.concatenate(boxes)
     require_finite(corners)
     scale = Scale(job.metres_per_unit, float(np.ptp(corners, axis=0).max()))
-    voxel_size = checked_voxel_size(job.recipe.voxel_size.resolve(scale), scale.longest_side)
-    size = max(voxel_size, _preview_size(mesh, scale.longest_side)) if job.is_preview else voxel_size
-    return replace(scale, voxel_size=voxel_size), Lattice.around(corners.min(axis=0), corners.max(axis=0), size)
+    voxel_size = job.recipe.voxel_size.resolve(scale)
+    if scale.longest_side == 0 and not voxel_size > 0:
+        raise VoxelsmithError("The points all lie in one place, so the voxel size must be given as a length")
+    voxel_size = checked_voxel_size(voxel_size, scale.longest_side or voxel_size)
+    size = (
+        max(voxel_size, _preview_size(mesh, scale.longest_side))
+        if job.is_preview and scale.longest_side
+        else voxel_size
+    )
+    lattice = Lattice.around(corners.min(axis=0), corners.max(axis=0), size)
+    if job.recipe.shows_cells:  # Cubes then meet at the source's origin, and a box of whole voxels keeps its size.
+        lattice = replace(lattice, origin=(size / 2,) * 3)
+    return replace(scale, voxel_size=voxel_size), lattice
 
 
 def _preview_size(mesh: SourceMesh | None, longest_side: float) -> float:

@@ -3,9 +3,9 @@
 import os
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
-from functools import cached_property, wraps
+from functools import cached_property
 from pathlib import Path
-from typing import Any, ParamSpec, TypeAlias, TypeVar, get_args
+from typing import Any, get_args
 
 import numpy as np
 import warp as wp
@@ -14,23 +14,25 @@ from ..kernels import lookup
 from ..kernels.arrays import read_back, upload
 from ..kernels.band import Band
 from ..kernels.binning import MAX_COORDINATE
-from ..kernels.grid import DIFFERENCE, INTERSECTION, UNION
+from ..kernels.grid import DIFFERENCE, INTERSECTION, UNION, Grid
 from ..kernels.ingest import narrowed
 from ..kernels.launch import threads
+from ..kernels.occupancy.shadows import fill_shadows
 from ..kernels.transfer import transfer
 from . import dense, nanovdb, vdb
-from .arguments import as_array, as_choice, as_count, as_finite_points, as_number, as_points
+from .arguments import as_array, as_choice, as_count, as_finite_points, as_number, as_points, as_reach
 from .body import Body
 from .costs import BAND_BYTES
-from .devices import choose_device, run_with_fallback
+from .devices import DeviceName, choose_device, run_with_fallback, threaded
 from .errors import VoxelsmithError
 from .fields import FieldBody, user_field
 from .files import VOLUME_SUFFIXES, replacing
 from .lattice import Lattice, checked_voxel_size
 from .lengths import Scale
-from .limits import Estimate, require_fit, within_memory
+from .limits import Estimate, require_fit
 from .mesh import checked_faces, source_mesh
 from .meshing import Form, mesh_body, quad_mesh
+from .occupancy import operations
 from .outputs import Output, QuadMesh
 from .primitive import Primitive
 from .references import parse_shape
@@ -43,19 +45,6 @@ from .tools.analytic import primitive_body, require_finite
 from .tools.exterior import Exterior
 from .tools.masks import Mask
 from .volumes import ForeignField, read_field
-
-DeviceName: TypeAlias = str | wp.Device | None
-_Arguments = ParamSpec("_Arguments")
-_Result = TypeVar("_Result")
-
-
-def _threaded(method: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
-    @wraps(method)
-    def run(*args: _Arguments.args, **kwargs: _Arguments.kwargs) -> _Result:
-        with threads(), within_memory():
-            return method(*args, **kwargs)
-
-    return run
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -150,7 +139,7 @@ class LevelSet:
         return cls(body, lattice, width)
 
     @classmethod
-    @_threaded
+    @threaded
     def from_dense(
         cls,
         values: Any,
@@ -176,7 +165,7 @@ class LevelSet:
         return cls._from_values(band, lattice, width, keep_values=threshold is None)
 
     @classmethod
-    @_threaded
+    @threaded
     def from_volume(
         cls, volume: wp.Volume, *, threshold: float | None = None, half_width: float | None = None
     ) -> "LevelSet":
@@ -184,7 +173,7 @@ class LevelSet:
         return cls._from_foreign(read_field([nanovdb.candidate(volume)], None, threshold, volume.device), half_width)
 
     @classmethod
-    @_threaded
+    @threaded
     def load(
         cls,
         path: str | os.PathLike[str],
@@ -316,7 +305,7 @@ class LevelSet:
         surfaces = operand.body.surfaces if isinstance(operand.body, Solid) else "solid"
         return make_solid(mesh, self.lattice, surfaces, BAND_BYTES, self.device)[0]
 
-    @_threaded
+    @threaded
     def offset(self, distance: float, *, mask: Any = None) -> "LevelSet":
         """Move the surface outward by `distance`, or inward if that is negative.
 
@@ -327,29 +316,29 @@ class LevelSet:
             return self._with(offset.offset(self.body, voxels))
         return self._with(offset.masked_offset(self.body, voxels, self._mask(mask)))
 
-    @_threaded
+    @threaded
     def open(self, distance: float) -> "LevelSet":
         """Remove what a ball of radius `distance` cannot reach from inside."""
         return self._with(offset.opening(self.body, self._voxels(distance, "distance", grows=False)))
 
-    @_threaded
+    @threaded
     def close(self, distance: float) -> "LevelSet":
         """Fill what a ball of radius `distance` cannot reach from outside."""
         return self._with(offset.closing(self.body, self._voxels(distance, "distance")))
 
-    @_threaded
+    @threaded
     def thicken(self, thickness: float) -> "LevelSet":
         """Give sheets and thin parts at least `thickness`, and leave the rest alone."""
         return self._with(offset.thicken(self.body, self._voxels(thickness, "thickness")))
 
-    @_threaded
+    @threaded
     def smooth(self, method: str = "taubin", iterations: int = 5, *, mask: Any = None) -> "LevelSet":
         """Smooth by "taubin", "mean_curvature", "gaussian" or "median". See `offset` for `mask`."""
         settings = as_choice(method, "method", get_args(Method)), as_count(iterations, "iterations", 0, MAX_ITERATIONS)
         self._require(bands=4)
         return self._with(smooth.smooth(self.body, *settings, None if mask is None else self._mask(mask)))
 
-    @_threaded
+    @threaded
     def redistance(
         self,
         band: float | None = None,
@@ -391,7 +380,7 @@ class LevelSet:
         """Keep what lies in every one of `operands`. See `union`."""
         return self._combine(INTERSECTION, operands, blend, profile, clearance)
 
-    @_threaded
+    @threaded
     def _combine(
         self, operation: int, operands: Iterable[Any], blend: float, profile: str, clearance: float
     ) -> "LevelSet":
@@ -405,13 +394,13 @@ class LevelSet:
             return self._with(csg.combine(operation, self.body, *bodies))
         return self._with(csg.blend(operation, [self.body, *bodies], radius, is_round))
 
-    @_threaded
+    @threaded
     def fill_cavities(self, seal: float = 0) -> "LevelSet":
         """Fill the cavities. Openings narrower than `seal` count as shut."""
         body = islands.plug_openings(self.body, width) if (width := self._voxels(seal, "seal")) else self.body
         return self._with(islands.fill_cavities(body)[0])
 
-    @_threaded
+    @threaded
     def remove_islands(self, min_volume: float | None = None, *, min_share: float = 0.01) -> "LevelSet":
         """Remove the pieces under `min_volume`, or without one those under `min_share` of the largest."""
         share = as_number(min_share, "min_share", 0, 1)
@@ -419,12 +408,12 @@ class LevelSet:
         body, removed = islands.remove_islands(self.body, *limits)
         return self._with(body, islands_removed=removed)
 
-    @_threaded
+    @threaded
     def split_islands(self) -> list["LevelSet"]:
         """Give each connected piece with its cavities, largest first."""
         return [self._with(body) for body in islands.split(self.body)]
 
-    @_threaded
+    @threaded
     def hollow(
         self,
         thickness: float,
@@ -463,7 +452,31 @@ class LevelSet:
             return replace(result, _exterior=Exterior.of(self.body, made, wall, holes.radius, self.lattice))
         return result
 
-    @_threaded
+    def dilate_voxels(self, connectivity: int = 6, iterations: int = 1) -> "LevelSet":
+        """As `Voxels.dilate`, on the samples that are inside. The five methods that follow are its like."""
+        return self._with_cells(operations.morph, *as_reach(connectivity, iterations), 1)
+
+    def erode_voxels(self, connectivity: int = 6, iterations: int = 1) -> "LevelSet":
+        return self._with_cells(operations.morph, *as_reach(connectivity, iterations), -1)
+
+    def close_voxels(self, connectivity: int = 6, iterations: int = 1) -> "LevelSet":
+        return self._with_cells(operations.morph, *as_reach(connectivity, iterations), 1, -1)
+
+    def open_voxels(self, connectivity: int = 6, iterations: int = 1) -> "LevelSet":
+        return self._with_cells(operations.morph, *as_reach(connectivity, iterations), -1, 1)
+
+    def surface_voxels(self, connectivity: int = 6, iterations: int = 1) -> "LevelSet":
+        return self._with_cells(operations.shell, *as_reach(connectivity, iterations))
+
+    def fill_orthographic(self) -> "LevelSet":
+        return self._with_cells(fill_shadows)
+
+    @threaded
+    def _with_cells(self, change: Callable[..., Grid], *settings: int) -> "LevelSet":
+        grid = change(self.body.grid, *settings)
+        return self if grid is self.body.grid else self._with(operations.body_of(grid, self.body))
+
+    @threaded
     def sample(self, points: Any, *, gradients: bool = False) -> np.ndarray | tuple[np.ndarray, np.ndarray]:
         """Interpolate values at `points`, (n, 3), and with `gradients` give those too.
 
@@ -476,13 +489,13 @@ class LevelSet:
         values = results[:, 3] * np.float32(self.voxel_size)
         return (values, results[:, :3]) if gradients else values
 
-    @_threaded
+    @threaded
     def to_quads(self) -> QuadMesh:
         """Give the surface in the arrays that Blender stores, which are read-only."""
         with stage("meshing"):
             return quad_mesh(self.body, self.lattice)
 
-    @_threaded
+    @threaded
     def to_output(self, form: Form) -> Output:
         """Give the mesh that a recipe ends in."""
         if form.sharp or form.tolerance or form.max_faces:
@@ -509,17 +522,17 @@ class LevelSet:
             )
         return self.to_output(form).arrays()
 
-    @_threaded
+    @threaded
     def to_dense(self, padding: int = 1) -> dense.DenseField:
         """Give the box around the band, and `padding` samples more, as float32 indexed [z, y, x]."""
         return dense.to_dense(self._band, self.lattice, as_count(padding, "padding", 0, 1024))
 
-    @_threaded
+    @threaded
     def to_volume(self, device: DeviceName = None) -> wp.Volume:
         """Give a float `warp.Volume`, by default on this level set's device."""
         return nanovdb.to_volume(self._band, self.lattice, choose_device(device or self.device)[0])
 
-    @_threaded
+    @threaded
     def save(self, path: str | os.PathLike[str], *, fog: bool = False) -> None:
         """Write a .vdb or .nvdb file, whole or not at all. With `fog`, a .vdb also gets a density."""
         suffix = Path(path).suffix.lower()

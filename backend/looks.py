@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 MATERIAL, IS_FLAT, FACE_SET = "material_index", "sharp_face", ".sculpt_face_set"
+_BLENDED = "FLOAT", "FLOAT2", "FLOAT4", "FLOAT_VECTOR", "FLOAT_COLOR", "BYTE_COLOR", "GROUP"
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,17 @@ class Layer:
     @property
     def is_uv_map(self) -> bool:
         return (self.domain, self.kind) == ("CORNER", "FLOAT2")
+
+    @property
+    def is_blended(self) -> bool:
+        return self.kind in _BLENDED and self.domain != "EDGE"
+
+    def as_result(self) -> "Layer":
+        """Give a vertex group without the vertices that have no weight, and any other layer as it is."""
+        if self.kind != "GROUP":
+            return self
+        members = np.flatnonzero(self.values > 0)
+        return replace(self, values=self.values[members], members=members)
 
     @property
     def is_at_corners(self) -> bool:
@@ -71,6 +83,7 @@ def joined(parts: Sequence[tuple[Looks, int, np.ndarray]], width: int) -> Looks:
     materials = tuple(dict.fromkeys(name for looks, _, _ in parts for name in looks.materials))
     tables = [_renumbered(looks, materials) for looks, _, _ in parts]
     _share_defaults(tables)
+    _separate_face_sets(tables)
     layers = {}
     for name in dict.fromkeys(name for table in tables for name in table):
         first = next(table[name] for table in tables if name in table)
@@ -101,12 +114,28 @@ def _renumbered(looks: Looks, materials: tuple[str, ...]) -> dict[str, Layer]:
 
 def _share_defaults(tables: list[dict[str, Layer]]) -> None:
     """A mesh has one default UV map and colour, so the first of each must also hold the other parts' own."""
-    names: dict[bool, str] = {}
+    for is_uv_map in (True, False):
+        defaults = [
+            (table, name)
+            for table in tables
+            for name, each in table.items()
+            if each.is_default and each.is_uv_map == is_uv_map
+        ]
+        if len({name for _, name in defaults}) < 2:
+            continue
+        shared = defaults[0][1]
+        if any(name != shared and shared in table for table, name in defaults):
+            shared += " (All)"
+        for table, name in defaults:
+            table[name], table[shared] = replace(table[name], is_default=False), table[name]
+
+
+def _separate_face_sets(tables: list[dict[str, Layer]]) -> None:
+    last = 0
     for table in tables:
-        for name, layer in [each for each in table.items() if each[1].is_default]:
-            if (first := names.setdefault(layer.is_uv_map, name)) != name:
-                table[name] = replace(layer, is_default=False)
-                table.setdefault(first, layer)
+        if layer := table.get(FACE_SET):
+            table[FACE_SET] = replace(layer, values=layer.values + np.int32(max(last + 1 - layer.values.min(), 0)))
+            last = int(table[FACE_SET].values.max())
 
 
 def _spread(

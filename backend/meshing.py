@@ -18,7 +18,7 @@ from .costs import REDUCING_BYTES, SHARP_BYTES
 from .dressing import Wardrobe
 from .lattice import Lattice
 from .looks import Looks
-from .outputs import Output, QuadMesh, TriangleMesh
+from .outputs import Output, PolygonMesh, QuadMesh
 from .report import stage
 from .simplify import simplify
 
@@ -78,7 +78,8 @@ def mesh_body(body: Body, lattice: Lattice, form: Form) -> Output:
     kept: np.ndarray | slice = slice(None)
     if is_reduced:
         with stage("fewer faces", device):
-            work = Decimation.of(rings, anchored[2] if anchored else None, body.bounds)
+            wedges, uvs = (anchored[2], wardrobe.uvs_at(anchored[0])) if wardrobe and anchored else (None, None)
+            work = Decimation.of(rings, wedges, uvs, body.bounds)
             simplify(work, form.tolerance, form.max_faces if form.max_faces < body.faces else 0, form.limit)
     if is_reduced and work.faces < body.faces:
         corners, wedges, kept = work.arrays()
@@ -95,9 +96,9 @@ def mesh_body(body: Body, lattice: Lattice, form: Form) -> Output:
         return replace(mesh, looks=wardrobe.dress(wardrobe.tags[kept], anchored) if wardrobe else looks)
 
 
-def triangle_mesh(lattice: Lattice, positions: np.ndarray, triangles: np.ndarray) -> TriangleMesh:
+def triangle_mesh(lattice: Lattice, positions: np.ndarray, triangles: np.ndarray) -> PolygonMesh:
     sums = moments(positions.astype(float), triangles, np.zeros(len(triangles), np.int32), 1)
-    return TriangleMesh(lattice.zero, positions, triangles, float(sums.volume[0]), float(sums.area[0]))
+    return PolygonMesh(lattice.zero, positions, triangles, float(sums.volume[0]), float(sums.area[0]))
 
 
 def _renumbered(corners: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:

@@ -100,17 +100,44 @@ def to_volume(band: Band, lattice: Lattice, device: wp.Device) -> wp.Volume:
 
     header = np.frombuffer(buffer, _HEADER, 1)
     header["name"], header["grid_class"], header["active"] = GRID_NAME.encode(), _LEVEL_SET, np.count_nonzero(is_active)
-    header["checksum"], header["flags"] = 2**64 - 1, header["flags"] & ~np.uint32(_STATISTICS_FLAGS)  # None of either.
-    header["map"], header["voxel_size"], header["translation"] = (
-        [np.eye(3) * size, np.eye(3) / size],
-        size,
-        lattice.zero,
-    )
+    header["flags"] &= ~np.uint32(_STATISTICS_FLAGS)
+    _place(header, size, lattice.zero)
     header["world_bounds"] = lattice.zero + (_nodes(buffer, 3)["bounds"] + [[0], [1]]) * size
     return wp.Volume(upload(buffer, wp.uint8, device))
 
 
+def index_grid(cells: wp.array, size: float, centre: np.ndarray) -> wp.Volume:
+    """Give a grid whose active voxels are `cells`, with that at (0, 0, 0) around `centre`."""
+    device, mask = cells.device, None
+    if len(cells) == 0:  # Warp wants a point, but lets it be masked.
+        cells, mask = wp.zeros(1, wp.vec3i, device), wp.zeros(1, wp.int32, device)
+    tree = wp.Volume.allocate_by_voxels(cells, size, tuple(centre), device, point_mask=mask)
+    buffer = read_back(tree.array()).view(np.uint8).copy()
+    _place(np.frombuffer(buffer, _HEADER, 1), size, centre)
+    return wp.Volume(upload(buffer, wp.uint8, device))
+
+
+def _place(header: np.ndarray, size: float, zero: np.ndarray) -> None:
+    """Write the transform in float64, which Warp rounds to float32, and drop the checksum that this spoils."""
+    header["map"], header["voxel_size"], header["translation"] = [np.eye(3) * size, np.eye(3) / size], size, zero
+    header["checksum"] = 2**64 - 1
+
+
+def read_cells(volume: wp.Volume) -> tuple[wp.array, float, np.ndarray]:
+    """Give the active voxels of an index grid, their size, and the centre of that at (0, 0, 0)."""
+    if not isinstance(volume, wp.Volume) or not volume.is_index:
+        raise VoxelsmithError("Expected a NanoVDB index grid; a float grid can go through LevelSet.from_volume")
+    header = np.frombuffer(read_back(volume.array()[: _HEADER.itemsize]), _HEADER, 1)[0]
+    if not (size := float(header["map"][0, 0, 0])) > 0 or not np.allclose(header["map"][0] / size, np.eye(3), 0, 1e-6):
+        raise VoxelsmithError("The grid's voxels are not cubes along the axes")
+    return volume.get_voxels(), size, header["translation"].copy()
+
+
 def candidates(path: Path, device: wp.Device) -> list[Candidate]:
+    return [candidate(volume) for volume in read_volumes(path, device)]
+
+
+def read_volumes(path: Path, device: wp.Device) -> list[wp.Volume]:
     """List the grids of a .nvdb file."""
     try:
         volumes = [wp.Volume.load_from_nvdb(path.read_bytes(), device)]
@@ -119,7 +146,7 @@ def candidates(path: Path, device: wp.Device) -> list[Candidate]:
             volumes.append(following)
     except (OSError, RuntimeError, ValueError, struct.error, zlib.error) as error:
         raise VoxelsmithError(str(getattr(error, "strerror", error))) from error
-    return [candidate(volume) for volume in volumes]
+    return volumes
 
 
 def candidate(volume: wp.Volume) -> Candidate:

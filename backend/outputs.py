@@ -40,12 +40,12 @@ class QuadMesh(_Mesh):
 
 
 @dataclass(frozen=True)
-class TriangleMesh(_Mesh):
-    """Any `holes`, [hole, 2, 3] from end to end, are still to be drilled."""
+class PolygonMesh(_Mesh):
+    """Triangles, quads or only vertices. Any `holes`, [hole, 2, 3] from end to end, are still to be drilled."""
 
     origin: np.ndarray
     positions: np.ndarray
-    triangles: np.ndarray
+    polygons: np.ndarray
     volume: float
     area: float
     looks: Looks = field(default_factory=Looks)
@@ -55,7 +55,7 @@ class TriangleMesh(_Mesh):
 
     @property
     def faces(self) -> np.ndarray:
-        return self.triangles
+        return self.polygons
 
 
-Output = QuadMesh | TriangleMesh
+Output = QuadMesh | PolygonMesh

@@ -4,13 +4,13 @@ import json
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, get_args
 
 from .errors import VoxelsmithError, unknown
 from .lengths import Length
 from .references import Listing, Named, Solids, listings_of
 from .settings import blaming, canonical, from_json, setting, to_json, typed
-from .steps import STEPS, Hollow, Step
+from .steps import STEPS, FillOrthographic, Hollow, Morphology, Step
 
 FORMAT = 1
 PRESETS = Path(__file__).parents[1] / "presets"
@@ -41,7 +41,27 @@ class VolumeOutput:
     fog: bool = setting(False, "Also write a density, so that the volume renders as fog")
 
 
-OUTPUTS: dict[str, Any] = {output.name: output for output in (MeshOutput, VolumeOutput)}
+@dataclass(frozen=True)
+class BlocksOutput:
+    """Make a cube for each voxel, without the faces between them"""
+
+    name: ClassVar[str] = "blocks"
+    attributes: bool = setting(True, "Give each cube the material and color of the nearest source")
+
+
+@dataclass(frozen=True)
+class PointsOutput:
+    """Make a vertex for each voxel"""
+
+    name: ClassVar[str] = "points"
+    attributes: bool = setting(True, "Give each vertex the colors and other attributes of the nearest source")
+    average: bool = setting(
+        False, "Where the sources are only points and there are no steps, use the mean of those in each voxel"
+    )
+
+
+AnyOutput = MeshOutput | VolumeOutput | BlocksOutput | PointsOutput
+OUTPUTS: dict[str, Any] = {output.name: output for output in get_args(AnyOutput)}
 
 
 @dataclass(frozen=True)
@@ -57,9 +77,14 @@ class Recipe:
         "auto",
         "Treat each open part as a solid with holes to close, as a sheet to thicken, or as whichever it resembles",
     )
+    point_radius: Length = setting(
+        Length(0, "vx"),
+        "Put a ball of this radius around each point of a point cloud, or with zero fill its voxel",
+        minimum=0,
+    )
     sources: Solids = setting(Solids(), "Add these objects, collections, files or shapes to the sources")
     steps: tuple[Step, ...] = ()
-    output: MeshOutput | VolumeOutput = MeshOutput()
+    output: AnyOutput = MeshOutput()
 
     def __post_init__(self) -> None:
         if self.voxel_size.unit == "vx":
@@ -67,6 +92,16 @@ class Recipe:
         steps = self.numbered_steps().values()
         if len(steps) > 1 and any(isinstance(step, Hollow) and step.keep_exterior for step in steps):
             raise VoxelsmithError("hollow can keep the exterior only as the one step, since any other remeshes it")
+
+    @property
+    def shows_cells(self) -> bool:
+        return isinstance(self.output, BlocksOutput | PointsOutput)
+
+    @property
+    def takes_points(self) -> bool:
+        """Whether point clouds count. A recipe that is all about surfaces has to ask for them."""
+        has_voxel_step = any(isinstance(step, Morphology | FillOrthographic) for step in self.numbered_steps().values())
+        return self.point_radius.value > 0 or self.shows_cells or has_voxel_step
 
     def numbered_steps(self, *, with_muted: bool = False) -> dict[str, Step]:
         """Give the steps that run, each under the words by which errors name it."""

@@ -52,6 +52,7 @@ class Report:
     longest_side: float  # Of the sources.
     volume: float
     faces: int  # For a volume, those that meshing it would give.
+    vertices: int
     device: str
     device_note: str  # Why that is not a GPU.
     repairs: Repairs
@@ -60,13 +61,17 @@ class Report:
     warnings: tuple[str, ...] = ()
     is_preview: bool = False
 
+    @property
+    def size(self) -> str:
+        return count_of(self.faces, "face", "faces") if self.faces else count_of(self.vertices, "point", "points")
+
     def as_dict(self) -> dict[str, Any]:
         return asdict(self) | {"warnings": list(self.warnings), "lines": self.lines()}
 
     def lines(self) -> list[str]:
         """Give the result, the repairs and the device, a sentence each."""
         return [
-            f"{count_of(self.faces, 'face', 'faces')}, volume {self.volume:.4g}, voxel size {self.voxel_size:.4g}",
+            f"{self.size}, volume {self.volume:.4g}, voxel size {self.voxel_size:.4g}",
             ", ".join(self.repairs.phrases()).capitalize() or "No repairs were needed",
             f"{self.seconds:.2f} s on {self.device}" + (f" ({self.device_note})" if self.device_note else ""),
         ]

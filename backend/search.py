@@ -15,7 +15,12 @@ _FIRST_BOXES = 12  # Along the longest side: fewer would only add rounds.
 _BYTES_PER_LEAF = 7000  # Three arrays of values, and the grid.
 
 
-def leaves_within(gaps: Callable[[wp.array, float], np.ndarray], box: np.ndarray, device: wp.Device) -> wp.array:
+def leaves_within(
+    gaps: Callable[[wp.array, float], np.ndarray],
+    box: np.ndarray,
+    device: wp.Device,
+    leaf_bytes: float = _BYTES_PER_LEAF,
+) -> wp.array:
     """Give the sorted cells of the leaves, near `box`, whose closed boxes may touch a region.
 
     `gaps(points, radius)` tells how far each point is from the region. It may stop looking past `radius`,
@@ -29,7 +34,7 @@ def leaves_within(gaps: Callable[[wp.array, float], np.ndarray], box: np.ndarray
     while True:
         radius = 4 * side * 3**0.5
         cells = cells[gaps(upload(cells * 8 + 4 * side, wp.vec3, device), radius) < radius]
-        require_bytes(len(cells) * min(side, 4) ** 2 * _BYTES_PER_LEAF, device)
+        require_bytes(len(cells) * min(side, 4) ** 2 * leaf_bytes, device)
         if side == 1 or len(cells) == 0:
             return sort_cells(upload(cells, wp.vec3i, device))
         side //= 2

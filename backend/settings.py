@@ -36,15 +36,16 @@ class Setting:
         return self.name.replace("_", " ").title()
 
     @property
-    def choices(self) -> tuple[str, ...]:
-        return get_args(self.kind) if get_origin(self.kind) is Literal else ()
+    def choices(self) -> dict[str, Any]:
+        """The values to choose from, under their names."""
+        return {str(each): each for each in get_args(self.kind)} if get_origin(self.kind) is Literal else {}
 
     def parse(self, given: object) -> Any:
         """Check a value from JSON and give it in this setting's type."""
         if self.choices:
             if canonical(given) not in self.choices:
                 raise unknown("value", given, self.choices)
-            return canonical(given)
+            return self.choices[canonical(given)]
         if self.kind is bool:
             if not isinstance(given, bool):
                 raise VoxelsmithError(f"expected true or false, got {given!r}")

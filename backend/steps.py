@@ -1,5 +1,6 @@
 """The steps of a recipe. Each is declared here once, and its docstring is its tooltip."""
 
+import math
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
@@ -18,6 +19,7 @@ Method = Literal["taubin", "mean_curvature", "gaussian", "median"]
 Destaircase = Literal["none", "taubin", "mean_curvature"]
 Profile = Literal["round", "chamfer"]
 Infill = Literal["none", "gyroid"]
+Connectivity = Literal[6, 18, 26]
 _MASK = "Act only where this vertex group has weight, or inside this object"
 
 
@@ -170,3 +172,38 @@ class Thicken(Step, name="thicken"):
     """Give sheets and thin parts a least thickness, and leave the rest alone"""
 
     thickness: Length = setting(Length(4, "vx"), "Set the least thickness", minimum=0)
+
+
+@dataclass(frozen=True)
+class Morphology(Step):
+    connectivity: Connectivity = setting(
+        6, "Count as neighbors the 6 voxels across faces, the 18 also across edges, or the 26 also across corners"
+    )
+    iterations: int = setting(1, "Reach this many voxels", minimum=0)
+
+    def arguments(self, context: "Context") -> dict[str, Any]:
+        return super().arguments(context) | {"iterations": math.ceil(self.iterations / context.coarsening)}
+
+
+class DilateVoxels(Morphology, name="dilate_voxels"):
+    """Add the neighbors of every voxel"""
+
+
+class ErodeVoxels(Morphology, name="erode_voxels"):
+    """Remove every voxel that has an empty neighbor"""
+
+
+class OpenVoxels(Morphology, name="open_voxels"):
+    """Remove thin parts, by eroding and then dilating the voxels"""
+
+
+class CloseVoxels(Morphology, name="close_voxels"):
+    """Fill narrow gaps, by dilating and then eroding the voxels"""
+
+
+class SurfaceVoxels(Morphology, name="surface_voxels"):
+    """Keep only the outer layers of voxels"""
+
+
+class FillOrthographic(Step, name="fill_orthographic"):
+    """Fill the voxels that lie between others along all three axes"""

@@ -3,6 +3,7 @@
 import importlib
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache, partial
 from importlib.machinery import PathFinder
 from importlib.util import find_spec, module_from_spec
@@ -15,8 +16,8 @@ import warp as wp
 
 from ..kernels.arrays import read_back, upload
 from ..kernels.band import Band
-from ..kernels.grid import sort_cells
-from ..kernels.lookup import gather_blocks, starts_inside
+from ..kernels.grid import Grid, sort_cells
+from ..kernels.lookup import gather_blocks
 from .errors import VoxelsmithError
 from .lattice import Lattice
 from .volumes import Candidate, FloatGrid, UnusableGrid
@@ -52,11 +53,41 @@ def write_vdb(band: Band, lattice: Lattice, path: Path, fog: bool = False) -> No
     _copy_band(band, surface, size, band.width, np.copy)
     surface.signedFloodFill()
     surface.name, surface.gridClass = GRID_NAME, vdb.GridClass.LEVEL_SET
-    grids, matrix = [_density(band), surface] if fog else [surface], np.diag([size, size, size, 1.0])
-    matrix[3, :3] = lattice.zero
+    _write(path, [_density(band), surface] if fog else [surface], size, lattice.zero)
+
+
+def write_cells(cells: Grid, size: float, centre: np.ndarray, path: Path) -> None:
+    """Write a density that is one, and active, exactly in the cells that are set."""
+    fog = _buried_fog(cells)
+    for masks, corners in zip(
+        *(
+            np.array_split(each, cells.count // _BATCH + 1)
+            for each in (read_back(cells.masks)[:-2], read_back(cells.cells))
+        ),
+        strict=True,
+    ):
+        leaves = np.unpackbits(masks.view(np.uint8), axis=1, bitorder="little").astype(np.float32)
+        for leaf, corner in zip(leaves.reshape(-1, 8, 8, 8), (corners * 8).tolist(), strict=True):
+            fog.copyFromArray(leaf, corner)
+    fog.prune()
+    _write(path, [fog], size, centre)
+
+
+def empty_lattice(path: Path) -> tuple[float, np.ndarray] | None:
+    """Give the voxel size and first centre of a file that holds one grid without voxels, or else None."""
+    with suppress(OSError, RuntimeError, TypeError, LookupError):
+        first, *others = openvdb().readAllGridMetadata(str(path))
+        if not others and first.metadata.get("file_voxel_count") == 0:
+            return first.transform.voxelSize()[0], np.array(first.transform.indexToWorld((0, 0, 0)))
+    return None
+
+
+def _write(path: Path, grids: list[Any], size: float, zero: np.ndarray) -> None:
+    matrix = np.diag([size, size, size, 1.0])
+    matrix[3, :3] = zero
     for grid in grids:
-        grid.transform = vdb.createLinearTransform(matrix.tolist())
-    vdb.write(str(path), grids=grids)
+        grid.transform = openvdb().createLinearTransform(matrix.tolist())
+    openvdb().write(str(path), grids=grids)
 
 
 def _copy_band(band: Band, grid: Any, scale: float, deep: float, finish: Callable[[np.ndarray], np.ndarray]) -> None:
@@ -70,17 +101,21 @@ def _copy_band(band: Band, grid: Any, scale: float, deep: float, finish: Callabl
             grid.copyFromArray(block, corner)
 
 
+def _buried_fog(signs: Grid) -> Any:
+    """Give a fog that is one in the leaves which are inside and not stored."""
+    vdb, cells = openvdb(), read_back(signs.cells)
+    grid = vdb.FloatGrid(0.0)
+    grid.name, grid.gridClass = "density", vdb.GridClass.FOG_VOLUME
+    gaps = np.flatnonzero(read_back(signs.near)[:, 14] == signs.count + 1)
+    lows, highs = cells[gaps] * 8 + (0, 0, 8), cells[gaps + 1] * 8 + (7, 7, -1)
+    for low, high in zip(lows.tolist(), highs.tolist(), strict=True):
+        grid.fill(low, high, 1.0)
+    return grid
+
+
 def _density(band: Band) -> Any:
     """Give a fog that rises from 0 at the surface to 1 at the band's inner edge."""
-    vdb, cells = openvdb(), read_back(band.grid.cells)
-    grid, steps = vdb.FloatGrid(0.0), np.diff(cells, axis=0)
-    grid.name, grid.gridClass = "density", vdb.GridClass.FOG_VOLUME
-    gaps = np.flatnonzero(~steps[:, :2].any(axis=1) & (steps[:, 2] > 1))
-    gaps = gaps[read_back(starts_inside(band.grid, upload(cells[gaps + 1], wp.vec3i, band.values.device)))]
-    for low, high in zip(
-        (cells[gaps] * 8 + (0, 0, 8)).tolist(), (cells[gaps + 1] * 8 + (7, 7, -1)).tolist(), strict=True
-    ):
-        grid.fill(low, high, 1.0)
+    grid = _buried_fog(band.grid)
     _copy_band(band, grid, -1 / band.width, -band.width, lambda values: values.clip(0, 1))
     grid.prune()
     return grid

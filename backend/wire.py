@@ -9,7 +9,7 @@ import numpy as np
 
 from .inputs import Geometry, Job, PlacedVolume, Resources
 from .looks import Layer, Looks
-from .outputs import QuadMesh, TriangleMesh
+from .outputs import PolygonMesh, QuadMesh
 from .primitive import Primitive
 from .recipe import Recipe
 from .references import Named
@@ -29,7 +29,7 @@ _KINDS = {
         Repairs,
         Report,
         Resources,
-        TriangleMesh,
+        PolygonMesh,
     )
 }
 

@@ -12,6 +12,7 @@ from typing import Any
 import contenders as run
 import output_contenders as output
 import step_contenders as step
+import voxel_contenders as voxel
 from inputs import load, voxel_size
 
 from voxelsmith.backend.report import timed_stages
@@ -30,6 +31,7 @@ DIRTY = (
     "soup:500000",
 )
 STEP_CASES = ("cow.obj", "fandisk.obj", "stanford_armadillo.ply", "hammer.ply"), (128, 512)
+VOXEL_CASES = ("cow.obj", "stanford_dragon.ply"), (64, 512, 1024)
 
 
 @dataclass(frozen=True)
@@ -60,6 +62,12 @@ RACES = {
     "sharp_cost": Race(output.sharp, run.operator, *STEP_CASES),
     "tolerance": Race(output.with_tolerance, output.adaptive_modifier, *STEP_CASES),
     "decimate": Race(output.with_tolerance, output.remesh_and_decimate, *STEP_CASES),
+    "dilate": Race(*voxel.DILATE, *VOXEL_CASES),
+    "closing": Race(*voxel.CLOSE, *VOXEL_CASES),
+    "fill": Race(*voxel.FILL, *VOXEL_CASES),
+    "mesh_dilate": Race(voxel.voxelize_and_dilate, voxel.nodes_dilate, *VOXEL_CASES),
+    "voxelize": Race(voxel.voxelize, voxel.open3d_voxelize, *VOXEL_CASES),
+    "down_sample": Race(voxel.thin_points, voxel.open3d_thin_points, VOXEL_CASES[0][1:], VOXEL_CASES[1]),
 }
 
 
@@ -93,7 +101,7 @@ def main() -> None:
                 ours, peer = (statistics.median(each[0] for each in column) for column in zip(*runs, strict=True))
                 ratios.append(peer / ours)
                 stages = ", ".join(f"{stage} {1000 * spent:.0f}" for stage, spent in runs[-1][0][1].items())
-                cells = name, across, f"{1000 * ours:.0f}", f"{1000 * peer:.0f}", f"{ratios[-1]:.1f}", stages
+                cells = name, across, f"{1000 * ours:.1f}", f"{1000 * peer:.1f}", f"{ratios[-1]:.1f}", stages
                 print("|", " | ".join(map(str, cells)), "|", file=out)
         print(f"\nGeometric mean {statistics.geometric_mean(ratios):.1f}, worst {min(ratios):.1f}", file=out)
 

@@ -60,7 +60,7 @@ def meshlib_hollow(mesh: Mesh, size: float) -> Timed:
 
 
 @contextmanager
-def _grid_nodes(source: bpy.types.Object, size: float, kind: str) -> Iterator[tuple]:
+def grid_nodes(source: bpy.types.Object, size: float, kind: str) -> Iterator[tuple]:
     """Give a node of `kind` between a conversion to a grid and one back, and a way to convert more meshes."""
     tree = bpy.data.node_groups.new("Peer", "GeometryNodeTree")
     for side in ("INPUT", "OUTPUT"):
@@ -84,7 +84,7 @@ def _grid_nodes(source: bpy.types.Object, size: float, kind: str) -> Iterator[tu
 
 @contextmanager
 def nodes_smooth(mesh: Mesh, size: float) -> Timed:
-    with in_scene(mesh) as (source,), _grid_nodes(source, size, "GeometryNodeSDFGridMeanCurvature") as (_, node, _):
+    with in_scene(mesh) as (source,), grid_nodes(source, size, "GeometryNodeSDFGridMeanCurvature") as (_, node, _):
         node.inputs["Iterations"].default_value = 5
         yield bpy.context.view_layer.update
 
@@ -108,7 +108,7 @@ def _cuts(count: int) -> tuple[Callable[[Mesh, float], Timed], ...]:
     def nodes_cut(mesh: Mesh, size: float) -> Timed:
         with (
             in_scene(mesh, *_cutters(mesh, count)) as (source, *cutters),
-            _grid_nodes(source, size, "GeometryNodeSDFGridBoolean") as (tree, node, to_grid),
+            grid_nodes(source, size, "GeometryNodeSDFGridBoolean") as (tree, node, to_grid),
         ):
             node.operation = "DIFFERENCE"
             for cutter in cutters:

@@ -8,6 +8,8 @@ that face twice in both cells that share it, their two vertices would be joined 
 manifold. Such cells use case + 256, which cuts the face the other way (Wenger, Isosurfaces, 2013).
 """
 
+from functools import cache
+
 import numpy as np
 
 # A record describes one crossed edge of a patch, in these bit fields.
@@ -69,6 +71,7 @@ def _record(case: int, edge: _Edge, last: bool) -> int:
     )
 
 
+@cache
 def build_table() -> np.ndarray:
     """Give a row for each of the 512 cases: its header, then its records."""
     table = np.zeros((512, 13), np.int32)

@@ -7,6 +7,7 @@ Every mesh edge is run upward by exactly one quad, which numbers it: quad q owns
 from dataclasses import dataclass
 from functools import cache
 
+import numpy as np
 import warp as wp
 
 from .arrays import empty, read_back, scan, upload
@@ -176,13 +177,17 @@ def _sum_quads_kernel(
 
 
 @cache
-def _cell_table(device: str) -> wp.array:
-    return upload(build_table(), wp.int32, device)
+def _cell_table(device: str, is_manifold: bool) -> wp.array:
+    table = build_table()
+    return upload(table if is_manifold else np.tile(table[:256], (2, 1)), wp.int32, device)
 
 
-def _number_vertices(surface: Surface) -> tuple[wp.array, wp.array, int]:
+def _number_vertices(surface: Surface, is_manifold: bool = True) -> tuple[wp.array, wp.array, int]:
     grid, device = surface[0], surface[0].masks.device
-    table, (uses, starts) = _cell_table(str(device)), (empty(grid.count * 8 + 1, wp.int32, device) for _ in range(2))
+    table, (uses, starts) = (
+        _cell_table(str(device), is_manifold),
+        (empty(grid.count * 8 + 1, wp.int32, device) for _ in range(2)),
+    )
     launch(_count_vertices_kernel, grid.count * 8, grid, table, uses, starts, cost=40)
     if scan(uses) != 4 * len(surface[1].shares):  # Unset corners would crash Blender, and with it unsaved work.
         raise RuntimeError("A sign changes outside the stored leaves. This is a fault in Voxelsmith")
@@ -194,9 +199,9 @@ def euler_number(surface: Surface) -> int:
     return _number_vertices(surface)[2] - len(surface[1].shares)
 
 
-def build_vertices(surface: Surface, scale: float) -> list[wp.array]:
+def build_vertices(surface: Surface, scale: float, is_manifold: bool = True) -> list[wp.array]:
     """Give positions, the vertex and edge at each corner, and a corner at each vertex. Quad n belongs to crossing n."""
-    (grid, crossings), (table, starts, count) = surface, _number_vertices(surface)
+    (grid, crossings), (table, starts, count) = surface, _number_vertices(surface, is_manifold)
     device, quads = grid.masks.device, len(crossings.shares)
     mesh = [empty(count, wp.vec3, device), *(empty(size, wp.int32, device) for size in (quads * 4, quads * 4, count))]
     launch(_build_vertices_kernel, grid.count * 8, grid, crossings, table, starts, scale, *mesh, cost=300)
@@ -209,9 +214,9 @@ def list_edges(corner_vertices: wp.array) -> wp.array:
     return edge_vertices
 
 
-def build_quads(surface: Surface, scale: float) -> QuadArrays:
-    """Mesh a surface, with positions at `scale` units per voxel."""
-    positions, corner_vertices, corner_edges = build_vertices(surface, scale)[:3]
+def build_quads(surface: Surface, scale: float, is_manifold: bool = True) -> QuadArrays:
+    """Mesh a surface, with positions at `scale` units per voxel. Unless manifold, no cell is ever cut the other way."""
+    positions, corner_vertices, corner_edges = build_vertices(surface, scale, is_manifold)[:3]
     return QuadArrays(positions, corner_vertices, corner_edges, list_edges(corner_vertices))
 
 

@@ -183,7 +183,7 @@ def tree_of(surface: Surface) -> PointTree:
     """Index the crossings of a surface that has some, with the normals of their quads."""
     points, normals = place_crossings(surface)
     launch(_quad_normals_kernel, len(points), *build_vertices(surface, 1.0)[:2], normals, cost=6)
-    return build_tree(surface, points, normals)
+    return build_tree(surface[0].cells, surface[1].starts[::24], points, normals)
 
 
 def probe(tree: PointTree, grid: Grid, points: wp.array, reach: float) -> tuple[wp.array, wp.array]:

@@ -10,7 +10,6 @@ from .arrays import empty, read_back, upload
 from .band import Row, larger, smaller
 from .binning import bounds
 from .launch import OPTIONS, launch
-from .surface import Surface, edge_slot
 
 wp.set_module_options(OPTIONS)
 
@@ -126,7 +125,7 @@ def _box_clusters_kernel(
     cluster = first + wp.tid()
     low, high = wp.vec3(NOWHERE), wp.vec3(-NOWHERE)
     if cluster < tree.ranges.shape[0]:
-        start, stop = starts[edge_slot(order[cluster], 0, 0)] + 0, starts[edge_slot(order[cluster] + 1, 0, 0)] + 0
+        start, stop = starts[order[cluster]] + 0, starts[order[cluster] + 1] + 0
         tree.ranges[cluster] = wp.vec2i(start, stop)
         for point in range(start, stop):
             p = tree.points[point]
@@ -151,21 +150,21 @@ def _box_nodes_kernel(first: int, below: int, start: int, boxes: wp.array2d[Row]
         _store_box(boxes, start + (child >> 3), child & 7, axis, low, high)
 
 
-def build_tree(surface: Surface, points: wp.array, normals: wp.array) -> PointTree:
-    """Index one point, and its normal, for each crossing of a surface that has some."""
-    (grid, crossings), device = surface, points.device
-    low, high = bounds(read_back(grid.cells))
-    codes, order = empty(2 * grid.count, wp.int64, device), empty(2 * grid.count, wp.int32, device)
-    launch(_morton_codes_kernel, grid.count, grid.cells, wp.vec3i(*low), codes, order, cost=4)
-    wp.utils.radix_sort_pairs(codes, order, grid.count, end_bit=3 * int((high - low).max() + 1).bit_length())
+def build_tree(cells: wp.array, firsts: wp.array, points: wp.array, normals: wp.array) -> PointTree:
+    """Index some points and their normals. Those of the leaf at `cells[n]` run from `firsts[n]` to the next."""
+    count, device = len(cells), points.device
+    low, high = bounds(read_back(cells))
+    codes, order = empty(2 * count, wp.int64, device), empty(2 * count, wp.int32, device)
+    launch(_morton_codes_kernel, count, cells, wp.vec3i(*low), codes, order, cost=4)
+    wp.utils.radix_sort_pairs(codes, order, count, end_bit=3 * int((high - low).max() + 1).bit_length())
 
-    starts = [0, (grid.count + 7) // 8]
+    starts = [0, (count + 7) // 8]
     while (nodes := starts[-1] - starts[-2]) > 1:
         starts.append(starts[-1] + (nodes + 7) // 8)
     tree = PointTree()
-    tree.points, tree.normals, tree.ranges = points, normals, empty(grid.count, wp.vec2i, device)
+    tree.points, tree.normals, tree.ranges = points, normals, empty(count, wp.vec2i, device)
     tree.levels, tree.boxes = upload(np.array(starts[:-1]), wp.int32, device), empty((starts[-1], 6), Row, device)
-    launch(_box_clusters_kernel, 8 * starts[1], order, crossings.starts, tree, tree.boxes, cost=100)
+    launch(_box_clusters_kernel, 8 * starts[1], order, firsts, tree, tree.boxes, cost=100)
     for below, start, stop in zip(starts, starts[1:], starts[2:], strict=False):
         launch(_box_nodes_kernel, 8 * (stop - start), below, start, tree.boxes, cost=30)
     return tree

@@ -8,18 +8,19 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import bpy
 
-from ..backend.recipe import MeshOutput, Recipe, VolumeOutput
+from ..backend.recipe import BlocksOutput, MeshOutput, PointsOutput, Recipe, VolumeOutput
 from ..backend.references import Named, Places, Solids
 from ..backend.steps import STEPS, Boolean, Step
 from ..scene import presets, stack
 from ..scene.fields import read_settings, shown_properties, shown_settings, with_settings, write_settings
-from ..scene.selection import selected_sources
+from ..scene.selection import involves_points, selected_sources
 from .job import JobOperator, require
 from .run import NEEDS_SOURCES
 
 if TYPE_CHECKING:
     from ..scene.plans import Plan
 
+OUTPUT_BUTTONS = {"mesh": "remesh", "volume": "convert_to_volume", "blocks": "voxelize", "points": "down_sample_points"}
 _LABELS = {"fill_cavities": "Fill", "intersection": "Intersect"}
 
 
@@ -36,7 +37,8 @@ def draw_settings(layout: bpy.types.UILayout, owner: Any, *declarations: type) -
     layout.use_property_split, layout.use_property_decorate = True, False
     for declaration in declarations:
         for setting in shown_settings(declaration):
-            draw_setting(layout, owner, setting)
+            if setting.name != "point_radius" or involves_points(bpy.context):
+                draw_setting(layout, owner, setting)
 
 
 def _continued(chosen: list[bpy.types.Object], takes_others: bool = False) -> bpy.types.Object | None:
@@ -78,7 +80,9 @@ class _OutputButton(_Button):
     def plan(self, context: bpy.types.Context, is_preview: bool) -> "Plan":
         result, kind = _continued(chosen := selected_sources(context)), self.declarations[0]
         base = self.base_recipe(context, result)
-        output = self.overriding(base.output if isinstance(base.output, kind) else kind())
+        output = self.overriding(
+            base.output if isinstance(base.output, kind) else kind(**{"average": True} if kind is PointsOutput else {})
+        )
         return _plan(result, chosen, replace(base, output=output), is_preview)
 
 
@@ -190,6 +194,14 @@ BUTTONS = (
         "Convert to Volume",
         "Turn the selected objects into one volume",
         VolumeOutput,
+    ),
+    _button(_OutputButton, "voxelize", "Voxelize", "Rebuild the selected objects from cubes", BlocksOutput),
+    _button(
+        _OutputButton,
+        "down_sample_points",
+        "Down-Sample Points",
+        "Keep one point for each voxel that the selected objects occupy",
+        PointsOutput,
     ),
     *(
         _button(_StepButton, name, _LABELS.get(name, label_of(step)), step.__doc__, step)

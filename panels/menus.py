@@ -28,7 +28,11 @@ class VIEW3D_MT_voxelsmith(bpy.types.Menu):
     def draw(self, _context: bpy.types.Context) -> None:
         self.layout.operator_context = "INVOKE_DEFAULT"
         first, second, booleans = STEP_BUTTONS
-        for names in (("remesh", "remesh_in_place", "convert_to_volume"), first + second, booleans):
+        for names in (
+            ("remesh", "remesh_in_place", "convert_to_volume", "voxelize", "down_sample_points"),
+            first + second,
+            booleans,
+        ):
             for name in names:
                 self.layout.operator(f"voxelsmith.{name}")
             self.layout.separator()

@@ -6,7 +6,7 @@ from ..backend.recipe import Recipe
 from ..operators.buttons import draw_settings
 from ..scene import estimates
 from ..scene.fields import read_settings
-from ..scene.selection import selected_sources
+from ..scene.selection import involves_points, selected_sources
 from ..scene.stack import has_stack
 from .common import Sidebar, draw_text
 
@@ -33,6 +33,10 @@ class VIEW3D_PT_voxelsmith(Sidebar):
             main.operator("voxelsmith.remesh_in_place", icon="SCULPTMODE_HLT")
         main.operator("voxelsmith.remesh", icon="MOD_REMESH")
         main.operator("voxelsmith.convert_to_volume", icon="VOLUME_DATA")
+        cells = main.row(align=True)
+        cells.operator("voxelsmith.voxelize", icon="MESH_CUBE")
+        if involves_points(context):
+            cells.operator("voxelsmith.down_sample_points", text="Down-Sample", icon="POINTCLOUD_DATA")
         steps = layout.column(align=True)
         for names in STEP_BUTTONS:
             row = steps.row(align=True)

@@ -5,10 +5,10 @@ from typing import Any
 import bpy
 
 from ..backend.errors import VoxelsmithError
-from ..backend.recipe import MeshOutput, Recipe, VolumeOutput
+from ..backend.recipe import Recipe, VolumeOutput
 from ..backend.references import Listing, Named, Places
 from ..backend.steps import Step
-from ..operators.buttons import draw_setting, draw_settings, label_of
+from ..operators.buttons import OUTPUT_BUTTONS, draw_setting, draw_settings, label_of
 from ..scene import estimates, stack
 from ..scene.fields import shown_settings
 from .common import Sidebar, draw_text
@@ -59,20 +59,16 @@ class VIEW3D_PT_voxelsmith_stack(Sidebar):
         output = layout.column()
         output.use_property_split, output.use_property_decorate = True, False
         split = output.split(factor=0.4)
-        split.alignment, is_volume = "RIGHT", isinstance(recipe.output, VolumeOutput)
+        split.alignment = "RIGHT"
         split.label(text="Output")
-        kinds = split.row(align=True)
-        kinds.operator("voxelsmith.remesh", text="Mesh", depress=not is_volume)
-        kinds.operator("voxelsmith.convert_to_volume", text="Volume", depress=is_volume).fog = (
-            is_volume and recipe.output.fog
-        )
-        if is_volume:
-            draw_settings(output, own.volume, VolumeOutput)
+        kinds = split.grid_flow(row_major=True, columns=2, align=True)
+        for name, operator in OUTPUT_BUTTONS.items():
+            kinds.operator(f"voxelsmith.{operator}", text=name.title(), depress=name == recipe.output.name)
+        draw_settings(output, getattr(own, recipe.output.name), type(recipe.output))
+        if isinstance(recipe.output, VolumeOutput):
             output.operator("voxelsmith.export_volume", text="Export...", icon="EXPORT")
-        else:
-            draw_settings(output, own.mesh, MeshOutput)
         if report := own.report:
-            size = f"{report['faces']:,} faces, {estimates.in_units(report['volume'], 3)}"
+            size = f"{report['lines'][0].split(', volume')[0]}, {estimates.in_units(report['volume'], 3)}"
             draw_text(layout.box(), [size, *report["lines"][1:], *report["warnings"]])
 
 

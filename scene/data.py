@@ -10,9 +10,9 @@ import bpy
 import numpy as np
 
 from ..backend.looks import IS_FLAT, Layer
-from ..backend.outputs import Output, TriangleMesh
+from ..backend.outputs import Output, PolygonMesh
 from .bulk import read_values
-from .drilling import drill
+from .drilling import drill, drills_for
 from .looks import carried_attributes, read_attribute, write_looks
 from .volume_files import point_at
 from .weights import write_groups
@@ -29,10 +29,11 @@ def fill_mesh(owner: bpy.types.Object, made: Output) -> None:
     mesh.vertices.add(len(made.positions))
     mesh.loops.add(faces.size)
     mesh.polygons.add(len(faces))
-    _set_face_starts(mesh.polygons, np.arange(0, faces.size, faces.shape[1], dtype=np.int32))
     mesh.attributes["position"].data.foreach_set("vector", made.positions.ravel())
-    mesh.attributes[".corner_vert"].data.foreach_set("value", faces.ravel())
-    if isinstance(made, TriangleMesh):
+    if len(faces):
+        _set_face_starts(mesh.polygons, np.arange(0, faces.size, faces.shape[1], dtype=np.int32))
+        mesh.attributes[".corner_vert"].data.foreach_set("value", faces.ravel())
+    if isinstance(made, PolygonMesh):
         mesh.update(calc_edges=True)
     else:
         mesh.edges.add(len(made.edge_vertices))  # Three times faster than letting Blender find them.
@@ -40,8 +41,15 @@ def fill_mesh(owner: bpy.types.Object, made: Output) -> None:
         mesh.attributes[".corner_edge"].data.foreach_set("value", made.corner_edges)
     write_looks(mesh, made)
     write_groups(owner, made.looks)
-    if isinstance(made, TriangleMesh) and len(made.holes):
-        drill(mesh, made.holes, made.hole_radius)
+    if isinstance(made, PolygonMesh) and len(made.holes):
+        cutter = bpy.data.objects.new("Drills", bpy.data.meshes.new("Drills"))
+        try:
+            for group in owner.vertex_groups:  # The Boolean matches groups by their places.
+                cutter.vertex_groups.new(name=group.name)
+            fill_mesh(cutter, drills_for(made))
+            drill(mesh, cutter)
+        finally:
+            bpy.data.batch_remove([cutter, cutter.data])
     mesh.update_tag()
 
 

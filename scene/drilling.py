@@ -1,23 +1,49 @@
 """Drill drain holes through a kept exterior, with Blender's exact booleans."""
 
+from dataclasses import replace
+
 import bmesh
 import bpy
 import numpy as np
-from mathutils import Matrix, Vector
+
+from ..backend.looks import Layer
+from ..backend.outputs import PolygonMesh
+
+_SIDES = 32
 
 
-def drill(mesh: bpy.types.Mesh, holes: np.ndarray, radius: float) -> None:
-    """Give a mesh a hole between each pair of points."""
-    drills = bmesh.new()
-    for start, end in holes:
-        along = Vector(end - start)
-        pose = Matrix.LocRotScale(Vector((start + end) / 2), along.to_track_quat("Z", "Y"), None)
-        size = {"radius1": radius, "radius2": radius, "depth": along.length}
-        bmesh.ops.create_cone(drills, cap_ends=True, segments=32, matrix=pose, **size)
-    cutter, target = bpy.data.objects.new("Drills", bpy.data.meshes.new("Drills")), bpy.data.objects.new("Walls", mesh)
-    drills.to_mesh(cutter.data)
-    drills.free()
-    result = bmesh.new()
+def drills_for(made: PolygonMesh) -> PolygonMesh:
+    """Give a prism through each hole, with the looks of the face nearest to its outer end."""
+    angles, ring = np.arange(_SIDES) * 2 * np.pi / _SIDES, np.arange(_SIDES)
+    across = np.array([np.linalg.svd([end - start])[2][1:] for start, end in made.holes])
+    across[:, 1] = np.cross(made.holes[:, 1] - made.holes[:, 0], across[:, 0])
+    across *= made.hole_radius / np.linalg.norm(across, axis=2, keepdims=True)
+    rings = made.holes[:, :, None] + (np.stack([np.cos(angles), np.sin(angles)], axis=1) @ across)[:, None]
+    following, fan = (ring + 1) % _SIDES, np.stack([0 * ring, ring, ring + 1], axis=1)[1:-1]
+    sides = np.stack([ring, following, following + _SIDES, ring, following + _SIDES, ring + _SIDES], axis=1)
+    prism = np.concatenate([sides.reshape(-1, 3), fan[:, ::-1], fan + _SIDES])
+    middles = made.positions[made.faces].mean(axis=1)
+    nearest = np.array([np.linalg.norm(middles - end, axis=1).argmin() for end in made.holes[:, 1]])
+    faces, vertices = nearest.repeat(len(prism)), made.faces[nearest, 0].repeat(2 * _SIDES)
+
+    def picked(layer: Layer) -> Layer:
+        values = layer.values
+        if layer.members is not None:
+            values = np.zeros((len(made.positions), 1), np.float32)
+            values[layer.members] = layer.values
+        rows = vertices if layer.domain == "POINT" else faces if layer.domain == "FACE" else (3 * faces).repeat(3)
+        return layer if layer.is_uniform else replace(layer, values=values[rows]).as_result()
+
+    polygons = (prism + 2 * _SIDES * np.arange(len(rings))[:, None, None]).reshape(-1, 3).astype(np.int32)
+    looks = replace(made.looks, layers={name: picked(layer) for name, layer in made.looks.layers.items()})
+    return PolygonMesh(made.origin, rings.reshape(-1, 3).astype(np.float32), polygons, 0, 0, looks)
+
+
+def drill(mesh: bpy.types.Mesh, cutter: bpy.types.Object) -> None:
+    """Cut an object at the origin out of a mesh."""
+    target, result = bpy.data.objects.new("Walls", mesh), bmesh.new()
+    for material in mesh.materials:
+        cutter.data.materials.append(material)
     try:
         bpy.context.scene.collection.objects.link(target)
         boolean = target.modifiers.new("Drains", "BOOLEAN")
@@ -29,7 +55,9 @@ def drill(mesh: bpy.types.Mesh, holes: np.ndarray, radius: float) -> None:
             boolean.solver = "EXACT"
             result.clear()
             result.from_object(target, bpy.context.evaluated_depsgraph_get())
+        # A cut that passes through a vertex leaves two there.
+        bmesh.ops.dissolve_degenerate(result, dist=1e-5 * min(cutter.dimensions[:]), edges=result.edges[:])
         result.to_mesh(mesh)
     finally:
         result.free()
-        bpy.data.batch_remove([target, cutter, cutter.data])
+        bpy.data.objects.remove(target)

@@ -84,7 +84,7 @@ def _declared(setting: Setting, value: Any, unit: str) -> Any:
         value = float(f"{value:.7g}")
     if setting.kind is Length:
         return Length(value, unit)
-    if isinstance(setting.default, Listing):
+    if setting.choices or isinstance(setting.default, Listing):
         return setting.parse(value)
     return value or None if setting.default is None else value
 
@@ -97,7 +97,7 @@ def _properties(setting: Setting, view: View | None) -> Iterator[tuple[str, Any]
         if view:
             options["get"] = lambda owner: shown(getattr(view.read(owner), name, setting.default), owner)
             options["set"] = lambda owner, value: view.write(owner, name, stored(value, owner))
-        elif name in ("voxel_size", "surfaces") or isinstance(
+        elif name in ("voxel_size", "surfaces", "point_radius") or isinstance(
             setting.default, Listing
         ):  # These depend on the selection.
             options["options"] = {"SKIP_SAVE"}
@@ -110,10 +110,10 @@ def _properties(setting: Setting, view: View | None) -> Iterator[tuple[str, Any]
         return getattr(view.read(owner), name, setting.default).converted(unit, view.scale(owner)).value
 
     limits = {"min": max(setting.minimum, -1e9), "max": min(setting.maximum, 1e9)}
-    if choices := setting.choices:
+    if choices := list(setting.choices):
         items = [(choice, choice.replace("_", " ").title(), "") for choice in choices]
-        accessors = (lambda value, _: choices.index(value)), (lambda index, _: choices[index])
-        yield name, make(props.EnumProperty, *accessors, items=items, default=setting.default)
+        accessors = (lambda value, _: choices.index(str(value))), (lambda index, _: setting.parse(choices[index]))
+        yield name, make(props.EnumProperty, *accessors, items=items, default=str(setting.default))
     elif setting.kind is bool:
         yield name, make(props.BoolProperty, plain, plain, default=setting.default)
     elif setting.kind is int:

@@ -117,8 +117,11 @@ def import_file(path: Path) -> tuple[list[bpy.types.Object], np.ndarray]:
     except (RuntimeError, OSError) as error:
         raise VoxelsmithError(f"Cannot read {path}: {_reason(error)}") from error
     objects = [each for each in bpy.data.objects if each not in before]
-    if not any(each.is_instancer or (each.type == "MESH" and each.data.polygons) for each in objects):
-        raise VoxelsmithError(f"Cannot read {path}: it has no faces, or is not a valid {path.suffix} file")
+    if not any(
+        each.is_instancer or each.type == "POINTCLOUD" or (each.type == "MESH" and each.data.vertices)
+        for each in objects
+    ):
+        raise VoxelsmithError(f"Cannot read {path}: it has no faces or points, or is not a valid {path.suffix} file")
     return objects, frame
 
 

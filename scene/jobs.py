@@ -51,11 +51,13 @@ def make_job(
             else:
                 sets[name] = [each for each in members_of(name.name, result) if each not in own]
     with revealed(list({each for name, objects in sets.items() if name.name for each in objects})):
-        named = read_sets(sets, frame, getattr(recipe.output, "attributes", False)) | files
+        named = read_sets(sets, frame, getattr(recipe.output, "attributes", False), recipe.takes_points) | files
     source = named.pop(Named())
     if sources and source.is_empty and not recipe.sources.items:
         names = ", ".join(repr(each.name) for each in sources[:3]) + " and the rest" * (len(sources) > 3)
-        raise VoxelsmithError(f"There are no faces in {names}")
+        raise VoxelsmithError(
+            f"There are no faces in {names}" + ". Points need a point_radius" * (not recipe.takes_points)
+        )
     scale = bpy.context.scene.unit_settings.scale_length
     return Job(source, recipe, named, groups, outer, -frame[2, :3] / np.linalg.norm(frame[2, :3]), scale)
 

@@ -1,5 +1,8 @@
 """Read the looks of a mesh, and give a mesh looks."""
 
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
 import bpy
 import numpy as np
 
@@ -20,6 +23,7 @@ _KINDS: dict[str, tuple[str, type, int]] = {
     "BOOLEAN": ("value", bool, 1),
     "INT": ("value", np.int32, 1),
     "INT8": ("value", np.int32, 1),
+    "INT16_2D": ("value", np.int32, 2),
     "INT32_2D": ("value", np.int32, 2),
 }
 _SCULPTED = FACE_SET, ".sculpt_mask"
@@ -47,9 +51,12 @@ def materials_of(owner: bpy.types.Object) -> tuple[str, ...]:
 def read_looks(mesh: bpy.types.Mesh, materials: tuple[str, ...], loops: np.ndarray | None, width: int) -> Looks:
     """Read a mesh's looks, for faces of `width` corners that are its `loops`, or else its own."""
     layers, polygons = {}, None
-    defaults = mesh.color_attributes.default_color_name, *(each.name for each in mesh.uv_layers if each.active_render)
+    maps = (each.name for each in getattr(mesh, "uv_layers", ()) if each.active_render)
+    defaults = mesh.color_attributes.default_color_name if hasattr(mesh, "uv_layers") else "", *maps
     for attribute in carried_attributes(mesh):
         name, domain, values = attribute.name, attribute.domain, read_attribute(attribute)
+        if len(values) == 0:
+            continue
         if domain == "EDGE":
             values = values.take(read_values(mesh.attributes[".corner_edge"].data, "value", np.int32), axis=0)
         if domain in ("EDGE", "CORNER"):
@@ -70,10 +77,14 @@ def read_looks(mesh: bpy.types.Mesh, materials: tuple[str, ...], loops: np.ndarr
 def write_looks(mesh: bpy.types.Mesh, made: Output) -> None:
     """Give a newly filled mesh all its looks but materials and vertex groups, which objects have a share in."""
     layers = made.looks.layers
-    if made.has_creases and not (IS_FLAT in layers and layers[IS_FLAT].values.all()):
+    if made.has_creases and mesh.polygons and not (IS_FLAT in layers and layers[IS_FLAT].values.all()):
         mesh.set_sharp_from_angle(angle=_CREASE_ANGLE)
     for name, layer in layers.items():
-        if layer.kind == "GROUP" or (name in (MATERIAL, IS_FLAT) and not layer.values.any()):
+        if (
+            layer.kind == "GROUP"
+            or not (mesh.polygons or layer.domain == "POINT")
+            or (name in (MATERIAL, IS_FLAT) and not layer.values.any())
+        ):
             continue
         values = np.repeat(layer.values, len(mesh.polygons), axis=0) if layer.is_uniform else layer.values
         if layer.domain == "EDGE":
@@ -89,12 +100,29 @@ def write_looks(mesh: bpy.types.Mesh, made: Output) -> None:
             mesh.color_attributes.active_color_name = mesh.color_attributes.default_color_name = name
 
 
-def write_materials(mesh: bpy.types.Mesh, names: tuple[str, ...]) -> None:
-    known = {each.name_full: each for each in bpy.data.materials}
-    while len(mesh.materials) > len(names):
+def write_materials(mesh: bpy.types.Mesh, names: tuple[str, ...], before: Sequence[str] = ()) -> None:
+    """Fill the slots whose material was another `before`. What someone has put in the others stays."""
+    known, is_unchanged = {each.name_full: each for each in bpy.data.materials}, len(mesh.materials) == len(before)
+    while is_unchanged and len(mesh.materials) > len(names):
         mesh.materials.pop()
     for slot, name in enumerate(names):
-        if slot < len(mesh.materials):
-            mesh.materials[slot] = known.get(name)
-        else:
+        if slot >= len(mesh.materials):
             mesh.materials.append(known.get(name))
+        elif name != (before[slot] if slot < len(before) else ""):
+            mesh.materials[slot] = known.get(name)
+
+
+@contextmanager
+def same_tools(owner: bpy.types.Object) -> Iterator[None]:
+    """Keep the layers that someone is painting on active, and their groups in order and locked."""
+    mesh, groups = owner.data, owner.vertex_groups
+    locks, group = {each.name: each.lock_weight for each in groups}, groups.active_index
+    uv_map, colour = getattr(mesh.uv_layers.active, "name", ""), mesh.color_attributes.active_color_name
+    yield
+    for each in groups:
+        each.lock_weight = locks.get(each.name, False)
+    groups.active_index = max(group or 0, 0)
+    if uv_map in mesh.uv_layers:
+        mesh.uv_layers.active = mesh.uv_layers[uv_map]
+    if colour in mesh.color_attributes:
+        mesh.color_attributes.active_color_name = colour

@@ -17,6 +17,7 @@ from ..backend.report import Report, stage
 from . import results, stack, volume_files
 from .data import fill_mesh
 from .jobs import make_job, without_named
+from .looks import same_tools
 from .sources import frame_of, read_base_mesh
 from .visibility import revealed
 
@@ -115,7 +116,8 @@ def plan_in_place(sculpt: bpy.types.Object, recipe: Recipe) -> Plan:
     def finish(output: Output, report: Report) -> Report:
         _set_mode("OBJECT")
         positions = (output.positions + output.origin) @ np.linalg.inv(to_frame).T
-        fill_mesh(sculpt, replace(output, positions=positions.astype(np.float32)))
+        with same_tools(sculpt):
+            fill_mesh(sculpt, replace(output, positions=positions.astype(np.float32)))
         if np.linalg.det(to_frame) < 0:
             sculpt.data.flip_normals()
         if not bpy.app.background:  # Sculpt mode's own undo steps cannot hold a new mesh.

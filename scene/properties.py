@@ -9,7 +9,7 @@ import bpy
 
 from ..backend.errors import VoxelsmithError
 from ..backend.lengths import Scale
-from ..backend.recipe import MeshOutput, Recipe, VolumeOutput
+from ..backend.recipe import OUTPUTS, Recipe
 from ..backend.shapes import SHAPES
 from ..backend.steps import STEPS
 from . import stack
@@ -40,7 +40,9 @@ def _change_step(view: bpy.types.PropertyGroup, key: str, value: Any) -> None:
 
 
 def _change_output(view: bpy.types.PropertyGroup, key: str, value: Any) -> None:
-    _change(view, output=replace(stack.recipe_of(view.id_data).output, **{key: value}))
+    if not hasattr(output := stack.recipe_of(view.id_data).output, key):
+        return
+    _change(view, output=replace(output, **{key: value}))
     if key == "fog" and value:
         from .data import dress_as_fog
 
@@ -59,8 +61,8 @@ _OF_RECIPE = View(
     lambda view: stack.recipe_of(view.id_data), lambda view, key, value: _change(view, **{key: value}), _scale
 )
 _STEP_VIEWS = {name: _view_class(step, _OF_STEP) for name, step in STEPS.items()}
-_RecipeView, _VolumeView = _view_class(Recipe, _OF_RECIPE), _view_class(VolumeOutput, _OF_OUTPUT)
-_MeshView = _view_class(MeshOutput, _OF_OUTPUT)
+_OUTPUT_VIEWS = {name: _view_class(output, _OF_OUTPUT) for name, output in OUTPUTS.items()}
+_RecipeView = _view_class(Recipe, _OF_RECIPE)
 
 
 class VoxelsmithStep(bpy.types.PropertyGroup):
@@ -122,8 +124,6 @@ class VoxelsmithStack(bpy.types.PropertyGroup):
 
     steps: bpy.props.CollectionProperty(type=VoxelsmithStep)
     settings: bpy.props.PointerProperty(type=_RecipeView)
-    mesh: bpy.props.PointerProperty(type=_MeshView)
-    volume: bpy.props.PointerProperty(type=_VolumeView)
     active_source: bpy.props.IntProperty(name="Source", options=set())
     new_source: bpy.props.StringProperty(
         name="Add Source",
@@ -151,11 +151,11 @@ class VoxelsmithStack(bpy.types.PropertyGroup):
         return json.loads(self.report_json or "{}")
 
 
+VoxelsmithStack.__annotations__ |= {name: bpy.props.PointerProperty(type=view) for name, view in _OUTPUT_VIEWS.items()}
 CLASSES = (
     *_STEP_VIEWS.values(),
     _RecipeView,
-    _MeshView,
-    _VolumeView,
+    *_OUTPUT_VIEWS.values(),
     VoxelsmithStep,
     VoxelsmithSource,
     VoxelsmithReference,

@@ -51,7 +51,9 @@ def fill_result(result: bpy.types.Object, job: Job, output: Output, report: Repo
         if job.recipe.output.fog and not is_live:
             dress_as_fog(result.data, report.longest_side)
     else:
-        state |= _fill_mesh(result, output, getattr(job.recipe.output, "attributes", False))
+        state |= _fill_mesh(
+            result, output, getattr(job.recipe.output, "attributes", False) and not job.recipe.shows_cells
+        )
         report = replace(report, faces=len(result.data.polygons))
     result.voxelsmith.frame = Matrix(frame.tolist())
     result.voxelsmith.placed = result.matrix_world = Matrix(matrix.tolist())
@@ -64,20 +66,22 @@ def fill_result(result: bpy.types.Object, job: Job, output: Output, report: Repo
     return report
 
 
-def _fill_mesh(result: bpy.types.Object, output: Output, has_looks: bool) -> dict[str, object]:
+def _fill_mesh(result: bpy.types.Object, output: Output, follows_shading: bool) -> dict[str, object]:
     """Materials and shading that someone chose for the result stay, until those of the sources change."""
     mesh, looks, before = result.data, output.looks, result.data.get(_STATE, {})
-    flats = looks.layers[IS_FLAT].values if IS_FLAT in looks.layers else np.array([not has_looks])
+    flats = (
+        looks.layers[IS_FLAT].values if follows_shading and IS_FLAT in looks.layers else np.array([not follows_shading])
+    )
     given = {"materials": json.dumps(looks.materials), "shading": f"{flats.any()} {flats.all()}"}
     if mesh.polygons and before.get("shading") == given["shading"] and flats.all() == flats.any():
         output = shaded(output, not mesh.polygons[0].use_smooth)
-    elif not has_looks:
+    elif not follows_shading:
         output = shaded(output, True)
     result.shape_key_clear()
     result.vertex_groups.clear()
     if before.get("materials", "[]") != given["materials"]:
         mesh.clear_geometry()  # Removing a slot would renumber every face.
-        write_materials(mesh, looks.materials)
+        write_materials(mesh, looks.materials, json.loads(before.get("materials", "[]")))
     fill_mesh(result, output)
     return dict(given)
 

@@ -28,6 +28,19 @@ def selected_sources(context: bpy.types.Context) -> list[bpy.types.Object]:
     return [each for each in chosen if each.type in _SURFACE_TYPES or each.is_instancer or shape_of(each)]
 
 
+def involves_points(context: bpy.types.Context) -> bool:
+    """Tell whether the active object, or a source of it, may be a point cloud."""
+    active = context.view_layer.objects.active
+    is_result = active and active.is_property_set("voxelsmith")
+    return any(
+        each.type == "POINTCLOUD"
+        or (each.type == "MESH" and (not each.data.polygons or "NODES" in (own.type for own in each.modifiers)))
+        for each in filter(
+            None, [active, *(stored.object for stored in (active.voxelsmith.sources if is_result else ()))]
+        )
+    )
+
+
 def select_only(chosen: bpy.types.Object) -> None:
     objects = bpy.context.view_layer.objects
     for each in list(objects.selected):

@@ -21,6 +21,8 @@ from .visibility import is_plain
 from .volume_files import new_path, path_of
 from .weights import read_groups
 
+_READ_TYPES = "MESH", "VOLUME", "POINTCLOUD"
+
 
 def frame_of(source: bpy.types.Object) -> np.ndarray:
     """Give the object's location and rotation, without its scale, as a 4 x 4 matrix."""
@@ -35,11 +37,11 @@ def frame_of(source: bpy.types.Object) -> np.ndarray:
 
 def read_objects(objects: Sequence[bpy.types.Object], frame: np.ndarray, with_looks: bool = False) -> Geometry:
     """Read visible objects, and all that they instance, into the coordinates of `frame`."""
-    return read_sets({Named(): objects}, frame, with_looks)[Named()]
+    return read_sets({Named(): objects}, frame, with_looks, with_points=True)[Named()]
 
 
 def read_sets(
-    sets: Mapping[Named, Sequence[bpy.types.Object]], frame: np.ndarray, with_looks: bool
+    sets: Mapping[Named, Sequence[bpy.types.Object]], frame: np.ndarray, with_looks: bool, with_points: bool = False
 ) -> dict[Named, Geometry]:
     """Do the same for several sets, in one pass over the scene. A set's key says how to read its volumes."""
     depsgraph, owners, read = bpy.context.evaluated_depsgraph_get(), defaultdict(list), {}
@@ -51,13 +53,18 @@ def read_sets(
     for owner, found, matrix in _surfaces(depsgraph, owners):
         materials = materials_of(found) if with_looks else None
         if (key := (found.data.as_pointer(), materials)) not in read:
-            read[key] = _read_mesh(found, materials) if found.type == "MESH" else _read_volume(found.data, owner)
-            if with_looks and found.type == found.original.type == "MESH" and found.original.vertex_groups:
-                grouped[key] = found.original
+            read[key] = _read_volume(found.data, owner) if found.type == "VOLUME" else _read_mesh(found, materials)
+            if not with_points:
+                read[key] = replace(read[key], clouds=())
+            if with_looks and found.type == "MESH" and (owner.vertex_groups or found.original.vertex_groups):
+                grouped[key] = found.to_mesh().copy() if found.data.is_editmode else found.data.copy()
         for name in owners[owner]:
             placements[name][key].append(matrix.copy())
-    for key, groups in zip(grouped, read_groups(list(grouped.values())), strict=True):
-        read[key] = _with_groups(read[key], groups)
+    try:
+        for key, groups in zip(grouped, read_groups(list(grouped.values())), strict=True):
+            read[key] = _with_groups(read[key], groups)
+    finally:
+        bpy.data.batch_remove(list(grouped.values()))
     return {
         name: _assemble(
             [each.evaluated_get(depsgraph) for each in sets[name]],
@@ -79,14 +86,14 @@ def _surfaces(
     # The surfaces of curves, text and metaballs are listed as mesh instances of their objects.
     for instance in depsgraph.object_instances if others else ():
         owner = (instance.parent if instance.is_instance else instance.object).original
-        if owner in others and (found := instance.object) and found.type in ("MESH", "VOLUME") and instance.show_self:
+        if owner in others and (found := instance.object) and found.type in _READ_TYPES and instance.show_self:
             yield owner, found, instance.matrix_world
 
 
 def _with_groups(part: Geometry, groups: dict[str, Layer]) -> Geometry:
-    """The groups of an object are not those of the meshes that it instances, which have other sizes."""
-    own = {name: layer for name, layer in groups.items() if len(layer.values) == len(part.vertices)}
-    return replace(part, looks=replace(part.looks, layers=part.looks.layers | own))
+    if part.clouds:
+        return Geometry(clouds=(_with_groups(part.clouds[0], groups),))
+    return replace(part, looks=replace(part.looks, layers=part.looks.layers | groups))
 
 
 def _assemble(objects: list[bpy.types.Object], parts: list[Geometry], frame: np.ndarray) -> Geometry:
@@ -110,6 +117,9 @@ def _within(frame: np.ndarray, matrices: list[Matrix]) -> np.ndarray:
 
 def place(part: Geometry, matrices: np.ndarray, volumes_as: Named) -> Geometry:
     """Give a copy of a mesh or a volume for each matrix."""
+    if part.clouds:
+        clouds = tuple(place(each, matrices, volumes_as) for each in part.clouds)
+        return replace(place(replace(part, clouds=()), matrices, volumes_as), clouds=clouds)
     if part.volumes:
         settings = {"grid": volumes_as.grid, "threshold": volumes_as.threshold}
         rows = (tuple(map(tuple, matrix)) for matrix in matrices.tolist())
@@ -147,6 +157,8 @@ def _read_volume(volume: bpy.types.Volume, owner: bpy.types.Object) -> Geometry:
 
 
 def _read_mesh(evaluated: bpy.types.Object, materials: tuple[str, ...] | None) -> Geometry:
+    if evaluated.type == "POINTCLOUD":
+        return _read_points(evaluated.data, materials)
     if not evaluated.data.is_editmode:
         return _read_faces(evaluated.data, materials)
     try:
@@ -159,18 +171,22 @@ def read_base_mesh(owner: bpy.types.Object, linear: np.ndarray) -> Geometry:
     """Read an object's mesh and looks as they are before any modifier, under a 3 x 3 matrix."""
     geometry = _read_faces(owner.data, materials_of(owner))
     if owner.vertex_groups:
-        bare = bpy.data.objects.new("Voxelsmith", owner.data)
-        try:
-            geometry = _with_groups(geometry, read_groups([bare])[0])
-        finally:
-            bpy.data.objects.remove(bare)
+        geometry = _with_groups(geometry, read_groups([owner.data])[0])
     return replace(geometry, vertices=geometry.vertices @ linear.T)
+
+
+def _read_points(data: bpy.types.Mesh | bpy.types.PointCloud, materials: tuple[str, ...] | None) -> Geometry:
+    if "position" not in data.attributes or not data.attributes["position"].data:
+        return Geometry()
+    looks = Looks() if materials is None else read_looks(data, materials[:1], None, 3)
+    positions = read_values(data.attributes["position"].data, "vector", np.float32, 3)
+    return Geometry(clouds=(Geometry(positions, looks=looks),))
 
 
 def _read_faces(mesh: bpy.types.Mesh, materials: tuple[str, ...] | None) -> Geometry:
     """Read a mesh, and also its looks if its `materials` are given."""
     if not mesh.polygons:
-        return Geometry()
+        return Geometry() if mesh.edges else _read_points(mesh, materials)
     positions = read_values(mesh.attributes["position"].data, "vector", np.float32, 3)
     corners, loops, width = read_values(mesh.attributes[".corner_vert"].data, "value", np.int32), None, 3
     if len(corners) != 3 * len(mesh.polygons):

@@ -12,12 +12,12 @@ from .bulk import read_values
 _LEVELS = 1 << 10  # Vertices are added a weight at a time, so weights are rounded to this many.
 
 
-def read_groups(owners: Sequence[bpy.types.Object]) -> list[dict[str, Layer]]:
-    """Give the vertex groups of each object's evaluated mesh."""
-    if not owners:
+def read_groups(meshes: Sequence[bpy.types.Mesh]) -> list[dict[str, Layer]]:
+    """Give the vertex groups of each mesh."""
+    if not meshes:
         return []
-    trees = [_storing_groups(owner) for owner in owners]
-    readers = [bpy.data.objects.new("Voxelsmith", bpy.data.meshes.new("Voxelsmith")) for _ in owners]
+    readers = [bpy.data.objects.new("Voxelsmith", mesh) for mesh in meshes]
+    trees = [_storing_groups(reader) for reader in readers]
     try:
         for reader, tree in zip(readers, trees, strict=True):
             reader.modifiers.new("Weights", "NODES").node_group = tree
@@ -26,13 +26,13 @@ def read_groups(owners: Sequence[bpy.types.Object]) -> list[dict[str, Layer]]:
         return [
             {
                 group.name: Layer("POINT", "GROUP", read_values(stored.data, "value", np.float32)[:, None])
-                for group in owner.vertex_groups
+                for group in reader.vertex_groups
                 if (stored := reader.evaluated_get(depsgraph).data.attributes.get(_stored_name(group)))
             }
-            for owner, reader in zip(owners, readers, strict=True)
+            for reader in readers
         ]
     finally:
-        bpy.data.batch_remove([*readers, *(each.data for each in readers), *trees])
+        bpy.data.batch_remove([*readers, *trees])
 
 
 def write_groups(owner: bpy.types.Object, looks: Looks) -> None:
@@ -53,9 +53,9 @@ def _stored_name(group: bpy.types.VertexGroup) -> str:
 
 def _storing_groups(owner: bpy.types.Object) -> bpy.types.NodeTree:
     tree = bpy.data.node_groups.new("Voxelsmith", "GeometryNodeTree")
-    tree.interface.new_socket("Geometry", in_out="OUTPUT", socket_type="NodeSocketGeometry")
-    info = tree.nodes.new("GeometryNodeObjectInfo")
-    info.inputs["Object"].default_value, geometry = owner, info.outputs["Geometry"]
+    for side in ("INPUT", "OUTPUT"):
+        tree.interface.new_socket("Geometry", in_out=side, socket_type="NodeSocketGeometry")
+    geometry = tree.nodes.new("NodeGroupInput").outputs[0]
     for group in owner.vertex_groups:
         read, store = (tree.nodes.new(f"GeometryNode{kind}NamedAttribute") for kind in ("Input", "Store"))
         read.inputs["Name"].default_value, store.inputs["Name"].default_value = group.name, _stored_name(group)

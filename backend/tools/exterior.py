@@ -15,19 +15,20 @@ from ..errors import VoxelsmithError
 from ..lattice import Lattice
 from ..looks import Looks
 from ..meshing import Form, mesh_body, quad_mesh, triangle_mesh, wardrobe_of
-from ..outputs import TriangleMesh
+from ..outputs import PolygonMesh
 from ..solid import Solid
 from .csg import combine
 from .hollow import Hollowed
 
 _BURIED = 1.5
+_FACES_PER_DRAIN = 400
 
 
 @dataclass(frozen=True)
 class Exterior:
     """A source's triangles, less parts wholly buried in it, and the voids that go inside them."""
 
-    shell: TriangleMesh
+    shell: PolygonMesh
     solid: Solid
     made: Hollowed
     wall: float
@@ -55,12 +56,12 @@ class Exterior:
         )
         return Exterior(drilled, solid, made, wall, lattice)
 
-    def mesh(self, form: Form) -> TriangleMesh:
+    def mesh(self, form: Form) -> PolygonMesh:
         """Give the shell followed by the voids, which alone take the `form`."""
-        shell, room = self.shell, form.max_faces - len(self.shell.faces)
+        shell, room = self.shell, form.max_faces - len(self.shell.faces) - _FACES_PER_DRAIN * len(self.shell.holes)
         if form.max_faces and room < 8:
             raise VoxelsmithError(
-                f"max_faces is {form.max_faces:,}, but the kept exterior has {len(shell.faces):,} faces"
+                f"max_faces is {form.max_faces:,}, but the kept exterior takes {form.max_faces - room:,} faces"
             )
         voids = combine(DIFFERENCE, self.made.whole, self.made.undrilled)
         budget = min(room, voids.faces - 1) if form.max_faces and room < 2 * voids.faces else 0
@@ -71,13 +72,13 @@ class Exterior:
         mesh = replace(
             shell,
             positions=np.concatenate([shell.positions, inner.positions]),
-            triangles=np.concatenate([shell.triangles, inward + len(shell.positions)]),
+            polygons=np.concatenate([shell.faces, inward + len(shell.positions)]),
             volume=quad_mesh(self.made.body, self.lattice).volume,
         )
         wardrobe, looks = wardrobe_of(self.solid, form)
         return replace(mesh, looks=self._dress(mesh, wardrobe) if wardrobe else looks)
 
-    def _dress(self, mesh: TriangleMesh, wardrobe: Wardrobe) -> Looks:
+    def _dress(self, mesh: PolygonMesh, wardrobe: Wardrobe) -> Looks:
         """A kept face finds itself among the source's, and so keeps its values exactly."""
         corners, device = mesh.positions.take(mesh.faces, axis=0) / self.lattice.voxel_size, self.solid.device
         tags = read_back(nearest_faces(*wardrobe.origin.triangles[:2], upload(corners.mean(axis=1), wp.vec3, device)))

@@ -20,8 +20,9 @@ _SKIN = 0.25  # Keeps the rounding errors of a closing from coating the whole su
 class Pieces:
     """A body's closed shells, and its islands: each an outer shell with the cavities in it."""
 
-    def __init__(self, body: Body) -> None:
-        quads = build_quads(body.surface, 1.0)
+    def __init__(self, body: Body, *, by_faces: bool = False) -> None:
+        """With `by_faces`, empty samples are joined strictly along lattice edges, and not just as the mesh has it."""
+        quads = build_quads(body.surface, 1.0, is_manifold=not by_faces)
         roots = join(len(quads.positions), *read_back(quads.edge_vertices).T)
         self.body, self.shells = body, _ranks(roots).take(read_back(quads.corner_vertices)[::4])
         self._entries, heights = map(read_back, pair_crossings(body.surface))

@@ -1,4 +1,4 @@
-"""Some of a body's crossings, or a point for each, as something to measure distances from."""
+"""Points, such as some of a body's crossings, as something to measure distances from."""
 
 import numpy as np
 import warp as wp
@@ -6,24 +6,23 @@ import warp as wp
 from ...kernels.arrays import empty, read_back, upload
 from ...kernels.grid import make_grid, new_masks
 from ...kernels.nearest import measure_points, probe
-from ...kernels.point_tree import NOWHERE, build_tree
+from ...kernels.point_tree import NOWHERE, PointTree, build_tree
 from ..body import Body
 from ..search import leaves_within
 
 
-class Patch:
-    """The crossings that are `wanted`, at their own places or at `points`. Distances to them have no sign."""
+class Points:
+    """The points of a tree, which lie within `box`. Distances to them have no sign."""
 
-    def __init__(self, body: Body, wanted: np.ndarray, points: np.ndarray | None = None) -> None:
-        placed = np.where(wanted[:, None], read_back(body.tree.points) if points is None else points, NOWHERE)
-        self.tree = build_tree(body.surface, upload(placed, wp.vec3, body.device), body.tree.normals)
-        self._body, self._no_signs = body, make_grid(empty(0, wp.vec3i, body.device), new_masks(0, body.device))
+    def __init__(self, tree: PointTree, box: np.ndarray) -> None:
+        self.tree, self._box, self._device = tree, box, tree.points.device
+        self._no_signs = make_grid(empty(0, wp.vec3i, self._device), new_masks(0, self._device))
 
     def distances(self, points: wp.array, reach: float) -> np.ndarray:
         return read_back(probe(self.tree, self._no_signs, points, reach)[0])
 
     def nearest(self, points: wp.array, reach: float) -> np.ndarray:
-        """Give the number of the nearest crossing, or -1 if none is within `reach`."""
+        """Give the number of the nearest point, or -1 if none is within `reach`."""
         return read_back(probe(self.tree, self._no_signs, points, reach)[1])
 
     def leaves_between(self, inner: float, outer: float) -> wp.array:
@@ -33,7 +32,16 @@ class Patch:
             distances = self.distances(points, outer + size + 1)
             return np.maximum(distances - outer, inner - distances) - 0.1
 
-        return leaves_within(gaps, self._body.bounds + outer * np.array([[-1], [1]]), self._body.device)
+        return leaves_within(gaps, self._box + outer * np.array([[-1], [1]]), self._device)
 
     def measure(self, cells: wp.array, width: float, level: float = 0) -> wp.array:
         return measure_points(self.tree, cells, new_masks(len(cells), cells.device), width, level, disc=0)
+
+
+class Patch(Points):
+    """The crossings that are `wanted`, at their own places or at `points`."""
+
+    def __init__(self, body: Body, wanted: np.ndarray, points: np.ndarray | None = None) -> None:
+        placed = np.where(wanted[:, None], read_back(body.tree.points) if points is None else points, NOWHERE)
+        leaves = body.grid.cells, body.surface[1].starts[::24]
+        super().__init__(build_tree(*leaves, upload(placed, wp.vec3, body.device), body.tree.normals), body.bounds)

@@ -113,13 +113,36 @@ def faces_common_way(block: Block, star: Star):
 
 
 @wp.func
+def _is_swept(mesh: Shrinking, centre: wp.vec3, face: wp.vec3i, point: wp.vec3):
+    """Tell whether a point lies between a star's centre and a triangle of its fan, as a small shell may."""
+    a, b, c, d = (
+        mesh.positions[face[0]] - point,
+        mesh.positions[face[1]] - point,
+        mesh.positions[face[2]] - point,
+        centre - point,
+    )
+    ab, cd = wp.cross(a, b), wp.cross(c, d)
+    volumes = wp.vec4(wp.dot(ab, c), -wp.dot(ab, d), wp.dot(cd, a), -wp.dot(cd, b))
+    least, most = (
+        smaller(smaller(volumes[0], volumes[1]), smaller(volumes[2], volumes[3])),
+        larger(larger(volumes[0], volumes[1]), larger(volumes[2], volumes[3])),
+    )
+    return (least > 1e-3 * most and most > 1e-3) or (most < 1e-3 * least and least < -1e-3)
+
+
+@wp.func
 def _fan_meets(mesh: Shrinking, star: Star, target: int, face: wp.vec3i):
     if face[0] == star.vertex or face[1] == star.vertex or face[2] == star.vertex:
         return False
     low, high = box_of(mesh.positions, face)
+    is_loose = bool(True)
+    for i in range(star.count):
+        is_loose = is_loose and star.ends[i] != face[0]
     for i in range(target + 1, target + star.count - 1):
         own = wp.vec3i(star.ends[target], star.ends[wrapped(star, i)], star.ends[wrapped(star, i + 1)])
         own_low, own_high = box_of(mesh.positions, own)
+        if is_loose and _is_swept(mesh, star.centre, own, mesh.positions[face[0]]):
+            return True
         if boxes_meet(low, high, own_low, own_high):
             if collide(mesh.positions, own, face):
                 return True

@@ -12,7 +12,18 @@ from ..grid import key_of
 from ..launch import OPTIONS, launch
 from .blocks import BOUNDS, Block, common_facing, describe_fan, describe_members, faces_common_way, fan_collides, owns
 from .rings import Rings, quad_step
-from .stars import MOST_SPOKES, Shrinking, Star, collapse, keeps_topology, lay_fan, measured, star_at, stays_within
+from .stars import (
+    MOST_SPOKES,
+    Shrinking,
+    Star,
+    collapse,
+    keeps_textures,
+    keeps_topology,
+    lay_fan,
+    measured,
+    star_at,
+    stays_within,
+)
 
 wp.set_module_options(OPTIONS)
 
@@ -162,6 +173,11 @@ def _remove_vertices_kernel(
                     continue
                 if not stays_within(mesh, star, target, tolerance, wp.max(tolerance, _BORDER_SLACK)):
                     continue
+                if mesh.uvs.shape[0] > 0:
+                    if not keeps_textures(
+                        mesh, star, target, tolerance + wp.where(star.borders == 0, 0.3, 2.0 * _BORDER_SLACK)
+                    ):
+                        continue
                 if not keeps_topology(mesh, star, target):
                     continue
                 if not faces_common_way(block, star):
@@ -206,7 +222,7 @@ def _keep_living_kernel(first: int, old: Shrinking, mesh: Shrinking, starts: wp.
 
 def _with_room(faces: int, like: Shrinking, has_wedges: bool) -> Shrinking:
     mesh, device = Shrinking(), like.positions.device
-    for name in ("positions", "links", "on_border", "handles", "quad_corners", "quad_twins", "anchors"):
+    for name in ("positions", "links", "on_border", "handles", "uvs", "quad_corners", "quad_twins", "anchors"):
         setattr(mesh, name, getattr(like, name))
     mesh.corners, mesh.twins, mesh.wedges = (empty(3 * faces * used, wp.int32, device) for used in (1, 1, has_wedges))
     mesh.quads, mesh.heads = empty(faces, wp.int32, device), full(faces, -1, wp.int32, device)
@@ -224,11 +240,12 @@ class Decimation:
     levels: set[tuple[float, float]] = field(default_factory=set)
 
     @staticmethod
-    def of(rings: Rings, wedges: wp.array | None, bounds: np.ndarray) -> "Decimation":
+    def of(rings: Rings, wedges: wp.array | None, uvs: wp.array | None, bounds: np.ndarray) -> "Decimation":
         vertices, rules, count, device = Shrinking(), Round(), len(rings.positions), rings.corners.device
         vertices.positions, vertices.links = rings.positions, full(count, -1, wp.int32, device)
         vertices.on_border, vertices.handles = full(count, 0, wp.bool, device), empty(count, wp.int32, device)
         vertices.quad_corners, vertices.quad_twins, vertices.anchors = rings.corners, rings.twins, rings.anchors
+        vertices.uvs = uvs
         rules.visits, rules.refusals = (full(count, -2, wp.int32, device) for _ in range(2))
         mesh = _with_room(len(rings.corners) // 2, vertices, wedges is not None)
         launch(

@@ -25,6 +25,7 @@ class Shrinking:
     corners: wp.array[int]
     twins: wp.array[int]
     wedges: wp.array[int]  # Corners at one vertex have different wedges where a border runs between them.
+    uvs: wp.array2d[wp.vec2]  # [map, wedge]
     quads: wp.array[int]  # The quad that each face was once half of.
     heads: wp.array[int]  # The first removed vertex under each face.
     links: wp.array[int]  # The next, for each removed vertex.
@@ -250,6 +251,30 @@ def stays_within(mesh: Shrinking, star: Star, target: int, tolerance: float, sla
             if _gap(p, far, apex) > slack and smaller(_gap(p, wp.vec3(), far), _gap(p, wp.vec3(), apex)) <= slack:
                 return False
         point = mesh.links[point]
+    return True
+
+
+@wp.func
+def keeps_textures(mesh: Shrinking, star: Star, target: int, drift: float):
+    """Tell whether a fan moves the texture at the star's centre by no more than `drift`."""
+    apex = star.rim[target]
+    found, _depth = _locate(star, -apex)
+    spoke = wrapped(star, target + found + 1)
+    corner, a, b = star.spokes[spoke], star.rim[spoke] - apex, star.rim[wrapped(star, spoke + 1)] - apex
+    scale = 1.0 / wp.dot(wp.cross(a, b), star.normal)
+    s, t = wp.dot(wp.cross(b, apex), star.normal) * scale, wp.dot(wp.cross(apex, a), star.normal) * scale
+    stays = next_corner(star.spokes[target])
+    if mesh.wedges[corner] != mesh.wedges[star.spokes[target]]:  # The triangle is on the other side of a border.
+        stays = previous_corner(star.spokes[wrapped(star, target + star.count - 1)])
+    for layer in range(mesh.uvs.shape[0]):
+        own = mesh.uvs[layer, mesh.wedges[corner]]
+        start = mesh.uvs[layer, mesh.wedges[stays]] - own
+        first = mesh.uvs[layer, mesh.wedges[next_corner(corner)]] - own
+        second = mesh.uvs[layer, mesh.wedges[previous_corner(corner)]] - own
+        change = wp.length_sq(start) + wp.length_sq(first) + wp.length_sq(second)
+        size = wp.length_sq(apex) + wp.length_sq(a + apex) + wp.length_sq(b + apex)
+        if wp.length_sq(start + (first - start) * s + (second - start) * t) * size > drift * drift * change:
+            return False
     return True
 
 

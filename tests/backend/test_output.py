@@ -3,8 +3,8 @@
 import igl
 import numpy as np
 import pytest
-from checks import assert_solid, crossing_pairs, distances, genus, shell_volumes, triangulated, volume
-from shapes import box, joined, plane, rod, sphere, tilted, torus
+from checks import assert_solid, contains, crossing_pairs, distances, genus, shell_volumes, triangulated, volume
+from shapes import box, flipped, joined, plane, rod, sphere, tilted, torus
 
 from voxelsmith.backend import LevelSet, VoxelsmithError, body
 
@@ -183,3 +183,11 @@ def test_parts_far_apart_are_each_simplified():
     mesh = LevelSet.from_mesh(*joined(tilted(box()), sphere(1, (2000, 0, 0))), H).to_mesh(sharp=True, tolerance=0.01)
     assert_solid(mesh)
     assert len(mesh[1]) < 2500
+
+
+@pytest.mark.parametrize("settings", [{"max_faces": 50}, {"tolerance": 0.2}], ids=str)
+def test_the_surface_never_passes_over_a_small_cavity(settings):
+    bubbled = joined(sphere(), flipped(sphere(0.05, (0.88, 0.1, 0.1))))
+    vertices, faces = LevelSet.from_mesh(*bubbled, 0.02).to_mesh(**settings)
+    is_bubble = np.linalg.norm(vertices - (0.88, 0.1, 0.1), axis=1) < 0.06
+    assert contains((vertices, faces[~is_bubble[faces[:, 0]]]), vertices[is_bubble]).all()

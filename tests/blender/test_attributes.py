@@ -4,7 +4,7 @@ import bpy
 import numpy as np
 import pytest
 from checks import assert_solid
-from objects import add, link, run, select, world_mesh
+from objects import add, link, node_modifier, run, select, world_mesh
 from shapes import box, plane, sphere, without
 
 from voxelsmith.scene import results
@@ -168,9 +168,11 @@ def test_remeshing_in_place_keeps_the_looks():
     source = globe()
     source.vertex_groups.new(name="Empty")
     source.modifiers.new("Mirror", "MIRROR")
+    source.vertex_groups.active_index, source.vertex_groups[0].lock_weight = 0, True
     bpy.ops.voxelsmith.remesh_in_place(voxel_size=0.05, voxel_size_unit="LENGTH")
     assert len(source.data.polygons) > 5000
     assert [each.name for each in source.vertex_groups] == ["Top", "Empty"]
+    assert source.vertex_groups.active.lock_weight
     assert weights(source, "Top") == pytest.approx(values(source, "position")[:, 2].clip(0), abs=0.03)
     assert set(material_names(source)) == {"South", "North"}
 
@@ -191,3 +193,43 @@ def test_the_remesh_button_keeps_the_output_settings_of_a_result():
     bpy.ops.voxelsmith.remesh(tolerance_voxels=0)
     assert len(result.data.polygons) > 2000
     assert result.voxelsmith.mesh.sharp
+
+
+def test_fewer_faces_do_not_slide_a_texture():
+    def warped(points):
+        return np.stack([np.sin(2 * points[:, 0]) + points[:, 2], points[:, 1] ** 3], axis=1)
+
+    bpy.ops.mesh.primitive_cube_add()
+    bpy.context.object.modifiers.new("Cuts", "SUBSURF").subdivision_type = "SIMPLE"
+    bpy.context.object.modifiers[0].levels = 5
+    bpy.ops.object.convert(target="MESH")
+    source = bpy.context.object
+    source.data.uv_layers[0].data.foreach_set(
+        "uv", warped(values(source, "position")[values(source, ".corner_vert")]).ravel()
+    )
+    result = run(0.02, output={"sharp": True, "tolerance": "0.1vx"})
+    assert len(result.data.polygons) < 3000
+    assert values(result, "UVMap").reshape(-1, 3, 2).mean(axis=1) == pytest.approx(warped(centres(result)), abs=0.06)
+
+
+def test_groups_are_read_in_edit_mode_and_from_instances():
+    source = globe()
+    bpy.ops.object.mode_set(mode="EDIT")
+    assert weights(run(0.1), "Top").max() > 0.9
+    source.hide_set(False)
+    select(source)
+    node_modifier(source, ("GeometryNodeGeometryToInstance", {}))
+    assert weights(run(0.1), "Top").max() > 0.9
+    assert len(bpy.data.meshes) == 3
+
+
+def test_a_drain_through_a_kept_exterior_takes_its_looks():
+    source = painted(add(sphere(points=500)), "Unused", "Skin")
+    store(source, "material_index", "INT", "FACE", np.ones(len(source.data.polygons), int))
+    source.vertex_groups.new(name="All").add(range(500), 1, "REPLACE")
+    step = {"type": "hollow", "thickness": 0.2, "keep_exterior": True, "drains": "lowest"}
+    result = run(0.05, steps=[step], output={"max_faces": 2000})
+    assert_solid(world_mesh(result))
+    assert len(result.data.loop_triangles) <= 2000
+    assert set(material_names(result)) == {"Skin"}
+    assert weights(result, "All") == pytest.approx(1)

@@ -1,0 +1,82 @@
+"""Point clouds as sources: the cells that they occupy, or balls around them."""
+
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+import warp as wp
+
+from ..kernels.arrays import full, read_back, upload
+from ..kernels.band import make_band, surface_of
+from ..kernels.occupancy import build
+from ..kernels.occupancy.groups import group_cells
+from ..kernels.point_tree import build_tree
+from ..kernels.surface import place_crossings
+from .body import MESHING_WIDTH, Body
+from .errors import VoxelsmithError
+from .inputs import Geometry
+from .lattice import Lattice
+from .limits import require_bytes
+from .occupancy.operations import body_of
+from .origins import Origin
+from .points import cells_of, lattice_for
+from .tools.patch import Points
+
+_LEAST_RADIUS = 0.9  # A smaller ball could fall between the samples.
+
+
+def finite_cloud(geometry: Geometry) -> tuple[Geometry, int]:
+    """Give all the clouds of some geometry as one, and count the points left out for not being finite."""
+    cloud = Geometry.of(geometry.clouds)
+    if np.isfinite(cloud.vertices).all():
+        return cloud, 0
+    if not (is_finite := np.isfinite(cloud.vertices).all(axis=1)).any():
+        raise VoxelsmithError("Every point has a position that is not a finite number")
+    layers = {
+        name: each if each.is_uniform else replace(each, values=each.values[is_finite])
+        for name, each in cloud.looks.layers.items()
+    }
+    return Geometry(cloud.vertices[is_finite], looks=replace(cloud.looks, layers=layers)), int((~is_finite).sum())
+
+
+class CloudBody(Body):
+    """Balls of `radius` voxels around some points, or with no radius their cells."""
+
+    def __init__(self, cloud: Geometry, lattice: Lattice, radius: float, device: wp.Device) -> None:
+        corner = lattice.zero - lattice.voxel_size / 2
+        self._box = lattice_for(cloud.vertices, lattice.voxel_size, corner)[2]
+        require_bytes(len(cloud.vertices) * 100, device, "The point cloud")
+        self._cells = cells_of(cloud.vertices, corner, lattice.voxel_size, device)
+        faces = np.arange(len(cloud.vertices), dtype=np.int32).repeat(3).reshape(-1, 3)  # A point is a tiny triangle.
+        self._origin = Origin(replace(cloud, faces=faces), lattice)
+        if not radius:
+            super().__init__(body_of(build.from_cells(self._cells, self._box)).surface)
+            return
+        points, level = self._points[0], max(radius, _LEAST_RADIUS)
+        cells = points.leaves_between(level, level)
+        super().__init__(surface_of(make_band(cells, points.measure(cells, MESHING_WIDTH, level), MESHING_WIDTH)))
+
+    @property
+    def origins(self) -> dict[int, Origin]:
+        return {self._origin.serial: self._origin}
+
+    @property
+    def own_bytes(self) -> int:
+        return super().own_bytes + 2 * self._origin.bytes
+
+    @cached_property
+    def _points(self) -> tuple[Points, np.ndarray]:
+        leaves, device = group_cells(self._cells, self._box, shift=3), self._cells.device
+        order = read_back(leaves.order)
+        placed = upload(
+            self._origin.lattice.to_voxels(self._origin.geometry.vertices).take(order, axis=0), wp.vec3, device
+        )
+        starts = upload(np.append(read_back(leaves.starts), len(order)), wp.int32, device)
+        tree = build_tree(leaves.cells, starts, placed, full(len(order), 0, wp.vec3, device))
+        return Points(tree, self._box + np.array([[-1], [1]])), order
+
+    @cached_property
+    def tags(self) -> np.ndarray:
+        (points, order), (places, directions) = self._points, map(read_back, place_crossings(self.surface))
+        nearest = points.nearest(upload(places - 0.5 * directions, wp.vec3, self.device), 1e12)
+        return order.take(nearest) + np.array([self._origin.serial << 32])

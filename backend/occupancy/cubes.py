@@ -1,0 +1,42 @@
+"""Sets of cells as meshes of cubes. Corner (i, j, k) is the lowest of cell (i, j, k)."""
+
+import numpy as np
+import warp as wp
+
+from ...kernels.arrays import read_back, upload
+from ...kernels.binning import bounds
+from ...kernels.mesher import build_vertices
+from ...kernels.occupancy.groups import Groups, group_cells, group_numbers
+from ...kernels.surface import Surface
+from ..errors import VoxelsmithError
+
+_OFFSETS = np.indices((2, 2, 2), np.int32).reshape(3, -1).T
+_SIDES = (0, 1, 3, 2), (4, 6, 7, 5), (0, 4, 5, 1), (2, 3, 7, 6), (0, 2, 6, 4), (1, 5, 7, 3)
+
+
+def grouped(cells: wp.array, box: np.ndarray | None = None) -> Groups:
+    """Group equal cells. Their `box` may be at hand."""
+    if box is None:
+        box = np.array(bounds(read_back(cells))) if len(cells) else np.zeros((2, 3))
+    if np.prod(box[1] - box[0] + 1.0) >= 2.0**63:
+        raise VoxelsmithError("The points span over 2,000,000 voxels along every axis; use a larger voxel size")
+    return group_cells(cells, box)
+
+
+def corner_lattice(cells: np.ndarray, device: wp.Device) -> tuple[np.ndarray, np.ndarray]:
+    """Give the distinct corners of some cells, sorted, and for each cell its eight, `x * 4 + y * 2 + z`."""
+    groups = grouped(upload((cells[:, None] + _OFFSETS).reshape(-1, 3), wp.vec3i, device))
+    return read_back(groups.cells).copy(), read_back(group_numbers(groups)).reshape(-1, 8).copy()
+
+
+def whole_cubes(corners: np.ndarray, of_cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    return corners, of_cells[:, _SIDES].reshape(-1, 4)
+
+
+def outer_faces(surface: Surface) -> tuple[np.ndarray, np.ndarray]:
+    """Give corners, and quad n between the cells that crossing n parts."""
+    positions, vertices = map(read_back, build_vertices(surface, 1.0)[:2])
+    corners = np.floor(positions).astype(np.int32) + 1
+    is_new = np.ones(len(corners), bool)  # The mesher's vertices at one corner come one after another.
+    is_new[1:] = np.logical_or.reduce([column[1:] != column[:-1] for column in corners.T])
+    return corners.compress(is_new, axis=0), (np.cumsum(is_new, dtype=np.int32) - 1).take(vertices).reshape(-1, 4)

@@ -1,0 +1,98 @@
+"""Morphology, filling and resampling of sets of cells."""
+
+import numpy as np
+import warp as wp
+
+from ...kernels.arrays import read_back, upload
+from ...kernels.binning import MAX_COORDINATE, make_triangles
+from ...kernels.grid import DIFFERENCE, UNION, Grid, combined_signs
+from ...kernels.ingest import trimmed
+from ...kernels.occupancy.morphology import MOST_STEPS, spread
+from ...kernels.occupancy.resample import resample
+from ...kernels.occupancy.voxelize import voxelize
+from ...kernels.raster import rasterize
+from ...kernels.surface import find_crossings, restore
+from ..body import Body
+from ..limits import TooLargeError, require_bytes
+from ..repair import repair
+from ..search import leaves_within
+from ..tools.islands import Pieces
+
+LEAF_BYTES = 1000  # While a grid is built. It keeps a fifth of that.
+
+
+def body_of(grid: Grid, *parent: Body) -> Body:
+    """Give the surface between set cells and the rest. Where a `parent` has the same crossings, they stay put."""
+    surface = grid, find_crossings(grid)
+    surface[1].shares.fill_(0.5)
+    for each in parent:
+        restore(surface, each.surface, each.surface[1].shares)
+    return Body(surface, *parent)
+
+
+def combine(operation: int, *grids: Grid) -> Grid:
+    return trimmed(combined_signs(*grids, operation=operation))
+
+
+def morph(grid: Grid, connectivity: int, iterations: int, *signs: int) -> Grid:
+    """Dilate for each positive sign, and erode for each negative one, in turn."""
+    for sign in signs:
+        grid = _spread_far(grid, connectivity, sign * iterations)
+    return grid
+
+
+def _spread_far(grid: Grid, connectivity: int, iterations: int) -> Grid:
+    if iterations > MOST_STEPS and grid.count:
+        if int(abs(read_back(grid.cells)).max()) * 8 + iterations >= MAX_COORDINATE:
+            raise TooLargeError(f"The result would reach over {MAX_COORDINATE:,} voxels")
+        require_bytes(0.2 * iterations**2 * LEAF_BYTES, grid.masks.device)  # A single cell grows this much.
+    for done in range(0, abs(iterations), MOST_STEPS):
+        if grid.count == 0:
+            break
+        require_bytes(3 * grid.count * LEAF_BYTES, grid.masks.device)
+        steps = min(abs(iterations) - done, MOST_STEPS)
+        grid = spread(grid, connectivity, steps, iterations < 0)
+        grid = trimmed(grid) if steps > 1 else grid
+    return grid
+
+
+def shell(grid: Grid, connectivity: int, iterations: int) -> Grid:
+    return combine(DIFFERENCE, grid, morph(grid, connectivity, iterations, -1))
+
+
+def fill_cavities(grid: Grid) -> Grid:
+    """Set every cell that no path across faces leads out from."""
+    if (body := body_of(grid)).faces == 0:
+        return grid
+    pieces = Pieces(body, by_faces=True)
+    return pieces.enclosed_by(pieces.shell_volumes > 0).grid
+
+
+def from_mesh(positions: np.ndarray, faces: np.ndarray, is_solid: bool, device: wp.Device) -> Grid:
+    surface = voxelize(upload(positions, wp.vec3d, device), make_triangles(positions, faces, device))
+    if not is_solid:
+        return surface
+    centred = positions - 0.5
+    repaired = repair(centred, faces, "auto", 1)
+    (first_cap, first_sheet), has_cavities = repaired.caps, repaired.repairs.cavities_kept > 0
+    if first_sheet:
+        closed = make_triangles(centred, repaired.faces[:first_sheet], device)
+        surface = combine(UNION, surface, rasterize(closed, first_cap, has_cavities)[0][0])
+    return surface if has_cavities else fill_cavities(surface)
+
+
+def resampled(grid: Grid, ratio: float, shift: np.ndarray) -> Grid:
+    """Give the cells, `ratio` times as large and from `shift` on, whose centres lie in set cells."""
+    if (body := body_of(grid)).faces == 0:
+        return grid
+
+    def gaps(points: wp.array, radius: float) -> np.ndarray:
+        old = upload((read_back(points) + 0.5) * ratio + shift - 0.5, wp.vec3, body.device)
+        return (abs(body.rough_distances(old, radius * ratio + 2)) - 0.8) / ratio
+
+    return resample(
+        grid,
+        leaves_within(gaps, (body.bounds + np.array([[-1], [1]]) - shift) / ratio, body.device, LEAF_BYTES),
+        ratio,
+        shift,
+    )

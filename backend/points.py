@@ -1,0 +1,138 @@
+"""Point clouds on a lattice. Dense arrays are indexed [x, y, z], and `bounds` are their first and last sample."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import warp as wp
+
+from ..kernels.arrays import read_back, upload
+from ..kernels.binning import MAX_COORDINATE, bounds
+from ..kernels.occupancy import groups
+from .arguments import as_array, as_choice, as_finite_points, as_number, as_points
+from .devices import DeviceName, choose_device, threaded
+from .errors import VoxelsmithError
+from .occupancy.arrays import require_dense
+from .occupancy.cubes import grouped
+
+_METHODS = {"mean": groups.MEAN, "min": groups.MIN, "max": groups.MAX, "sum": groups.SUM}
+
+
+def lattice_for(points: np.ndarray, voxel_size: Any, origin: Any) -> tuple[float, np.ndarray, np.ndarray]:
+    """Give a voxel size and an origin, by default as Open3D chooses them, and the box of the points' cells."""
+    box = np.array(bounds(points), float) if len(points) else np.zeros((2, 3))
+    if not np.isfinite(box).all():
+        raise VoxelsmithError("Some points have coordinates that are not finite numbers")
+    if voxel_size is None:
+        voxel_size = float(np.linalg.norm(box[1] - box[0])) / 100 or 1.0
+    size = as_number(voxel_size, "voxel_size", 1e-30)
+    corner = box[0] - size / 2 if origin is None else as_finite_points(origin, "origin", 1)[0]
+    cells = np.floor((box - corner) / size) if len(points) else box
+    if (reach := abs(cells).max()) >= MAX_COORDINATE:
+        raise VoxelsmithError(
+            f"The points lie up to {reach:.3g} voxels from the origin, and the limit is {MAX_COORDINATE:,};"
+            " use a larger voxel size or a nearer origin"
+        )
+    return size, corner, cells
+
+
+def cells_of(points: np.ndarray, origin: np.ndarray, size: float, device: wp.Device) -> wp.array:
+    return groups.locate(upload(points, wp.vec3 if points.dtype == np.float32 else wp.vec3d, device), origin, size)
+
+
+def pooled(found: groups.Groups, values: np.ndarray, method: str) -> np.ndarray:
+    """Pool rows of any shape. Floats keep their type, and so do the least and greatest of other numbers."""
+    rows = values.reshape(len(values), int(np.prod(values.shape[1:])))
+    if values.dtype.kind != "f" and method != "mean":  # Large integers would not survive as floats.
+        reducer: Any = {"min": np.minimum, "max": np.maximum, "sum": np.add}[method]
+        return reducer.reduceat(values.take(read_back(found.order), axis=0), read_back(found.starts))
+    uploaded = upload(rows, wp.float32 if values.dtype == np.float32 else wp.float64, found.cells.device)
+    return read_back(groups.pool(found, uploaded, _METHODS[method])).reshape(len(found.cells), *values.shape[1:]).copy()
+
+
+@threaded
+def pool(
+    points: Any,
+    values: Any,
+    voxel_size: float | None = None,
+    method: str = "mean",
+    *,
+    origin: Any = None,
+    device: DeviceName = None,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Give the "mean", "min", "max" or "sum" of the `values` in each voxel, and the row of each point's voxel.
+
+    Rows are in the order of `Voxels.from_points(...).cells()`.
+    """
+    given, listed = as_points(points, "points"), as_array(values, "values", "fiub")
+    if listed.shape[:1] != (len(given),):
+        raise VoxelsmithError(f"Expected values for each of {len(given)} points, got shape {listed.shape}")
+    found = _group(given, voxel_size, origin, device)
+    return pooled(found, listed, as_choice(method, "method", _METHODS)), read_back(groups.group_numbers(found)).copy()
+
+
+@threaded
+def down_sample(
+    points: Any, voxel_size: float | None = None, *, origin: Any = None, device: DeviceName = None
+) -> np.ndarray:
+    """Give the mean of the points in each voxel, in the order of `pool`."""
+    given = as_points(points, "points")
+    return pooled(_group(given, voxel_size, origin, device), given, "mean")
+
+
+def _group(points: np.ndarray, voxel_size: Any, origin: Any, device: DeviceName) -> groups.Groups:
+    size, corner, box = lattice_for(points, voxel_size, origin)
+    return grouped(cells_of(points, corner, size, choose_device(device)[0]), box)
+
+
+def lattice_points(shape: Any, bounds: Any) -> np.ndarray:
+    """Give the position of each sample, [x, y, z, 3]."""
+    sizes, box = _checked_lattice(shape, bounds, 24)
+    return np.stack(np.meshgrid(*map(np.linspace, *box, sizes), indexing="ij", copy=False), axis=3)
+
+
+def splat(points: Any, values: Any, shape: Any, bounds: Any) -> tuple[np.ndarray, np.ndarray]:
+    """Share each point's values among the eight samples around it. Gives their weighted means and their weights.
+
+    Points outside the bounds are left out, and a sample without weight is zero.
+    """
+    given, listed = as_finite_points(points, "points"), as_array(values, "values", "fiub")
+    if listed.shape[:1] != (len(given),):
+        raise VoxelsmithError(f"Expected values for each of {len(given)} points, got shape {listed.shape}")
+    channels = int(np.prod(listed.shape[1:]))
+    sizes, box = _checked_lattice(shape, bounds, 16 * (channels + 2))
+    is_within = ((given >= box[0]) & (given <= box[1])).all(axis=1)
+    columns = [np.ones(is_within.sum()), *listed[is_within].reshape(-1, channels).T]
+    sums = np.zeros((len(columns), sizes.prod()))
+    for samples, weights in _trilinear(given[is_within], sizes, box):
+        for total, column in zip(sums, columns, strict=True):
+            total += np.bincount(samples, weights * column, len(total))
+    means = sums[1:] / np.where(sums[0] > 0, sums[0], 1)
+    return means.T.reshape(*sizes, *listed.shape[1:]), sums[0].reshape(sizes)
+
+
+def sample(values: Any, points: Any, bounds: Any) -> np.ndarray:
+    """Interpolate an array [x, y, z, ...] at `points`. One outside the bounds takes the nearest value within."""
+    array, given = as_array(values, "values", "fiub"), as_finite_points(points, "points")
+    sizes, box = _checked_lattice(array.shape[:3], bounds, 0)
+    rows = array.reshape(sizes.prod(), *array.shape[3:])
+    return np.add.reduce([(rows[samples].T * weights).T for samples, weights in _trilinear(given, sizes, box)])
+
+
+def _checked_lattice(shape: Any, bounds: Any, bytes_per_sample: float) -> tuple[np.ndarray, np.ndarray]:
+    sizes, box = as_array(shape, "shape", "iu").astype(np.int64), as_finite_points(bounds, "bounds", 2)
+    if sizes.shape != (3,) or sizes.min() < 1:
+        raise VoxelsmithError(f"Expected a shape of three sizes above zero, got {shape!r}")
+    if (box[1] < box[0]).any() or ((box[1] == box[0]) & (sizes > 1)).any():
+        raise VoxelsmithError(f"Expected bounds from a lowest to a highest corner, got {box.tolist()}")
+    require_dense(sizes, bytes_per_sample)
+    return sizes, box
+
+
+def _trilinear(points: np.ndarray, sizes: np.ndarray, box: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Give, for each of the eight samples around every point, its number and its weight."""
+    places = ((points - box[0]) / np.where(sizes > 1, box[1] - box[0], 1) * (sizes - 1)).clip(0, sizes - 1).T
+    lower = places.astype(np.int64)
+    ends, shares = (lower, np.minimum(lower + 1, sizes[:, None] - 1)), (1 - (places - lower), places - lower)
+    for i, j, k in np.ndindex(2, 2, 2):
+        yield (ends[i][0] * sizes[1] + ends[j][1]) * sizes[2] + ends[k][2], shares[i][0] * shares[j][1] * shares[k][2]

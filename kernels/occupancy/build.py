@@ -1,0 +1,174 @@
+"""Make grids of cells, and read their cells back. Leaves that are full and buried are not stored."""
+
+import numpy as np
+import warp as wp
+
+from ..arrays import collect, empty, full, read_back, scan
+from ..binning import bin_range
+from ..bits import ALL, FIRST_Z, NONE, ONE, bit, count_bits, lowest_bit
+from ..grid import Grid, key_of, keys_of, make_grid, new_masks, sign_at, sort_cells
+from ..ingest import trimmed
+from ..launch import OPTIONS, launch
+from .groups import group_cells
+
+wp.set_module_options(OPTIONS)
+
+
+@wp.kernel
+def _set_bits_kernel(
+    first: int, cells: wp.array[wp.vec3i], starts: wp.array[int], order: wp.array[int], masks: wp.array2d[wp.uint64]
+):
+    leaf = first + wp.tid()
+    start, stop = bin_range(starts, order, leaf)
+    for place in range(start, stop):
+        cell = cells[order[place]]
+        masks[leaf, cell[0] & 7] = masks[leaf, cell[0] & 7] | bit((cell[1] & 7) * 8 + (cell[2] & 7))
+
+
+@wp.kernel
+def _touched_leaves_kernel(
+    first: int,
+    given: wp.array[wp.vec3i],
+    masks: wp.array2d[wp.uint64],
+    starts: wp.array[int],
+    cells: wp.array[wp.vec3i],
+):
+    """List the leaves whose closed boxes hold one of a leaf's cells."""
+    leaf = first + wp.tid()
+    anywhere, slot = wp.uint64(NONE), int(starts[leaf])
+    for x in range(8):
+        anywhere = anywhere | masks[leaf, x]
+    for step in range(8):
+        facing = wp.where((step & 2) != 0, wp.uint64(255), ALL) & wp.where((step & 1) != 0, FIRST_Z, ALL)
+        if (wp.where(step >= 4, masks[leaf, 0], anywhere) & facing) != NONE:
+            if cells.shape[0] > 0:
+                cells[slot] = given[leaf] - wp.vec3i(step >> 2, (step >> 1) & 1, step & 1)
+            slot += 1
+    if cells.shape[0] == 0:
+        starts[leaf] = slot
+
+
+@wp.kernel
+def _move_masks_kernel(
+    first: int,
+    given: wp.array[wp.vec3i],
+    old: wp.array2d[wp.uint64],
+    keys: wp.array[wp.int64],
+    masks: wp.array2d[wp.uint64],
+):
+    leaf = first + wp.tid()
+    found = wp.lower_bound(keys, key_of(given[leaf]))
+    for x in range(wp.where(keys[found] == key_of(given[leaf]), 8, 0)):
+        masks[found, x] = old[leaf, x]
+
+
+@wp.func
+def _buried_above(grid: Grid, leaf: int):
+    """Count the full leaves that are missing just above one."""
+    if grid.near[leaf, 14] != grid.count + 1:
+        return 0
+    return grid.cells[leaf + 1][2] - grid.cells[leaf][2] - 1
+
+
+@wp.kernel
+def _count_kernel(first: int, grid: Grid, counts: wp.array[wp.int64]):
+    leaf = first + wp.tid()
+    count = int(0)
+    for x in range(8):
+        count += count_bits(grid.masks[leaf, x])
+    counts[leaf] = wp.int64(count) + wp.int64(_buried_above(grid, leaf)) * wp.int64(512)
+
+
+@wp.kernel
+def _all_leaves_kernel(
+    first: int, grid: Grid, starts: wp.array[int], cells: wp.array[wp.vec3i], sources: wp.array[int]
+):
+    leaf = first + wp.tid()
+    if cells.shape[0] == 0:
+        starts[leaf] = 1 + _buried_above(grid, leaf)
+        return
+    for step in range(starts[leaf + 1] - starts[leaf]):
+        cells[starts[leaf] + step] = grid.cells[leaf] + wp.vec3i(0, 0, step)
+        sources[starts[leaf] + step] = wp.where(step == 0, leaf, grid.count + 1)
+
+
+@wp.func
+def _first_from(keys: wp.array[wp.int64], key: wp.int64):
+    found = wp.lower_bound(keys, key)
+    return found + int(keys[found] < key)
+
+
+@wp.kernel
+def _list_cells_kernel(
+    first: int,
+    masks: wp.array2d[wp.uint64],
+    leaves: wp.array[wp.vec3i],
+    sources: wp.array[int],
+    keys: wp.array[wp.int64],
+    starts: wp.array[int],
+    cells: wp.array[wp.vec3i],
+):
+    """Rows are numbered in the order of their cells, so that the list needs no sorting."""
+    leaf = first + wp.tid()
+    row_step, plane_step = wp.int64(1 << 21), wp.int64(1 << 21) << wp.int64(21)
+    column_key, plane_key = keys[leaf] & -row_step, keys[leaf] & -plane_step
+    column, plane = _first_from(keys, column_key), _first_from(keys, plane_key)
+    in_column = _first_from(keys, column_key + row_step) - column
+    in_plane = _first_from(keys, plane_key + plane_step) - plane
+    for row in range(64):
+        slot = plane * 64 + ((row >> 3) * in_plane + column - plane) * 8 + (row & 7) * in_column + leaf - column
+        bits = (masks[sources[leaf], row >> 3] >> wp.uint64((row & 7) * 8)) & wp.uint64(255)
+        if cells.shape[0] == 0:
+            starts[slot] = count_bits(bits)
+        else:
+            for place in range(starts[slot], starts[slot + 1]):
+                cells[place] = leaves[leaf] * 8 + wp.vec3i(row >> 3, row & 7, lowest_bit(bits))
+                bits = bits & (bits - ONE)
+
+
+@wp.kernel
+def _contains_kernel(first: int, grid: Grid, cells: wp.array[wp.vec3i], found: wp.array[bool]):
+    item = first + wp.tid()
+    found[item] = sign_at(grid, cells[item]) != 0
+
+
+def from_leaves(given: wp.array, masks: wp.array) -> Grid:
+    """Give the grid whose cells are those of `masks`, for distinct leaves."""
+    device = masks.device
+    cells = sort_cells(
+        *collect(_touched_leaves_kernel, len(given), given, masks, dtypes=(wp.vec3i,), device=device, cost=20)
+    )
+    moved = new_masks(len(cells), device)
+    launch(_move_masks_kernel, len(given) if len(cells) else 0, given, masks, keys_of(cells), moved, cost=50)
+    return trimmed(make_grid(cells, moved))
+
+
+def from_cells(cells: wp.array, box: np.ndarray) -> Grid:
+    """Give the grid of some cells, which lie within `box`."""
+    leaves = group_cells(cells, box, shift=3)
+    masks, count = full((len(leaves.cells), 8), 0, wp.uint64, cells.device), len(leaves.cells)
+    launch(_set_bits_kernel, count, cells, leaves.starts, leaves.order, masks, cost=4 * len(cells) / max(count, 1))
+    return from_leaves(leaves.cells, masks)
+
+
+def count_cells(grid: Grid) -> int:
+    counts = empty(grid.count, wp.int64, grid.masks.device)
+    launch(_count_kernel, grid.count, grid, counts)
+    return int(read_back(counts).sum())
+
+
+def list_cells(grid: Grid) -> wp.array:
+    """Give every set cell, sorted by (x, y, z)."""
+    device = grid.masks.device
+    leaves, sources = collect(_all_leaves_kernel, grid.count, grid, dtypes=(wp.vec3i, wp.int32), device=device, cost=10)
+    given, starts = (grid.masks, leaves, sources, keys_of(leaves)), full(64 * len(leaves) + 1, 0, wp.int32, device)
+    launch(_list_cells_kernel, len(leaves), *given, starts, None, cost=300)
+    cells = empty(scan(starts), wp.vec3i, device)
+    launch(_list_cells_kernel, len(leaves) if len(cells) else 0, *given, starts, cells, cost=1000)
+    return cells
+
+
+def contains(grid: Grid, cells: wp.array) -> wp.array:
+    found = empty(len(cells), wp.bool, cells.device)
+    launch(_contains_kernel, len(cells), grid, cells, found, cost=40)
+    return found

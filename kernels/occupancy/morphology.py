@@ -1,0 +1,93 @@
+"""Dilate and erode, by shifts and ORs of the leaves' masks. Erosion is the dilation of all that is not set."""
+
+import warp as wp
+
+from ..arrays import collect
+from ..bits import ALL, FIRST_Z, NONE, next_y, next_z, previous_y, previous_z
+from ..grid import Grid, make_grid, neighbour, new_masks, signs_at, sort_cells
+from ..launch import OPTIONS, launch
+
+wp.set_module_options(OPTIONS)
+
+MOST_STEPS = 7  # A change then reaches the closed boxes of a leaf's neighbours and no others.
+
+
+@wp.func
+def _toward(side: int, reach: int):
+    """Give the places along an axis that are within `reach` of the closed box of the leaf on one `side`."""
+    return wp.where(side == 1, 255, wp.where(side == 0, (2 << reach) - 1, (255 << (8 - reach)) & 255))
+
+
+@wp.kernel
+def _reached_leaves_kernel(
+    first: int, grid: Grid, flip: wp.uint64, reach: int, starts: wp.array[int], cells: wp.array[wp.vec3i]
+):
+    leaf = first + wp.tid()
+    slot, missing = int(starts[leaf]), grid.count + int(flip != NONE)
+    if cells.shape[0] > 0 and slot == starts[leaf + 1]:
+        return
+    for i in range(int(3)):
+        layers = wp.uint64(NONE)
+        for x in range(8):
+            layers = layers | wp.where((_toward(i, reach) >> x) & 1 != 0, grid.masks[leaf, x] ^ flip, NONE)
+        for j in range(wp.where(layers != NONE, 3, 0)):
+            rows = wp.where(
+                j == 1, ALL, wp.where(j == 0, ALL >> wp.uint64(56 - 8 * reach), ALL << wp.uint64(64 - 8 * reach))
+            )
+            for k in range(3):
+                is_near = (layers & rows & (FIRST_Z * wp.uint64(_toward(k, reach)))) != NONE
+                if is_near and grid.near[leaf, i * 9 + j * 3 + k] == missing:
+                    if cells.shape[0] > 0:
+                        cells[slot] = grid.cells[leaf] + wp.vec3i(i - 1, j - 1, k - 1)
+                    slot += 1
+    if cells.shape[0] == 0:
+        starts[leaf] = slot
+
+
+@wp.func
+def _along_z(grid: Grid, masks: wp.array2d[wp.uint64], flip: wp.uint64, leaf: int, x: int, y: int):
+    """Give a slab, and the same spread by one along z."""
+    own = masks[neighbour(grid, leaf, x, y, 0), x & 7] ^ flip
+    above, below = (
+        masks[neighbour(grid, leaf, x, y, 8), x & 7] ^ flip,
+        masks[neighbour(grid, leaf, x, y, -1), x & 7] ^ flip,
+    )
+    return own, own | next_z(own, above) | previous_z(own, below)
+
+
+@wp.kernel
+def _dilate_kernel(
+    first: int,
+    grid: Grid,
+    connectivity: int,
+    flip: wp.uint64,
+    masks: wp.array2d[wp.uint64],
+    grown: wp.array2d[wp.uint64],
+):
+    leaf = first + wp.tid()
+    behind, current = wp.uint64(NONE), wp.uint64(NONE)
+    for x in range(int(-1), 9):
+        own, line = _along_z(grid, masks, flip, leaf, x, 0)
+        ahead, ahead_line = _along_z(grid, masks, flip, leaf, x, 8)
+        back, back_line = _along_z(grid, masks, flip, leaf, x, -1)
+        cross = line | next_y(own, ahead) | previous_y(own, back)
+        square = line | next_y(line, ahead_line) | previous_y(line, back_line)
+        beside = wp.where(connectivity == 6, own, wp.where(connectivity == 18, cross, square))
+        if x > 0:
+            grown[leaf, x - 1] = (current | beside) ^ flip
+        current = behind | wp.where(connectivity == 6, cross, square)
+        behind = beside
+
+
+def spread(grid: Grid, connectivity: int, steps: int, is_eroding: bool) -> Grid:
+    """Dilate or erode by at most `MOST_STEPS`. The result may store leaves that it does not need."""
+    flip, device = ALL if is_eroding else NONE, grid.masks.device
+    (added,) = collect(
+        _reached_leaves_kernel, grid.count, grid, flip, steps, dtypes=(wp.vec3i,), device=device, cost=60
+    )
+    cells = sort_cells(grid.cells, added)
+    wider, spare = make_grid(cells, signs_at(cells, grid)), new_masks(len(cells), device)
+    for _ in range(steps):
+        launch(_dilate_kernel, wider.count, wider, connectivity, flip, wider.masks, spare, cost=100)
+        wider.masks, spare = spare, wider.masks
+    return wider

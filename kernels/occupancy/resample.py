@@ -1,0 +1,43 @@
+"""Read a grid at the centres of another lattice's cells."""
+
+import numpy as np
+import warp as wp
+
+from ..bits import NONE, bit, bit_of
+from ..grid import Grid, cell_of, find_from, home_at, make_grid, new_masks
+from ..ingest import trimmed
+from ..launch import EXACT_OPTIONS, launch
+
+wp.set_module_options(EXACT_OPTIONS)
+
+
+@wp.func
+def _old_cell(cell: wp.vec3i, ratio: wp.float64, shift: wp.vec3d):
+    p = (wp.vec3d(cell) + wp.vec3d(wp.float64(0.5))) * ratio + shift
+    limit = wp.float64(8e6)
+    return wp.vec3i(
+        int(wp.floor(wp.clamp(p[0], -limit, limit))),
+        int(wp.floor(wp.clamp(p[1], -limit, limit))),
+        int(wp.floor(wp.clamp(p[2], -limit, limit))),
+    )
+
+
+@wp.kernel
+def _resample_kernel(
+    first: int, grid: Grid, ratio: wp.float64, shift: wp.vec3d, cells: wp.array[wp.vec3i], masks: wp.array2d[wp.uint64]
+):
+    slab = first + wp.tid()
+    start, mask = cells[slab >> 3] * 8 + wp.vec3i(slab & 7, 0, 0), wp.uint64(NONE)
+    home = home_at(grid, cell_of(_old_cell(start + wp.vec3i(0, 4, 4), ratio, shift)))
+    for place in range(64):
+        p = _old_cell(start + wp.vec3i(0, place >> 3, place & 7), ratio, shift)
+        if bit_of(grid.masks[find_from(grid, home, cell_of(p)), p[0] & 7], (p[1] & 7) * 8 + (p[2] & 7)) != 0:
+            mask = mask | bit(place)
+    masks[slab >> 3, slab & 7] = mask
+
+
+def resample(grid: Grid, cells: wp.array, ratio: float, shift: np.ndarray) -> Grid:
+    """Give a grid whose point p is `grid`'s `p * ratio + shift`. `cells` must cover its surface."""
+    masks = new_masks(len(cells), cells.device)
+    launch(_resample_kernel, 8 * len(cells), grid, wp.float64(ratio), wp.vec3d(*shift), cells, masks, cost=600)
+    return trimmed(make_grid(cells, masks))
