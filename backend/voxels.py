@@ -59,6 +59,7 @@ class Voxels:
 
         By default the voxel size is 1% of the bounding diagonal, and the origin is half a cell below the box.
         """
+        choose_device(device)
         points = as_points(vertices, "vertices")
         if as_array(faces, "faces", "iu").size == 0:
             return cls.from_points(points[:0], voxel_size, origin=origin, device=device)

@@ -231,7 +231,13 @@ def make_triangles(positions: np.ndarray, faces: np.ndarray, device: wp.Device) 
 
 
 def bounds(positions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Give the lowest and highest corner. NumPy reduces columns singly many times faster than together."""
+    """Give the lowest and highest corner. NumPy reduces long rows many times faster than rows of three."""
+    whole = len(positions) // 512 * 512
+    if whole:
+        rows = positions[:whole].reshape(-1, 3 * 512)
+        positions = np.concatenate(
+            [rows.min(axis=0).reshape(-1, 3), rows.max(axis=0).reshape(-1, 3), positions[whole:]]
+        )
     return np.array([column.min() for column in positions.T]), np.array([column.max() for column in positions.T])
 
 

@@ -15,6 +15,7 @@ wp.set_module_options(OPTIONS)
 
 UNION, INTERSECTION, DIFFERENCE = 0, 1, 2
 _KEY_BIAS = 1 << 20
+_RUN = 32
 
 
 @wp.struct
@@ -132,15 +133,20 @@ def _map_slots_kernel(first: int, index: wp.uint64, corners: wp.array[wp.vec3i],
 
 @wp.kernel
 def _find_neighbours_kernel(first: int, grid: Grid, near: wp.array2d[int]):
+    """The neighbours on one side of a run of leaves are in order too, so one search finds them all."""
     item = first + wp.tid()
-    leaf, column = item // 9, item % 9
-    cell = grid.cells[leaf] + wp.vec3i(column // 3 - 1, column % 3 - 1, 0)
-    key, rank, step = key_of(cell), _rank(grid, cell), wp.int64(1)
-    below = wp.where(grid.keys[wp.max(rank - 1, 0)] == key - step, wp.max(rank - 1, 0), rank)
-    above = wp.where(grid.keys[rank] == key, wp.min(rank + 1, grid.count - 1), rank)
-    near[leaf, column * 3] = _leaf_at_rank(grid, below, key - step)
-    near[leaf, column * 3 + 1] = _leaf_at_rank(grid, rank, key)
-    near[leaf, column * 3 + 2] = _leaf_at_rank(grid, above, key + step)
+    start, column, step = (item // 9) * _RUN, item % 9, wp.int64(1)
+    shift = key_of(wp.vec3i(column // 3 - 1, column % 3 - 1, -1)) - key_of(wp.vec3i())
+    rank = int(wp.lower_bound(grid.keys, grid.keys[start] + shift))
+    for leaf in range(start, wp.min(start + _RUN, grid.count)):
+        key = grid.keys[leaf] + shift
+        while rank + 1 < grid.count and grid.keys[rank] < key:
+            rank += 1
+        ahead = int(rank)
+        for z in range(3):
+            near[leaf, column * 3 + z] = _leaf_at_rank(grid, ahead, key)
+            ahead += int(grid.keys[ahead] == key and ahead + 1 < grid.count)
+            key += step
 
 
 @wp.kernel
@@ -247,7 +253,7 @@ def make_grid(cells: wp.array, masks: wp.array) -> Grid:
         grid.index = volume.id
         grid.keys.owner = volume  # The struct holds only its address.
         launch(_map_slots_kernel, count, volume.id, corners, grid.slots)
-        launch(_find_neighbours_kernel, count * 9, grid, grid.near, cost=25)
+        launch(_find_neighbours_kernel, -(-count // _RUN) * 9, grid, grid.near, cost=8 * _RUN)
     return grid
 
 

@@ -111,13 +111,16 @@ def values_at(band: Band, cells: wp.array, width: float) -> wp.array:
     return values
 
 
-def trimmed(grid: Grid, values: wp.array | None = None, width: float = 0) -> Grid:
-    """Keep the leaves that hold a sign change, or one of `values` that is under `width` in size."""
+def trimmed(grid: Grid, values: wp.array | None = None, width: float = 0, slack: float = 0) -> Grid:
+    """Keep the leaves that hold a sign change, or one of `values` that is under `width` in size.
+
+    The grid is left as it is unless that saves more than the share `slack` of its leaves.
+    """
     within = width - 1e-4  # Rounding must not pass off a clamped value as one within the band.
     (cells,) = collect(
         _needed_cells_kernel, grid.count, grid, values, within, dtypes=(wp.vec3i,), device=grid.masks.device, cost=100
     )
-    return grid if len(cells) == grid.count else make_grid(cells, signs_at(cells, grid))
+    return grid if len(cells) >= (1 - slack) * grid.count else make_grid(cells, signs_at(cells, grid))
 
 
 def narrowed(band: Band, width: float) -> Band:

@@ -12,7 +12,7 @@ import numpy as np
 from ..backend.looks import IS_FLAT, Layer
 from ..backend.outputs import Output, PolygonMesh
 from .bulk import read_values
-from .drilling import drill, drills_for
+from .drilling import drill, drills_for, groups_at_holes
 from .looks import carried_attributes, read_attribute, write_looks
 from .volume_files import point_at
 from .weights import write_groups
@@ -44,10 +44,10 @@ def fill_mesh(owner: bpy.types.Object, made: Output) -> None:
     if isinstance(made, PolygonMesh) and len(made.holes):
         cutter = bpy.data.objects.new("Drills", bpy.data.meshes.new("Drills"))
         try:
-            for group in owner.vertex_groups:  # The Boolean matches groups by their places.
-                cutter.vertex_groups.new(name=group.name)
-            fill_mesh(cutter, drills_for(made))
+            fill_mesh(cutter, drills := drills_for(made))
             drill(mesh, cutter)
+            positions = read_values(mesh.attributes["position"].data, "vector", np.float32, 3)
+            write_groups(owner, groups_at_holes(positions, made, drills))
         finally:
             bpy.data.batch_remove([cutter, cutter.data])
     mesh.update_tag()

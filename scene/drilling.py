@@ -6,7 +6,7 @@ import bmesh
 import bpy
 import numpy as np
 
-from ..backend.looks import Layer
+from ..backend.looks import Layer, Looks
 from ..backend.outputs import PolygonMesh
 
 _SIDES = 32
@@ -37,6 +37,23 @@ def drills_for(made: PolygonMesh) -> PolygonMesh:
     polygons = (prism + 2 * _SIDES * np.arange(len(rings))[:, None, None]).reshape(-1, 3).astype(np.int32)
     looks = replace(made.looks, layers={name: picked(layer) for name, layer in made.looks.layers.items()})
     return PolygonMesh(made.origin, rings.reshape(-1, 3).astype(np.float32), polygons, 0, 0, looks)
+
+
+def groups_at_holes(positions: np.ndarray, made: PolygonMesh, drills: PolygonMesh) -> Looks:
+    """Give the vertices that drilling made the weights of their drills, which the Boolean does not carry."""
+    sources = np.full(len(positions), -1)
+    for hole, (start, end) in enumerate(made.holes):
+        along = ((positions - start) @ (end - start) / ((end - start) @ (end - start))).clip(0, 1)
+        gaps = np.linalg.norm(positions - start - np.outer(along, end - start), axis=1)
+        sources[gaps < 1.001 * made.hole_radius] = hole * 2 * _SIDES
+    layers = {}
+    for name, layer in drills.looks.layers.items():
+        if layer.members is not None:
+            members = np.flatnonzero(np.isin(sources, layer.members))
+            layers[name] = replace(
+                layer, values=layer.values[layer.members.searchsorted(sources[members])], members=members
+            )
+    return Looks(layers)
 
 
 def drill(mesh: bpy.types.Mesh, cutter: bpy.types.Object) -> None:

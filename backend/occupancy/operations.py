@@ -19,6 +19,7 @@ from ..search import leaves_within
 from ..tools.islands import Pieces
 
 LEAF_BYTES = 1000  # While a grid is built. It keeps a fifth of that.
+_FEW_LEAVES = 2000
 
 
 def body_of(grid: Grid, *parent: Body) -> Body:
@@ -49,10 +50,10 @@ def _spread_far(grid: Grid, connectivity: int, iterations: int) -> Grid:
     for done in range(0, abs(iterations), MOST_STEPS):
         if grid.count == 0:
             break
-        require_bytes(3 * grid.count * LEAF_BYTES, grid.masks.device)
+        require_bytes(grid.count * LEAF_BYTES, grid.masks.device)
         steps = min(abs(iterations) - done, MOST_STEPS)
         grid = spread(grid, connectivity, steps, iterations < 0)
-        grid = trimmed(grid) if steps > 1 else grid
+        grid = trimmed(grid, slack=0.4) if grid.count > _FEW_LEAVES or iterations < -MOST_STEPS else grid
     return grid
 
 

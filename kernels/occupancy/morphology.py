@@ -4,7 +4,7 @@ import warp as wp
 
 from ..arrays import collect
 from ..bits import ALL, FIRST_Z, NONE, next_y, next_z, previous_y, previous_z
-from ..grid import Grid, make_grid, neighbour, new_masks, signs_at, sort_cells
+from ..grid import Grid, make_grid, new_masks, signs_at, sort_cells, with_masks
 from ..launch import OPTIONS, launch
 
 wp.set_module_options(OPTIONS)
@@ -45,14 +45,15 @@ def _reached_leaves_kernel(
 
 
 @wp.func
-def _along_z(grid: Grid, masks: wp.array2d[wp.uint64], flip: wp.uint64, leaf: int, x: int, y: int):
-    """Give a slab, and the same spread by one along z."""
-    own = masks[neighbour(grid, leaf, x, y, 0), x & 7] ^ flip
-    above, below = (
-        masks[neighbour(grid, leaf, x, y, 8), x & 7] ^ flip,
-        masks[neighbour(grid, leaf, x, y, -1), x & 7] ^ flip,
-    )
-    return own, own | next_z(own, above) | previous_z(own, below)
+def _along_z(masks: wp.array2d[wp.uint64], flip: wp.uint64, column: wp.vec3i, x: int):
+    """Give a slab of the middle one of three leaves, and the same spread by one along z."""
+    own = masks[column[1], x] ^ flip
+    return own, own | next_z(own, masks[column[2], x] ^ flip) | previous_z(own, masks[column[0], x] ^ flip)
+
+
+@wp.func
+def _column(grid: Grid, leaf: int, start: int):
+    return wp.vec3i(grid.near[leaf, start], grid.near[leaf, start + 1], grid.near[leaf, start + 2])
 
 
 @wp.kernel
@@ -66,17 +67,23 @@ def _dilate_kernel(
 ):
     leaf = first + wp.tid()
     behind, current = wp.uint64(NONE), wp.uint64(NONE)
-    for x in range(int(-1), 9):
-        own, line = _along_z(grid, masks, flip, leaf, x, 0)
-        ahead, ahead_line = _along_z(grid, masks, flip, leaf, x, 8)
-        back, back_line = _along_z(grid, masks, flip, leaf, x, -1)
-        cross = line | next_y(own, ahead) | previous_y(own, back)
-        square = line | next_y(line, ahead_line) | previous_y(line, back_line)
-        beside = wp.where(connectivity == 6, own, wp.where(connectivity == 18, cross, square))
-        if x > 0:
-            grown[leaf, x - 1] = (current | beside) ^ flip
-        current = behind | wp.where(connectivity == 6, cross, square)
-        behind = beside
+    for side in range(3):
+        low, middle, high = (
+            _column(grid, leaf, side * 9),
+            _column(grid, leaf, side * 9 + 3),
+            _column(grid, leaf, side * 9 + 6),
+        )
+        for x in range(wp.max(side * 8 - 8, -1), wp.min(side * 8, 9)):
+            own, line = _along_z(masks, flip, middle, x & 7)
+            ahead, ahead_line = _along_z(masks, flip, high, x & 7)
+            back, back_line = _along_z(masks, flip, low, x & 7)
+            cross = line | next_y(own, ahead) | previous_y(own, back)
+            square = line | next_y(line, ahead_line) | previous_y(line, back_line)
+            beside = wp.where(connectivity == 6, own, wp.where(connectivity == 18, cross, square))
+            if x > 0:
+                grown[leaf, x - 1] = (current | beside) ^ flip
+            current = behind | wp.where(connectivity == 6, cross, square)
+            behind = beside
 
 
 def spread(grid: Grid, connectivity: int, steps: int, is_eroding: bool) -> Grid:
@@ -85,8 +92,12 @@ def spread(grid: Grid, connectivity: int, steps: int, is_eroding: bool) -> Grid:
     (added,) = collect(
         _reached_leaves_kernel, grid.count, grid, flip, steps, dtypes=(wp.vec3i,), device=device, cost=60
     )
-    cells = sort_cells(grid.cells, added)
-    wider, spare = make_grid(cells, signs_at(cells, grid)), new_masks(len(cells), device)
+    if len(added):
+        cells = sort_cells(grid.cells, added)
+        wider = make_grid(cells, signs_at(cells, grid))
+    else:
+        wider = with_masks(grid, wp.clone(grid.masks))
+    spare = new_masks(wider.count, device)
     for _ in range(steps):
         launch(_dilate_kernel, wider.count, wider, connectivity, flip, wider.masks, spare, cost=100)
         wider.masks, spare = spare, wider.masks

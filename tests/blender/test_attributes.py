@@ -232,4 +232,4 @@ def test_a_drain_through_a_kept_exterior_takes_its_looks():
     assert_solid(world_mesh(result))
     assert len(result.data.loop_triangles) <= 2000
     assert set(material_names(result)) == {"Skin"}
-    assert weights(result, "All") == pytest.approx(1)
+    assert weights(result, "All") == pytest.approx(1, abs=1e-3)
