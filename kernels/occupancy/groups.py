@@ -71,13 +71,6 @@ def _number_kernel(first: int, starts: wp.array[int], order: wp.array[int], inve
 
 
 @wp.kernel
-def _gather_kernel(first: int, order: wp.array[int], values: wp.array2d[Any], pooled: wp.array2d[Any]):
-    item = first + wp.tid()
-    for channel in range(values.shape[1]):
-        pooled[item, channel] = values[order[item], channel]
-
-
-@wp.kernel
 def _pool_kernel(
     first: int,
     starts: wp.array[int],
@@ -89,9 +82,9 @@ def _pool_kernel(
     group = first + wp.tid()
     start, stop = bin_range(starts, order, group)
     for channel in range(values.shape[1]):
-        total = wp.float64(values[start, channel])
+        total = wp.float64(values[order[start], channel])
         for place in range(start + 1, stop):
-            value = wp.float64(values[place, channel])
+            value = wp.float64(values[order[place], channel])
             if method == MEAN or method == SUM or wp.isnan(value):
                 total += value
             elif (method == MIN and value < total) or (method == MAX and value > total):
@@ -100,13 +93,10 @@ def _pool_kernel(
 
 
 _LOCATE = {each: wp.overload(_locate_kernel, {"points": wp.array[each]}) for each in (wp.vec3, wp.vec3d)}
-_GATHER, _POOL = (
-    {
-        each: wp.overload(kernel, {"values": wp.array2d[each], "pooled": wp.array2d[each]})
-        for each in (wp.float32, wp.float64)
-    }
-    for kernel in (_gather_kernel, _pool_kernel)
-)
+_POOL = {
+    each: wp.overload(_pool_kernel, {"values": wp.array2d[each], "pooled": wp.array2d[each]})
+    for each in (wp.float32, wp.float64)
+}
 
 
 def locate(points: wp.array, origin: np.ndarray, size: float) -> wp.array:
@@ -139,12 +129,8 @@ def group_numbers(groups: Groups) -> wp.array:
 
 
 def pool(groups: Groups, values: wp.array, method: int) -> wp.array:
-    ordered = empty(values.shape, values.dtype, values.device)  # Gathering apart keeps more reads in flight.
-    launch(_GATHER[values.dtype], len(values), groups.order, values, ordered)
     pooled = empty((len(groups.starts), values.shape[1]), values.dtype, values.device)
-    launch(
-        _POOL[values.dtype], len(pooled), groups.starts, groups.order, method, ordered, pooled, cost=_cost(groups, 3)
-    )
+    launch(_POOL[values.dtype], len(pooled), groups.starts, groups.order, method, values, pooled, cost=_cost(groups, 3))
     return pooled
 
 
