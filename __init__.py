@@ -2,7 +2,7 @@
 
 import atexit
 
-_is_registered = False
+_command = None  # Blender's handle on `--command voxelsmith`, while registered.
 
 
 def register() -> None:
@@ -11,19 +11,32 @@ def register() -> None:
 
     from . import operators, panels, scene
 
-    global _is_registered
-    for package in () if _is_registered else (scene, operators, panels):
+    global _command
+    if _command is not None:
+        return
+    for package in (scene, operators, panels):
         package.register()
-    _is_registered = True
+    _command = bpy.utils.register_cli_command("voxelsmith", _run_command)
     if getattr(bpy.app, "module", False):  # The `bpy` 4.5 module never exits while it holds our callbacks.
         atexit.register(unregister)
 
 
 def unregister() -> None:
     """Remove what `register` added."""
+    import bpy
+
     from . import operators, panels, scene
 
-    global _is_registered
-    for package in (panels, operators, scene) if _is_registered else ():
+    global _command
+    if _command is None:
+        return
+    bpy.utils.unregister_cli_command(_command)
+    for package in (panels, operators, scene):
         package.unregister()
-    _is_registered = False
+    _command = None
+
+
+def _run_command(arguments: list[str]) -> int:
+    from .cli import main
+
+    return main(arguments)

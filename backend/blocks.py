@@ -34,7 +34,7 @@ def blocks(body: Body, lattice: Lattice, with_looks: bool) -> PolygonMesh:
         inner = np.rint(places - directions * read_back(body.surface[1].shares)[:, None])
         groups = grouped(upload(inner, wp.vec3i, body.device))
         leaders = read_back(groups.order).take(read_back(groups.starts))
-        looks = _cell_looks(wardrobe, wardrobe.tags.take(leaders), read_back(groups.cells))
+        looks = _cell_looks(body, wardrobe, wardrobe.tags.take(leaders), read_back(groups.cells))
         looks = _on_faces(looks, read_back(group_numbers(groups)))
     size, flat = lattice.voxel_size, Layer("FACE", "BOOLEAN", np.ones((1, 1), bool))
     looks = replace(looks, layers=looks.layers | {IS_FLAT: flat})
@@ -49,8 +49,8 @@ def centres(body: Body, lattice: Lattice, with_looks: bool) -> PolygonMesh:
     )
     cells = read_back(build.list_cells(body.grid))
     if wardrobe:
-        looks = _cell_looks(wardrobe, wardrobe.tags.take(body.nearest_crossings(cells)), cells)
-    return _placed(lattice, cells, _NO_FACES, count, 0, _on_points(looks))
+        looks = _cell_looks(body, wardrobe, wardrobe.tags.take(body.nearest_crossings(cells)), cells)
+    return _placed(lattice, cells, _NO_FACES, count, 0, _on_points(looks, count))
 
 
 def averaged(cloud: Geometry, lattice: Lattice, with_looks: bool, device: wp.Device) -> PolygonMesh:
@@ -75,9 +75,24 @@ def _placed(
     return PolygonMesh(lattice.zero - lattice.origin, positions, faces, cells * lattice.voxel_size**3, area, looks)
 
 
-def _cell_looks(wardrobe: Wardrobe, tags: np.ndarray, cells: np.ndarray) -> Looks:
+def _cell_looks(body: Body, wardrobe: Wardrobe, tags: np.ndarray, cells: np.ndarray) -> Looks:
     """Give each layer a row for each cell: its value at the nearest point of the source."""
-    device = wardrobe.source.faces.device
+    device, start = body.device, 0
+    for origin in body.origins.values():  # The points of a cloud may lie deep within, far from any crossing.
+        if origin.is_cloud:
+            own = cells_of(
+                origin.geometry.vertices,
+                origin.lattice.zero - origin.lattice.voxel_size / 2,
+                origin.lattice.voxel_size,
+                device,
+            )
+            numbers = read_back(
+                group_numbers(grouped(upload(np.concatenate([cells, read_back(own)]), wp.vec3i, device)))
+            )
+            points = np.full(len(numbers), -1)
+            points[numbers[len(cells) :]] = start + np.arange(len(own))
+            tags = np.where(points[numbers[: len(cells)]] < 0, tags, points[numbers[: len(cells)]])
+        start += len(origin.triangles[1])
     anchors = anchor_points(wardrobe.source, upload(tags, wp.int32, device), upload(cells, wp.vec3, device))
     every = upload(np.arange(len(cells)), wp.int32, device)
     return wardrobe.dress(read_back(anchors.triangles), (anchors, every, every))
@@ -96,13 +111,17 @@ def _on_faces(looks: Looks, cells: np.ndarray) -> Looks:
     return replace(looks, layers={name: each if each.is_uniform else spread(each) for name, each in kept.items()})
 
 
-def _on_points(looks: Looks) -> Looks:
+def _on_points(looks: Looks, count: int) -> Looks:
     kept = {name: each for name, each in looks.layers.items() if name not in (MATERIAL, IS_FLAT, FACE_SET)}
     return replace(
         looks,
         layers={
-            name: replace(each, domain="POINT", is_default=each.is_default and not each.is_uv_map)
+            name: replace(
+                each,
+                domain="POINT",
+                values=each.values.repeat(count if each.is_uniform else 1, axis=0),
+                is_default=each.is_default and not each.is_uv_map,
+            )
             for name, each in kept.items()
-            if not each.is_uniform
         },
     )

@@ -1,6 +1,5 @@
 """Hand jobs to the worker process without ever waiting for it, and without threads."""
 
-import json
 import os
 import shutil
 import subprocess
@@ -14,15 +13,7 @@ from .errors import VoxelsmithError
 from .inputs import Job
 from .outputs import Output
 from .report import Report
-
-# Installed, the package has a name that only Blender can import, so the worker loads it by its folder.
-_START = """
-import importlib.util, json, sys
-sys.path[:], package, *arguments = json.loads(sys.argv[1])
-spec = importlib.util.spec_from_file_location("voxelsmith", package)
-sys.modules["voxelsmith"] = importlib.util.module_from_spec(spec)
-importlib.import_module("voxelsmith.backend.worker").serve(*arguments)
-"""
+from .starting import start_code
 
 
 class Client:
@@ -79,11 +70,10 @@ class Client:
     def _start(self) -> None:
         self.close()
         self._folder = Path(tempfile.mkdtemp(prefix="voxelsmith-"))
-        settings = [list(map(str, sys.path)), str(Path(__file__).parents[1] / "__init__.py"), str(self._folder)]
         # Blender dies of writing to a pipe that has no reader, so it keeps the reading end open too.
         self._pipe = os.pipe()
         self.process = subprocess.Popen(
-            [sys.executable, "-P", "-c", _START, json.dumps([*settings, self._kernel_cache])],
+            [sys.executable, "-P", "-c", start_code("backend.worker", str(self._folder), self._kernel_cache)],
             stdin=self._pipe[0],
             creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
         )

@@ -27,7 +27,7 @@ _LEAST_RADIUS = 0.9  # A smaller ball could fall between the samples.
 
 def finite_cloud(geometry: Geometry) -> tuple[Geometry, int]:
     """Give all the clouds of some geometry as one, and count the points left out for not being finite."""
-    cloud = Geometry.of(geometry.clouds)
+    cloud = Geometry.of([_with_faces(each) for each in geometry.clouds])
     if np.isfinite(cloud.vertices).all():
         return cloud, 0
     if not (is_finite := np.isfinite(cloud.vertices).all(axis=1)).any():
@@ -36,7 +36,14 @@ def finite_cloud(geometry: Geometry) -> tuple[Geometry, int]:
         name: each if each.is_uniform else replace(each, values=each.values[is_finite])
         for name, each in cloud.looks.layers.items()
     }
-    return Geometry(cloud.vertices[is_finite], looks=replace(cloud.looks, layers=layers)), int((~is_finite).sum())
+    return _with_faces(Geometry(cloud.vertices[is_finite], looks=replace(cloud.looks, layers=layers))), int(
+        (~is_finite).sum()
+    )
+
+
+def _with_faces(cloud: Geometry) -> Geometry:
+    """Make each point a triangle without area, so that its looks are found as those of faces are."""
+    return replace(cloud, faces=np.arange(len(cloud.vertices), dtype=np.int32).repeat(3).reshape(-1, 3))
 
 
 class CloudBody(Body):
@@ -47,8 +54,7 @@ class CloudBody(Body):
         self._box = lattice_for(cloud.vertices, lattice.voxel_size, corner)[2]
         require_bytes(len(cloud.vertices) * 100, device, "The point cloud")
         self._cells = cells_of(cloud.vertices, corner, lattice.voxel_size, device)
-        faces = np.arange(len(cloud.vertices), dtype=np.int32).repeat(3).reshape(-1, 3)  # A point is a tiny triangle.
-        self._origin = Origin(replace(cloud, faces=faces), lattice)
+        self._origin = Origin(cloud, lattice, is_cloud=True)
         if not radius:
             super().__init__(body_of(build.from_cells(self._cells, self._box)).surface)
             return
@@ -71,7 +77,7 @@ class CloudBody(Body):
         placed = upload(
             self._origin.lattice.to_voxels(self._origin.geometry.vertices).take(order, axis=0), wp.vec3, device
         )
-        starts = upload(np.append(read_back(leaves.starts), len(order)), wp.int32, device)
+        starts = upload(np.concatenate([read_back(leaves.starts), [len(order)]]), wp.int32, device)
         tree = build_tree(leaves.cells, starts, placed, full(len(order), 0, wp.vec3, device))
         return Points(tree, self._box + np.array([[-1], [1]])), order
 

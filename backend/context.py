@@ -124,7 +124,10 @@ class Context:
         geometry = Geometry.of([self._find(item)])
         with blaming(repr(item.name)):
             if geometry.is_empty:
-                raise VoxelsmithError("it has no faces and is no shape")
+                raise VoxelsmithError(
+                    "it has no faces and is no shape"
+                    + ". Points need a point_radius" * (not self.job.recipe.takes_points)
+                )
             surfaces = replace(geometry, primitives=())
             return (*geometry.primitives, *([] if surfaces.is_empty else [self.level_set(surfaces)]))
 

@@ -26,7 +26,7 @@ def _start_warp() -> None:
 def choose_device(name: str | wp.Device | None = None) -> tuple[wp.Device, str]:
     """Give the device that `name` asks for, by default the first usable GPU, and why it is not a GPU."""
     _start_warp()
-    gpus = [gpu for gpu in wp.get_cuda_devices() if gpu.arch >= _OLDEST_ARCHITECTURE]
+    gpus = _usable_gpus()
     wanted = "auto" if name is None else str(name).lower()
     if wanted == "cpu":
         return wp.get_device("cpu"), "as requested"
@@ -39,6 +39,17 @@ def choose_device(name: str | wp.Device | None = None) -> tuple[wp.Device, str]:
     if wanted.startswith("cuda") and not gpus:
         raise VoxelsmithError(f"Cannot run on {wanted}: {_why_no_gpu()}")
     raise unknown("device", name, ["auto", "cpu", "cuda", *map(str, gpus)])
+
+
+def nth_device(name: str | None, number: int) -> str | None:
+    """Check a device's name. If that leaves the choice of GPU open, give them out in turn."""
+    if choose_device(name)[0].is_cuda and (name or "auto").lower() in ("auto", "cuda"):
+        return str((gpus := _usable_gpus())[number % len(gpus)])
+    return name
+
+
+def _usable_gpus() -> list[wp.Device]:
+    return [gpu for gpu in wp.get_cuda_devices() if gpu.arch >= _OLDEST_ARCHITECTURE]
 
 
 def _why_no_gpu() -> str:

@@ -11,6 +11,10 @@ class UsageError(VoxelsmithError):
     """The request is wrong, whatever the input holds."""
 
 
+class EmptyError(VoxelsmithError):
+    """Nothing is left of the solid."""
+
+
 def unknown(kind: str, name: object, known: Iterable[str]) -> VoxelsmithError:
     """Make the error for a misspelt name, with the nearest known one."""
     from difflib import get_close_matches  # Late, to keep Blender's start quick.

@@ -120,6 +120,8 @@ class Job:
     export_bytes: float = 0  # What the caller will need for each face of the result.
     resources: Resources = Resources()
     is_preview: bool = False  # Asks for a quick result, on a coarser lattice if need be.
+    longest_side: float = 0  # Stands for that of the sources, so that all frames of an animation have one lattice.
+    may_be_empty: bool = False
 
     @cached_property
     def key(self) -> str:

@@ -24,9 +24,10 @@ from .arguments import as_array, as_choice, as_count, as_finite_points, as_numbe
 from .body import Body
 from .costs import BAND_BYTES
 from .devices import DeviceName, choose_device, run_with_fallback, threaded
-from .errors import VoxelsmithError
+from .errors import EmptyError, VoxelsmithError
 from .fields import FieldBody, user_field
-from .files import VOLUME_SUFFIXES, replacing
+from .files import replacing
+from .formats import VOLUME_SUFFIXES
 from .lattice import Lattice, checked_voxel_size
 from .lengths import Scale
 from .limits import Estimate, require_fit
@@ -64,7 +65,7 @@ class LevelSet:
 
     def __post_init__(self) -> None:
         if self.body.faces == 0:
-            raise VoxelsmithError("The result is empty")
+            raise EmptyError("The result is empty")
 
     @classmethod
     def from_mesh(

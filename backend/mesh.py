@@ -8,7 +8,7 @@ import numpy as np
 from ..kernels.binning import bounds
 from ..kernels.mesh.quads import split_quads
 from .arguments import as_array, as_points
-from .errors import VoxelsmithError
+from .errors import EmptyError, VoxelsmithError
 from .report import Repairs
 
 _FITS_IN_CACHE = 50_000
@@ -33,7 +33,7 @@ def checked_faces(vertices: np.ndarray, faces: Any) -> tuple[np.ndarray, Repairs
     """Give triangles or quads as triangles, without those that have a vertex which is not finite."""
     faces = as_array(faces, "faces", "iu")
     if faces.size == 0:
-        raise VoxelsmithError("The mesh has no faces")
+        raise EmptyError("The mesh has no faces")
     if faces.ndim == 1 and len(faces) % 3 == 0:  # As `warp.Mesh` holds them.
         faces = faces.reshape(-1, 3)
     if faces.ndim != 2 or faces.shape[1] not in (3, 4):
@@ -67,7 +67,7 @@ def source_mesh(vertices: Any, faces: Any) -> SourceMesh:
         vertices, faces = vertices.compress(used, axis=0), (np.cumsum(used, dtype=np.int32) - 1).take(faces)
     low, high = (corner.astype(np.float64) for corner in bounds(vertices))
     if (low == high).all():
-        raise VoxelsmithError("The mesh has no faces with any area")
+        raise EmptyError("The mesh has no faces with any area")
     return SourceMesh(*_in_spatial_order(vertices, faces, low, high), low, high, repairs)
 
 

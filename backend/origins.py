@@ -25,6 +25,7 @@ class Origin:
 
     geometry: Geometry
     lattice: Lattice
+    is_cloud: bool = False
     serial: int = field(default_factory=_serials.__next__)
 
     @property

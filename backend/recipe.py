@@ -1,6 +1,7 @@
 """A recipe: the one description of a job."""
 
 import json
+import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -92,6 +93,11 @@ class Recipe:
         steps = self.numbered_steps().values()
         if len(steps) > 1 and any(isinstance(step, Hollow) and step.keep_exterior for step in steps):
             raise VoxelsmithError("hollow can keep the exterior only as the one step, since any other remeshes it")
+
+    @property
+    def has_real_lengths(self) -> bool:
+        """Whether any length depends on what a unit is."""
+        return re.search(r'\d(mm|cm|m|in)"', json.dumps(self.renamed(lambda _: "").to_json())) is not None
 
     @property
     def shows_cells(self) -> bool:

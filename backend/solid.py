@@ -25,13 +25,13 @@ from ..kernels.zones import make_zone
 from .arguments import as_choice
 from .body import Body
 from .costs import THIN_BYTES
-from .errors import VoxelsmithError
+from .errors import EmptyError
 from .lattice import Lattice
 from .limits import Estimate, require_fit
 from .mesh import SourceMesh
 from .origins import Origin
 from .recipe import Surfaces
-from .repair import repair
+from .repair import RepairedMesh, repair
 from .report import Repairs, stage
 from .tools.islands import fill_cavities
 
@@ -94,6 +94,27 @@ class Solid(Body):
             return band
 
 
+def estimate_of(mesh: SourceMesh, positions: np.ndarray, lattice: Lattice, bytes_per_face: float) -> Estimate:
+    reach = float(abs(lattice.to_voxels(np.array([mesh.low, mesh.high]))).max())
+    return Estimate(lattice.voxel_size, reach, *lattice_extent(positions, mesh.faces), len(mesh.faces), bytes_per_face)
+
+
+def repaired_for(
+    mesh: SourceMesh, positions: np.ndarray, estimate: Estimate, surfaces: str
+) -> tuple[RepairedMesh, Estimate]:
+    """Repair a mesh, and add what its caps and sheets need to the estimate."""
+    size = min(mesh.longest_side / estimate.voxel_size, _SPARSE * estimate.faces**0.5)
+    repaired = repair(positions, mesh.faces, surfaces, max(1, _WIDEST_CRACK * size))
+    if len(repaired.faces) == 0:
+        raise EmptyError("The mesh has no faces with any area")
+    if repaired.caps[0] == len(repaired.faces):
+        return repaired, estimate
+    caps, sheets = (lattice_extent(positions, faces)[0] for faces in np.split(repaired.faces, repaired.caps)[1:])
+    return repaired, replace(
+        estimate, faces=estimate.faces + caps + sheets * (1 + 2 * THIN_BYTES / estimate.bytes_per_face)
+    )
+
+
 def make_solid(
     mesh: SourceMesh,
     lattice: Lattice,
@@ -106,21 +127,10 @@ def make_solid(
     as_choice(surfaces, "surfaces", get_args(Surfaces))
     with stage("repair"):
         positions = lattice.to_voxels(mesh.vertices)
-        reach = float(abs(lattice.to_voxels(np.array([mesh.low, mesh.high]))).max())
-        lines, planes = lattice_extent(positions, mesh.faces)
-        estimate = Estimate(lattice.voxel_size, reach, lines, planes, len(mesh.faces), bytes_per_face)
-        require_fit(estimate, device)
-        size = min(mesh.longest_side / lattice.voxel_size, _SPARSE * lines**0.5)
-        repaired = repair(positions, mesh.faces, surfaces, max(1, _WIDEST_CRACK * size))
+        require_fit(estimate := estimate_of(mesh, positions, lattice, bytes_per_face), device)
+        repaired, whole = repaired_for(mesh, positions, estimate, surfaces)
+        require_fit(whole, device)
         first_cap, first_sheet = repaired.caps
-        if len(repaired.faces) == 0:
-            raise VoxelsmithError("The mesh has no faces with any area")
-        if first_cap < len(repaired.faces):
-            caps, sheets = (
-                lattice_extent(positions, faces)[0] for faces in np.split(repaired.faces, repaired.caps)[1:]
-            )
-            extra = caps + sheets * (1 + 2 * THIN_BYTES / bytes_per_face)
-            require_fit(replace(estimate, faces=lines + extra), device)
 
     with stage("signs and crossings", device):
         triangles = make_triangles(positions, repaired.faces, device)

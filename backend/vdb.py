@@ -19,17 +19,27 @@ from ..kernels.band import Band
 from ..kernels.grid import Grid, sort_cells
 from ..kernels.lookup import gather_blocks
 from .errors import VoxelsmithError
+from .integrity import require_whole_vdb
 from .lattice import Lattice
 from .volumes import Candidate, FloatGrid, UnusableGrid
 
 GRID_NAME = "surface"
 _BLOCK = 2  # Leaves along a side of one copy: half the time of single leaves, and less than larger blocks.
 _BATCH = 512
+_FINEST = 1.5e-5  # Its transforms count as singular below this.
 _FAR = 2.0**80  # A step so long that the transform's translation does not round it.
 
 
 @cache
 def openvdb() -> ModuleType:
+    try:
+        return _import_openvdb()
+    except ImportError as error:
+        advice = "Another library's TBB may be in the way: import bpy before Open3D, or use .nvdb"
+        raise VoxelsmithError(f"Blender's OpenVDB does not load ({error}). {advice}") from error
+
+
+def _import_openvdb() -> ModuleType:
     """Import OpenVDB, which the `bpy` wheel keeps off the import path and Blender before 4.4 names otherwise."""
     for name in ("openvdb", "pyopenvdb"):
         if name in sys.modules or find_spec(name):
@@ -83,6 +93,10 @@ def empty_lattice(path: Path) -> tuple[float, np.ndarray] | None:
 
 
 def _write(path: Path, grids: list[Any], size: float, zero: np.ndarray) -> None:
+    if size < _FINEST:
+        raise VoxelsmithError(
+            f"OpenVDB takes no voxels under {_FINEST}, and these are {size:.3g}; use .nvdb or a smaller unit"
+        )
     matrix = np.diag([size, size, size, 1.0])
     matrix[3, :3] = zero
     for grid in grids:
@@ -125,6 +139,7 @@ def candidates(path: Path) -> list[Candidate]:
     """List the grids of a .vdb file."""
     vdb = openvdb()
     try:
+        require_whole_vdb(path)
         return [_candidate(vdb, str(path), each) for each in vdb.readAllGridMetadata(str(path))]
     except (OSError, RuntimeError, TypeError, LookupError) as error:
         raise VoxelsmithError(str(error)) from error

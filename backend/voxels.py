@@ -21,7 +21,8 @@ from .arguments import as_array, as_choice, as_count, as_finite_points, as_numbe
 from .costs import CELL_BYTES, MESH_BYTES
 from .devices import DeviceName, choose_device, run_with_fallback, threaded
 from .errors import VoxelsmithError
-from .files import VOLUME_SUFFIXES, replacing
+from .files import replacing
+from .formats import VOLUME_SUFFIXES
 from .lattice import Lattice
 from .level_set import LevelSet
 from .limits import Estimate, require_bytes, require_fit
@@ -224,8 +225,8 @@ class Voxels:
             is_alike = abs(other.voxel_size / self.voxel_size - 1) < 1e-7
             if not is_alike or abs(other.origin - self.origin).max() > 1e-3 * self.voxel_size:
                 raise VoxelsmithError(
-                    f"The lattices differ: voxel size {self.voxel_size:g} from {self._origin}, and"
-                    f" {other.voxel_size:g} from {other._origin}. Resample one, or give both the same origin"
+                    f"The lattices differ: voxel size {self.voxel_size} from {self._origin}, and"
+                    f" {other.voxel_size} from {other._origin}. Resample one, or give both the same origin"
                 )
         grids = (
             each.grid
@@ -360,6 +361,6 @@ def _as_cell(cell: Any, name: str) -> np.ndarray:
 
 
 def _within_reach(cells: np.ndarray) -> np.ndarray:
-    if (reach := abs(cells.astype(float)).max()) >= MAX_COORDINATE + 512:
+    if (reach := abs(cells.astype(float)).max()) >= MAX_COORDINATE + 256:
         raise VoxelsmithError(f"A cell lies {reach:,.0f} from the origin, and the limit is {MAX_COORDINATE:,}")
     return cells

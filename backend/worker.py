@@ -21,7 +21,7 @@ from .errors import VoxelsmithError
 from .job import run_job
 from .report import announcing
 
-_LOADING = "Preparing kernels, which takes up to a minute the first time"
+_LOADING = "Compiling kernels, which is needed only once"
 
 
 class _SupersededError(BaseException):

@@ -15,7 +15,7 @@ from inputs import Mesh
 import voxelsmith
 from voxelsmith.backend import LevelSet, cache
 from voxelsmith.backend.vdb import openvdb
-from voxelsmith.scene.files import clear_scene
+from voxelsmith.scene.importing import clear_scene
 
 Timed = Iterator[Callable[[], object]]
 voxelsmith.register()

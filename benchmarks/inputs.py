@@ -43,7 +43,7 @@ def load(name: str) -> Mesh:
         kind, triangles = name.split(":")
         return {"knot": knot, "soup": soup}[kind](int(triangles))
     from voxelsmith.backend.mesh import checked_faces
-    from voxelsmith.scene.files import read_geometry
+    from voxelsmith.scene.importing import read_geometry
 
     geometry = read_geometry(DATA / name)
     return geometry.vertices.astype(np.float32), checked_faces(geometry.vertices, geometry.faces)[0]

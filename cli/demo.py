@@ -10,14 +10,14 @@ from ..backend.inputs import Geometry, Job
 from ..backend.job import run_job
 from ..backend.lengths import Length
 from ..backend.recipe import Recipe
-from ..scene.files import clear_scene, read_geometry, write_file
+from ..scene.exporting import write_file
+from ..scene.importing import clear_scene, read_geometry
 from ..scene.picture import render_comparison
-from .run import print_report
 
 _MODEL = Path(wp.__file__).parent / "examples" / "assets" / "bunny.usd"
 
 
-def run_demo(options: Namespace) -> None:
+def command(options: Namespace) -> int:
     """Punch holes in the bunny that Warp ships, and make it a solid again."""
     mesh, volume, picture = (options.output / name for name in ("bunny.ply", "bunny.vdb", "before_after.png"))
     print("Remeshing a bunny with holes in it. The first run compiles kernels, which takes under a minute.")
@@ -33,5 +33,6 @@ def run_demo(options: Namespace) -> None:
     quads, report = run_job(Job(Geometry(vertices, faces), Recipe(Length(0.5, "%")), volume_path=volume))
     write_file(quads, mesh)
     render_comparison([(vertices, faces), quads.arrays()], picture)
-    print_report(mesh, report)
+    print(f"Wrote {mesh}", *report.lines(), sep="\n  ")
     print(f"Wrote {volume}\nWrote {picture}")
+    return 0

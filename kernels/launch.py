@@ -4,22 +4,23 @@ Every kernel takes `first` as its first argument and works on item `first + wp.t
 what it writes, so the order of the pieces never shows in the result.
 """
 
-import os
 import random
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
 from itertools import pairwise
+from pathlib import Path
 from typing import Any
 
 import warp as wp
+
+from . import CORES
 
 OPTIONS = {"enable_backward": False, "optimization_level": 3}
 # A fused multiply-add rounds differently, which would break ties one way on CUDA and another on the CPU.
 EXACT_OPTIONS = OPTIONS | {"fuse_fp": False}
 
-CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 _PIECES_PER_CORE = 8
 _SMALLEST_PIECE_NS = 300_000  # Waking a thread costs about a quarter of this.
 
@@ -56,7 +57,7 @@ def shuffled(seed: int) -> Iterator[None]:
 
 @contextmanager
 def watched(watcher: Callable[[bool], None]) -> Iterator[None]:
-    """Call `watcher` before each launch inside, with whether that may compile. It may raise, to cancel."""
+    """Call `watcher` before each launch inside, with whether that will compile. It may raise, to cancel."""
     token = _watcher.set(watcher)
     try:
         yield
@@ -102,7 +103,7 @@ def launch_slabs(kernel: wp.Kernel, leaves: int, *args: Any, cost: float) -> Non
 
 def run_on_host(kernel: wp.Kernel, *args: Any) -> None:
     """Run a sequential algorithm, written as a one-thread kernel without `first`, on NumPy arrays."""
-    _announce(kernel, "cpu")
+    _announce(kernel, wp.get_device("cpu"))
     wp.launch(kernel, 1, args, device="cpu")
 
 
@@ -113,10 +114,12 @@ def owned_slabs(item: int, span: int):
     return slab >> 3, slab & 7, (slab & 7) + span
 
 
-def _announce(kernel: wp.Kernel, device: wp.Device | str) -> None:
+def _announce(kernel: wp.Kernel, device: wp.Device) -> None:
     if watcher := _watcher.get():
-        watcher((module := (kernel.module.name, str(device))) not in _used_modules)
-        _used_modules.add(module)
+        is_new = (key := (kernel.module.name, str(device))) not in _used_modules
+        _used_modules.add(key)
+        block = 256 if device.is_cuda else 1  # What Warp launches with, and part of the name that it caches under.
+        watcher(is_new and not Path(wp.config.kernel_cache_dir, kernel.module.get_module_identifier(block)).exists())
 
 
 def _device_of(args: tuple[Any, ...]) -> wp.Device:

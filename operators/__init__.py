@@ -3,6 +3,7 @@
 import bpy
 
 from . import presets, stack
+from .bake import VOXELSMITH_OT_bake, VOXELSMITH_OT_bake_dialog
 from .buttons import BUTTONS
 from .run import VOXELSMITH_OT_export_volume, VOXELSMITH_OT_run, VOXELSMITH_OT_write_volume
 
@@ -11,6 +12,8 @@ _register, _unregister = bpy.utils.register_classes_factory(
         VOXELSMITH_OT_run,
         VOXELSMITH_OT_write_volume,
         VOXELSMITH_OT_export_volume,
+        VOXELSMITH_OT_bake,
+        VOXELSMITH_OT_bake_dialog,
         *BUTTONS,
         *stack.CLASSES,
         *presets.CLASSES,

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 import bpy
 
 from ..backend.errors import VoxelsmithError
+from ..backend.report import Report
 
 if TYPE_CHECKING:
-    from ..backend.report import Report
     from ..scene.plans import Plan
 
 _POLL_SECONDS = 0.01
@@ -32,11 +32,15 @@ class JobOperator(bpy.types.Operator):
         from ..scene.running import run_now
 
         self._start = time.perf_counter()
+        self._plan = None
         try:
-            plan = self.plan(context, is_preview=self.options.is_repeat)
-            return self._succeed(plan.finish(*run_now(plan.job)))
+            outcome = self.plan(context, is_preview=self.options.is_repeat)
+            while not isinstance(outcome, Report):
+                self._plan = outcome
+                outcome = outcome.finish(*run_now(outcome.job))
         except VoxelsmithError as error:
             return self._refuse(error)
+        return self._succeed(outcome)
 
     def invoke(self, context: bpy.types.Context, _event: bpy.types.Event) -> set[str]:
         if bpy.app.background:
@@ -44,6 +48,7 @@ class JobOperator(bpy.types.Operator):
         from ..scene import live, running
 
         self._start = time.perf_counter()
+        self._plan = None
         live.suspend(True)
         try:
             self._plan = self.plan(context, is_preview=False)
@@ -67,18 +72,27 @@ class JobOperator(bpy.types.Operator):
             return {"PASS_THROUGH"} if event.type.startswith(_LOOKING_AROUND) else {"RUNNING_MODAL"}
         try:
             outcome = running.client().poll()
-        except VoxelsmithError as error:
-            self.cancel(context)
-            return self._refuse(error)
+            if outcome and not isinstance(outcome := self._plan.finish(*outcome), Report):
+                self._plan = outcome
+                self._number, outcome = running.submit(outcome.job), None
+        except BaseException as error:
+            self._stop(context)
+            if isinstance(error, VoxelsmithError):
+                return self._refuse(error)
+            raise
         if outcome is None:
-            if self._shown != running.client().progress:
-                self._shown = running.client().progress
-                running.show_progress(context.workspace, self.bl_label, "(Esc cancels)")
+            if self._shown != (self._plan.title, running.client().progress):
+                self._shown = self._plan.title, running.client().progress
+                running.show_progress(context.workspace, self._plan.title or self.bl_label, "(Esc cancels)")
             return {"PASS_THROUGH"}
-        self.cancel(context)
-        return self._succeed(self._plan.finish(*outcome))
+        self._stop(context)
+        return self._succeed(outcome)
 
     def cancel(self, context: bpy.types.Context) -> None:
+        self._stop(context)
+        self._plan.abandon()
+
+    def _stop(self, context: bpy.types.Context) -> None:
         from ..scene import live, running
 
         running.client().cancel()
@@ -86,7 +100,7 @@ class JobOperator(bpy.types.Operator):
         context.window_manager.event_timer_remove(self._timer)
         live.suspend(False)
 
-    def _succeed(self, report: "Report") -> set[str]:
+    def _succeed(self, report: Report) -> set[str]:
         if not report.is_preview:
             self.report({"INFO"}, ". ".join(replace(report, seconds=time.perf_counter() - self._start).lines()))
         for warning in report.warnings:
@@ -94,7 +108,9 @@ class JobOperator(bpy.types.Operator):
         return {"FINISHED"}
 
     def _refuse(self, error: VoxelsmithError) -> set[str]:
-        self.report({"ERROR"}, str(error))
+        if self._plan:
+            self._plan.abandon()
+        self.report({"ERROR"}, f"{self._plan.title}: {error}" if self._plan and self._plan.title else str(error))
         return {"CANCELLED"}
 
 

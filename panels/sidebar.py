@@ -42,5 +42,6 @@ class VIEW3D_PT_voxelsmith(Sidebar):
             row = steps.row(align=True)
             for name in names:
                 row.operator(f"voxelsmith.{name}")
+        layout.operator("voxelsmith.bake_dialog", text="Bake Animation...", icon="RENDER_ANIMATION")
         if context.object and context.object.type == "EMPTY":
             layout.prop(context.object.voxelsmith, "shape")

@@ -7,12 +7,12 @@ import bpy
 import numpy as np
 
 from ..backend.errors import VoxelsmithError, unknown
-from ..backend.files import VOLUME_SUFFIXES
+from ..backend.formats import VOLUME_SUFFIXES
 from ..backend.inputs import Geometry, Job
 from ..backend.recipe import Recipe
 from ..backend.references import Named, Region
 from ..backend.settings import blaming
-from .files import IMPORTERS, read_geometry
+from .importing import IMPORTERS, read_geometry
 from .sources import place, read_objects, read_sets
 from .stack import find, members_of
 from .visibility import revealed
@@ -32,6 +32,7 @@ def make_job(
     result: bpy.types.Object | None = None,
     *,
     is_file: bool = False,
+    may_be_empty: bool = False,
 ) -> Job:
     """Read visible `sources`, and all else, into the coordinates of `frame`.
 
@@ -53,7 +54,7 @@ def make_job(
     with revealed(list({each for name, objects in sets.items() if name.name for each in objects})):
         named = read_sets(sets, frame, getattr(recipe.output, "attributes", False), recipe.takes_points) | files
     source = named.pop(Named())
-    if sources and source.is_empty and not recipe.sources.items:
+    if sources and source.is_empty and not (recipe.sources.items or may_be_empty):
         names = ", ".join(repr(each.name) for each in sources[:3]) + " and the rest" * (len(sources) > 3)
         raise VoxelsmithError(
             f"There are no faces in {names}" + ". Points need a point_radius" * (not recipe.takes_points)

@@ -90,8 +90,9 @@ def write_looks(mesh: bpy.types.Mesh, made: Output) -> None:
         if layer.domain == "EDGE":
             values = np.empty((len(mesh.edges), values.shape[1]), values.dtype)
             values[read_values(mesh.attributes[".corner_edge"].data, "value", np.int32)] = layer.values
-        attribute = mesh.attributes.get(name) or mesh.attributes.new(name, layer.kind, layer.domain)
-        attribute.data.foreach_set(_KINDS[layer.kind][0], values.ravel())
+        # Blender keeps some names, such as "id", to one domain.
+        if attribute := mesh.attributes.get(name) or mesh.attributes.new(name, layer.kind, layer.domain):
+            attribute.data.foreach_set(_KINDS[layer.kind][0], values.ravel())
     for name, layer in layers.items():
         if layer.is_default and layer.is_uv_map:
             mesh.uv_layers.active = mesh.uv_layers[name]

@@ -4,12 +4,13 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import bpy
 import numpy as np
 
 from ..backend.errors import VoxelsmithError
-from ..backend.files import VOLUME_SUFFIXES
+from ..backend.formats import VOLUME_SUFFIXES
 from ..backend.inputs import Job
 from ..backend.outputs import Output
 from ..backend.recipe import Recipe, VolumeOutput
@@ -24,12 +25,21 @@ from .visibility import revealed
 
 @dataclass(frozen=True)
 class Plan:
+    """`finish` may give a further plan. If that or the job fails, or is cancelled, `abandon` cleans up."""
+
     job: Job
-    finish: Callable[[Output, Report], Report]
+    finish: Callable[[Output, Report], Any]
+    title: str = ""
+    abandon: Callable[[], None] = lambda: None
 
 
-def plan_new(chosen: Sequence[bpy.types.Object], recipe: Recipe, *, is_preview: bool = False) -> Plan:
-    """Plan a new result, which hides the `chosen` objects. Those that the recipe does not name are its sources."""
+def plan_new(
+    chosen: Sequence[bpy.types.Object], recipe: Recipe, *, is_preview: bool = False, keeps_aside: bool = False
+) -> Plan:
+    """Plan a new result, which hides the `chosen` objects. Those that the recipe does not name are its sources.
+
+    With `keeps_aside`, a volume stays out of the .blend's folder until that is saved.
+    """
     sources = without_named(chosen, recipe)
     if not sources and not recipe.sources.items:
         besides = " besides those that the recipe names" * bool(chosen)
@@ -37,7 +47,7 @@ def plan_new(chosen: Sequence[bpy.types.Object], recipe: Recipe, *, is_preview: 
     name = f"{sources[0].name if sources else 'Solid'} {'Volume' if _is_volume(recipe) else 'Remeshed'}"
     sculpts = [source for source in sources if source.mode == "SCULPT"]
     with _sculpting_paused():
-        job = _with_output(_read(sources, sculpts, recipe), name, is_preview, is_live=False)
+        job = _with_output(_read(sources, sculpts, recipe), name, is_preview, keeps_aside)
 
     def finish(output: Output, report: Report) -> Report:
         _set_mode("OBJECT")
@@ -94,14 +104,27 @@ def plan_apply(result: bpy.types.Object) -> Plan:
 
 
 def plan_export(chosen: Sequence[bpy.types.Object], recipe: Recipe, path: Path) -> Plan:
-    """Plan a volume file along the world's axes: of a result by its own stack, or of any objects by `recipe`."""
+    """Plan a volume file of what `read_in_world` gives."""
     if path.suffix.lower() not in VOLUME_SUFFIXES:
         raise VoxelsmithError(f"Cannot write {path}: a volume is saved as .vdb or .nvdb")
-    if len(chosen) == 1 and stack.has_stack(chosen[0]) and not (chosen[0].modifiers or results.is_edited(chosen[0])):
-        job = _read_stack(chosen[0], stack.recipe_of(chosen[0]), np.linalg.inv(results.displacement(chosen[0])))
-    else:
-        job = _read(chosen, (), recipe, frame=np.eye(4))
-    return Plan(replace(job, volume_path=path), lambda _output, report: report)
+    return Plan(replace(read_in_world(chosen, recipe), volume_path=path), lambda _output, report: report)
+
+
+def read_in_world(
+    chosen: Sequence[bpy.types.Object], recipe: Recipe, *, may_be_empty: bool = False, uses_stack: bool = True
+) -> Job:
+    """Read a job along the world's axes: a result's own, or `recipe` for any other objects."""
+    if (
+        uses_stack
+        and len(chosen) == 1
+        and stack.has_stack(chosen[0])
+        and not (chosen[0].modifiers or results.is_edited(chosen[0]))
+    ):
+        frame = np.linalg.inv(results.displacement(chosen[0]))
+        return _read_stack(chosen[0], stack.recipe_of(chosen[0]), frame, may_be_empty)
+    if not (sources := without_named(chosen, recipe)) and not recipe.sources.items:
+        raise VoxelsmithError("There are no objects with faces")
+    return _read(sources, (), recipe, None, np.eye(4), may_be_empty)
 
 
 def plan_in_place(sculpt: bpy.types.Object, recipe: Recipe) -> Plan:
@@ -137,12 +160,21 @@ def _with_output(job: Job, name: str, is_preview: bool, is_live: bool) -> Job:
     return replace(job, volume_path=path, is_preview=is_preview)
 
 
-def _read_stack(result: bpy.types.Object, recipe: Recipe, frame: np.ndarray | None = None) -> Job:
+def _read_stack(
+    result: bpy.types.Object, recipe: Recipe, frame: np.ndarray | None = None, may_be_empty: bool = False
+) -> Job:
     sources = stack.sources_of(result)
     if not sources and not recipe.sources.items:
         raise VoxelsmithError("The stack has no sources")
     stack.require_no_cycle(result, recipe)
-    return _read(sources, [each.object for each in result.voxelsmith.sources if each.is_sculpt], recipe, result, frame)
+    return _read(
+        sources,
+        [each.object for each in result.voxelsmith.sources if each.is_sculpt],
+        recipe,
+        result,
+        frame,
+        may_be_empty,
+    )
 
 
 def _read(
@@ -151,11 +183,12 @@ def _read(
     recipe: Recipe,
     result: bpy.types.Object | None = None,
     frame: np.ndarray | None = None,
+    may_be_empty: bool = False,
 ) -> Job:
     with stage("reading the sources"), _at_sculpt_level(sculpts), revealed(sources):
         if frame is None:
             frame = frame_of(sources[0].evaluated_get(bpy.context.evaluated_depsgraph_get())) if sources else np.eye(4)
-        return make_job(sources, recipe, frame, result)
+        return make_job(sources, recipe, frame, result, may_be_empty=may_be_empty)
 
 
 def _set_mode(mode: str) -> None:

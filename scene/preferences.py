@@ -45,3 +45,8 @@ def user_folder(name: str) -> Path:
     if IS_EXTENSION:
         return Path(bpy.utils.extension_path_user(_PACKAGE, path=name))
     return Path(bpy.utils.user_resource("DATAFILES", path="voxelsmith"), name)
+
+
+def kernel_cache() -> str | None:
+    """An extension may write only to its own folder. Elsewhere, Warp chooses."""
+    return str(user_folder("kernels")) if IS_EXTENSION else None

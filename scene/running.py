@@ -10,16 +10,12 @@ from ..backend.client import Client
 from ..backend.inputs import Job, Resources
 from ..backend.outputs import Output
 from ..backend.report import Report
-from .preferences import IS_EXTENSION, preferences, user_folder
-
-
-def _kernel_cache() -> str | None:
-    return str(user_folder("kernels")) if IS_EXTENSION else None
+from .preferences import kernel_cache, preferences
 
 
 @cache
 def client() -> Client:
-    return Client(_kernel_cache())
+    return Client(kernel_cache())
 
 
 def _with_preferences(job: Job) -> Job:
@@ -40,7 +36,7 @@ def run_now(job: Job) -> tuple[Output, Report]:
 
         from ..backend.job import run_job
 
-        wp.config.kernel_cache_dir = wp.config.kernel_cache_dir or _kernel_cache()
+        wp.config.kernel_cache_dir = wp.config.kernel_cache_dir or kernel_cache()
         return run_job(_with_preferences(job))
     submit(job)
     while not (outcome := client().poll()):

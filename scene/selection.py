@@ -25,7 +25,11 @@ def selected_sources(context: bpy.types.Context) -> list[bpy.types.Object]:
     active, chosen = context.view_layer.objects.active, list(context.view_layer.objects.selected)
     if active and (active in chosen or active.mode != "OBJECT"):
         chosen = [active, *(each for each in chosen if each != active)]
-    return [each for each in chosen if each.type in _SURFACE_TYPES or each.is_instancer or shape_of(each)]
+    return list(filter(can_be_source, chosen))
+
+
+def can_be_source(candidate: bpy.types.Object) -> bool:
+    return bool(candidate.type in _SURFACE_TYPES or candidate.is_instancer or shape_of(candidate))
 
 
 def involves_points(context: bpy.types.Context) -> bool:

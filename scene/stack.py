@@ -7,6 +7,7 @@ import json
 import re
 from collections.abc import Iterable
 from functools import lru_cache
+from graphlib import TopologicalSorter
 
 import bpy
 
@@ -107,6 +108,17 @@ def inputs_of(result: bpy.types.Object, recipe: Recipe | None = None) -> set[bpy
     present = set(bpy.context.scene.objects)
     sources = (each.object for each in result.voxelsmith.sources)
     return named | {each for each in sources if each in present or exists(each)}
+
+
+def in_order(results: Iterable[bpy.types.Object]) -> list[bpy.types.Object]:
+    """Give some results and all that they are made from, each after its inputs."""
+    inputs, waiting = {}, list(results)
+    while waiting:
+        if (result := waiting.pop()) not in inputs:
+            require_no_cycle(result, recipe_of(result))
+            inputs[result] = sorted(filter(is_editable, inputs_of(result)), key=lambda each: each.name)
+            waiting += inputs[result]
+    return list(TopologicalSorter(inputs).static_order())
 
 
 def require_no_cycle(result: bpy.types.Object, recipe: Recipe) -> None:

@@ -64,7 +64,7 @@ def node_modifier(owner, *chain):
 def read_file(path):
     # Late, because the window scenarios have the package under its installed name.
     from voxelsmith.backend.mesh import source_mesh
-    from voxelsmith.scene.files import read_geometry
+    from voxelsmith.scene.importing import read_geometry
 
     geometry = read_geometry(path)
     mesh = source_mesh(geometry.vertices, geometry.faces)

@@ -20,6 +20,7 @@ from ..tools.islands import Pieces
 
 LEAF_BYTES = 1000  # While a grid is built. It keeps a fifth of that.
 _FEW_LEAVES = 2000
+_LARGEST_POCKET = 27  # In cells. The surface cells of a narrow crease seal off such voids.
 
 
 def body_of(grid: Grid, *parent: Body) -> Body:
@@ -43,7 +44,7 @@ def morph(grid: Grid, connectivity: int, iterations: int, *signs: int) -> Grid:
 
 
 def _spread_far(grid: Grid, connectivity: int, iterations: int) -> Grid:
-    if iterations > MOST_STEPS and grid.count:
+    if iterations > 0 and grid.count:
         if int(abs(read_back(grid.cells)).max()) * 8 + iterations >= MAX_COORDINATE:
             raise TooLargeError(f"The result would reach over {MAX_COORDINATE:,} voxels")
         require_bytes(0.2 * iterations**2 * LEAF_BYTES, grid.masks.device)  # A single cell grows this much.
@@ -61,12 +62,12 @@ def shell(grid: Grid, connectivity: int, iterations: int) -> Grid:
     return combine(DIFFERENCE, grid, morph(grid, connectivity, iterations, -1))
 
 
-def fill_cavities(grid: Grid) -> Grid:
-    """Set every cell that no path across faces leads out from."""
+def fill_cavities(grid: Grid, largest: float = np.inf) -> Grid:
+    """Set every cell that no path across faces leads out from, in cavities up to a size."""
     if (body := body_of(grid)).faces == 0:
         return grid
     pieces = Pieces(body, by_faces=True)
-    return pieces.enclosed_by(pieces.shell_volumes > 0).grid
+    return pieces.enclosed_by((pieces.shell_volumes > 0) | (pieces.shell_volumes < -largest - 0.5)).grid
 
 
 def from_mesh(positions: np.ndarray, faces: np.ndarray, is_solid: bool, device: wp.Device) -> Grid:
@@ -79,7 +80,7 @@ def from_mesh(positions: np.ndarray, faces: np.ndarray, is_solid: bool, device: 
     if first_sheet:
         closed = make_triangles(centred, repaired.faces[:first_sheet], device)
         surface = combine(UNION, surface, rasterize(closed, first_cap, has_cavities)[0][0])
-    return surface if has_cavities else fill_cavities(surface)
+    return fill_cavities(surface, _LARGEST_POCKET)
 
 
 def resampled(grid: Grid, ratio: float, shift: np.ndarray) -> Grid:

@@ -272,6 +272,7 @@ def test_the_order_of_threads_does_not_matter():
         (lambda: Voxels.from_cells([(0, 0, 0)], 0), "voxel_size"),
         (lambda: Voxels.from_points([(np.nan, 0, 0)]), "not finite"),
         (lambda: Voxels.from_mesh(*sphere(), 1e-6), "fits"),
+        (lambda: Voxels.from_cells([(4_193_270, 0, 0)]).dilate(6, 7).dilate(6, 7), "reach over"),
         (lambda: Voxels.load("missing.nvdb"), "Cannot read"),
     ],
 )

@@ -6,7 +6,7 @@ import pytest
 from checks import assert_solid, genus, shell_volumes, volume
 from objects import add, node_modifier, run, select, state, world_mesh
 from shapes import box, sphere
-from test_attributes import centres, globe, material_names, store, values
+from test_attributes import centres, globe, material_names, painted, store, values
 
 from voxelsmith.backend.points import pool
 
@@ -135,3 +135,14 @@ def test_voxelizing_a_cloud_and_a_mesh_together():
     bpy.ops.voxelsmith.down_sample_points()
     assert bpy.context.object == result
     assert not result.data.polygons
+
+
+def test_clouds_keep_their_own_materials_and_inner_colours():
+    points = np.indices((9, 9, 9)).reshape(3, -1).T + 0.5
+    first, second = painted(add((points, [])), "A"), painted(add((points + 20, [])), "B")
+    store(first, "Number", "FLOAT", "POINT", np.arange(len(points)))
+    store(first, "id", "INT", "POINT", np.arange(len(points)))
+    select(first, second)
+    assert np.array_equal(values(run(1, output=AS_POINTS), "Number")[: len(points)], np.arange(len(points)))
+    bpy.ops.voxelsmith.voxelize()
+    assert (material_names(bpy.context.object) == np.where(centres(bpy.context.object)[:, 0] > 15, "B", "A")).all()

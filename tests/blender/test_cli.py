@@ -8,11 +8,14 @@ import bpy
 import numpy as np
 import pytest
 from checks import volume
-from objects import add, read_file
-from shapes import box
+from objects import add, read_file, run, select, world_mesh
+from shapes import box, sphere
+from test_attributes import globe, material_names, store, values
 
 from voxelsmith.backend import LevelSet
-from voxelsmith.cli import main
+from voxelsmith.cli import batch, main
+from voxelsmith.cli.convert import attempt
+from voxelsmith.scene.importing import clear_scene, import_file
 
 LOW, HIGH = (1, 2, 3), (2, 4, 6)
 
@@ -28,8 +31,17 @@ def source(tmp_path):
     return tmp_path / "box.obj"
 
 
+@pytest.fixture(autouse=True)
+def in_this_process(monkeypatch):
+    """Starting a process for each of these would add a minute. Those in test_batch.py do."""
+    monkeypatch.setattr(
+        batch, "run_here", lambda tasks, _jobs, device, _tell: (attempt(each, device) for each in tasks)
+    )
+
+
 def command(*arguments):
-    return main(["run", "--voxel-size", "0.04", *map(str, arguments)])
+    size = [] if "--update-stacks" in arguments else ["--voxel-size", "0.04"]
+    return main(["run", *size, *map(str, arguments)])
 
 
 def assert_box(mesh, low=LOW, high=HIGH):
@@ -37,7 +49,15 @@ def assert_box(mesh, low=LOW, high=HIGH):
     assert volume(mesh) == pytest.approx(6, rel=0.01)
 
 
-@pytest.mark.parametrize("name", ["out.obj", "Résultat 1.STL", "new/out.ply", "out.glb"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "out.obj",
+        "Résultat 1.STL",
+        "new/out.ply",
+        *(f"out.{each}" for each in ("glb", "gltf", "fbx", "usd", "usda", "usdz")),
+    ],
+)
 def test_result_lies_on_its_source(source, name):
     assert command(source, "-o", source.parent / name) == 0
     assert_box(read_file(source.parent / name))
@@ -125,3 +145,154 @@ def test_demo(tmp_path):
     folder = tmp_path / "voxelsmith-demo"
     assert sorted(path.name for path in folder.iterdir()) == ["before_after.png", "bunny.ply", "bunny.vdb"]
     assert np.std(bpy.data.images.load(str(folder / "before_after.png")).pixels[:][::400]) > 0.05
+
+
+@pytest.mark.parametrize("suffix", [".fbx", ".usda", ".glb"])
+def test_a_result_lies_on_its_source_in_a_program_that_heeds_axes_and_units(tmp_path, suffix):
+    def as_blender_shows(path):
+        clear_scene()
+        load = {".fbx": bpy.ops.import_scene.fbx, ".usda": bpy.ops.wm.usd_import, ".glb": bpy.ops.import_scene.gltf}
+        load[path.suffix](filepath=str(path))
+        return world_mesh(next(each for each in bpy.data.objects if each.type == "MESH"))
+
+    add(box(LOW, HIGH))
+    bpy.ops.export_scene.fbx(filepath=str(tmp_path / "in.fbx"))  # Y is up, and a unit is a centimetre.
+    assert command(tmp_path / "in.fbx", "-o", tmp_path / f"out{suffix}", "--voxel-size", "4cm") == 0
+    vertices, faces = as_blender_shows(tmp_path / f"out{suffix}")
+    assert_box((vertices / (100 if suffix == ".glb" else 1), faces))  # glTF has no way to say what a unit is.
+
+
+def test_the_unit_gives_lengths_their_meaning(source, capsys):
+    for unit, length, size, warns in (
+        (["--unit", "mm"], "0.05mm", 0.05, False),
+        (["--unit", "2 CM"], "2mm", 0.1, False),
+        ([], "5cm", 0.05, True),
+    ):
+        assert command(source, "-o", source.with_suffix(".stl"), "--voxel-size", length, "--json", *unit) == 0
+        row = json.loads(capsys.readouterr().out.splitlines()[-1])
+        assert (row["voxel_size"], bool(row["warnings"])) == (pytest.approx(size), warns)
+
+
+@pytest.mark.parametrize("suffix", [".obj", ".glb", ".fbx", ".usdc"])
+def test_materials_and_uvs_reach_the_file(tmp_path, suffix):
+    globe()
+    bpy.ops.export_scene.gltf(filepath=str(tmp_path / "in.glb"))
+    assert command(tmp_path / "in.glb", "-o", tmp_path / f"my result{suffix}") == 0
+    clear_scene()
+    (result,) = (each for each in import_file(tmp_path / f"my result{suffix}").objects if each.type == "MESH")
+    assert set(material_names(result)) == {"North", "South"}
+    assert result.data.uv_layers
+
+
+def test_a_coloured_point_cloud(tmp_path):
+    points = sphere(points=3000)[0]
+    store(
+        cloud := add((points, [])),
+        "Col",
+        "FLOAT_COLOR",
+        "POINT",
+        np.c_[points[:, 2:] > 0, np.zeros((3000, 2)), np.ones(3000)],
+    )
+    cloud.data.color_attributes.active_color_name = "Col"
+    bpy.ops.wm.ply_export(filepath=str(tmp_path / "in.ply"))
+    assert command(tmp_path / "in.ply", "-o", tmp_path / "out.ply", "--recipe", '{"point_radius": 0.1}') == 0
+    (result,) = import_file(tmp_path / "out.ply").objects
+    heights = values(result, "position")[:, 2]
+    assert values(result, "Col")[abs(heights) > 0.1, 0] == pytest.approx(heights[abs(heights) > 0.1].clip(0, 0.1) * 10, abs=0.01)
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["text.ply", "in.ply", "mixed.ply", "in.glb", "in.fbx", "in.usda", "in.usdc", "in.vdb", "in.nvdb", "in.blend"],
+)
+def test_a_file_that_is_cut_short_fails(tmp_path, name):
+    path = tmp_path / name
+    if name == "mixed.ply":
+        bpy.ops.mesh.primitive_uv_sphere_add()
+        bpy.ops.wm.ply_export(filepath=str(path))
+    else:
+        add(sphere(points=300))
+        bpy.ops.wm.ply_export(filepath=str(tmp_path / "text.ply"), ascii_format=True)
+        assert name == "text.ply" or command(tmp_path / "text.ply", "-o", path, "--voxel-size", "0.2") == 0
+    whole = path.read_bytes()
+    assert command(path, "-o", tmp_path / "out.stl", "--voxel-size", "0.2") == 0
+    for size in (len(whole) // 3, len(whole) * 4 // 5, *[len(whole) - 6] * (path.suffix in (".ply", ".vdb"))):
+        path.write_bytes(whole[:size])
+        assert command(path, "-o", tmp_path / "out.stl", "--voxel-size", "0.2") == 1
+
+
+@pytest.fixture
+def scene_file(tmp_path):
+    first, second = add(box(LOW, HIGH), "First"), add(sphere(), "Second", location=(9, 0, 0))
+    bpy.context.scene.collection.children.link(bpy.data.collections.new("Boxes"))
+    bpy.data.collections["Boxes"].objects.link(first)
+    for frame in (1, 3):
+        second.location.y = 0.33 * frame
+        second.keyframe_insert("location", frame=frame)
+    select(second)
+    bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / "scene.blend"))
+    return tmp_path / "scene.blend"
+
+
+def test_objects_of_a_blend_file(scene_file, tmp_path, capsys):
+    assert (
+        command(scene_file, "-o", tmp_path / "all.ply")
+        == command(scene_file, "-o", tmp_path / "box.ply", "--objects", "Boxes")
+        == 0
+    )
+    assert volume(read_file(tmp_path / "all.ply")) == pytest.approx(10.18, rel=0.01)
+    assert_box(read_file(tmp_path / "box.ply"))
+    assert command(scene_file, "-o", tmp_path / "box.ply", "--objects", "Secnd") == 1
+    assert "did you mean 'Second'" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("recipe", ["remesh", "volume"])
+def test_a_blend_file_gets_a_stack_that_can_be_updated(scene_file, tmp_path, recipe):
+    made, updated = tmp_path / "a" / "made.blend", tmp_path / "b" / "updated.blend"
+    assert command(scene_file, "-o", made, "--objects", "First", "--recipe", recipe) == 0
+    bpy.ops.wm.open_mainfile(filepath=str(made))
+    bpy.data.objects["First"].scale.x = 2
+    bpy.ops.wm.save_mainfile()
+    before = sorted(made.parent.rglob("*"))
+    assert (
+        command(made, "-o", updated, "--update-stacks")
+        == command(made, "-o", tmp_path / "out.ply", "--update-stacks")
+        == 0
+    )
+    assert sorted(made.parent.rglob("*")) == before
+    assert volume(read_file(tmp_path / "out.ply")) == pytest.approx(12, rel=0.01)
+    bpy.ops.wm.open_mainfile(filepath=str(updated))
+    select(*[each for each in bpy.data.objects if each.name.startswith("First ")])
+    assert bpy.context.object.type == "MESH" or bpy.context.object.data.filepath.startswith("//voxelsmith")
+    assert run(0.04).voxelsmith.report["volume"] == pytest.approx(12, rel=0.01)
+
+
+def test_a_mesh_file_into_a_blend_file(source):
+    assert command(source, "-o", source.with_suffix(".blend")) == 0
+    bpy.ops.wm.open_mainfile(filepath=str(source.with_suffix(".blend")))
+    assert_box(world_mesh(*bpy.context.scene.objects))
+
+
+def test_frames_share_one_lattice(scene_file, tmp_path):
+    assert command(scene_file, "-o", tmp_path / "f.ply", "--frames", "1-3", "--voxel-size", "1%") == 0
+    frames = [read_file(tmp_path / f"f_000{frame}.ply")[0] for frame in (1, 2, 3)]
+    assert all(np.array_equal(each[each[:, 0] < 5], frames[0][frames[0][:, 0] < 5]) for each in frames)
+    assert [each[each[:, 0] > 5, 1].mean() for each in frames] == pytest.approx([0.33, 0.66, 0.99], abs=0.02)
+
+
+def test_info_and_presets(tmp_path, capsys):
+    (tmp_path / "open.obj").write_text(obj_text((box()[0], box()[1][1:])))
+    assert main(["info", str(tmp_path / "open.obj"), "--voxel-size", "0.02", "--json"]) == 0
+    found = json.loads(capsys.readouterr().out.splitlines()[-1])
+    assert (found["size"], found["open_edges"], found["repairs"], found["fits"]) == (
+        [2, 2, 2],
+        3,
+        ["closed 1 hole"],
+        True,
+    )
+    assert found["estimated_faces"] == pytest.approx(60000, rel=0.1)
+    assert (
+        main(["info", str(tmp_path / "open.obj"), "--voxel-size", "1e-5"]) == main(["info"]) == main(["presets"]) == 0
+    )
+    said = capsys.readouterr().out
+    assert all(words in said for words in ("is too small", "Warp:", "resin_hollow"))

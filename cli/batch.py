@@ -1,0 +1,112 @@
+"""`voxelsmith run`."""
+
+import json
+import sys
+from argparse import Namespace
+from contextlib import closing
+from dataclasses import replace
+from functools import cache, partial
+from pathlib import Path
+
+from ..backend.errors import UsageError
+from ..backend.report import count_of
+from ..kernels import CORES
+from .farm import run_on_cluster
+from .helpers import run_here
+from .ledger import Ledger, Row, failure
+from .recipes import recipe_of
+from .tasks import Task, find_inputs, identity, name_outputs, output_of
+
+_MOST_JOBS = 4
+_FILES_PER_JOB = 4  # Fewer would not pay for starting another process.
+_BAR = 30
+
+
+def command(options: Namespace) -> int:
+    recipe = recipe_of(options).renamed(
+        lambda name: str(Path(name).absolute()) if Path(name).suffix and Path(name).is_file() else name
+    )
+    output, suffix, is_folder = output_of(options, recipe)
+    settings = {key: getattr(options, key) for key in ("unit", "objects", "frames", "update_stacks")}
+    model, ledger = Task("", str(output), recipe.to_json(), **settings), Ledger(output) if is_folder else None
+    earlier = {name: row["output"] for name, row in ledger.rows.items()} if ledger else {}
+    results = {identity(file) for name, row in ledger.rows.items() for file in _files_of(row)} if ledger else set()
+    inputs = find_inputs(options.inputs, output, results)
+    operands = {name.name: name.name for _, _, name in recipe.names() if Path(name.name).is_absolute()}
+    if ledger:
+        names = name_outputs(inputs, output, suffix, earlier | operands, options.frames)
+        tasks = [replace(model, input=str(path), output=str(name)) for path, name in names.items()]
+    elif len(inputs) > 1:
+        raise UsageError(f"There are {len(inputs)} inputs, so the output must be a folder; end its name with /")
+    else:
+        tasks = [replace(model, input=str(next(iter(inputs))))]
+        if {identity(each) for each in tasks[0].files} & set(map(identity, [tasks[0].input, *operands])):
+            raise UsageError(f"The output {options.output} would overwrite the input")
+    return _run(tasks, ledger, options)
+
+
+def _files_of(row: Row) -> list[Path]:
+    return Task("", row["output"], {}, frames=row.get("frames")).files
+
+
+def _run(tasks: list[Task], ledger: Ledger | None, options: Namespace) -> int:
+    waiting, failed = [task for task in tasks if not (ledger and ledger.is_done(task))], 0
+    if ledger:  # Results get their names now, so that a run that is cut off leaves none unaccounted for.
+        ledger.rows |= {
+            task.input: failure(task, "The run ended before this was done") | {"frames": task.frames}
+            for task in waiting
+        }
+        ledger.save()
+    tell = cache(partial(_say, is_error=True))
+    jobs = options.jobs or max(min(CORES, _MOST_JOBS, len(waiting) // _FILES_PER_JOB), 1)
+    rows = (
+        run_on_cluster(waiting, options.scheduler, options.device, tell)
+        if options.scheduler
+        else run_here(waiting, jobs, options.device, tell)
+    )
+    try:
+        with closing(rows):
+            _draw_bar(0, len(waiting))
+            for done, row in enumerate(rows if waiting else (), 1):
+                if row.pop("is_bad_usage", False):
+                    raise UsageError(row["reason"])
+                failed += row["status"] != "ok"
+                _show(row, options.json)
+                _draw_bar(done, len(waiting))
+                if ledger:
+                    ledger.record(row | {"frames": options.frames})
+    finally:
+        _draw_bar(0, 0)
+        if ledger:
+            ledger.save()
+    if ledger and not options.json:
+        counts = f"{len(waiting) - failed} done, {len(tasks) - len(waiting)} up to date, {failed} failed"
+        _say(f"{count_of(len(tasks), 'input', 'inputs')}: {counts}. See {ledger.path}")
+    return int(failed > 0)
+
+
+def _show(row: Row, as_json: bool) -> None:
+    if as_json:
+        _say(json.dumps(row))
+    elif row["status"] == "ok":
+        _say("\n  ".join([f"Wrote {row['output']}" + " for each frame" * bool(row.get("frames")), *row["lines"]]))
+    for warning in row.get("warnings", ()):
+        _say(f"warning: {row['input']}: {warning}", is_error=True)
+    if row["status"] != "ok":
+        _say(row["reason"] if row["input"] in row["reason"] else f"{row['input']}: {row['reason']}", is_error=True)
+
+
+def _say(text: str, is_error: bool = False) -> None:
+    _draw_bar(0, 0)
+    stream = sys.stderr if is_error else sys.stdout
+    shown = "".join(
+        each if each.isprintable() or each == "\n" else ascii(each)[1:-1] for each in text
+    )  # Names may hold anything.
+    shown = shown.encode(stream.encoding or "utf-8", "backslashreplace").decode(stream.encoding or "utf-8")
+    print("voxelsmith: " * is_error + shown, file=stream, flush=True)
+
+
+def _draw_bar(done: int, total: int) -> None:
+    if sys.stderr.isatty():
+        bar = f"[{'#' * (_BAR * done // total):{_BAR}}] {done}/{total}" if total else ""
+        print(f"\r{bar:{_BAR + 20}}\r", end="", file=sys.stderr, flush=True)

@@ -1,0 +1,125 @@
+"""Do one task in this process."""
+
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import bpy
+
+from ..backend import cache
+from ..backend.devices import nth_device
+from ..backend.errors import VoxelsmithError
+from ..backend.files import fingerprint
+from ..backend.formats import VOLUME_SUFFIXES
+from ..backend.inputs import Job, Resources
+from ..backend.job import run_job
+from ..backend.limits import TooLargeError
+from ..backend.outputs import Output
+from ..backend.recipe import Recipe, VolumeOutput
+from ..backend.report import Report
+from ..backend.settings import blaming
+from ..scene import plans, stack
+from ..scene.documents import Opened, open_input, save_as
+from ..scene.exporting import EXPORT_BYTES, keeps_looks, write_file
+from ..scene.results import is_edited
+from ..scene.sequences import Sequence
+from .ledger import Row, failure
+from .tasks import Task, identity
+
+_Runner = Callable[[Job], tuple[Output, Report]]
+
+
+def attempt(task: Task, device: str | None = None, threads: int = 0, slot: int = 0) -> Row:
+    """Give the task's row, whatever goes wrong."""
+    start = time.perf_counter()
+    try:
+        resources = Resources(nth_device(device, slot), threads)
+    except VoxelsmithError as error:
+        return failure(task, str(error)) | {"is_bad_usage": True}
+    try:
+        row = _convert(task, resources)
+    except (VoxelsmithError, OSError) as error:
+        row = failure(task, str(error)) | {"may_fit_alone": isinstance(error, TooLargeError)}
+    except MemoryError:
+        row = failure(task, "It ran out of memory; use a larger voxel size") | {"may_fit_alone": True}
+    except Exception as error:
+        row = failure(task, f"It failed unexpectedly: {error!r}")
+    finally:
+        cache.clear()
+    return row | {"seconds": time.perf_counter() - start}
+
+
+def _convert(task: Task, resources: Resources) -> Row:
+    recipe, output = Recipe.from_json(task.recipe), Path(task.output)
+    operands = [Path(name.name) for _, _, name in recipe.names() if Path(name.name).is_absolute()]
+    read = {str(path): fingerprint(path) for path in (Path(task.input), *operands)}  # First, in case they change.
+    opened = open_input(Path(task.input), task.objects, task.unit, task.update_stacks)
+    read = {str(path): fingerprint(path) for path in opened.companions if str(path) not in read} | read
+    if not set(map(identity, task.files)).isdisjoint(map(identity, read)):
+        raise VoxelsmithError(f"The output {output} would overwrite a file that the input uses")
+    if not isinstance(recipe.output, VolumeOutput) and not keeps_looks(output, opened.objects):
+        recipe = replace(recipe, output=replace(recipe.output, attributes=False))
+
+    def run(job: Job) -> tuple[Output, Report]:
+        return run_job(replace(job, resources=resources, export_bytes=EXPORT_BYTES.get(output.suffix.lower(), 300)))
+
+    if opened.is_blend and output.suffix.lower() == ".blend" and not task.frames:
+        report = _into_same_scene(opened, recipe, task, run)
+    else:
+        report = _into_files(opened, recipe, task, run)
+    if opened.convention.metres is None and recipe.has_real_lengths:
+        report = replace(report, warnings=(*report.warnings, "The file has no unit, so 1 counts as 1m; see --unit"))
+    sizes = [each.stat().st_size for each in task.files]
+    row = {"input": task.input, "status": "ok", "reason": None, "output": task.output, **report.as_dict()}
+    return row | {"frames": task.frames, "key": task.key, "read": read, "sizes": sizes}
+
+
+def _into_files(opened: Opened, recipe: Recipe, task: Task, run: _Runner) -> Report:
+    output, read = Path(task.output), partial(opened.job, recipe)
+    if task.update_stacks:
+        if len(opened.objects) > 1:
+            names = ", ".join(repr(each.name) for each in opened.objects)
+            raise VoxelsmithError(
+                f"It has several stacks, so write a .blend file or choose one with --objects: {names}"
+            )
+        _update(stack.in_order(opened.objects)[:-1], run)
+        read = partial(plans.read_in_world, opened.objects, recipe)
+    if output.suffix.lower() == ".blend" and isinstance(recipe.output, VolumeOutput):
+        raise VoxelsmithError("A volume goes into a .blend file only from another; write a .vdb file")
+    if task.frames:
+        sequence = Sequence(
+            partial(read, may_be_empty=True), output, range(task.frames[0], task.frames[1] + 1), opened.convention
+        )
+        while not sequence.is_done:
+            with blaming(f"Frame {sequence.frame}"):
+                sequence.take(*run(sequence.next_job()))
+        return sequence.summary()
+    if output.suffix.lower() in VOLUME_SUFFIXES:
+        return run(replace(read(), volume_path=output))[1]
+    mesh, report = run(read())
+    return replace(report, faces=write_file(mesh, output, opened.convention, report.voxel_size))
+
+
+def _into_same_scene(opened: Opened, recipe: Recipe, task: Task, run: _Runner) -> Report:
+    """Save the whole scene, with a new result or with its stacks brought up to date."""
+    if task.update_stacks:
+        report = _update(stack.in_order(opened.objects), run)
+    else:
+        plan = plans.plan_new(opened.objects, recipe, keeps_aside=True)
+        report = plan.finish(*run(plan.job))
+    if report is None:
+        raise VoxelsmithError("Its results have been edited by hand, which updating would discard")
+    save_as(Path(task.output))
+    return report
+
+
+def _update(results: list[bpy.types.Object], run: _Runner) -> Report | None:
+    report, skipped = None, [each for each in results if is_edited(each)]
+    for result in (each for each in results if each not in skipped):
+        with blaming(repr(result.name)):
+            plan = plans.plan_update(result, is_live=True)  # So that no volume is written beside the input.
+            report = plan.finish(*run(plan.job))
+    warnings = tuple(f"{each.name!r} has been edited by hand, and is left as it is" for each in skipped)
+    return report and replace(report, warnings=report.warnings + warnings)

@@ -1,0 +1,121 @@
+"""Run tasks in processes of their own, so that a crash or a lack of memory costs one file and not the run."""
+
+import json
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable, Generator, Sequence
+from contextlib import suppress
+from dataclasses import asdict
+from queue import Empty, SimpleQueue
+from threading import Thread
+from typing import Any
+
+from ..backend.starting import start_code
+from ..kernels import CORES
+from .ledger import Row, failure
+from .tasks import Task
+
+
+class Helper:
+    """One process, which takes a line of JSON for each task and answers with a row. It starts on demand."""
+
+    def __init__(self, device: str | None, threads: int, slot: int = 0) -> None:
+        self._resources: dict[str, Any] = {"device": device, "threads": threads, "slot": slot}
+        self._process: subprocess.Popen[bytes] | None = None
+        self._command = _command()
+
+    def run(self, task: Task, tell: Callable[[str], None]) -> Row:
+        if self._process is None or self._process.poll() is not None:
+            self.close()
+            self._errors = tempfile.TemporaryFile()  # noqa: SIM115
+            self._process = subprocess.Popen(
+                self._command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=self._errors
+            )
+        process, start = self._process, self._errors.seek(0, 2)
+        assert process.stdin and process.stdout
+        with suppress(OSError):
+            process.stdin.write(json.dumps([asdict(task), self._resources]).encode() + b"\n")
+            process.stdin.flush()
+        for line in process.stdout:
+            if line.startswith(b'{"input"'):  # Blender greets before the helper can silence it.
+                return json.loads(line)
+            if line.startswith(b'{"notice"'):
+                tell(json.loads(line)["notice"])
+        status = process.wait()
+        self._errors.seek(start)
+        said = [each for each in self._errors.read().decode(errors="replace").splitlines() if "Error" in each]
+        cause = (
+            said[-1]
+            if said
+            else "perhaps for lack of memory"
+            if status in (-9, 137)
+            else "which may mean that the file is damaged"
+        )
+        return failure(task, f"The process crashed with status {status}, {cause}") | {"may_fit_alone": True}
+
+    def close(self) -> None:
+        if process := self._process:
+            self._process = None
+            process.kill()
+            process.wait()
+            for pipe in (process.stdin, process.stdout, self._errors):
+                with suppress(OSError):
+                    pipe.close()  # type: ignore[union-attr]
+
+
+def _command() -> list[str]:
+    blender = sys.modules.get("bpy")
+    if not (blender and blender.app.binary_path) or getattr(blender.app, "module", False):
+        return [sys.executable, "-P", "-c", start_code("cli.serving", None)]
+    from ..scene.preferences import kernel_cache
+
+    code = start_code("cli.serving", kernel_cache())
+    return [
+        blender.app.binary_path,
+        "--background",
+        "--factory-startup",
+        "--python-exit-code",
+        "1",
+        "--python-expr",
+        code,
+    ]
+
+
+def run_here(
+    tasks: Sequence[Task], jobs: int, device: str | None, tell: Callable[[str], None]
+) -> Generator[Row, None, None]:
+    """Give a row for each task as it ends. One that runs out of memory beside others is tried again alone."""
+    jobs, crowded = min(jobs, len(tasks)), []
+    waiting: SimpleQueue[Task] = SimpleQueue()
+    done: SimpleQueue[tuple[Task, Row]] = SimpleQueue()
+    for task in tasks:
+        waiting.put(task)
+
+    def work(helper: Helper) -> None:
+        with suppress(Empty):
+            while task := waiting.get_nowait():
+                try:
+                    done.put((task, helper.run(task, tell)))
+                except (OSError, ValueError) as error:
+                    done.put((task, failure(task, f"Its process could not be run: {error}")))
+
+    helpers = [Helper(device, -(-CORES // jobs), slot) for slot in range(jobs)]
+    threads = [Thread(target=work, args=(helper,), daemon=True) for helper in helpers]
+    try:
+        for thread in threads:
+            thread.start()
+        for _ in tasks:
+            task, row = done.get()
+            if row.pop("may_fit_alone", False) and jobs > 1:
+                crowded.append(task)
+            else:
+                yield row
+    finally:
+        with suppress(Empty):
+            while waiting.get_nowait():
+                pass
+        for helper, thread in zip(helpers, threads, strict=True):
+            helper.close()
+            thread.join()
+    yield from run_here(crowded, 1, device, tell) if crowded else ()

@@ -1,0 +1,80 @@
+"""`voxelsmith info`."""
+
+import json
+import os
+import platform
+import sys
+from argparse import Namespace
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import bpy
+import numpy as np
+import warp as wp
+
+from ..backend.devices import choose_device, describe
+from ..backend.errors import UsageError, VoxelsmithError
+from ..backend.memory import free_bytes
+from ..backend.survey import survey
+from ..scene.documents import open_input
+from ..scene.preferences import kernel_cache
+from .recipes import recipe_of
+from .tasks import version
+
+
+def command(options: Namespace) -> int:
+    wp.config.kernel_cache_dir = wp.config.kernel_cache_dir or kernel_cache()
+    try:
+        device, note = choose_device(options.device)
+    except VoxelsmithError as error:
+        raise UsageError(str(error)) from error
+    found = _about_file(options, device) if options.input else _about_machine(device, note)
+    if options.json:
+        print(json.dumps(found))
+        return 0
+    for key, value in found.items():
+        text = "; ".join(map(_in_words, value)) or "none" if isinstance(value, list) else _in_words(value)
+        print(f"{key.replace('_', ' ').capitalize() + ':':20}{text}")
+    return 0
+
+
+def _in_words(value: Any) -> str:
+    if isinstance(value, bool) or value is None:
+        return {True: "yes", False: "no", None: "not given"}[value]
+    return f"{value:,}" if isinstance(value, int) else f"{value:.4g}" if isinstance(value, float) else str(value)
+
+
+def _about_machine(chosen: wp.Device, note: str) -> dict[str, Any]:
+    versions = {"voxelsmith": version(), "blender": bpy.app.version_string, "warp": wp.__version__}
+    devices = [f"{each} ({describe(each)}, {free_bytes(each) / 1e9:.1f} GB free)" for each in wp.get_devices()]
+    return versions | {
+        "numpy": np.__version__,
+        "python": platform.python_version(),
+        "devices": devices,
+        "jobs_run_on": f"{chosen}" + f" ({note})" * bool(note),
+        "kernel_cache": wp.config.kernel_cache_dir,
+    }
+
+
+def _about_file(options: Namespace, device: wp.Device) -> dict[str, Any]:
+    recipe = recipe_of(options)
+    with _silenced():
+        opened = open_input(options.input.absolute(), options.objects, options.unit)
+        job = opened.job(recipe)
+    return {"file": str(options.input), "meters_per_unit": opened.convention.metres} | survey(job, device)
+
+
+@contextmanager
+def _silenced() -> Iterator[None]:
+    """Blender reports every import on the standard output."""
+    sys.stdout.flush()
+    kept, nowhere = os.dup(1), os.open(os.devnull, os.O_WRONLY)
+    os.dup2(nowhere, 1)
+    try:
+        yield
+    finally:
+        sys.stdout.flush()
+        os.dup2(kept, 1)
+        for each in (kept, nowhere):
+            os.close(each)

@@ -1,0 +1,60 @@
+"""`voxelsmith presets`, and the recipe that the other commands are given."""
+
+import json
+import sys
+from argparse import Namespace
+from dataclasses import replace
+from pathlib import Path
+
+from ..backend.errors import UsageError, VoxelsmithError
+from ..backend.lengths import Length
+from ..backend.recipe import PRESETS, Recipe
+from ..backend.settings import blaming
+
+
+def command(options: Namespace) -> int:
+    if options.name:
+        print(json.dumps(_load(options.name).to_json(), indent=2))
+        return 0
+    for path in (*sorted(PRESETS.glob("*.json")), *_own_presets()):
+        recipe = _load(str(path))
+        parts = [step.name for step in recipe.numbered_steps().values()] + [recipe.output.name]
+        changed = [
+            f"{key} {json.dumps(getattr(value, 'to_json', lambda value=value: value)())}"
+            for key, value in vars(recipe.output).items()
+            if value != getattr(type(recipe.output)(), key)
+        ]
+        size = f"{recipe.voxel_size.value:.3g}{recipe.voxel_size.unit}"
+        print(f"{path.stem:18} voxel size {size}: {', '.join(parts)}" + f" ({', '.join(changed)})" * bool(changed))
+    return 0
+
+
+def recipe_of(options: Namespace) -> Recipe:
+    recipe = _load(options.recipe)
+    try:
+        if options.voxel_size is not None:
+            with blaming("--voxel-size"):
+                recipe = replace(recipe, voxel_size=Length.parse(options.voxel_size))
+        if not 0 < recipe.voxel_size.value < float("inf"):
+            raise VoxelsmithError(
+                f"The voxel size must be a finite number above zero, not {recipe.voxel_size.value}; 0.4% fits"
+            )
+    except VoxelsmithError as error:
+        raise UsageError(str(error)) from error
+    return recipe
+
+
+def _load(text: str) -> Recipe:
+    try:
+        return Recipe.load(text, _own_presets())
+    except VoxelsmithError as error:
+        raise UsageError(str(error)) from error
+
+
+def _own_presets() -> list[Path]:
+    """Saved presets are in Blender's profile, so they count where the command runs in Blender."""
+    if "bpy" not in sys.modules:
+        return []
+    from ..scene.presets import own
+
+    return own()

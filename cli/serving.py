@@ -1,0 +1,38 @@
+"""The other end of a `Helper`."""
+
+import json
+import os
+import sys
+from queue import SimpleQueue
+from threading import Thread
+from typing import Any
+
+from .tasks import Task
+
+_COMPILING = "Compiling kernels for this kind of job, which is needed only once"
+
+
+def serve(kernel_cache: str | None) -> None:
+    """Run tasks until the input ends."""
+    answers, lines = os.fdopen(os.dup(1), "w", buffering=1), SimpleQueue[str]()
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # Blender reports every import and export there.
+
+    def answer(message: dict[str, Any]) -> None:
+        answers.write(f"\n{json.dumps(message)}\n")
+
+    def listen() -> None:
+        for line in sys.stdin:
+            lines.put(line)
+        os._exit(0)  # The command has gone, however it went.
+
+    import warp as wp
+
+    from ..kernels.launch import watched
+    from .convert import attempt
+
+    wp.config.kernel_cache_dir = kernel_cache
+    Thread(target=listen, daemon=True).start()
+    with watched(lambda is_compiling: answer({"notice": _COMPILING}) if is_compiling else None):
+        while True:
+            task, resources = json.loads(lines.get())
+            answer(attempt(Task(**task), **resources))

@@ -1,0 +1,73 @@
+"""Bake an animation from the interface."""
+
+import shutil
+from collections.abc import Sequence as Listed
+from functools import partial
+from itertools import count
+from pathlib import Path
+
+import bpy
+
+from ..backend.errors import VoxelsmithError
+from ..backend.files import numbered
+from ..backend.outputs import Output
+from ..backend.recipe import Recipe
+from ..backend.report import Report
+from . import stack
+from .data import dress_as_fog
+from .plans import Plan, read_in_world
+from .selection import select_only
+from .sequences import Sequence
+
+
+def plan_bake(chosen: Listed[bpy.types.Object], recipe: Recipe, frames: range, directory: str, suffix: str) -> Plan:
+    """Plan a file for each frame, in a new folder. A .vdb sequence also gets a Volume object that plays it."""
+    if not frames:
+        raise VoxelsmithError("The last frame comes before the first")
+    if directory.startswith("//") and not bpy.data.filepath:
+        raise VoxelsmithError("Save the file first, or choose a folder that is not relative to it")
+    name, parent, scene = (
+        bpy.path.clean_name(chosen[0].name),
+        Path(bpy.path.abspath(directory)).absolute(),
+        bpy.context.scene,
+    )
+    folder = next(each for number in count(1) if not (each := parent / f"{name}_bake_{number}").exists())
+    sequence = Sequence(partial(read_in_world, chosen, recipe, may_be_empty=True), folder / f"{name}{suffix}", frames)
+    go_back = partial(scene.frame_set, scene.frame_current, subframe=scene.frame_subframe)
+
+    def abandon() -> None:
+        shutil.rmtree(folder, ignore_errors=True)
+        go_back()
+
+    def next_plan() -> Plan:
+        try:
+            return Plan(sequence.next_job(), finish, f"Frame {sequence.frame}", abandon)
+        except VoxelsmithError:
+            abandon()
+            raise
+
+    def finish(output: Output, report: Report) -> Report | Plan:
+        sequence.take(output, report)
+        if not sequence.is_done:
+            return next_plan()
+        report = sequence.summary()
+        go_back()
+        if suffix == ".vdb":
+            _add_player(chosen, sequence, directory.startswith("//"), getattr(first.job.recipe.output, "fog", False))
+        return report
+
+    first = next_plan()
+    return first
+
+
+def _add_player(chosen: Listed[bpy.types.Object], sequence: Sequence, is_relative: bool, is_fog: bool) -> None:
+    volume, start = bpy.data.volumes.new(f"{chosen[0].name} Baked"), sequence.frames[0]
+    path = str(numbered(sequence.path, start))
+    volume.filepath, volume.is_sequence = bpy.path.relpath(path) if is_relative else path, True
+    volume.frame_start, volume.frame_offset, volume.frame_duration = start, start - 1, len(sequence.frames)
+    if is_fog:
+        dress_as_fog(volume, sequence.summary().longest_side)
+    player = bpy.data.objects.new(volume.name, volume)
+    bpy.context.scene.collection.objects.link(player)
+    stack.set_hidden(chosen, True)
+    select_only(player)

@@ -1,0 +1,102 @@
+"""Open and save whole files, in a Blender that holds no one's work."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import bpy
+import numpy as np
+
+from ..backend.errors import VoxelsmithError, unknown
+from ..backend.formats import VOLUME_SUFFIXES, Convention
+from ..backend.inputs import Job
+from ..backend.recipe import Recipe
+from . import register, stack
+from .importing import Imported, clear_scene, import_file, read_geometry, reason_of, require_readable
+from .jobs import make_job, without_named
+from .plans import read_in_world
+from .selection import can_be_source
+
+
+@dataclass(frozen=True)
+class Opened(Imported):
+    """Its `objects` are those that were chosen."""
+
+    path: Path
+
+    @property
+    def is_blend(self) -> bool:
+        return self.path.suffix.lower() == ".blend"
+
+    def job(self, recipe: Recipe, may_be_empty: bool = False) -> Job:
+        """Read the current frame."""
+        if self.is_blend:
+            return read_in_world(self.objects, recipe, may_be_empty=may_be_empty, uses_stack=False)
+        job = make_job(without_named(self.objects, recipe), recipe, self.frame, is_file=True, may_be_empty=may_be_empty)
+        source = read_geometry(self.path) if self.path.suffix.lower() in VOLUME_SUFFIXES else job.source
+        return replace(
+            job, source=source, down=np.array(self.convention.down), metres_per_unit=self.convention.metres or 1
+        )
+
+
+def open_input(path: Path, names: list[str], unit: float | None, only_stacks: bool = False) -> Opened:
+    """Open a file, and choose the objects with these `names` or else all that show."""
+    require_readable(path)
+    if path.suffix.lower() == ".blend":
+        imported = _open_blend(path)
+    else:
+        if bpy.data.filepath:
+            bpy.ops.wm.read_homefile(use_empty=True, use_factory_startup=True)
+        clear_scene()
+        bpy.context.scene.render.fps, bpy.context.scene.render.fps_base, bpy.context.scene.frame_current = 24, 1, 1
+        imported = (
+            Imported([], np.eye(4), Convention(), []) if path.suffix.lower() in VOLUME_SUFFIXES else import_file(path)
+        )
+    objects = _choose(names) if names else imported.objects
+    if only_stacks and not (
+        objects := [
+            each
+            for each in (objects if names else bpy.context.scene.objects)
+            if hasattr(each, "voxelsmith") and stack.is_editable(each)
+        ]
+    ):
+        raise VoxelsmithError("It has no stacks to update")
+    used = [Path(each) for each in bpy.utils.blend_paths(absolute=True)]
+    convention = replace(imported.convention, metres=imported.convention.metres or unit)
+    return Opened(objects, imported.frame, convention, imported.companions + used, path)
+
+
+def save_as(path: Path) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    bpy.context.preferences.filepaths.save_version = 0
+    try:  # Blender itself writes under another name first.
+        bpy.ops.wm.save_as_mainfile(filepath=str(path), relative_remap=True)
+    except RuntimeError as error:
+        raise VoxelsmithError(f"Cannot write {path}: {reason_of(error)}") from error
+
+
+def _open_blend(path: Path) -> Imported:
+    if not hasattr(bpy.types.Object, "voxelsmith"):
+        register()
+    try:
+        bpy.ops.wm.open_mainfile(filepath=str(path), load_ui=False, use_scripts=False)
+    except RuntimeError as error:
+        raise VoxelsmithError(f"Cannot read {path}: {reason_of(error)}") from error
+    if bpy.context.mode != "OBJECT":
+        bpy.ops.object.mode_set(mode="OBJECT")
+    objects = bpy.context.view_layer.objects
+    shown = [
+        each
+        for each in objects
+        if each.visible_get() and can_be_source(each) and (each.type != "EMPTY" or each.is_instancer)
+    ]
+    shown.sort(key=lambda each: each != objects.active)
+    return Imported(shown, np.eye(4), Convention(metres=bpy.context.scene.unit_settings.scale_length), [])
+
+
+def _choose(names: list[str]) -> list[bpy.types.Object]:
+    for name in names:
+        if not stack.find(name):
+            raise unknown(
+                "object or collection", name, [each.name for each in (*bpy.data.objects, *bpy.data.collections)]
+            )
+    return list(dict.fromkeys(each for name in names for each in stack.members_of(name) if can_be_source(each)))

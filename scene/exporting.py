@@ -1,0 +1,162 @@
+"""Write results with Blender's exporters. Coordinates are written as they are, and only labelled."""
+
+import base64
+import json
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import bpy
+from mathutils import Matrix
+
+from ..backend.errors import VoxelsmithError
+from ..backend.files import replacing
+from ..backend.formats import USD_SUFFIXES, Convention
+from ..backend.outputs import Output
+from .data import fill_mesh
+from .importing import AS_STORED, reason_of
+from .looks import write_materials
+from .selection import select_only
+
+# For each face, in Blender and its exporter.
+EXPORT_BYTES = {".obj": 150, ".stl": 200, ".ply": 350, ".glb": 900, ".gltf": 1200, ".fbx": 900}
+_FINEST_OBJ_VOXEL = 2e-5
+_SELECTED = {"export_selected_objects": True, **AS_STORED}
+
+
+def _write_obj(draft: Path, path: Path, _convention: Convention) -> None:
+    # Under its usual name, the material library could replace that of an input.
+    named, has_materials = draft.with_suffix(".voxelsmith.obj"), any(bpy.context.object.data.materials)
+    colors = bool(bpy.context.object.data.color_attributes)
+    options = {"export_materials": has_materials, "export_normals": False, "export_colors": colors}
+    bpy.ops.wm.obj_export(filepath=str(named), path_mode="ABSOLUTE", **options, **_SELECTED)
+    for library in draft.parent.glob("*.mtl"):
+        text = library.read_bytes()
+        for image in (Path(bpy.path.abspath(each.filepath)) for each in bpy.data.images if each.filepath):
+            if image.anchor == path.anchor:
+                text = text.replace(image.as_posix().encode(), os.path.relpath(image, path.parent).encode())
+        library.write_bytes(text)
+        library.replace(path.with_name(library.name))
+    named.replace(draft)
+
+
+def _write_ply(draft: Path, _path: Path, _convention: Convention) -> None:
+    bpy.ops.wm.ply_export(filepath=str(draft), export_uv=False, **_SELECTED)  # UVs would split vertices at seams.
+
+
+def _write_stl(draft: Path, _path: Path, _convention: Convention) -> None:
+    bpy.ops.wm.stl_export(filepath=str(draft), **_SELECTED)
+
+
+def _write_gltf(draft: Path, _path: Path, _convention: Convention) -> None:
+    binary, options = (
+        draft.with_suffix(".glb"),
+        {"export_yup": False, "export_normals": False, "export_animations": False},
+    )
+    bpy.ops.export_scene.gltf(
+        filepath=str(binary), use_selection=True, use_mesh_vertices=True, export_vertex_color="ACTIVE", **options
+    )
+    if draft != binary:  # One file, so that it appears whole.
+        content = binary.read_bytes()
+        end = 20 + int.from_bytes(content[12:16], "little")
+        document = json.loads(content[20:end])
+        document["buffers"][0]["uri"] = (
+            "data:application/octet-stream;base64," + base64.b64encode(content[end + 8 :]).decode()
+        )
+        draft.write_text(json.dumps(document))
+
+
+def _write_fbx(draft: Path, _path: Path, convention: Convention) -> None:
+    axes = {"axis_up": convention.up, "axis_forward": convention.forward, "use_space_transform": False}
+    units = {"global_scale": convention.metres or 1, "apply_scale_options": "FBX_SCALE_ALL", "apply_unit_scale": False}
+    bpy.ops.export_scene.fbx(
+        filepath=str(draft), use_selection=True, bake_anim=False, path_mode="COPY", embed_textures=True, **axes, **units
+    )
+
+
+def _write_usd(draft: Path, _path: Path, convention: Convention) -> None:
+    if not bpy.app.build_options.usd:
+        raise OSError("this Blender was built without USD")
+    layer = draft.with_suffix(".usdc") if draft.suffix == ".usdz" else draft
+    known = bpy.ops.wm.usd_export.get_rna_type().properties
+    textures = {"export_textures_mode": "KEEP"} if "export_textures_mode" in known else {"export_textures": False}
+    bpy.ops.wm.usd_export(
+        filepath=str(layer), selected_objects_only=True, relative_paths=False, convert_world_material=False, **textures
+    )
+    getattr(bpy.utils, "expose_bundled_modules", tuple)()
+    from pxr import Usd, UsdGeom, UsdUtils
+
+    stage = Usd.Stage.Open(str(layer))
+    UsdGeom.SetStageUpAxis(stage, "Y" if convention.up == "Y" else "Z")
+    UsdGeom.SetStageMetersPerUnit(stage, convention.metres or 1)
+    stage.GetDefaultPrim().ClearCustomData()  # Or Blender would take it for its own, and heed neither label.
+    stage.Save()
+    del stage
+    if layer != draft and not UsdUtils.CreateNewUsdzPackage(str(layer), str(draft)):
+        raise OSError("it could not be packed")
+
+
+def _write_blend(draft: Path, _path: Path, convention: Convention) -> None:
+    scene = bpy.data.scenes.new("Result")
+    try:
+        scene.unit_settings.scale_length = convention.metres or 1
+        scene.collection.objects.link(bpy.context.object)
+        scene.view_layers[0].update()
+        bpy.data.libraries.write(str(draft), {scene}, path_remap="ABSOLUTE")
+    finally:
+        bpy.data.scenes.remove(scene)
+
+
+_WRITERS: dict[str, Callable[[Path, Path, Convention], None]] = {
+    ".obj": _write_obj,
+    ".ply": _write_ply,
+    ".stl": _write_stl,
+    ".fbx": _write_fbx,
+    ".blend": _write_blend,
+    **dict.fromkeys((".glb", ".gltf"), _write_gltf),
+    **dict.fromkeys(USD_SUFFIXES, _write_usd),
+}
+
+
+def keeps_looks(path: Path, sources: list[bpy.types.Object]) -> bool:
+    """Tell whether a file could hold any of the sources' attributes, which otherwise need not be carried."""
+    if path.suffix.lower() != ".ply":
+        return path.suffix.lower() != ".stl"
+    meshes = [each.data for each in sources if each.type in ("MESH", "POINTCLOUD")]
+    is_generated = any(each.modifiers or each.is_instancer for each in sources)
+    layers = (each for mesh in meshes for each in mesh.attributes if each.name != "position" and each.name[0] != ".")
+    return is_generated or any(each.domain == "POINT" or "COLOR" in each.data_type for each in layers)
+
+
+def write_file(mesh: Output, path: Path, convention: Convention = Convention(), voxel_size: float = 1) -> int:  # noqa: B008
+    """Export a mesh, whole or not at all, and count its faces. The scene is left as it was."""
+    suffix = path.suffix.lower()
+    if suffix == ".obj" and voxel_size < _FINEST_OBJ_VOXEL:
+        raise VoxelsmithError(f"An .obj file has six decimals, too few for voxels of {voxel_size:.2g}; use .ply")
+    if suffix == ".stl" and len(mesh.positions) and not len(mesh.faces):
+        raise VoxelsmithError("An .stl file cannot hold points; use .ply")
+    with _as_only_selected(mesh, path.stem) as result, replacing(path) as draft:
+        try:
+            _WRITERS[suffix](draft.resolve(), path.resolve(), convention)
+        except RuntimeError as error:
+            raise VoxelsmithError(f"Cannot write {path}: {reason_of(error)}") from error
+        return len(result.data.polygons)
+
+
+@contextmanager
+def _as_only_selected(mesh: Output, name: str) -> Iterator[bpy.types.Object]:
+    objects, result = bpy.context.view_layer.objects, bpy.data.objects.new(name, bpy.data.meshes.new(name))
+    active, selected = objects.active, list(objects.selected)
+    try:
+        write_materials(result.data, mesh.looks.materials)
+        fill_mesh(result, mesh)
+        result.matrix_world = Matrix.Translation(mesh.origin)
+        bpy.context.scene.collection.objects.link(result)
+        select_only(result)
+        yield result
+    finally:
+        bpy.data.batch_remove([result, result.data])
+        objects.active = active
+        for each in selected:
+            each.select_set(True)

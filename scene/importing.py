@@ -1,0 +1,174 @@
+"""Read mesh files with Blender's importers, in the files' own axes and units."""
+
+import json
+import re
+from codecs import BOM_UTF8
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import lru_cache, partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from urllib.parse import unquote
+
+import bpy
+import numpy as np
+
+from ..backend.errors import VoxelsmithError, unknown
+from ..backend.formats import SUFFIXES, USD_SUFFIXES, VOLUME_SUFFIXES, Convention
+from ..backend.inputs import Geometry
+from ..backend.integrity import require_whole_ply, whole_stl
+from .sources import read_objects, volume_file
+
+AS_STORED = {"forward_axis": "Y", "up_axis": "Z"}
+_SELF_CONTAINED = ".obj", ".ply", ".stl", ".glb", ".fbx"  # The others may take their shape from further files.
+_Y_UP = np.array([[1.0, 0, 0], [0, 0, -1], [0, 1, 0]])  # From a Y-up file's axes to Blender's.
+_Converted = tuple[np.ndarray, Convention, list[Path]]  # How the importer moved things, and what else it read.
+
+
+@dataclass(frozen=True)
+class Imported:
+    objects: list[bpy.types.Object]
+    frame: np.ndarray  # The objects have the file's coordinates in this.
+    convention: Convention
+    companions: list[Path]  # The other files that it draws on.
+
+
+def _import_gltf(path: Path) -> _Converted:
+    bpy.ops.import_scene.gltf(filepath=str(path), loglevel=40, disable_bone_shape=True)
+    document = json.loads(path.read_bytes()) if path.suffix.lower() == ".gltf" else {}
+    links = (each.get("uri", "data:") for key in ("buffers", "images") for each in document.get(key, ()))
+    linear = _Y_UP / bpy.context.scene.unit_settings.scale_length
+    return linear, Convention("Y", "-Z", 1), [path.parent / unquote(each) for each in links if each[:5] != "data:"]
+
+
+def _import_fbx(path: Path) -> _Converted:
+    from io_scene_fbx import fbx_utils, parse_fbx
+
+    bpy.ops.import_scene.fbx(filepath=str(path), use_manual_orientation=True, axis_forward="Y", axis_up="Z")
+    blocks = (each for each in parse_fbx.parse(str(path))[0].elems if each.id == b"GlobalSettings")
+    settings = {
+        row.props[0].decode(): row.props[-1] for block in blocks for table in block.elems for row in table.elems
+    }
+    axes = tuple((settings.get(f"{name}Axis"), settings.get(f"{name}AxisSign")) for name in ("Up", "Front", "Coord"))
+    up, forward = next((key for key, value in fbx_utils.RIGHT_HAND_AXES.items() if value == axes), ("Z", "Y"))
+    centimetres = settings.get("UnitScaleFactor", 1)
+    linear = np.eye(3) * centimetres / fbx_utils.units_blender_to_fbx_factor(bpy.context.scene)
+    return linear, Convention(up, forward, centimetres / 100), []
+
+
+def _import_usd(path: Path) -> _Converted:
+    if not bpy.app.build_options.usd:
+        raise OSError("this Blender was built without USD")
+    known = bpy.ops.wm.usd_import.get_rna_type().properties
+    bpy.ops.wm.usd_import(
+        filepath=str(path),
+        set_frame_range=False,
+        **{key: False for key in ["apply_unit_conversion_scale"] if key in known},
+    )
+    getattr(bpy.utils, "expose_bundled_modules", tuple)()
+    from pxr import Usd, UsdGeom
+
+    stage = Usd.Stage.Open(str(path))
+    layers = [Path(each.realPath) for each in stage.GetUsedLayers() if each.realPath]
+    is_y_up, metres = UsdGeom.GetStageUpAxis(stage) == "Y", UsdGeom.GetStageMetersPerUnit(stage)
+    return (_Y_UP, Convention("Y", "-Z", metres), layers) if is_y_up else (np.eye(3), Convention(metres=metres), layers)
+
+
+def _import_plain(kind: str, path: Path) -> _Converted:
+    """Where Blender would misread a file without a word, it is given a copy in the form that it takes."""
+    given = path.read_bytes()
+    content, companions = whole_stl(given) if kind == "stl" else given.removeprefix(BOM_UTF8), []
+    if kind != "stl" and b"\n" not in content:
+        content = content.replace(b"\r", b"\n")
+    if kind == "ply":
+        require_whole_ply(content)
+    elif kind == "obj":
+        names = (each.strip().decode(errors="replace") for each in re.findall(rb"mtllib[ \t]+(.+)", content))
+        companions = [path.with_suffix(".mtl"), *(path.parent / name for name in names)]
+    with TemporaryDirectory() as folder:
+        if content != given:
+            path = Path(folder, path.name)
+            path.write_bytes(content)
+            for library in filter(Path.is_file, companions):  # Textures are named from where it really lies.
+                absolute = rb"(?m)^(\s*(?:map_\w+|bump|refl)\s+(?:-\w+(?:\s+[-\d.]+)+\s+)*)(?![/\\]|\w:)"
+                start = bytes(library.parent) + b"/"
+                text = re.sub(
+                    absolute, lambda found, start=start: found[1] + start, library.read_bytes().removeprefix(BOM_UTF8)
+                )
+                Path(folder, library.name).write_bytes(text)
+        getattr(bpy.ops.wm, f"{kind}_import")(filepath=str(path), **AS_STORED)
+    return np.eye(3), Convention("Y", "-Z") if kind == "obj" else Convention(), companions
+
+
+IMPORTERS: dict[str, Callable[[Path], _Converted]] = {
+    **{f".{kind}": partial(_import_plain, kind) for kind in ("obj", "ply", "stl")},
+    **dict.fromkeys((".glb", ".gltf"), _import_gltf),
+    **dict.fromkeys(USD_SUFFIXES, _import_usd),
+    ".fbx": _import_fbx,
+}
+
+
+def clear_scene() -> None:
+    """Remove all that importing and running jobs add. Only for a process that holds no one's work."""
+    kinds = "objects meshes materials images collections actions armatures node_groups cameras lights curves"
+    more = "volumes pointclouds hair_curves cache_files"
+    bpy.data.batch_remove([each for kind in f"{kinds} {more}".split() for each in getattr(bpy.data, kind)])
+
+
+def require_readable(path: Path) -> None:
+    if not path.is_file():
+        raise VoxelsmithError(f"Cannot read {path}: {'it is not a file' if path.exists() else 'there is no such file'}")
+    if path.suffix.lower() not in SUFFIXES:
+        raise VoxelsmithError(f"Cannot read {path}: {unknown('format', path.suffix, SUFFIXES)}")
+    if path.stat().st_size == 0:
+        raise VoxelsmithError(f"Cannot read {path}: it is empty")
+
+
+def import_file(path: Path) -> Imported:
+    """Import a mesh file into the scene."""
+    require_readable(path)
+    if path.suffix.lower() not in IMPORTERS:
+        raise VoxelsmithError(f"Cannot use {path} as an operand: append its objects instead")
+    before, frame = set(bpy.data.objects), np.eye(4)
+    try:
+        frame[:3, :3], convention, companions = IMPORTERS[path.suffix.lower()](path.resolve())
+    except (RuntimeError, OSError) as error:
+        raise VoxelsmithError(f"Cannot read {path}: {reason_of(error)}") from error
+    objects = [each for each in bpy.data.objects if each not in before]
+    if not any(
+        each.is_instancer or each.type == "POINTCLOUD" or (each.type == "MESH" and each.data.vertices)
+        for each in objects
+    ):
+        raise VoxelsmithError(f"Cannot read {path}: it has no faces or points, or is not a valid {path.suffix} file")
+    return Imported(objects, frame, convention, companions)
+
+
+def read_geometry(path: Path) -> Geometry:
+    """Read a mesh or volume file, and leave Blender as it was."""
+    if path.suffix.lower() in VOLUME_SUFFIXES:
+        return volume_file(path.absolute(), str(path))
+    if path.suffix.lower() not in _SELF_CONTAINED or not path.is_file():
+        return _read_unchanged.__wrapped__(path, None)
+    return _read_unchanged(path.absolute(), (path.stat().st_mtime_ns, path.stat().st_size))
+
+
+@lru_cache(4)
+def _read_unchanged(path: Path, _stamp: object) -> Geometry:
+    layer, render = bpy.context.view_layer, bpy.context.scene.render
+    layer.update()
+    before, selected = set(bpy.data.user_map()), list(layer.objects.selected)
+    kept = layer.objects.active, layer.active_layer_collection, render.fps, render.fps_base
+    try:
+        imported = import_file(path)
+        return Geometry.of([read_objects(imported.objects, imported.frame)])
+    finally:
+        bpy.data.batch_remove(set(bpy.data.user_map()) - before)
+        layer.objects.active, layer.active_layer_collection, render.fps, render.fps_base = kept
+        for each in selected:
+            each.select_set(True)
+
+
+def reason_of(error: Exception) -> str:
+    """Give an operator's message without the traceback that Python importers put before it."""
+    lines = [line for line in str(error).splitlines() if line.strip() and not line.startswith("Location:")]
+    return getattr(error, "strerror", None) or (lines[-1].removeprefix("Error: ") if lines else type(error).__name__)
