@@ -155,7 +155,7 @@ class Recipe:
         """Check decoded JSON."""
         if not isinstance(given, dict):
             raise VoxelsmithError(f"expected an object in braces, got {given!r}")
-        if given.get("format", FORMAT) != FORMAT:
+        if given.get("format") not in (None, FORMAT, str(FORMAT)):
             raise VoxelsmithError(f"format {given['format']!r} is not known; this version reads format {FORMAT}")
         listed, steps = given.get("steps") or [], []
         if not isinstance(listed, list):

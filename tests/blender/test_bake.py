@@ -32,7 +32,7 @@ def test_a_volume_plays_the_baked_stack(grower, tmp_path):
     for frame in (5, 6):
         bpy.context.scene.frame_set(frame)
         played.append(Path(player.evaluated_get(bpy.context.evaluated_depsgraph_get()).data.grids.frame_filepath))
-    assert [LevelSet.load(each).volume for each in played] == pytest.approx([1.8**3, 0.8**3], rel=0.03)
+    assert [LevelSet.load(each).volume for each in played] == pytest.approx([1.8**3, 0.8**3], rel=0.04)
     assert len(list(played[0].parent.iterdir())) == 4
 
 

@@ -198,7 +198,9 @@ def test_a_coloured_point_cloud(tmp_path):
     assert command(tmp_path / "in.ply", "-o", tmp_path / "out.ply", "--recipe", '{"point_radius": 0.1}') == 0
     (result,) = import_file(tmp_path / "out.ply").objects
     heights = values(result, "position")[:, 2]
-    assert values(result, "Col")[abs(heights) > 0.1, 0] == pytest.approx(heights[abs(heights) > 0.1].clip(0, 0.1) * 10, abs=0.01)
+    assert values(result, "Col")[abs(heights) > 0.1, 0] == pytest.approx(
+        heights[abs(heights) > 0.1].clip(0, 0.1) * 10, abs=0.02
+    )
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """What an artist does, in a real window. Started by `run`."""
 
 import sys
+import tempfile
 import time
 from pathlib import Path
 
@@ -316,6 +317,26 @@ def menus_and_preferences():
     assert active().voxelsmith.report["device"] == "CPU, 1 thread"
 
 
+def baking_can_be_cancelled_and_plays():
+    yield from start(shapes.sphere())
+    for frame in (1, 40):
+        active().location.x = frame / 10
+        active().keyframe_insert("location", frame=frame)
+    folder, bpy.context.scene.frame_end = Path(tempfile.mkdtemp()), 40
+    yield from click("voxelsmith.bake_dialog(")
+    yield from screenshot("bake")
+    yield from press("ESC")
+    for frames in (40, 3):
+        with bpy.context.temp_override(**viewport()):
+            bpy.ops.voxelsmith.bake("INVOKE_DEFAULT", directory=str(folder), frame_end=frames)
+        yield from until(lambda: len(list(folder.rglob("*_0002.vdb"))))
+        if frames == 40:
+            yield from press("ESC")
+        yield from settled()
+        assert len(list(folder.rglob("*.vdb"))) == frames % 40
+    assert (active().data.is_sequence, bpy.context.scene.frame_current) == (True, 1)
+
+
 def a_dense_field_is_a_3d_texture():
     dense = module("backend").LevelSet.from_shape("box", 0.1, size=(1, 2, 3)).to_dense()
     data = gpu.types.Buffer("FLOAT", dense.values.size, dense.values.ravel())
@@ -347,6 +368,7 @@ run(
         a_resin_print,
         a_kitbash,
         menus_and_preferences,
+        baking_can_be_cancelled_and_plays,
         a_dense_field_is_a_3d_texture,
     ]
 )
