@@ -1,4 +1,4 @@
-"""Peak bytes of a job, as measured by benchmarks/scaling.py and rounded up."""
+"""Peak bytes of a job, as measured by benchmarks/race.py and rounded up."""
 
 MESH_BYTES = 170  # For each face of the result, as are the next four.
 BAND_BYTES = 150

@@ -14,7 +14,8 @@ class Convention:
 
     up: str = "Z"
     forward: str = "Y"
-    metres: float | None = None  # For each unit, if the format says.
+    metres: float | None = None  # For each unit, if the format or the user says.
+    is_labelled: bool = False  # Whether the file itself says all this.
 
     @property
     def down(self) -> list[float]:

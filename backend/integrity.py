@@ -1,5 +1,6 @@
 """Notice files that were cut short, where their readers would give part of a model without a word."""
 
+import re
 import struct
 from codecs import BOM_UTF8
 from pathlib import Path
@@ -16,7 +17,7 @@ def whole_stl(given: bytes) -> bytes:
     if (binary_size := 84 + 50 * int.from_bytes(given[80:84], "little")) <= len(given):
         return given[:binary_size]
     text = given.removeprefix(BOM_UTF8).lower().replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-    if b"endsolid" not in text[text.rfind(b"endfacet") :]:
+    if not re.search(rb"end ?solid", text[max(map(text.rfind, (b"endfacet", b"\nsolid", b"vertex"))) :]):
         raise OSError(f"{_CUT_SHORT}, or is not an STL file")
     return text
 

@@ -1,6 +1,5 @@
 """The same jobs done by Voxelsmith and by its peers. Each sets up, then yields the call to time."""
 
-import json
 import subprocess
 import sys
 from collections.abc import Callable, Iterator
@@ -25,6 +24,7 @@ voxelsmith.register()
 def in_scene(*meshes: Mesh) -> Iterator[list[bpy.types.Object]]:
     """Hold only these meshes in the scene, evaluated, with the first selected."""
     objects = []
+    clear_scene()
     cache.clear()
     for vertices, faces in meshes:
         data = bpy.data.meshes.new("Source")
@@ -44,17 +44,6 @@ def in_scene(*meshes: Mesh) -> Iterator[list[bpy.types.Object]]:
     clear_scene()
 
 
-def run_operator(size: float, *steps: dict, **output: object) -> None:
-    bpy.ops.voxelsmith.run(recipe=json.dumps({"voxel_size": size, "steps": steps, "output": output}))
-    bpy.context.view_layer.update()
-
-
-@contextmanager
-def operator(mesh: Mesh, size: float) -> Timed:
-    with in_scene(mesh):
-        yield lambda: run_operator(size)
-
-
 @contextmanager
 def remesh_modifier(mesh: Mesh, size: float) -> Timed:
     with in_scene(mesh) as (source,):
@@ -65,17 +54,6 @@ def remesh_modifier(mesh: Mesh, size: float) -> Timed:
 @contextmanager
 def from_mesh(mesh: Mesh, size: float) -> Timed:
     yield lambda: LevelSet.from_mesh(*mesh, size, device="cpu")
-
-
-@contextmanager
-def to_mesh(mesh: Mesh, size: float) -> Timed:
-    yield lambda: LevelSet.from_mesh(*mesh, size, device="cpu").to_mesh()
-
-
-@contextmanager
-def to_vdb(mesh: Mesh, size: float) -> Timed:
-    with TemporaryDirectory() as folder:
-        yield lambda: LevelSet.from_mesh(*mesh, size, device="cpu").save(Path(folder, "out.vdb"))
 
 
 @contextmanager
@@ -109,16 +87,14 @@ bpy.ops.wm.ply_export(filepath=sys.argv[2], export_selected_objects=True)
 
 
 @contextmanager
-def _process(mesh: Mesh, *words: str) -> Timed:
+def run_process(meshes: list[Mesh], *words: str) -> Timed:
+    """Run Python in a folder that holds the meshes as 0.ply, 1.ply and so on."""
     with TemporaryDirectory() as folder:
-        with in_scene(mesh):
-            bpy.ops.wm.ply_export(filepath=str(Path(folder, "in.ply")))
+        for number, mesh in enumerate(meshes):
+            with in_scene(mesh):
+                bpy.ops.wm.ply_export(filepath=str(Path(folder, f"{number}.ply")))
         yield lambda: subprocess.run([sys.executable, *words], cwd=folder, check=True, capture_output=True)
 
 
-def command(mesh: Mesh, size: float) -> Timed:
-    return _process(mesh, "-m", "voxelsmith", "run", "in.ply", "-o", "out.ply", "--voxel-size", str(size))
-
-
 def blender_script(mesh: Mesh, size: float) -> Timed:
-    return _process(mesh, "-c", _BLENDER_SCRIPT, "./in.ply", "./out.ply", str(size))
+    return run_process([mesh], "-c", _BLENDER_SCRIPT, "./0.ply", "./out.ply", str(size))

@@ -36,12 +36,50 @@ def soup(triangles: int) -> Mesh:
     return corners.reshape(-1, 3), np.arange(faces.size, dtype=np.int32).reshape(-1, 3)
 
 
+def slivers(triangles: int) -> Mesh:
+    """Give a slanting, fluted column, each of whose triangles runs its whole length or radius."""
+    sides = triangles // 4
+    i, angle = np.arange(sides), np.arange(sides) * 2 * np.pi / sides
+    ring = np.stack([np.cos(angle), np.sin(angle), 0 * angle], axis=1) * (1 + 0.1 * np.sin(24 * angle))[:, None]
+    vertices, j = np.concatenate([ring, ring + np.array([0, 0, 5]), [(0, 0, 0), (0, 0, 5)]]), (i + 1) % sides
+    ends = np.full(sides, 2 * sides)
+    faces = np.stack([i, j, j + sides, i, j + sides, i + sides, j, i, ends, i + sides, j + sides, ends + 1], axis=1)
+    return turned((vertices, faces.reshape(-1, 3).astype(np.int32)))
+
+
+def parts(count: int) -> Mesh:
+    """Give small knots strewn through a cube."""
+    (vertices, faces), places = knot(200), np.random.default_rng(0).uniform(0, 12 * count ** (1 / 3), (count, 1, 3))
+    faces = faces + len(vertices) * np.arange(count, dtype=np.int32)[:, None, None]
+    return (vertices + places).reshape(-1, 3).astype(np.float32), faces.reshape(-1, 3)
+
+
+def turned(mesh: Mesh) -> Mesh:
+    rotation = np.linalg.qr(np.random.default_rng(1).normal(size=(3, 3)))[0]
+    return (mesh[0] @ (rotation * np.linalg.det(rotation))).astype(np.float32), mesh[1]
+
+
+def stretched(mesh: Mesh) -> Mesh:
+    return turned((mesh[0] * (0.5, 3, 1), mesh[1]))
+
+
+def cutters(mesh: Mesh, count: int) -> list[Mesh]:
+    """Give one shifted copy of the mesh, or many small knots on its surface."""
+    side = np.ptp(mesh[0], axis=0).max()
+    if count == 1:
+        return [(mesh[0] + np.float32(0.07 * side), mesh[1])]
+    vertices, faces = knot(1000)
+    return [(vertices * np.float32(side / 40) + at, faces) for at in np.random.default_rng(0).choice(mesh[0], count)]
+
+
 @cache
 def load(name: str) -> Mesh:
-    """Give a data file by its name, or a made-up mesh by one such as "knot:50000"."""
+    """Give a data file by its name, or a made-up mesh by one such as "knot:50000" or "turned:cow.obj"."""
     if ":" in name:
-        kind, triangles = name.split(":")
-        return {"knot": knot, "soup": soup}[kind](int(triangles))
+        kind, rest = name.split(":", 1)
+        if kind in ("turned", "stretched"):
+            return {"turned": turned, "stretched": stretched}[kind](load(rest))
+        return {"knot": knot, "soup": soup, "slivers": slivers, "parts": parts}[kind](int(rest))
     from voxelsmith.backend.mesh import checked_faces
     from voxelsmith.scene.importing import read_geometry
 

@@ -3,13 +3,14 @@
 This makes the calls that the live update makes, without a window, so drawing is not included.
 """
 
+import json
 import statistics
 import subprocess
 import sys
 import time
 
 import bpy
-from contenders import in_scene, run_operator
+from contenders import in_scene
 from inputs import knot
 
 from voxelsmith.scene import plans, running
@@ -48,7 +49,8 @@ def main() -> None:
     ]
     rows = [f"| Enabling the add-on | {1000 * statistics.median(runs):.0f} | | |"]
     with in_scene(knot(100_000), knot(2000)) as (source, cutter):
-        run_operator(0.025, {"type": "difference", "operand": cutter.name}, {"type": "offset"})
+        steps = [{"type": "difference", "operand": cutter.name}, {"type": "offset"}]
+        bpy.ops.voxelsmith.run(recipe=json.dumps({"voxel_size": 0.025, "steps": steps}))
         result = bpy.context.object
         changes = {
             "Dragging an offset": lambda n: setattr(result.voxelsmith.steps[1].offset, "distance_voxels", 2 + n),

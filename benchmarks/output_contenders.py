@@ -5,7 +5,7 @@ from functools import partial
 
 import bpy
 import numpy as np
-from contenders import Timed, in_scene, run_operator
+from contenders import Timed, in_scene
 from inputs import Mesh
 
 from voxelsmith.backend import LevelSet
@@ -46,6 +46,11 @@ def _dressed(mesh: Mesh, with_groups: bool) -> Timed:
         yield source
 
 
+def _remesh(size: float) -> None:
+    bpy.ops.voxelsmith.run(recipe=f'{{"voxel_size": {size}}}')
+    bpy.context.view_layer.update()
+
+
 def _voxel_remesh(source: bpy.types.Object, size: float) -> None:
     source.data.remesh_voxel_size, source.data.use_remesh_preserve_attributes = size, True
     source.data.use_remesh_fix_poles = source.data.use_remesh_preserve_volume = False
@@ -56,7 +61,7 @@ def _voxel_remesh(source: bpy.types.Object, size: float) -> None:
 @contextmanager
 def with_attributes(mesh: Mesh, size: float) -> Timed:
     with _dressed(mesh, False):
-        yield partial(run_operator, size)
+        yield partial(_remesh, size)
 
 
 @contextmanager
@@ -68,19 +73,13 @@ def voxel_remesh_with_attributes(mesh: Mesh, size: float) -> Timed:
 @contextmanager
 def with_groups(mesh: Mesh, size: float) -> Timed:
     with _dressed(mesh, True):
-        yield partial(run_operator, size)
+        yield partial(_remesh, size)
 
 
 @contextmanager
 def voxel_remesh_with_groups(mesh: Mesh, size: float) -> Timed:
     with _dressed(mesh, True) as source:
         yield partial(_voxel_remesh, source, size)
-
-
-@contextmanager
-def sharp(mesh: Mesh, size: float) -> Timed:
-    with in_scene(mesh):
-        yield partial(run_operator, size, sharp=True)
 
 
 @contextmanager
@@ -98,12 +97,6 @@ def adaptive_modifier(mesh: Mesh, size: float) -> Timed:
         modifier = source.modifiers.new("Remesh", "REMESH")
         modifier.voxel_size, modifier.adaptivity = size, _ADAPTIVITY
         yield bpy.context.view_layer.update
-
-
-@contextmanager
-def with_tolerance(mesh: Mesh, size: float) -> Timed:
-    with in_scene(mesh):
-        yield partial(run_operator, size, tolerance="0.1vx")
 
 
 @contextmanager

@@ -10,7 +10,7 @@ import numpy as np
 from contenders import Timed, in_scene
 from inputs import Mesh
 from scipy import ndimage
-from step_contenders import grid_nodes
+from step_peers import grid_nodes
 
 from voxelsmith.backend import Voxels
 from voxelsmith.backend.points import down_sample

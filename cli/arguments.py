@@ -79,7 +79,11 @@ def parser() -> argparse.ArgumentParser:
     )
     run.add_argument("inputs", nargs="+", metavar="INPUT", help="files, folders (with all below them) or patterns")
     run.add_argument("-o", "--output", required=True, help="a folder, or for one input a file")
-    run.add_argument("--format", metavar="EXT", help="what to write into a folder (default: ply, or vdb for a volume)")
+    run.add_argument(
+        "--format",
+        metavar="EXT",
+        help="what to write into a folder (default: ply, or vdb if the recipe makes a volume)",
+    )
     _add_job_options(run)
     run.add_argument(
         "--update-stacks", action="store_true", help="recompute the stacks in .blend files, in place of a recipe"

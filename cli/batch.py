@@ -13,7 +13,7 @@ from ..backend.report import count_of
 from ..kernels import CORES
 from .farm import run_on_cluster
 from .helpers import run_here
-from .ledger import Ledger, Row, failure
+from .ledger import Ledger, Row
 from .recipes import recipe_of
 from .tasks import Task, find_inputs, identity, name_outputs, output_of
 
@@ -29,12 +29,11 @@ def command(options: Namespace) -> int:
     output, suffix, is_folder = output_of(options, recipe)
     settings = {key: getattr(options, key) for key in ("unit", "objects", "frames", "update_stacks")}
     model, ledger = Task("", str(output), recipe.to_json(), **settings), Ledger(output) if is_folder else None
-    earlier = {name: row["output"] for name, row in ledger.rows.items()} if ledger else {}
-    results = {identity(file) for name, row in ledger.rows.items() for file in _files_of(row)} if ledger else set()
+    results = set(map(identity, ledger.written(ledger.rows.values()))) if ledger else set()
     inputs = find_inputs(options.inputs, output, results)
     operands = {name.name: name.name for _, _, name in recipe.names() if Path(name.name).is_absolute()}
     if ledger:
-        names = name_outputs(inputs, output, suffix, earlier | operands, options.frames)
+        names = name_outputs(inputs, output, suffix, ledger.names() | operands, results, options.frames)
         tasks = [replace(model, input=str(path), output=str(name)) for path, name in names.items()]
     elif len(inputs) > 1:
         raise UsageError(f"There are {len(inputs)} inputs, so the output must be a folder; end its name with /")
@@ -45,18 +44,13 @@ def command(options: Namespace) -> int:
     return _run(tasks, ledger, options)
 
 
-def _files_of(row: Row) -> list[Path]:
-    return Task("", row["output"], {}, frames=row.get("frames")).files
-
-
 def _run(tasks: list[Task], ledger: Ledger | None, options: Namespace) -> int:
     waiting, failed = [task for task in tasks if not (ledger and ledger.is_done(task))], 0
-    if ledger:  # Results get their names now, so that a run that is cut off leaves none unaccounted for.
-        ledger.rows |= {
-            task.input: failure(task, "The run ended before this was done") | {"frames": task.frames}
-            for task in waiting
-        }
-        ledger.save()
+    before = dict(ledger.rows) if ledger else {}
+    if ledger:
+        for name in {task.input for task in tasks} - {task.input for task in waiting} if options.json else ():
+            _show(ledger.rows[name], as_json=True)
+        ledger.claim(waiting)
     tell = cache(partial(_say, is_error=True))
     jobs = options.jobs or max(min(CORES, _MOST_JOBS, len(waiting) // _FILES_PER_JOB), 1)
     rows = (
@@ -69,12 +63,14 @@ def _run(tasks: list[Task], ledger: Ledger | None, options: Namespace) -> int:
             _draw_bar(0, len(waiting))
             for done, row in enumerate(rows if waiting else (), 1):
                 if row.pop("is_bad_usage", False):
+                    if ledger:
+                        ledger.rows = before
                     raise UsageError(row["reason"])
                 failed += row["status"] != "ok"
                 _show(row, options.json)
                 _draw_bar(done, len(waiting))
                 if ledger:
-                    ledger.record(row | {"frames": options.frames})
+                    ledger.record(row)
     finally:
         _draw_bar(0, 0)
         if ledger:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import bpy
 
@@ -12,7 +13,7 @@ from ..backend import cache
 from ..backend.devices import nth_device
 from ..backend.errors import VoxelsmithError
 from ..backend.files import fingerprint
-from ..backend.formats import VOLUME_SUFFIXES
+from ..backend.formats import USD_SUFFIXES, VOLUME_SUFFIXES
 from ..backend.inputs import Job, Resources
 from ..backend.job import run_job
 from ..backend.limits import TooLargeError
@@ -21,7 +22,7 @@ from ..backend.recipe import Recipe, VolumeOutput
 from ..backend.report import Report
 from ..backend.settings import blaming
 from ..scene import plans, stack
-from ..scene.documents import Opened, open_input, save_as
+from ..scene.documents import Opened, open_input, save_as, unpack_images
 from ..scene.exporting import EXPORT_BYTES, keeps_looks, write_file
 from ..scene.results import is_edited
 from ..scene.sequences import Sequence
@@ -68,7 +69,12 @@ def _convert(task: Task, resources: Resources) -> Row:
     if opened.is_blend and output.suffix.lower() == ".blend" and not task.frames:
         report = _into_same_scene(opened, recipe, task, run)
     else:
-        report = _into_files(opened, recipe, task, run)
+        with TemporaryDirectory() as passing:
+            if output.suffix.lower() in (".obj", *USD_SUFFIXES) and getattr(recipe.output, "attributes", False):
+                unpack_images(
+                    Path(passing) if output.suffix.lower() == ".usdz" else output.with_name(f"{output.name}.textures")
+                )
+            report = _into_files(opened, recipe, task, run)
     if opened.convention.metres is None and recipe.has_real_lengths:
         report = replace(report, warnings=(*report.warnings, "The file has no unit, so 1 counts as 1m; see --unit"))
     sizes = [each.stat().st_size for each in task.files]
@@ -107,7 +113,7 @@ def _into_same_scene(opened: Opened, recipe: Recipe, task: Task, run: _Runner) -
     if task.update_stacks:
         report = _update(stack.in_order(opened.objects), run)
     else:
-        plan = plans.plan_new(opened.objects, recipe, keeps_aside=True)
+        plan = plans.plan_new(opened.sources(), recipe, keeps_aside=True)
         report = plan.finish(*run(plan.job))
     if report is None:
         raise VoxelsmithError("Its results have been edited by hand, which updating would discard")

@@ -35,7 +35,7 @@ def command(options: Namespace) -> int:
         return 0
     for key, value in found.items():
         text = "; ".join(map(_in_words, value)) or "none" if isinstance(value, list) else _in_words(value)
-        print(f"{key.replace('_', ' ').capitalize() + ':':20}{text}")
+        print(f"{key.replace('_', ' ').capitalize() + ':':20} {text}")
     return 0
 
 

@@ -56,7 +56,7 @@ def identity(path: Path | str) -> str:
 
 def output_of(options: Namespace, recipe: Recipe) -> tuple[Path, str, bool]:
     """Give the output, the suffix of results, and whether the output is a folder."""
-    output, wants_volume = Path(options.output).expanduser().absolute(), isinstance(recipe.output, VolumeOutput)
+    output, wants_volume = Path(options.output).expanduser().resolve(), isinstance(recipe.output, VolumeOutput)
     asked = options.format and "." + options.format.lower().lstrip(".")
     is_folder = output.is_dir() or not output.suffix or options.output.endswith(("/", os.sep))
     usual = ".blend" if options.update_stacks else ".vdb" if wants_volume else ".ply"
@@ -95,28 +95,41 @@ def find_inputs(given: Iterable[str], output: Path, results: set[str]) -> dict[P
 
 
 def _absolute(text: str) -> Path:
-    return Path(os.path.normpath(Path(text).absolute()))  # Links stay, since users know files by those names.
+    return (
+        Path(text).resolve() if Path(text).is_dir() else Path(text).parent.resolve() / Path(text).name
+    )  # A link keeps its name.
 
 
 def _files_below(folder: Path, output: Path) -> Iterator[Path]:
-    for place, folders, names in os.walk(folder):
-        folders[:] = sorted(
-            each for each in folders if each[0] != "." and identity(Path(place, each)) != identity(output)
-        )
+    seen = {identity(output)}
+    for place, folders, names in os.walk(folder, followlinks=True):
+        seen.add(identity(place))
+        folders[:] = sorted(each for each in folders if each[0] != "." and identity(Path(place, each)) not in seen)
         yield from (Path(place, name) for name in sorted(names) if name[0] != ".")
 
 
 def name_outputs(
-    inputs: Mapping[Path, Path], folder: Path, suffix: str, earlier: Mapping[str, str], frames: list[int] | None
+    inputs: Mapping[Path, Path],
+    folder: Path,
+    suffix: str,
+    earlier: Mapping[str, str],
+    results: set[str],
+    frames: list[int] | None,
 ) -> dict[Path, Path]:
-    """Give each input a result that is no input and no other's result. `earlier` results keep their names."""
+    """Give each input a result that is no input and no other's result. `earlier` results keep their names.
+
+    In a folder that holds inputs, any file that is not among our `results` is spared too.
+    """
     sources = set(map(identity, inputs)) | set(map(identity, earlier))
+    homes = {identity(each.parent) for each in inputs}
     taken = {identity(each) for each in earlier.values()}
     usual = {path: folder / below / f"{path.stem}{suffix}" for path, below in inputs.items()}
     claims, names = Counter(map(identity, usual.values())), {}
 
     def spares_inputs(name: Path) -> bool:
-        return sources.isdisjoint(map(identity, Task("", str(name), {}, frames=frames).files))
+        files = Task("", str(name), {}, frames=frames).files
+        foreign = (each for each in files if each.exists() and identity(each) not in results)
+        return sources.isdisjoint(map(identity, files)) and not (identity(name.parent) in homes and any(foreign))
 
     for path, name in usual.items():
         if (known := earlier.get(str(path))) and Path(known).suffix == suffix and spares_inputs(Path(known)):

@@ -17,7 +17,7 @@ _FORMATS = [
     (".vdb", "Volume Sequence", "Write .vdb files, and add a volume that plays them"),
     *(
         (suffix, f"{suffix[1:].upper()} Meshes", f"Write numbered {suffix} files")
-        for suffix in (".ply", ".obj", ".stl", ".glb")
+        for suffix in (".ply", ".stl", ".glb", ".fbx")
     ),
 ]
 _RELATIVE = {"options": {"PATH_SUPPORTS_BLEND_RELATIVE"}} if bpy.app.version >= (4, 5) else {}

@@ -10,6 +10,7 @@ import bpy
 
 from ..backend.errors import VoxelsmithError
 from ..backend.files import numbered
+from ..backend.formats import Convention
 from ..backend.outputs import Output
 from ..backend.recipe import Recipe
 from ..backend.report import Report
@@ -18,6 +19,8 @@ from .data import dress_as_fog
 from .plans import Plan, read_in_world
 from .selection import select_only
 from .sequences import Sequence
+
+_AS_IN_SCENE = Convention(metres=1, is_labelled=True)
 
 
 def plan_bake(chosen: Listed[bpy.types.Object], recipe: Recipe, frames: range, directory: str, suffix: str) -> Plan:
@@ -32,7 +35,9 @@ def plan_bake(chosen: Listed[bpy.types.Object], recipe: Recipe, frames: range, d
         bpy.context.scene,
     )
     folder = next(each for number in count(1) if not (each := parent / f"{name}_bake_{number}").exists())
-    sequence = Sequence(partial(read_in_world, chosen, recipe, may_be_empty=True), folder / f"{name}{suffix}", frames)
+    sequence = Sequence(
+        partial(read_in_world, chosen, recipe, may_be_empty=True), folder / f"{name}{suffix}", frames, _AS_IN_SCENE
+    )
     go_back = partial(scene.frame_set, scene.frame_current, subframe=scene.frame_subframe)
 
     def abandon() -> None:

@@ -7,6 +7,7 @@ import bpy
 import numpy as np
 
 from ..backend.errors import VoxelsmithError, unknown
+from ..backend.files import replacing
 from ..backend.formats import VOLUME_SUFFIXES, Convention
 from ..backend.inputs import Job
 from ..backend.recipe import Recipe
@@ -22,16 +23,22 @@ class Opened(Imported):
     """Its `objects` are those that were chosen."""
 
     path: Path
+    is_named: bool  # Objects that were not named count only in the frames in which they show.
 
     @property
     def is_blend(self) -> bool:
         return self.path.suffix.lower() == ".blend"
 
+    def sources(self) -> list[bpy.types.Object]:
+        bpy.context.view_layer.update()
+        return [each for each in self.objects if self.is_named or each.visible_get()]
+
     def job(self, recipe: Recipe, may_be_empty: bool = False) -> Job:
         """Read the current frame."""
+        objects = self.sources()
         if self.is_blend:
-            return read_in_world(self.objects, recipe, may_be_empty=may_be_empty, uses_stack=False)
-        job = make_job(without_named(self.objects, recipe), recipe, self.frame, is_file=True, may_be_empty=may_be_empty)
+            return read_in_world(objects, recipe, may_be_empty=may_be_empty, uses_stack=False)
+        job = make_job(without_named(objects, recipe), recipe, self.frame, is_file=True, may_be_empty=may_be_empty)
         source = read_geometry(self.path) if self.path.suffix.lower() in VOLUME_SUFFIXES else job.source
         return replace(
             job, source=source, down=np.array(self.convention.down), metres_per_unit=self.convention.metres or 1
@@ -62,7 +69,20 @@ def open_input(path: Path, names: list[str], unit: float | None, only_stacks: bo
         raise VoxelsmithError("It has no stacks to update")
     used = [Path(each) for each in bpy.utils.blend_paths(absolute=True)]
     convention = replace(imported.convention, metres=imported.convention.metres or unit)
-    return Opened(objects, imported.frame, convention, imported.companions + used, path)
+    return Opened(objects, imported.frame, convention, imported.companions + used, path, bool(names))
+
+
+def unpack_images(folder: Path) -> None:
+    """Make files of the images that lie within the input, for formats that can only refer to them."""
+    for number, image in enumerate(each for each in bpy.data.images if each.packed_file and each.users):
+        content = image.packed_file.data
+        suffix = (
+            ".jpg" if content[:2] == b"\xff\xd8" else ".png" if content[1:4] == b"PNG" else Path(image.filepath).suffix
+        )
+        with replacing(path := folder / f"{number}_{bpy.path.clean_name(image.name)}{suffix}") as draft:
+            draft.write_bytes(content)
+        image.unpack(method="REMOVE")
+        image.filepath = str(path)
 
 
 def save_as(path: Path) -> None:
@@ -81,16 +101,18 @@ def _open_blend(path: Path) -> Imported:
         bpy.ops.wm.open_mainfile(filepath=str(path), load_ui=False, use_scripts=False)
     except RuntimeError as error:
         raise VoxelsmithError(f"Cannot read {path}: {reason_of(error)}") from error
+    if missing := [
+        each for kind in (bpy.data.objects, bpy.data.collections, bpy.data.meshes) for each in kind if each.is_missing
+    ]:
+        raise VoxelsmithError(f"Cannot read {path}: {missing[0].name!r} is missing from {missing[0].library.filepath}")
     if bpy.context.mode != "OBJECT":
         bpy.ops.object.mode_set(mode="OBJECT")
     objects = bpy.context.view_layer.objects
-    shown = [
-        each
-        for each in objects
-        if each.visible_get() and can_be_source(each) and (each.type != "EMPTY" or each.is_instancer)
-    ]
+    shown = [each for each in objects if can_be_source(each) and (each.type != "EMPTY" or each.is_instancer)]
     shown.sort(key=lambda each: each != objects.active)
-    return Imported(shown, np.eye(4), Convention(metres=bpy.context.scene.unit_settings.scale_length), [])
+    return Imported(
+        shown, np.eye(4), Convention(metres=bpy.context.scene.unit_settings.scale_length, is_labelled=True), []
+    )
 
 
 def _choose(names: list[str]) -> list[bpy.types.Object]:

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import bpy
+from bpy_extras.io_utils import axis_conversion
 from mathutils import Matrix
 
 from ..backend.errors import VoxelsmithError
@@ -22,7 +23,12 @@ from .selection import select_only
 # For each face, in Blender and its exporter.
 EXPORT_BYTES = {".obj": 150, ".stl": 200, ".ply": 350, ".glb": 900, ".gltf": 1200, ".fbx": 900}
 _FINEST_OBJ_VOXEL = 2e-5
+_FIXED_AXES = {".glb": Convention("Y", "-Z", 1), ".gltf": Convention("Y", "-Z", 1), ".blend": Convention(metres=1)}
 _SELECTED = {"export_selected_objects": True, **AS_STORED}
+
+
+def _relative(texture: Path, result: Path) -> str:
+    return Path(os.path.relpath(texture, result.parent) if texture.anchor == result.anchor else texture).as_posix()
 
 
 def _write_obj(draft: Path, path: Path, _convention: Convention) -> None:
@@ -34,8 +40,7 @@ def _write_obj(draft: Path, path: Path, _convention: Convention) -> None:
     for library in draft.parent.glob("*.mtl"):
         text = library.read_bytes()
         for image in (Path(bpy.path.abspath(each.filepath)) for each in bpy.data.images if each.filepath):
-            if image.anchor == path.anchor:
-                text = text.replace(image.as_posix().encode(), os.path.relpath(image, path.parent).encode())
+            text = text.replace(image.as_posix().encode(), _relative(image, path).encode())
         library.write_bytes(text)
         library.replace(path.with_name(library.name))
     named.replace(draft)
@@ -75,7 +80,7 @@ def _write_fbx(draft: Path, _path: Path, convention: Convention) -> None:
     )
 
 
-def _write_usd(draft: Path, _path: Path, convention: Convention) -> None:
+def _write_usd(draft: Path, path: Path, convention: Convention) -> None:
     if not bpy.app.build_options.usd:
         raise OSError("this Blender was built without USD")
     layer = draft.with_suffix(".usdc") if draft.suffix == ".usdz" else draft
@@ -91,6 +96,8 @@ def _write_usd(draft: Path, _path: Path, convention: Convention) -> None:
     UsdGeom.SetStageUpAxis(stage, "Y" if convention.up == "Y" else "Z")
     UsdGeom.SetStageMetersPerUnit(stage, convention.metres or 1)
     stage.GetDefaultPrim().ClearCustomData()  # Or Blender would take it for its own, and heed neither label.
+    if layer == draft:
+        UsdUtils.ModifyAssetPaths(stage.GetRootLayer(), lambda asset: _relative(Path(asset), path))
     stage.Save()
     del stage
     if layer != draft and not UsdUtils.CreateNewUsdzPackage(str(layer), str(draft)):
@@ -137,6 +144,12 @@ def write_file(mesh: Output, path: Path, convention: Convention = Convention(), 
     if suffix == ".stl" and len(mesh.positions) and not len(mesh.faces):
         raise VoxelsmithError("An .stl file cannot hold points; use .ply")
     with _as_only_selected(mesh, path.stem) as result, replacing(path) as draft:
+        if (
+            fixed := _FIXED_AXES.get(suffix)
+        ) and convention.is_labelled:  # The mesh keeps its coordinates all the same.
+            turn = axis_conversion(convention.forward, convention.up, fixed.forward, fixed.up).to_4x4()
+            result.matrix_world = turn @ Matrix.Scale(convention.metres or 1, 4) @ result.matrix_world
+            convention = fixed
         try:
             _WRITERS[suffix](draft.resolve(), path.resolve(), convention)
         except RuntimeError as error:

@@ -3,12 +3,13 @@
 import json
 import re
 from codecs import BOM_UTF8
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from urllib.parse import unquote
+from urllib.parse import quote, unquote
 
 import bpy
 import numpy as np
@@ -33,12 +34,37 @@ class Imported:
     companions: list[Path]  # The other files that it draws on.
 
 
+def _has_mark(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(3) == BOM_UTF8
+
+
+@contextmanager
+def _copy_of(path: Path, content: bytes | None) -> Iterator[Path]:
+    """Give a file, or for a while a copy with other `content`, where Blender would refuse or misread it."""
+    if content is None:
+        yield path
+        return
+    with TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        Path(folder, path.name).write_bytes(content)
+        yield Path(folder, path.name)
+
+
 def _import_gltf(path: Path) -> _Converted:
-    bpy.ops.import_scene.gltf(filepath=str(path), loglevel=40, disable_bone_shape=True)
     document = json.loads(path.read_bytes()) if path.suffix.lower() == ".gltf" else {}
-    links = (each.get("uri", "data:") for key in ("buffers", "images") for each in document.get(key, ()))
+    linked = [
+        each
+        for key in ("buffers", "images")
+        for each in document.get(key, ())
+        if each.get("uri", "data:")[:5] != "data:"
+    ]
+    companions = [path.parent / unquote(each["uri"]) for each in linked]
+    for each, companion in zip(linked, companions, strict=True):
+        each["uri"] = quote(companion.as_posix(), "/:")
+    with _copy_of(path, json.dumps(document).encode() if document and _has_mark(path) else None) as readable:
+        bpy.ops.import_scene.gltf(filepath=str(readable), loglevel=40, disable_bone_shape=True)
     linear = _Y_UP / bpy.context.scene.unit_settings.scale_length
-    return linear, Convention("Y", "-Z", 1), [path.parent / unquote(each) for each in links if each[:5] != "data:"]
+    return linear, Convention("Y", "-Z", 1, True), companions
 
 
 def _import_fbx(path: Path) -> _Converted:
@@ -53,29 +79,28 @@ def _import_fbx(path: Path) -> _Converted:
     up, forward = next((key for key, value in fbx_utils.RIGHT_HAND_AXES.items() if value == axes), ("Z", "Y"))
     centimetres = settings.get("UnitScaleFactor", 1)
     linear = np.eye(3) * centimetres / fbx_utils.units_blender_to_fbx_factor(bpy.context.scene)
-    return linear, Convention(up, forward, centimetres / 100), []
+    return linear, Convention(up, forward, centimetres / 100, True), []
 
 
 def _import_usd(path: Path) -> _Converted:
     if not bpy.app.build_options.usd:
         raise OSError("this Blender was built without USD")
-    known = bpy.ops.wm.usd_import.get_rna_type().properties
-    bpy.ops.wm.usd_import(
-        filepath=str(path),
-        set_frame_range=False,
-        **{key: False for key in ["apply_unit_conversion_scale"] if key in known},
-    )
     getattr(bpy.utils, "expose_bundled_modules", tuple)()
     from pxr import Usd, UsdGeom
 
-    stage = Usd.Stage.Open(str(path))
-    layers = [Path(each.realPath) for each in stage.GetUsedLayers() if each.realPath]
+    known = bpy.ops.wm.usd_import.get_rna_type().properties
+    unscaled = {key: False for key in ["apply_unit_conversion_scale"] if key in known}
+    with _copy_of(path, path.read_bytes()[3:] if _has_mark(path) else None) as readable:
+        bpy.ops.wm.usd_import(filepath=str(readable), set_frame_range=False, **unscaled)
+        stage = Usd.Stage.Open(str(readable))
+    if hasattr(stage, "GetCompositionErrors") and (faults := stage.GetCompositionErrors()):
+        raise OSError(f"part of it is missing: {faults[0]}")
+    layers = [Path(each.realPath) for each in stage.GetUsedLayers() if each.realPath and each != stage.GetRootLayer()]
     is_y_up, metres = UsdGeom.GetStageUpAxis(stage) == "Y", UsdGeom.GetStageMetersPerUnit(stage)
-    return (_Y_UP, Convention("Y", "-Z", metres), layers) if is_y_up else (np.eye(3), Convention(metres=metres), layers)
+    return _Y_UP if is_y_up else np.eye(3), Convention(*(("Y", "-Z") if is_y_up else ("Z", "Y")), metres, True), layers
 
 
 def _import_plain(kind: str, path: Path) -> _Converted:
-    """Where Blender would misread a file without a word, it is given a copy in the form that it takes."""
     given = path.read_bytes()
     content, companions = whole_stl(given) if kind == "stl" else given.removeprefix(BOM_UTF8), []
     if kind != "stl" and b"\n" not in content:
@@ -83,21 +108,22 @@ def _import_plain(kind: str, path: Path) -> _Converted:
     if kind == "ply":
         require_whole_ply(content)
     elif kind == "obj":
+        if b"\0" in content[:100]:
+            raise OSError("it is not plain text. If it was saved as UTF-16, save it as UTF-8")
         names = (each.strip().decode(errors="replace") for each in re.findall(rb"mtllib[ \t]+(.+)", content))
         companions = [path.with_suffix(".mtl"), *(path.parent / name for name in names)]
-    with TemporaryDirectory() as folder:
-        if content != given:
-            path = Path(folder, path.name)
-            path.write_bytes(content)
-            for library in filter(Path.is_file, companions):  # Textures are named from where it really lies.
-                absolute = rb"(?m)^(\s*(?:map_\w+|bump|refl)\s+(?:-\w+(?:\s+[-\d.]+)+\s+)*)(?![/\\]|\w:)"
-                start = bytes(library.parent) + b"/"
-                text = re.sub(
-                    absolute, lambda found, start=start: found[1] + start, library.read_bytes().removeprefix(BOM_UTF8)
-                )
-                Path(folder, library.name).write_bytes(text)
-        getattr(bpy.ops.wm, f"{kind}_import")(filepath=str(path), **AS_STORED)
+    with _copy_of(path, None if content == given else content) as readable:
+        for library in filter(Path.is_file, companions if readable != path else ()):
+            readable.with_name(library.name).write_bytes(_with_absolute_textures(library))
+        getattr(bpy.ops.wm, f"{kind}_import")(filepath=str(readable), **AS_STORED)
     return np.eye(3), Convention("Y", "-Z") if kind == "obj" else Convention(), companions
+
+
+def _with_absolute_textures(library: Path) -> bytes:
+    before_path = rb"(?m)^\s*(?:map_\w+|bump|refl)\s++(?:-\w+(?:\s+[-\d.]+)+\s+)*+(?![/\\]|\w:)"
+    return re.sub(
+        before_path, lambda found: found[0] + bytes(library.parent) + b"/", library.read_bytes().removeprefix(BOM_UTF8)
+    )
 
 
 IMPORTERS: dict[str, Callable[[Path], _Converted]] = {
@@ -132,7 +158,7 @@ def import_file(path: Path) -> Imported:
     before, frame = set(bpy.data.objects), np.eye(4)
     try:
         frame[:3, :3], convention, companions = IMPORTERS[path.suffix.lower()](path.resolve())
-    except (RuntimeError, OSError) as error:
+    except (RuntimeError, OSError, ValueError) as error:
         raise VoxelsmithError(f"Cannot read {path}: {reason_of(error)}") from error
     objects = [each for each in bpy.data.objects if each not in before]
     if not any(

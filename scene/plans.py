@@ -122,7 +122,7 @@ def read_in_world(
     ):
         frame = np.linalg.inv(results.displacement(chosen[0]))
         return _read_stack(chosen[0], stack.recipe_of(chosen[0]), frame, may_be_empty)
-    if not (sources := without_named(chosen, recipe)) and not recipe.sources.items:
+    if not (sources := without_named(chosen, recipe)) and not (recipe.sources.items or may_be_empty):
         raise VoxelsmithError("There are no objects with faces")
     return _read(sources, (), recipe, None, np.eye(4), may_be_empty)
 

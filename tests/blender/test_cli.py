@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from checks import volume
 from objects import add, read_file, run, select, world_mesh
-from shapes import box, sphere
+from shapes import box, data_file, sphere
 from test_attributes import globe, material_names, store, values
 
 from voxelsmith.backend import LevelSet
@@ -158,8 +158,7 @@ def test_a_result_lies_on_its_source_in_a_program_that_heeds_axes_and_units(tmp_
     add(box(LOW, HIGH))
     bpy.ops.export_scene.fbx(filepath=str(tmp_path / "in.fbx"))  # Y is up, and a unit is a centimetre.
     assert command(tmp_path / "in.fbx", "-o", tmp_path / f"out{suffix}", "--voxel-size", "4cm") == 0
-    vertices, faces = as_blender_shows(tmp_path / f"out{suffix}")
-    assert_box((vertices / (100 if suffix == ".glb" else 1), faces))  # glTF has no way to say what a unit is.
+    assert_box(as_blender_shows(tmp_path / f"out{suffix}"))
 
 
 def test_the_unit_gives_lengths_their_meaning(source, capsys):
@@ -298,3 +297,50 @@ def test_info_and_presets(tmp_path, capsys):
     )
     said = capsys.readouterr().out
     assert all(words in said for words in ("is too small", "Warp:", "resin_hollow"))
+
+
+def test_objects_count_in_the_frames_in_which_they_show(scene_file, tmp_path):
+    for frame, is_hidden in ((1, True), (2, False)):
+        bpy.data.objects["Second"].hide_viewport = is_hidden
+        bpy.data.objects["Second"].keyframe_insert("hide_viewport", frame=frame)
+    bpy.ops.wm.save_mainfile()
+    assert command(scene_file, "-o", tmp_path / "f.stl", "--frames", "1-2") == 0
+    assert [volume(read_file(tmp_path / f"f_000{frame}.stl")) for frame in (1, 2)] == pytest.approx(
+        [6, 10.18], rel=0.01
+    )
+
+
+@pytest.mark.parametrize("suffix", [".obj", ".usda", ".usdz"])
+def test_textures_within_the_input_come_along(tmp_path, suffix):
+    assert command(data_file("milk_truck.glb"), "-o", tmp_path / "a" / f"truck{suffix}", "--voxel-size", "2%") == 0
+    clear_scene()
+    import_file((tmp_path / "a").rename(tmp_path / "b") / f"truck{suffix}")
+    assert [image.size[0] > 100 for image in bpy.data.images][:1] == [True]
+
+
+@pytest.mark.parametrize("suffix", [".gltf", ".usda"])
+def test_a_byte_order_mark_in_other_text_formats(source, suffix):
+    path = source.with_suffix(suffix)
+    assert command(source, "-o", path) == 0
+    path.write_bytes(b"\xef\xbb\xbf" + path.read_bytes())
+    assert_box(read_file(path))
+
+
+def test_a_missing_layer_fails(source, capsys):
+    path = source.with_suffix(".usda")
+    assert command(source, "-o", path) == 0
+    path.write_text(path.read_text() + '\ndef Xform "Other" (references = @./gone.usda@) {}\n')
+    assert command(path, "-o", source.with_suffix(".stl")) == 1
+    assert "gone.usda" in capsys.readouterr().err
+
+
+def test_files_beside_the_inputs_are_spared_and_a_moved_project_is_not_redone(source, tmp_path, capsys):
+    (folder := tmp_path / "project").mkdir()
+    source.rename(folder / "box.obj")
+    (folder / "box.ply").write_text("someone's own")
+    assert command(folder / "*.obj", "-o", folder) == command(folder / "*.obj", "-o", folder, "--format", "stl") == 0
+    assert (folder / "box.ply").read_text() == "someone's own"
+    (folder / "box.ply").unlink()
+    moved = folder.rename(tmp_path / "moved")
+    assert command(moved, "-o", moved / ".." / "moved", "--format", "stl") == 0
+    assert "1 input: 0 done, 1 up to date" in capsys.readouterr().out
