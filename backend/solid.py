@@ -88,7 +88,7 @@ class Solid(Body):
                 cells = sort_cells(cells, middle_bins.cells)
             masks = signs_at(cells, self.sampled[0])
             band = Band(make_grid(cells, masks), measure(self.triangles, bins, cells, masks, width), width)
-            remove_walls(self.sampled, self.walls, cells, band.values, width)
+            remove_walls(self.sampled, self.triangles, self.walls, cells, band.values, width)
             if self.middles and self.sheath:
                 add_sheath(band, self.middles, middle_bins, self.sheath[0])
             return band

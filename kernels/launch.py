@@ -13,6 +13,7 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import warp as wp
 
 from . import CORES
@@ -105,6 +106,16 @@ def run_on_host(kernel: wp.Kernel, *args: Any) -> None:
     """Run a sequential algorithm, written as a one-thread kernel without `first`, on NumPy arrays."""
     _announce(kernel, wp.get_device("cpu"))
     wp.launch(kernel, 1, args, device="cpu")
+
+
+def launch_on_host(kernel: wp.Kernel, count: int, *args: Any, work: float) -> None:
+    """Run a kernel on NumPy arrays. `work` is rough nanoseconds for all `count` items together."""
+    types = (each.type for each in kernel.adj.args[1:])
+    arrays = [
+        wp.array(arg, kind.dtype, device="cpu", copy=False) if isinstance(arg, np.ndarray) else arg
+        for arg, kind in zip(args, types, strict=True)
+    ]
+    launch(kernel, count, *arrays, cost=work / count)
 
 
 @wp.func

@@ -9,11 +9,14 @@ import warp as wp
 
 from .arrays import collect
 from .band import Row
+from .binning import Triangles
 from .grid import Grid, signs_at
 from .launch import OPTIONS, launch
-from .nearest import measure_points, tree_of
+from .nearest import measure_points
+from .point_tree import build_tree
 from .raster import WALL_INSIDE, WALL_OUTSIDE
 from .surface import Surface
+from .tangents import triangle_tangents
 from .zones import leaf_in_zone, make_zone
 
 wp.set_module_options(OPTIONS)
@@ -62,7 +65,9 @@ def _deepen_kernel(first: int, leaves: wp.array[int], exact: wp.array2d[Row], si
     values[leaf, row] = own
 
 
-def remove_walls(surface: Surface, walls: wp.array, cells: wp.array, values: wp.array, width: float) -> None:
+def remove_walls(
+    surface: Surface, triangles: Triangles, walls: wp.array, cells: wp.array, values: wp.array, width: float
+) -> None:
     """Correct `values`, for the leaves at `cells`, in place."""
     grid, device = surface[0], cells.device
     for flag, side in ((WALL_INSIDE, -1.0), (WALL_OUTSIDE, 1.0)):
@@ -74,5 +79,7 @@ def remove_walls(surface: Surface, walls: wp.array, cells: wp.array, values: wp.
             leaves, near = collect(
                 _leaves_in_zone_kernel, len(cells), cells, zone.id, dtypes=(wp.int32, wp.vec3i), device=device, cost=50
             )
-            exact = measure_points(tree_of(surface), near, signs_at(near, grid), width)
+            planes = triangle_tangents(surface, triangles)
+            tree = build_tree(grid.cells, surface[1].starts[::24], planes.points, planes.normals)
+            exact = measure_points(tree, near, signs_at(near, grid), width)
             launch(_deepen_kernel, len(leaves) * 64, leaves, exact, side, values, cost=3)

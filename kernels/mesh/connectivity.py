@@ -3,7 +3,7 @@
 import numpy as np
 import warp as wp
 
-from ..launch import OPTIONS, run_on_host
+from ..launch import OPTIONS, launch_on_host, run_on_host, thread_count
 
 wp.set_module_options(OPTIONS)
 
@@ -12,16 +12,28 @@ OPEN = -1
 CROWDED = -2
 
 _FOLDED = 0.9
+_LEAST_SHARE = 100_000
+_CHUNK_BITS = 15
 
 
 @wp.kernel
 def _match_sides_kernel(
-    starts: wp.array[int], ends: wp.array[int], buckets: wp.array[int], chain: wp.array[int], mates: wp.array[int]
+    first: int,
+    shares: int,
+    starts: wp.array[int],
+    ends: wp.array[int],
+    buckets: wp.array[int],
+    chain: wp.array[int],
+    mates: wp.array[int],
 ):
+    """Each thread looks at every side, and deals with those in its share of the buckets."""
+    share = first + wp.tid()
     for side in range(starts.shape[0]):
         low, high = wp.min(starts[side], ends[side]), wp.max(starts[side], ends[side])
         # Nearby vertices get nearby buckets, which stay in the cache; a fan still spreads out.
         bucket = (3 * low + high) & (buckets.shape[0] - 1)
+        if (bucket >> 14) & (shares - 1) != share:
+            continue
         other = buckets[bucket] - 1
         while other >= 0:
             if wp.min(starts[other], ends[other]) == low and wp.max(starts[other], ends[other]) == high:
@@ -68,26 +80,43 @@ def _root_and_sign(parents: wp.array[int], signs: wp.array[wp.int8], node: int):
 
 
 @wp.kernel
+def _join_chunks_kernel(
+    first: int, corners: wp.array[int], mates: wp.array[int], parents: wp.array[int], pending: wp.array[bool]
+):
+    """Join the faces that wind alike within a chunk, and mark the other sides for one thread to finish."""
+    chunk = first + wp.tid()
+    stop = wp.min((chunk + 1) << _CHUNK_BITS, parents.shape[0])
+    for face in range(chunk << _CHUNK_BITS, stop):
+        for side in range(face * 3, face * 3 + 3):
+            mate = mates[side]
+            if mate > side:
+                if mate >= stop * 3 or corners[side] == corners[mate]:
+                    pending[side] = True
+                else:
+                    a, b = _root(parents, face), _root(parents, mate // 3)
+                    parents[wp.max(a, b)] = wp.min(a, b)
+
+
+@wp.kernel
 def _find_patches_kernel(
     positions: wp.array[wp.vec3d],
     corners: wp.array[int],
     mates: wp.array[int],
+    pending: wp.array[int],
     parents: wp.array[int],
     signs: wp.array[wp.int8],
 ):
     # Edges across which the winding changes come last, so that a surface with no consistent winding gets
     # its seam where the input has one.
-    changes = int(0)
-    for side in range(mates.shape[0]):
-        if mates[side] > side:
-            if corners[side] == corners[mates[side]]:
-                changes += 1
-            else:
-                a, b = _root(parents, side // 3), _root(parents, mates[side] // 3)
-                parents[wp.max(a, b)] = wp.min(a, b)
-    for side in range(wp.where(changes > 0, mates.shape[0], 0)):
+    for place in range(pending.shape[0]):
+        side = pending[place]
+        if corners[side] != corners[mates[side]]:
+            a, b = _root(parents, side // 3), _root(parents, mates[side] // 3)
+            parents[wp.max(a, b)] = wp.min(a, b)
+    for place in range(pending.shape[0]):
+        side = pending[place]
         mate = mates[side]
-        if mate > side and corners[side] == corners[wp.max(mate, 0)]:
+        if corners[side] == corners[mate]:
             a, a_sign = _root_and_sign(parents, signs, side // 3)
             b, b_sign = _root_and_sign(parents, signs, mate // 3)
             # Two faces that lie on each other and face the same way are two parts with a common rim.
@@ -160,7 +189,19 @@ def match_edges(starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
     """Give each edge the only other one between the same vertices, or `OPEN` or `CROWDED`."""
     mates = np.empty(len(starts), np.int32)
     buckets = np.zeros(1 << (len(starts) // 2).bit_length(), np.int32)
-    run_on_host(_match_sides_kernel, starts, ends, buckets, np.empty_like(mates), mates)
+    shares = 1 << (min(thread_count.get(), len(starts) // _LEAST_SHARE + 1).bit_length() - 1)
+    if len(starts):
+        launch_on_host(
+            _match_sides_kernel,
+            shares,
+            shares,
+            starts,
+            ends,
+            buckets,
+            np.empty_like(mates),
+            mates,
+            work=10 * len(starts),
+        )
     return mates
 
 
@@ -178,7 +219,11 @@ def find_patches(positions: np.ndarray, faces: np.ndarray, mates: np.ndarray) ->
     Sides across which that cannot be done become `OPEN` in `mates`.
     """
     patches, signs = np.arange(len(faces), dtype=np.int32), np.ones(len(faces), np.int8)
-    run_on_host(_find_patches_kernel, positions, faces.ravel(), mates, patches, signs)
+    pending, chunks = np.zeros(len(mates), bool), (len(faces) >> _CHUNK_BITS) + 1
+    launch_on_host(_join_chunks_kernel, chunks, faces.ravel(), mates, patches, pending, work=30 * len(faces))
+    run_on_host(
+        _find_patches_kernel, positions, faces.ravel(), mates, np.flatnonzero(pending).astype(np.int32), patches, signs
+    )
     return patches, signs
 
 

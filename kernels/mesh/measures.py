@@ -5,11 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 import warp as wp
 
-from ..launch import OPTIONS, run_on_host
+from ..launch import OPTIONS, launch_on_host
 
 wp.set_module_options(OPTIONS)
 
 _Sums = wp.types.vector(9, wp.float64)
+_CHUNK = 20_000  # Faces that one thread adds up. It does not depend on the cores, and so neither do the sums.
 
 
 @dataclass(frozen=True)
@@ -33,14 +34,17 @@ def _doubled_area(positions: wp.array[wp.vec3d], face: wp.vec3i):
 
 @wp.kernel
 def _sum_moments_kernel(
+    first: int,
+    size: int,
     positions: wp.array[wp.vec3d],
     faces: wp.array[wp.vec3i],
     labels: wp.array[int],
     signs: wp.array[wp.int8],
     votes: wp.array[wp.int8],
-    sums: wp.array[_Sums],
+    sums: wp.array2d[_Sums],
 ):
-    for item in range(faces.shape[0]):
+    chunk = first + wp.tid()
+    for item in range(chunk * size, wp.min((chunk + 1) * size, faces.shape[0])):
         face, sign = faces[item], wp.float64(signs[item])
         normal = _doubled_area(positions, face) * wp.float64(0.5)
         area = wp.length(normal)
@@ -52,19 +56,21 @@ def _sum_moments_kernel(
             centre * area,
         )
         own = _Sums(area, vote, volume, normal[0], normal[1], normal[2], moment[0], moment[1], moment[2])
-        sums[labels[item]] = sums[labels[item]] + own
+        sums[chunk, labels[item]] = sums[chunk, labels[item]] + own
 
 
 @wp.kernel
-def _sum_extents_kernel(positions: wp.array[wp.vec3d], faces: wp.array[wp.vec3i], sums: wp.array[wp.float64]):
-    shadows, spans = wp.vec3d(), wp.vec3d()
-    for item in range(faces.shape[0]):
+def _sum_extents_kernel(
+    first: int, positions: wp.array[wp.vec3d], faces: wp.array[wp.vec3i], sums: wp.array2d[wp.float64]
+):
+    chunk, shadows, spans = first + wp.tid(), wp.vec3d(), wp.vec3d()
+    for item in range(chunk * _CHUNK, wp.min((chunk + 1) * _CHUNK, faces.shape[0])):
         face = faces[item]
         a, b, c = positions[face[0]], positions[face[1]], positions[face[2]]
         shadows += wp.abs(_doubled_area(positions, face))
         spans += wp.abs(b - a) + wp.abs(c - b) + wp.abs(a - c)
-    sums[0] = (shadows[0] + shadows[1] + shadows[2]) * wp.float64(0.5)
-    sums[1] = (spans[0] + spans[1] + spans[2]) * wp.float64(0.5)
+    sums[chunk, 0] = (shadows[0] + shadows[1] + shadows[2]) * wp.float64(0.5)
+    sums[chunk, 1] = (spans[0] + spans[1] + spans[2]) * wp.float64(0.5)
 
 
 def moments(
@@ -76,21 +82,22 @@ def moments(
     votes: np.ndarray | None = None,
 ) -> Moments:
     """Total the faces of each of `count` labels. `signs` turns faces over; `votes` is the way each was given."""
-    sums, ones = np.zeros((count, 9)), np.ones(len(faces), np.int8)
-    run_on_host(
-        _sum_moments_kernel,
-        positions,
-        faces,
-        labels,
-        ones if signs is None else signs,
-        ones if votes is None else votes,
-        sums,
+    size, ones = max(_CHUNK, 10 * count), np.ones(len(faces), np.int8)
+    chunks, given = (
+        np.zeros((len(faces) // size + 1, count, 9)),
+        (ones if each is None else each for each in (signs, votes)),
     )
+    if len(faces):
+        launch_on_host(
+            _sum_moments_kernel, len(chunks), size, positions, faces, labels, *given, chunks, work=12 * len(faces)
+        )
+    sums = chunks.sum(axis=0)
     return Moments(sums[:, 0], sums[:, 1], sums[:, 2], sums[:, 3:6], sums[:, 6:])
 
 
 def lattice_extent(positions: np.ndarray, faces: np.ndarray) -> tuple[float, float]:
     """Give how many lines of the unit lattice the faces cross, and how many of its planes."""
-    sums = np.zeros(2)
-    run_on_host(_sum_extents_kernel, positions, faces, sums)
-    return float(sums[0]), float(sums[1])
+    sums = np.zeros((len(faces) // _CHUNK + 1, 2))
+    if len(faces):
+        launch_on_host(_sum_extents_kernel, len(sums), positions, faces, sums, work=8 * len(faces))
+    return float(sums[:, 0].sum()), float(sums[:, 1].sum())
