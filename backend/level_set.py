@@ -247,7 +247,8 @@ class LevelSet:
     def __repr__(self) -> str:
         return f"<LevelSet: voxel size {self.voxel_size:.4g}, {self.body.faces:,} faces, on {self.device}>"
 
-    def _with(self, body: Body, **counts: Any) -> "LevelSet":
+    def with_body(self, body: Body, **counts: Any) -> "LevelSet":
+        """Give the result of a step, with `counts` added to the repairs."""
         return (
             self
             if body is self.body
@@ -314,30 +315,30 @@ class LevelSet:
         """
         voxels = self._voxels(distance, "distance", -np.inf)
         if mask is None or voxels == 0:
-            return self._with(offset.offset(self.body, voxels))
-        return self._with(offset.masked_offset(self.body, voxels, self._mask(mask)))
+            return self.with_body(offset.offset(self.body, voxels))
+        return self.with_body(offset.masked_offset(self.body, voxels, self._mask(mask)))
 
     @threaded
     def open(self, distance: float) -> "LevelSet":
         """Remove what a ball of radius `distance` cannot reach from inside."""
-        return self._with(offset.opening(self.body, self._voxels(distance, "distance", grows=False)))
+        return self.with_body(offset.opening(self.body, self._voxels(distance, "distance", grows=False)))
 
     @threaded
     def close(self, distance: float) -> "LevelSet":
         """Fill what a ball of radius `distance` cannot reach from outside."""
-        return self._with(offset.closing(self.body, self._voxels(distance, "distance")))
+        return self.with_body(offset.closing(self.body, self._voxels(distance, "distance")))
 
     @threaded
     def thicken(self, thickness: float) -> "LevelSet":
         """Give sheets and thin parts at least `thickness`, and leave the rest alone."""
-        return self._with(offset.thicken(self.body, self._voxels(thickness, "thickness")))
+        return self.with_body(offset.thicken(self.body, self._voxels(thickness, "thickness")))
 
     @threaded
     def smooth(self, method: str = "taubin", iterations: int = 5, *, mask: Any = None) -> "LevelSet":
         """Smooth by "taubin", "mean_curvature", "gaussian" or "median". See `offset` for `mask`."""
         settings = as_choice(method, "method", get_args(Method)), as_count(iterations, "iterations", 0, MAX_ITERATIONS)
         self._require(bands=4)
-        return self._with(smooth.smooth(self.body, *settings, None if mask is None else self._mask(mask)))
+        return self.with_body(smooth.smooth(self.body, *settings, None if mask is None else self._mask(mask)))
 
     @threaded
     def redistance(
@@ -392,14 +393,14 @@ class LevelSet:
         if not bodies:
             raise VoxelsmithError("The operand is missing")
         if radius == 0:
-            return self._with(csg.combine(operation, self.body, *bodies))
-        return self._with(csg.blend(operation, [self.body, *bodies], radius, is_round))
+            return self.with_body(csg.combine(operation, self.body, *bodies))
+        return self.with_body(csg.blend(operation, [self.body, *bodies], radius, is_round))
 
     @threaded
     def fill_cavities(self, seal: float = 0) -> "LevelSet":
         """Fill the cavities. Openings narrower than `seal` count as shut."""
         body = islands.plug_openings(self.body, width) if (width := self._voxels(seal, "seal")) else self.body
-        return self._with(islands.fill_cavities(body)[0])
+        return self.with_body(islands.fill_cavities(body)[0])
 
     @threaded
     def remove_islands(self, min_volume: float | None = None, *, min_share: float = 0.01) -> "LevelSet":
@@ -407,12 +408,12 @@ class LevelSet:
         share = as_number(min_share, "min_share", 0, 1)
         limits = (0, share) if min_volume is None else (as_number(min_volume, "min_volume", 0) / self.voxel_size**3, 0)
         body, removed = islands.remove_islands(self.body, *limits)
-        return self._with(body, islands_removed=removed)
+        return self.with_body(body, islands_removed=removed)
 
     @threaded
     def split_islands(self) -> list["LevelSet"]:
         """Give each connected piece with its cavities, largest first."""
-        return [self._with(body) for body in islands.split(self.body)]
+        return [self.with_body(body) for body in islands.split(self.body)]
 
     @threaded
     def hollow(
@@ -448,7 +449,7 @@ class LevelSet:
         made = hollow.hollow(
             self.body, wall, holes if is_lowest or len(points) else None, gyroid if has_infill else None
         )
-        result = self._with(made.body, pockets_filled=made.pockets_filled)
+        result = self.with_body(made.body, pockets_filled=made.pockets_filled)
         if keep_exterior and isinstance(self.body, Solid):
             return replace(result, _exterior=Exterior.of(self.body, made, wall, holes.radius, self.lattice))
         return result
@@ -475,7 +476,7 @@ class LevelSet:
     @threaded
     def _with_cells(self, change: Callable[..., Grid], *settings: int) -> "LevelSet":
         grid = change(self.body.grid, *settings)
-        return self if grid is self.body.grid else self._with(operations.body_of(grid, self.body))
+        return self if grid is self.body.grid else self.with_body(operations.body_of(grid, self.body))
 
     @threaded
     def sample(self, points: Any, *, gradients: bool = False) -> np.ndarray | tuple[np.ndarray, np.ndarray]:

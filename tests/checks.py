@@ -1,5 +1,8 @@
 """Measure meshes with NumPy, SciPy and libigl alone."""
 
+import re
+from pathlib import Path
+
 import igl
 import numpy as np
 from scipy.sparse import coo_matrix
@@ -106,3 +109,9 @@ def crossing_pairs(mesh):
             turns = [(np.cross(v - u, hit - u) * normal).sum(axis=1) for u, v in ((a, b), (b, c), (c, a))]
             count += np.count_nonzero(np.min(turns, axis=0) > 0)
     return count
+
+
+def examples(page, language):
+    """Give the code blocks of a page of the manual."""
+    text = (Path(__file__).resolve().parents[1] / "docs" / page).read_text()
+    return re.findall(rf"```{language}\n(.*?)```", text, re.DOTALL)

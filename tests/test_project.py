@@ -8,6 +8,7 @@ import tomllib
 from pathlib import Path
 
 import pytest
+from checks import examples
 
 from voxelsmith.backend.recipe import Recipe
 from voxelsmith.backend.reference import reference_page
@@ -51,7 +52,7 @@ def test_the_reference_is_current():
 def test_the_python_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = {}
-    for example in re.findall(r"```python\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL):
+    for example in examples(page, "python"):
         exec(example, names)
     assert len(names["quads"]) > 1000
 

@@ -14,3 +14,13 @@ def scene(tmp_path_factory, monkeypatch):
     voxelsmith.register()
     yield bpy.context.scene
     voxelsmith.unregister()
+
+
+@pytest.fixture
+def in_this_process(monkeypatch):
+    """Run commands without a process for each, which would add a minute. Those in test_batch.py have one."""
+    from voxelsmith.cli import batch, convert
+
+    monkeypatch.setattr(
+        batch, "run_here", lambda tasks, _jobs, device, _tell: (convert.attempt(each, device) for each in tasks)
+    )

@@ -13,10 +13,10 @@ from shapes import box, data_file, sphere
 from test_attributes import globe, material_names, store, values
 
 from voxelsmith.backend import LevelSet
-from voxelsmith.cli import batch, main
-from voxelsmith.cli.convert import attempt
+from voxelsmith.cli import main
 from voxelsmith.scene.importing import clear_scene, import_file
 
+pytestmark = pytest.mark.usefixtures("in_this_process")
 LOW, HIGH = (1, 2, 3), (2, 4, 6)
 
 
@@ -29,14 +29,6 @@ def obj_text(mesh):
 def source(tmp_path):
     (tmp_path / "box.obj").write_text(obj_text(box(LOW, HIGH)))
     return tmp_path / "box.obj"
-
-
-@pytest.fixture(autouse=True)
-def in_this_process(monkeypatch):
-    """Starting a process for each of these would add a minute. Those in test_batch.py do."""
-    monkeypatch.setattr(
-        batch, "run_here", lambda tasks, _jobs, device, _tell: (attempt(each, device) for each in tasks)
-    )
 
 
 def command(*arguments):
