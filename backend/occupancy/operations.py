@@ -45,7 +45,7 @@ def morph(grid: Grid, connectivity: int, iterations: int, *signs: int) -> Grid:
 
 def _spread_far(grid: Grid, connectivity: int, iterations: int) -> Grid:
     if iterations > 0 and grid.count:
-        if int(abs(read_back(grid.cells)).max()) * 8 + iterations >= MAX_COORDINATE:
+        if int(abs(read_back(grid.cells)).max()) * 8 + 7 + iterations >= MAX_COORDINATE:
             raise TooLargeError(f"The result would reach over {MAX_COORDINATE:,} voxels")
         require_bytes(0.2 * iterations**2 * LEAF_BYTES, grid.masks.device)  # A single cell grows this much.
     for done in range(0, abs(iterations), MOST_STEPS):
