@@ -89,7 +89,8 @@ class LevelSet:
         def convert(chosen: wp.Device) -> "LevelSet":
             solid, repairs = make_solid(mesh, lattice, surfaces, BAND_BYTES * (0.7 + width / 10), chosen)
             level_set = cls(solid, lattice, width, repairs)
-            _ = level_set._band  # Now, while a failing GPU can still hand the job to the CPU.
+            if chosen.is_cuda:
+                _ = level_set._band  # Now, while a failing GPU can still hand the job to the CPU.
             return level_set
 
         return run_with_fallback(convert, device)[0]

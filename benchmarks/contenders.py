@@ -53,7 +53,8 @@ def remesh_modifier(mesh: Mesh, size: float) -> Timed:
 
 @contextmanager
 def from_mesh(mesh: Mesh, size: float) -> Timed:
-    yield lambda: LevelSet.from_mesh(*mesh, size, device="cpu")
+    """Include the distances, which are not computed until they are read."""
+    yield lambda: LevelSet.from_mesh(*mesh, size, device="cpu").sample(mesh[0][:1])
 
 
 @contextmanager

@@ -20,6 +20,7 @@ def main() -> None:
                 with timed_stages() as stages:
                     start = time.perf_counter()
                     level_set = LevelSet.from_mesh(*load(name), voxel_size(load(name), across), device=device)
+                    level_set.sample([(0, 0, 0)])  # The distances wait until they are read.
                     level_set.to_quads()
                     runs.append((time.perf_counter() - start, stages))
             total, stages = sorted(runs[1:], key=lambda run: run[0])[1]
