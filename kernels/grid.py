@@ -14,6 +14,7 @@ from .launch import OPTIONS, launch
 wp.set_module_options(OPTIONS)
 
 UNION, INTERSECTION, DIFFERENCE = 0, 1, 2
+_MOST_INDEXED = (1 << 22) - 1  # Warp numbers voxels in 32 bits. Larger grids are searched by key alone.
 _KEY_BIAS = 1 << 20
 _RUN = 32
 
@@ -45,9 +46,10 @@ def cell_of(sample: wp.vec3i):
 @wp.func
 def _rank(grid: Grid, cell: wp.vec3i):
     """Give the first stored leaf at or after `cell`, or the last leaf."""
-    voxel = wp.volume_lookup_index(grid.index, cell[0] * 8, cell[1] * 8, cell[2] * 8)
-    if voxel >= 0:
-        return grid.slots[voxel >> 9]
+    if grid.index != wp.uint64(0):
+        voxel = wp.volume_lookup_index(grid.index, cell[0] * 8, cell[1] * 8, cell[2] * 8)
+        if voxel >= 0:
+            return grid.slots[voxel >> 9]
     return wp.lower_bound(grid.keys, key_of(cell))
 
 
@@ -247,13 +249,13 @@ def make_grid(cells: wp.array, masks: wp.array) -> Grid:
     grid.count, grid.cells, grid.masks = count, cells, masks
     grid.keys, grid.slots = keys_of(cells), empty(count, wp.int32, device)
     grid.near = empty((count, 27), wp.int32, device)
-    if count:
+    if 0 < count <= _MOST_INDEXED:
         corners = corners_of(cells)
         volume = wp.Volume.allocate_by_tiles(corners, 1.0, bg_value=None, device=device)
         grid.index = volume.id
-        grid.keys.owner = volume  # The struct holds only its address.
+        grid.keys.indexed_by = volume  # The struct holds only its address.
         launch(_map_slots_kernel, count, volume.id, corners, grid.slots)
-        launch(_find_neighbours_kernel, -(-count // _RUN) * 9, grid, grid.near, cost=8 * _RUN)
+    launch(_find_neighbours_kernel, -(-count // _RUN) * 9, grid, grid.near, cost=8 * _RUN)
     return grid
 
 

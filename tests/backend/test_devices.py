@@ -2,6 +2,7 @@
 
 import importlib
 import pkgutil
+import weakref
 from types import SimpleNamespace
 
 import numpy as np
@@ -57,6 +58,30 @@ def test_order_and_grain_of_threads_do_not_matter(device, seed):
     with shuffled(seed):
         for found, wanted in zip(everything(device), expected, strict=True):
             assert np.array_equal(found, wanted)
+
+
+def test_large_arrays_keep_their_memory(monkeypatch):
+    """Large arrays are backed by NumPy. Here all are, and what is let go is overwritten."""
+    expected, kept = everything("cpu"), []
+
+    def zeroed_when_dropped(size, dtype):
+        kept.append(np.empty(size, dtype))
+        view = np.frombuffer(memoryview(kept[-1]), dtype)
+        weakref.finalize(view, kept[-1].fill, 0)
+        return view
+
+    monkeypatch.setattr(arrays, "_HUGE_PAGE_BYTES", 1)
+    monkeypatch.setattr(arrays, "np", SimpleNamespace(**vars(np) | {"empty": zeroed_when_dropped}))
+    for found, wanted in zip(everything("cpu"), expected, strict=True):
+        assert np.array_equal(found, wanted)
+    assert kept
+
+
+def test_a_grid_too_large_to_index_gives_the_same(monkeypatch, device):
+    expected = everything(device)
+    monkeypatch.setattr(kernels.grid, "_MOST_INDEXED", 0)
+    for found, wanted in zip(everything(device), expected, strict=True):
+        assert np.array_equal(found, wanted)
 
 
 def test_read_backs_are_few_and_do_not_grow_with_the_job(device):
