@@ -12,7 +12,7 @@ ROW = r"^\| `\w+` \| ([^|]+) \| [^|]+ \| ([\d.]+) \| ([\d.]+) \|$"
 def main() -> None:
     rows = re.findall(ROW, (DOCS / "performance.md").read_text(), re.MULTILINE)[::-1]
     jobs, means, worsts = zip(*((job, float(mean), float(worst)) for job, mean, worst in rows), strict=True)
-    figure, axes = plt.subplots(figsize=(8, 1 + 0.24 * len(rows)), layout="constrained")
+    figure, axes = plt.subplots(figsize=(8, 0.8 + 0.22 * len(rows)), layout="constrained")
     axes.barh(jobs, [mean - 1 for mean in means], left=1, color="#e8833a", label="Geometric mean")
     axes.plot(worsts, jobs, "|", color="black", markersize=10, markeredgewidth=2, label="Worst case")
     axes.axvline(1, color="gray", linewidth=1)
