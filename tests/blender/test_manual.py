@@ -15,9 +15,10 @@ from voxelsmith.cli import main
 
 def test_the_step_of_the_architecture_guide(tmp_path):
     # In a process of its own, since declaring a step registers it for good.
-    script = tmp_path / "ribs.py"
-    script.write_text("\n".join([*examples("architecture.md", "python"), "test_ribs_follow_a_sine()"]))
-    done = subprocess.run([sys.executable, script], capture_output=True, text=True)
+    kernel, declaration, test = examples("architecture.md", "python")
+    (tmp_path / "ribs.py").write_text(kernel + declaration)
+    (tmp_path / "check.py").write_text(f"import ribs\n{test}\ntest_ribs_follow_a_sine()")
+    done = subprocess.run([sys.executable, tmp_path / "check.py"], capture_output=True, text=True, timeout=300)
     assert done.returncode == 0, done.stderr
 
 
