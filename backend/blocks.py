@@ -33,7 +33,7 @@ def blocks(body: Body, lattice: Lattice, with_looks: bool) -> PolygonMesh:
         places, directions = map(read_back, place_crossings(body.surface))
         inner = np.rint(places - directions * read_back(body.surface[1].shares)[:, None])
         groups = grouped(upload(inner, wp.vec3i, body.device))
-        leaders = read_back(groups.order).take(read_back(groups.starts))
+        leaders = read_back(groups.members).take(read_back(groups.starts))
         looks = _cell_looks(body, wardrobe, wardrobe.tags.take(leaders), read_back(groups.cells))
         looks = _on_faces(looks, read_back(group_numbers(groups)))
     size, flat = lattice.voxel_size, Layer("FACE", "BOOLEAN", np.ones((1, 1), bool))
@@ -57,7 +57,7 @@ def averaged(cloud: Geometry, lattice: Lattice, with_looks: bool, device: wp.Dev
     """Give the mean of the points in each cell, and of their values. Whole numbers are those of the first."""
     size, corner, box = lattice_for(cloud.vertices, lattice.voxel_size, lattice.zero - lattice.voxel_size / 2)
     groups = grouped(cells_of(cloud.vertices, corner, size, device), box)
-    firsts, layers = read_back(groups.order).take(read_back(groups.starts)), {}
+    firsts, layers = read_back(groups.members).take(read_back(groups.starts)), {}
     for name, layer in cloud.looks.layers.items() if with_looks else ():
         if layer.domain == "POINT":
             values = pooled(groups, layer.values, "mean") if layer.is_blended else layer.values.take(firsts, axis=0)

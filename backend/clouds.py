@@ -73,7 +73,7 @@ class CloudBody(Body):
     @cached_property
     def _points(self) -> tuple[Points, np.ndarray]:
         leaves, device = group_cells(self._cells, self._box, shift=3), self._cells.device
-        order = read_back(leaves.order)
+        order = read_back(leaves.members)
         placed = upload(
             self._origin.lattice.to_voxels(self._origin.geometry.vertices).take(order, axis=0), wp.vec3, device
         )

@@ -7,7 +7,7 @@ import numpy as np
 import warp as wp
 
 from ..kernels.arrays import read_back, upload
-from ..kernels.binning import MAX_COORDINATE, bounds
+from ..kernels.binning import MAX_COORDINATE, Bins, bounds
 from ..kernels.occupancy import groups
 from .arguments import as_array, as_choice, as_finite_points, as_number, as_points
 from .devices import DeviceName, choose_device, threaded
@@ -40,12 +40,12 @@ def cells_of(points: np.ndarray, origin: np.ndarray, size: float, device: wp.Dev
     return groups.locate(upload(points, wp.vec3 if points.dtype == np.float32 else wp.vec3d, device), origin, size)
 
 
-def pooled(found: groups.Groups, values: np.ndarray, method: str) -> np.ndarray:
+def pooled(found: Bins, values: np.ndarray, method: str) -> np.ndarray:
     """Pool rows of any shape. Floats keep their type, and so do the least and greatest of other numbers."""
     rows = values.reshape(len(values), int(np.prod(values.shape[1:])))
     if values.dtype.kind != "f" and method != "mean":  # Large integers would not survive as floats.
         reducer: Any = {"min": np.minimum, "max": np.maximum, "sum": np.add}[method]
-        return reducer.reduceat(values.take(read_back(found.order), axis=0), read_back(found.starts))
+        return reducer.reduceat(values.take(read_back(found.members), axis=0), read_back(found.starts))
     uploaded = upload(rows, wp.float32 if values.dtype == np.float32 else wp.float64, found.cells.device)
     return read_back(groups.pool(found, uploaded, _METHODS[method])).reshape(len(found.cells), *values.shape[1:]).copy()
 
@@ -80,7 +80,7 @@ def down_sample(
     return pooled(_group(given, voxel_size, origin, device), given, "mean")
 
 
-def _group(points: np.ndarray, voxel_size: Any, origin: Any, device: DeviceName) -> groups.Groups:
+def _group(points: np.ndarray, voxel_size: Any, origin: Any, device: DeviceName) -> Bins:
     size, corner, box = lattice_for(points, voxel_size, origin)
     return grouped(cells_of(points, corner, size, choose_device(device)[0]), box)
 

@@ -129,7 +129,8 @@ def make_solid(
         positions = lattice.to_voxels(mesh.vertices)
         require_fit(estimate := estimate_of(mesh, positions, lattice, bytes_per_face), device)
         repaired, whole = repaired_for(mesh, positions, estimate, surfaces)
-        require_fit(whole, device)
+        if whole is not estimate:
+            require_fit(whole, device)
         first_cap, first_sheet = repaired.caps
 
     with stage("signs and crossings", device):

@@ -1,5 +1,6 @@
 """Attributes, sharp edges and fewer faces, by Voxelsmith and by its peers."""
 
+from collections.abc import Callable
 from contextlib import contextmanager
 from functools import partial
 
@@ -11,7 +12,7 @@ from inputs import Mesh
 from voxelsmith.backend import LevelSet
 
 _ADAPTIVITY = 0.1
-_GROUPS = 16
+_GROUP_COUNT = 16
 
 
 def _dress(source: bpy.types.Object, mesh: Mesh, with_groups: bool) -> None:
@@ -19,8 +20,8 @@ def _dress(source: bpy.types.Object, mesh: Mesh, with_groups: bool) -> None:
     data, (vertices, faces) = source.data, mesh
     unit = ((vertices - vertices.min(axis=0)) / np.ptp(vertices, axis=0)).astype(np.float32)
     if with_groups:
-        for group in range(_GROUPS):
-            weights = np.rint(16 * (1 - abs(unit[:, 0] * (_GROUPS - 1) - group)))
+        for group in range(_GROUP_COUNT):
+            weights = np.rint(16 * (1 - abs(unit[:, 0] * (_GROUP_COUNT - 1) - group)))
             added = source.vertex_groups.new()
             for level in range(1, 17):
                 added.add(np.flatnonzero(weights == level).tolist(), level / 16, "REPLACE")
@@ -38,15 +39,7 @@ def _dress(source: bpy.types.Object, mesh: Mesh, with_groups: bool) -> None:
         data.attributes.new(name, kind, domain).data.foreach_set(key, values.ravel())
 
 
-@contextmanager
-def _dressed(mesh: Mesh, with_groups: bool) -> Timed:
-    with in_scene(mesh) as (source,):
-        _dress(source, mesh, with_groups)
-        bpy.context.view_layer.update()
-        yield source
-
-
-def _remesh(size: float) -> None:
+def _remesh(_source: bpy.types.Object, size: float) -> None:
     bpy.ops.voxelsmith.run(recipe=f'{{"voxel_size": {size}}}')
     bpy.context.view_layer.update()
 
@@ -59,27 +52,15 @@ def _voxel_remesh(source: bpy.types.Object, size: float) -> None:
 
 
 @contextmanager
-def with_attributes(mesh: Mesh, size: float) -> Timed:
-    with _dressed(mesh, False):
-        yield partial(_remesh, size)
+def _dressed(remesh: Callable[[bpy.types.Object, float], None], with_groups: bool, mesh: Mesh, size: float) -> Timed:
+    with in_scene(mesh) as (source,):
+        _dress(source, mesh, with_groups)
+        bpy.context.view_layer.update()
+        yield partial(remesh, source, size)
 
 
-@contextmanager
-def voxel_remesh_with_attributes(mesh: Mesh, size: float) -> Timed:
-    with _dressed(mesh, False) as source:
-        yield partial(_voxel_remesh, source, size)
-
-
-@contextmanager
-def with_groups(mesh: Mesh, size: float) -> Timed:
-    with _dressed(mesh, True):
-        yield partial(_remesh, size)
-
-
-@contextmanager
-def voxel_remesh_with_groups(mesh: Mesh, size: float) -> Timed:
-    with _dressed(mesh, True) as source:
-        yield partial(_voxel_remesh, source, size)
+ATTRIBUTES = partial(_dressed, _remesh, False), partial(_dressed, _voxel_remesh, False)
+GROUPS = partial(_dressed, _remesh, True), partial(_dressed, _voxel_remesh, True)
 
 
 @contextmanager

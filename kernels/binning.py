@@ -1,5 +1,6 @@
 """Sort triangles into the leaves that they touch or come near."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -32,7 +33,7 @@ class Triangles:
 
 @dataclass(frozen=True)
 class Bins:
-    """Leaf `i` lies at `cells[i]`; `bin_range` gives its entries in `members`, which number triangles."""
+    """Bin `i` lies at `cells[i]`, in sorted order; `bin_range` gives its entries in `members`."""
 
     cells: wp.array
     starts: wp.array
@@ -112,9 +113,10 @@ def _clip_edge(a: wp.vec3d, b: wp.vec3d, left: wp.float64, right: wp.float64, sp
 
 
 @wp.func
-def _frame_key(cell: wp.vec3i, corner: wp.vec3i, size: wp.vec3i):
-    p = cell - corner
-    return (wp.int64(p[0]) * wp.int64(size[1]) + wp.int64(p[1])) * wp.int64(size[2]) + wp.int64(p[2])
+def frame_key(cell: wp.vec3i, corner: wp.vec3i, size: wp.vec3l):
+    """Number a cell within a box. Such keys are short, and sort faster than those of a grid."""
+    p = wp.vec3l(cell - corner)
+    return (p[0] * size[1] + p[1]) * size[2] + p[2]
 
 
 @wp.kernel
@@ -125,7 +127,7 @@ def _pair_leaves_kernel(
     margin: int,
     lines_only: bool,
     corner: wp.vec3i,
-    size: wp.vec3i,
+    size: wp.vec3l,
     starts: wp.array[int],
     keys: wp.array[wp.int64],
     members: wp.array[int],
@@ -150,7 +152,7 @@ def _pair_leaves_kernel(
         for x in range(low[0], high[0] + 1):
             for y in range(low[1], high[1] + 1):
                 for z in range(low[2], high[2] + 1):
-                    keys[slot] = _frame_key(wp.vec3i(x, y, z), corner, size)
+                    keys[slot] = frame_key(wp.vec3i(x, y, z), corner, size)
                     members[slot] = face
                     slot += 1
         return
@@ -188,7 +190,7 @@ def _pair_leaves_kernel(
                 stop = wp.min(stop, _leaf_below(depth + reach))
             for w in range(start, stop + 1):
                 if filling:
-                    keys[slot] = _frame_key(turn(wp.vec3i(u, v, w), (4 - axis) % 3), corner, size)
+                    keys[slot] = frame_key(turn(wp.vec3i(u, v, w), (4 - axis) % 3), corner, size)
                     members[slot] = face
                 slot += 1
     if not filling:
@@ -201,11 +203,11 @@ def _decode_cells_kernel(
     keys: wp.array[wp.int64],
     starts: wp.array[int],
     corner: wp.vec3i,
-    size: wp.vec3i,
+    size: wp.vec3l,
     cells: wp.array[wp.vec3i],
 ):
     leaf = first + wp.tid()
-    key, rows, layers = keys[starts[leaf]], wp.int64(size[1]), wp.int64(size[2])
+    key, rows, layers = keys[starts[leaf]], size[1], size[2]
     cells[leaf] = corner + wp.vec3i(int(key // (rows * layers)), int((key // layers) % rows), int(key % layers))
 
 
@@ -249,7 +251,7 @@ def bin_triangles(triangles: Triangles, margin: float = 0) -> Bins:
     device = triangles.faces.device
     corner = np.floor((triangles.low - margin) / 8).astype(int) - 1
     size = np.floor((triangles.high + margin) / 8).astype(int) + 2 - corner
-    frame = wp.vec3i(*corner), wp.vec3i(*size)  # Keys within the bounds are short, and sort faster.
+    frame = wp.vec3i(*corner), wp.vec3l(*size)
     keys, members = collect(
         _pair_leaves_kernel,
         len(triangles.faces),
@@ -263,11 +265,16 @@ def bin_triangles(triangles: Triangles, margin: float = 0) -> Bins:
         cost=15 + 0.3 * float(size.max()) ** 2 * 100 / max(len(triangles.faces), 1),
         room=2,
     )
+    return sort_into_bins(keys, members, *frame)
+
+
+def sort_into_bins(keys: wp.array, members: wp.array, corner: wp.vec3i, size: wp.vec3l) -> Bins:
+    """Group `members` by their `frame_key`, and keep their order. The second half of both arrays is spare."""
     pairs = len(keys) // 2
     if pairs:
-        wp.utils.radix_sort_pairs(keys, members, pairs, end_bit=int(size.prod()).bit_length())
+        wp.utils.radix_sort_pairs(keys, members, pairs, end_bit=math.prod(map(int, size)).bit_length())
         members = members[:pairs]
-    (starts,) = collect(run_starts_kernel, pairs, keys, dtypes=(wp.int32,), device=device, cost=1)
-    cells = empty(len(starts), wp.vec3i, device)
-    launch(_decode_cells_kernel, len(cells), keys, starts, *frame, cells)
+    (starts,) = collect(run_starts_kernel, pairs, keys, dtypes=(wp.int32,), device=keys.device, cost=1)
+    cells = empty(len(starts), wp.vec3i, keys.device)
+    launch(_decode_cells_kernel, len(cells), keys, starts, corner, size, cells)
     return Bins(cells, starts, members)

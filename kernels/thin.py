@@ -14,7 +14,7 @@ from .bits import ALL, FIRST_Z, NONE, bit_of
 from .cells import case_at, split_cells, uniform_cells
 from .grid import Grid, cell_of, find, find_from, home_at, is_near, sort_cells
 from .launch import OPTIONS, launch
-from .zones import in_zone, make_zone
+from .zones import in_zone, make_zone, tree_builder
 
 wp.set_module_options(OPTIONS | {"max_unroll": 1})  # Nothing here vectorises, and copies take long to compile.
 
@@ -343,7 +343,7 @@ def find_middles(triangles: Triangles, caps: tuple[int, int], grid: Grid) -> Tri
         walls = wp.Mesh(
             _corner_list(corners),
             wall_faces.view(wp.int32).flatten(),
-            bvh_constructor="lbvh" if device.is_cuda else "sah",
+            bvh_constructor=tree_builder(device, "sah"),
         )
         (remote,) = collect(
             _remote_blocks_kernel, len(blocks), blocks, *solid, dtypes=(wp.vec3i,), device=device, cost=300

@@ -6,7 +6,7 @@ import warp as wp
 from .arrays import empty, upload
 from .launch import OPTIONS, launch
 from .output.anchors import Source, anchor_points, interpolate
-from .zones import quickest_tree
+from .zones import tree_builder
 
 wp.set_module_options(OPTIONS)
 
@@ -20,7 +20,7 @@ def _nearest_faces_kernel(first: int, mesh: wp.uint64, points: wp.array[wp.vec3]
 def nearest_faces(vertices: np.ndarray, faces: np.ndarray, points: wp.array) -> wp.array:
     device = points.device
     corners = upload(faces.ravel(), wp.int32, device)
-    mesh = wp.Mesh(upload(vertices, wp.vec3, device), corners, bvh_constructor=quickest_tree(device))
+    mesh = wp.Mesh(upload(vertices, wp.vec3, device), corners, bvh_constructor=tree_builder(device))
     found = empty(len(points), wp.int32, device)
     launch(_nearest_faces_kernel, len(points), mesh.id, points, found, cost=1500)
     return found

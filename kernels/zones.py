@@ -35,9 +35,9 @@ def make_zone(cells: wp.array, side: int, margin: float) -> wp.Bvh:
     """Cover cubes of `side` voxels at `cells`, at least one, and `margin` voxels around them."""
     lows, highs = empty(len(cells), wp.vec3, cells.device), empty(len(cells), wp.vec3, cells.device)
     launch(_make_boxes_kernel, len(cells), cells, side, margin, lows, highs)
-    return wp.Bvh(lows, highs, constructor=quickest_tree(cells.device))
+    return wp.Bvh(lows, highs, constructor=tree_builder(cells.device))
 
 
-def quickest_tree(device: wp.Device) -> str:
-    """Name the tree builder to use. These trees answer few queries, so building time matters most."""
-    return "lbvh" if device.is_cuda else "median"
+def tree_builder(device: wp.Device, on_host: str = "median") -> str:
+    """Name the tree builder to use. Most trees here answer few queries, so building time matters most."""
+    return "lbvh" if device.is_cuda else on_host

@@ -4,9 +4,9 @@ import numpy as np
 import warp as wp
 
 from ...kernels.arrays import read_back, upload
-from ...kernels.binning import bounds
+from ...kernels.binning import Bins, bounds
 from ...kernels.mesher import build_vertices
-from ...kernels.occupancy.groups import Groups, group_cells, group_numbers
+from ...kernels.occupancy.groups import group_cells, group_numbers
 from ...kernels.surface import Surface
 from ..errors import VoxelsmithError
 
@@ -14,7 +14,7 @@ _OFFSETS = np.indices((2, 2, 2), np.int32).reshape(3, -1).T
 _SIDES = (0, 1, 3, 2), (4, 6, 7, 5), (0, 4, 5, 1), (2, 3, 7, 6), (0, 2, 6, 4), (1, 5, 7, 3)
 
 
-def grouped(cells: wp.array, box: np.ndarray | None = None) -> Groups:
+def grouped(cells: wp.array, box: np.ndarray | None = None) -> Bins:
     """Group equal cells. Their `box` may be at hand."""
     if box is None:
         box = np.array(bounds(read_back(cells))) if len(cells) else np.zeros((2, 3))

@@ -147,7 +147,7 @@ def from_cells(cells: wp.array, box: np.ndarray) -> Grid:
     """Give the grid of some cells, which lie within `box`."""
     leaves = group_cells(cells, box, shift=3)
     masks, count = full((len(leaves.cells), 8), 0, wp.uint64, cells.device), len(leaves.cells)
-    launch(_set_bits_kernel, count, cells, leaves.starts, leaves.order, masks, cost=4 * len(cells) / max(count, 1))
+    launch(_set_bits_kernel, count, cells, leaves.starts, leaves.members, masks, cost=4 * len(cells) / max(count, 1))
     return from_leaves(leaves.cells, masks)
 
 

@@ -1,28 +1,17 @@
 """Sort points by the cell that they lie in, and pool their values. Sums run in the points' order, on any device."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import warp as wp
 
-from ..arrays import collect, empty
-from ..binning import bin_range
-from ..grid import run_starts_kernel
+from ..arrays import empty
+from ..binning import Bins, bin_range, frame_key, sort_into_bins
 from ..launch import EXACT_OPTIONS, launch
 
 wp.set_module_options(EXACT_OPTIONS)
 
 MEAN, MIN, MAX, SUM = range(4)
-
-
-@dataclass(frozen=True)
-class Groups:
-    """Group n has the items `order[starts[n]]` and on, in their own order. Groups are sorted by their `cells`."""
-
-    cells: wp.array
-    starts: wp.array
-    order: wp.array
 
 
 @wp.kernel
@@ -43,23 +32,10 @@ def _key_kernel(
     order: wp.array[int],
 ):
     item = first + wp.tid()
-    p = wp.vec3l(wp.vec3i(cells[item][0] >> shift, cells[item][1] >> shift, cells[item][2] >> shift) - low)
-    keys[item] = (p[0] * size[1] + p[1]) * size[2] + p[2]
+    keys[item] = frame_key(
+        wp.vec3i(cells[item][0] >> shift, cells[item][1] >> shift, cells[item][2] >> shift), low, size
+    )
     order[item] = item
-
-
-@wp.kernel
-def _decode_kernel(
-    first: int,
-    keys: wp.array[wp.int64],
-    starts: wp.array[int],
-    low: wp.vec3i,
-    size: wp.vec3l,
-    cells: wp.array[wp.vec3i],
-):
-    group = first + wp.tid()
-    key = keys[starts[group]]
-    cells[group] = low + wp.vec3i(int(key // size[2] // size[1]), int(key // size[2] % size[1]), int(key % size[2]))
 
 
 @wp.kernel
@@ -106,33 +82,29 @@ def locate(points: wp.array, origin: np.ndarray, size: float) -> wp.array:
     return cells
 
 
-def group_cells(cells: wp.array, box: np.ndarray, shift: int = 0) -> Groups:
+def group_cells(cells: wp.array, box: np.ndarray, shift: int = 0) -> Bins:
     """Group equal cells, which lie within `box`, after dropping `shift` bits of each coordinate."""
     count, device, (low, high) = len(cells), cells.device, box.astype(np.int64) >> shift
     frame = wp.vec3i(*low), wp.vec3l(*(high - low + 1))
     keys, order = empty(2 * count, wp.int64, device), empty(2 * count, wp.int32, device)
     launch(_key_kernel, count, cells, shift, *frame, keys, order, cost=2)
-    if count:
-        wp.utils.radix_sort_pairs(keys, order, count, end_bit=int((high - low + 1).prod()).bit_length())
-        order = order[:count]
-    (starts,) = collect(run_starts_kernel, count, keys, dtypes=(wp.int32,), device=device, cost=1)
-    found = empty(len(starts), wp.vec3i, device)
-    launch(_decode_kernel, len(starts), keys, starts, *frame, found)
-    return Groups(found, starts, order)
+    return sort_into_bins(keys, order, *frame)
 
 
-def group_numbers(groups: Groups) -> wp.array:
+def group_numbers(groups: Bins) -> wp.array:
     """Give the group of each item."""
-    inverse = wp.empty_like(groups.order)
-    launch(_number_kernel, len(groups.starts), groups.starts, groups.order, inverse, cost=_cost(groups, 3))
+    inverse = wp.empty_like(groups.members)
+    launch(_number_kernel, len(groups.starts), groups.starts, groups.members, inverse, cost=_cost(groups, 3))
     return inverse
 
 
-def pool(groups: Groups, values: wp.array, method: int) -> wp.array:
+def pool(groups: Bins, values: wp.array, method: int) -> wp.array:
     pooled = empty((len(groups.starts), values.shape[1]), values.dtype, values.device)
-    launch(_POOL[values.dtype], len(pooled), groups.starts, groups.order, method, values, pooled, cost=_cost(groups, 3))
+    launch(
+        _POOL[values.dtype], len(pooled), groups.starts, groups.members, method, values, pooled, cost=_cost(groups, 3)
+    )
     return pooled
 
 
-def _cost(groups: Groups, each: float) -> float:
-    return each * len(groups.order) / max(len(groups.starts), 1)
+def _cost(groups: Bins, each: float) -> float:
+    return each * len(groups.members) / max(len(groups.starts), 1)

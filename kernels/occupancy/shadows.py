@@ -136,7 +136,16 @@ def _cast(grid: Grid, crossings: Crossings, axis: int) -> _Shadow:
     shadow.cells, shadow.keys = columns.cells, keys_of(columns.cells)
     shadow.spans, shadow.limits = empty((count, 64), wp.vec2i, device), empty(count, wp.vec4i, device)
     launch(
-        _span_lines_kernel, count, grid, crossings, axis, columns.starts, columns.order, shadow, shadow.spans, cost=1000
+        _span_lines_kernel,
+        count,
+        grid,
+        crossings,
+        axis,
+        columns.starts,
+        columns.members,
+        shadow,
+        shadow.spans,
+        cost=1000,
     )
     return shadow
 
