@@ -1,5 +1,6 @@
 """Choose where kernels run, and fall back to the CPU when a GPU fails."""
 
+import warnings
 from collections.abc import Callable
 from functools import cache, wraps
 from typing import ParamSpec, TypeAlias, TypeVar
@@ -87,6 +88,7 @@ def run_with_fallback(
             note = f"the job does not fit on {device.name}"
         except Exception as error:  # Warp raises plain exceptions for driver and compiler faults.
             note = f"{device.name} failed: {error}"
+            warnings.warn(f"The CPU takes over, since {note}", RuntimeWarning, stacklevel=3)
         device = wp.get_device("cpu")
     with threads(), within_memory():
         return job(device), device, note

@@ -108,6 +108,8 @@ def _renumbered(corners: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray
 
 
 def _fetched(quads: QuadArrays, lattice: Lattice, scale: float) -> QuadMesh:
-    (positions, *indices), (volume, area) = map(read_back, vars(quads).values()), volume_and_area(quads)
+    volume, area = volume_and_area(quads)
+    with stage("download"):
+        positions, *indices = map(read_back, vars(quads).values())
     positions = positions if scale == 1 else positions * np.float32(scale)
     return QuadMesh(lattice.zero, positions, indices[0], indices[1], indices[2], volume * scale**3, area * scale**2)

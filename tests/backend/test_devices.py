@@ -100,6 +100,7 @@ def test_read_backs_are_few_and_do_not_grow_with_the_job(device):
     ("fault", "note"),
     [(RuntimeError("CUDA error 700"), "Mock failed: CUDA error 700"), (TooLargeError(), "does not fit on Mock")],
 )
+@pytest.mark.filterwarnings("ignore:The CPU takes over")
 def test_a_failing_gpu_hands_the_job_to_the_cpu(monkeypatch, fault, note):
     make_solid = context.make_solid
 
