@@ -15,11 +15,11 @@ from ..kernels.grid import combined_signs, make_grid, signs_at, sort_cells
 from ..kernels.mesh.measures import lattice_extent
 from ..kernels.mesher import euler_number
 from ..kernels.raster import rasterize
-from ..kernels.sheath import RADIUS, add_sheath, sheath_surface
 from ..kernels.specks import remove_specks
 from ..kernels.surface import Surface, carry_over
 from ..kernels.tangents import Tangents, triangle_tangents
 from ..kernels.thin import find_middles
+from ..kernels.thin.sheath import RADIUS, add_sheath, sheath_surface
 from ..kernels.walls import remove_walls
 from ..kernels.zones import make_zone
 from .arguments import as_choice

@@ -48,13 +48,28 @@ def bin_range(starts: wp.array[int], members: wp.array[int], leaf: int):
 
 
 @wp.func
-def bin_at(keys: wp.array[wp.int64], starts: wp.array[int], members: wp.array[int], cell: wp.vec3i):
-    """Give the entries of the leaf at `cell`, if it has any. `keys` are those of the bins' cells."""
-    if keys.shape[0] > 0:
-        found = wp.lower_bound(keys, key_of(cell))
-        if keys[found] == key_of(cell):
-            return bin_range(starts, members, found)
-    return 0, 0
+def bins_between(keys: wp.array[wp.int64], cell: wp.vec3i, layers: int):
+    """Give the range of the bins in a number of `layers` from `cell` up. `keys` are those of the bins' cells."""
+    if keys.shape[0] == 0:
+        return 0, 0
+    start = int(wp.lower_bound(keys, key_of(cell)))
+    start += int(keys[start] < key_of(cell))
+    stop = int(start)
+    while stop < keys.shape[0] and keys[stop] < key_of(cell) + wp.int64(layers):
+        stop += 1
+    return start, stop
+
+
+@wp.func
+def members_between(
+    keys: wp.array[wp.int64], starts: wp.array[int], members: wp.array[int], cell: wp.vec3i, layers: int
+):
+    """Give the entries of all `bins_between`."""
+    start, stop = bins_between(keys, cell, layers)
+    if start == stop:
+        return 0, 0
+    _first, last = bin_range(starts, members, stop - 1)
+    return starts[start] + 0, last
 
 
 @wp.func
@@ -66,6 +81,12 @@ def turn(p: wp.vec3i, axis: int):
 @wp.func
 def to_voxels(p: wp.vec3i):
     return wp.vec3(p) * (1.0 / float(UNIT))
+
+
+@wp.func
+def fixed(p: wp.vec3):
+    scaled = p * float(UNIT)
+    return wp.vec3i(int(wp.rint(scaled[0])), int(wp.rint(scaled[1])), int(wp.rint(scaled[2])))
 
 
 @wp.func
@@ -124,6 +145,7 @@ def _pair_leaves_kernel(
     first: int,
     points: wp.array[wp.vec3i],
     faces: wp.array[wp.vec3i],
+    zoom: int,
     margin: int,
     lines_only: bool,
     corner: wp.vec3i,
@@ -137,7 +159,7 @@ def _pair_leaves_kernel(
     slot = starts[face]
     if filling and slot == starts[face + 1]:
         return
-    a, b, c = points[faces[face][0]], points[faces[face][1]], points[faces[face][2]]
+    a, b, c = points[faces[face][0]] * zoom, points[faces[face][1]] * zoom, points[faces[face][2]] * zoom
     low, high = wp.min(a, wp.min(b, c)), wp.max(a, wp.max(b, c))
     if lines_only and _crosses_no_line(low, high):
         return
@@ -211,25 +233,11 @@ def _decode_cells_kernel(
     cells[leaf] = corner + wp.vec3i(int(key // (rows * layers)), int((key // layers) % rows), int(key % layers))
 
 
-@wp.kernel
-def _fix_points_kernel(first: int, positions: wp.array[wp.vec3], points: wp.array[wp.vec3i]):
-    vertex = first + wp.tid()
-    p = positions[vertex] * float(UNIT)
-    points[vertex] = wp.vec3i(int(wp.rint(p[0])), int(wp.rint(p[1])), int(wp.rint(p[2])))
-
-
-def fix_points(positions: wp.array) -> wp.array:
-    """Round positions on a device, in voxels, to fixed point."""
-    points = empty(len(positions), wp.vec3i, positions.device)
-    launch(_fix_points_kernel, len(positions), positions, points, cost=2)
-    return points
-
-
 def make_triangles(positions: np.ndarray, faces: np.ndarray, device: wp.Device) -> Triangles:
     """Round `positions`, in voxels, to fixed point and upload the mesh."""
-    fixed = np.rint(positions * UNIT).astype(np.int32)
-    low, high = bounds(fixed)
-    return Triangles(upload(fixed, wp.vec3i, device), upload(faces, wp.vec3i, device), low / UNIT, high / UNIT)
+    points = np.rint(positions * UNIT).astype(np.int32)
+    low, high = bounds(points)
+    return Triangles(upload(points, wp.vec3i, device), upload(faces, wp.vec3i, device), low / UNIT, high / UNIT)
 
 
 def bounds(positions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -243,26 +251,31 @@ def bounds(positions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return np.array([column.min() for column in positions.T]), np.array([column.max() for column in positions.T])
 
 
-def bin_triangles(triangles: Triangles, margin: float = 0) -> Bins:
+def frame_around(triangles: Triangles, margin: float, zoom: int = 1) -> tuple[wp.vec3i, wp.vec3l]:
+    """Give the lowest leaf and the size of a box for `frame_key`."""
+    corner = np.floor((triangles.low * zoom - margin) / 8).astype(int) - 1
+    return wp.vec3i(*corner), wp.vec3l(*np.floor((triangles.high * zoom + margin) / 8).astype(int) + 2 - corner)
+
+
+def bin_triangles(triangles: Triangles, margin: float = 0, zoom: int = 1) -> Bins:
     """List for each leaf the triangles that may lie within `margin` voxels of its samples.
 
-    With no margin, list those that may cross a lattice line inside the leaf's closed box.
+    With no margin, list those that may cross a lattice line inside the leaf's closed box. `zoom` first magnifies
+    the triangles, which makes the bins finer.
     """
-    device = triangles.faces.device
-    corner = np.floor((triangles.low - margin) / 8).astype(int) - 1
-    size = np.floor((triangles.high + margin) / 8).astype(int) + 2 - corner
-    frame = wp.vec3i(*corner), wp.vec3l(*size)
+    device, frame = triangles.faces.device, frame_around(triangles, margin, zoom)
     keys, members = collect(
         _pair_leaves_kernel,
         len(triangles.faces),
         triangles.points,
         triangles.faces,
+        zoom,
         int(margin * UNIT) + 1,
         margin == 0,
         *frame,
         dtypes=(wp.int64, wp.int32),
         device=device,
-        cost=15 + 0.3 * float(size.max()) ** 2 * 100 / max(len(triangles.faces), 1),
+        cost=15 + 0.3 * float(max(frame[1])) ** 2 * 100 / max(len(triangles.faces), 1),
         room=2,
     )
     return sort_into_bins(keys, members, *frame)

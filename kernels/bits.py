@@ -10,6 +10,12 @@ LAST_Z = wp.constant(wp.uint64(0x8080808080808080))
 
 
 @wp.func
+def unsigned(index: int):
+    """Show the compiler that an index is not negative, which saves Warp's test for that in hot loops."""
+    return index & 0x7FFFFFFF
+
+
+@wp.func
 def bit(index: int):
     return ONE << wp.uint64(index)
 

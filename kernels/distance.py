@@ -9,11 +9,14 @@ import warp as wp
 
 from .arrays import empty, reinterpreted
 from .band import Row, Slab, larger, new_values, signed, smaller
-from .binning import FRACTION_BITS, Bins, Triangles, bin_at, longest_side_first, to_voxels
+from .binning import FRACTION_BITS, Bins, Triangles, longest_side_first, members_between, to_voxels
 from .grid import keys_of
 from .launch import OPTIONS, launch, launch_slabs, owned_slabs
 
-wp.set_module_options(OPTIONS)
+wp.set_module_options(OPTIONS | {"max_unroll": 8})
+
+
+_RowPair = wp.types.vector(16, wp.float32)
 
 
 @wp.struct
@@ -42,6 +45,11 @@ def _frame(base: wp.vec3, apex: wp.vec3):
     normal = wp.cross(along, up)
     normal *= 1.0 / wp.length(normal)
     return wp.matrix_from_rows(along, wp.cross(normal, along), normal), length
+
+
+@wp.func
+def frame_of(triangle: Prepared):
+    return wp.matrix_from_rows(triangle.along, wp.cross(triangle.normal, triangle.along), triangle.normal)
 
 
 @wp.func
@@ -86,6 +94,13 @@ def _prepare_kernel(first: int, points: wp.array[wp.vec3i], faces: wp.array[wp.v
     prepared[item] = triangle
 
 
+@wp.func
+def _within(middle: float, half: float, room: float, least: int, most: int):
+    """Give the first and last sample whose squared gap to a range is under `room`."""
+    reach = wp.where(room > 0.0, half + wp.sqrt(larger(room, 0.0)), -1.0)
+    return int(larger(wp.ceil(middle - reach), float(least))), int(smaller(wp.floor(middle + reach), float(most)))
+
+
 @wp.kernel
 def _measure_kernel(
     first: int,
@@ -97,39 +112,43 @@ def _measure_kernel(
     cells: wp.array[wp.vec3i],
     masks: wp.array2d[wp.uint64],
     width: float,
-    slabs: wp.array2d[Slab],
+    pairs: wp.array2d[_RowPair],
     values: wp.array2d[Row],
 ):
     leaf, x_start, x_stop = owned_slabs(first + wp.tid(), span)
     for row in range(x_start * 8, x_stop * 8):
         values[leaf, row] = Row(width * width)
-    start, stop = bin_at(bin_keys, starts, members, cells[leaf])
+    start, stop = members_between(bin_keys, starts, members, cells[leaf], 1)
     origin = cells[leaf] * (8 << FRACTION_BITS)
+    half = wp.vec3(0.5 * float(x_stop - x_start - 1), 3.5, 3.5)
+    centre = half + wp.vec3(float(x_start), 0.0, 0.0)
 
-    for member in range(start, stop):
+    member = int(start)
+    while member < stop:
         triangle = prepared[members[member]]
+        member += 1
         corner = to_voxels(origin - triangle.start)
         middle = triangle.middle - corner
-        gap_y = larger(wp.abs(middle[1] - 3.5) - 3.5 - triangle.half[1], 0.0)
-        gap_z = larger(wp.abs(middle[2] - 3.5) - 3.5 - triangle.half[2], 0.0)
-        room = width * width - gap_y * gap_y - gap_z * gap_z
-        reach = wp.where(room > 0.0, triangle.half[0] + wp.sqrt(larger(room, 0.0)), -1.0)
-        x_first = int(larger(wp.ceil(middle[0] - reach), float(x_start)))
-        x_last = int(smaller(wp.floor(middle[0] + reach), float(x_stop - 1)))
-        frame = wp.matrix_from_rows(triangle.along, wp.cross(triangle.normal, triangle.along), triangle.normal)
+        gaps = wp.abs(middle - centre) - half - triangle.half
+        gap_x, gap_y, gap_z = larger(gaps[0], 0.0), larger(gaps[1], 0.0), larger(gaps[2], 0.0)
+        room = width * width - gap_z * gap_z
+        x_first, x_last = _within(middle[0], triangle.half[0], room - gap_y * gap_y, x_start, x_stop - 1)
+        y_first, y_last = _within(middle[1], triangle.half[1], room - gap_x * gap_x, 0, 7)
+        frame = frame_of(triangle)
         base, apex = triangle.base + 0.0, triangle.apex + 0.0
         left, right = wp.vec3(triangle.left), wp.vec3(triangle.right)
-        for x in range(x_first, x_last + 1):
-            at = frame * (corner + wp.vec3(float(x), 0.0, 0.0))
-            best = slabs[leaf, x]
-            for lane in range(64):
-                dy, dz = float(lane >> 3), float(lane & 7)
-                u = at[0] + frame[0, 1] * dy + frame[0, 2] * dz
-                v = at[1] + frame[1, 1] * dy + frame[1, 2] * dz
-                height = at[2] + frame[2, 1] * dy + frame[2, 2] * dz
-                squared = squared_distance(u, v, height, base, apex, left, right)
-                best[lane] = smaller(squared, best[lane])
-            slabs[leaf, x] = best
+        x, y, at = int(x_first), y_first & 6, frame * corner
+        while x <= x_last and y_first <= y_last:  # One loop over both, since each loop's end is a surprise.
+            best = pairs[leaf, (x * 4 + (y >> 1)) & 31]
+            for lane in range(16):
+                dy, dz = float(y) + float(lane >> 3), float(lane & 7)
+                u = at[0] + frame[0, 2] * dz + frame[0, 0] * float(x) + frame[0, 1] * dy
+                v = at[1] + frame[1, 2] * dz + frame[1, 0] * float(x) + frame[1, 1] * dy
+                height = at[2] + frame[2, 2] * dz + frame[2, 0] * float(x) + frame[2, 1] * dy
+                best[lane] = smaller(squared_distance(u, v, height, base, apex, left, right), best[lane])
+            pairs[leaf, (x * 4 + (y >> 1)) & 31] = best
+            x += int(y + 2 > y_last)
+            y = wp.where(y + 2 > y_last, y_first & 6, y + 2)
 
     for row in range(x_start * 8, x_stop * 8):
         distances = values[leaf, row]
@@ -160,7 +179,7 @@ def measure(triangles: Triangles, bins: Bins, cells: wp.array, masks: wp.array, 
         cells,
         masks,
         width,
-        reinterpreted(values, Slab),
+        reinterpreted(values, _RowPair),
         values,
         cost=500 + 200 * len(bins.members) / max(len(cells), 1),
     )

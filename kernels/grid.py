@@ -44,6 +44,11 @@ def cell_of(sample: wp.vec3i):
 
 
 @wp.func
+def sample_below(p: wp.vec3):
+    return wp.vec3i(int(wp.floor(p[0])), int(wp.floor(p[1])), int(wp.floor(p[2])))
+
+
+@wp.func
 def _rank(grid: Grid, cell: wp.vec3i):
     """Give the first stored leaf at or after `cell`, or the last leaf."""
     if grid.index != wp.uint64(0):
@@ -77,7 +82,7 @@ def sign_at(grid: Grid, sample: wp.vec3i):
     return bit_of(grid.masks[find(grid, cell_of(sample)), sample[0] & 7], (sample[1] & 7) * 8 + (sample[2] & 7))
 
 
-@wp.func
+@wp.func(inline=True)  # A call would copy the whole struct.
 def home_at(grid: Grid, cell: wp.vec3i):
     """Give a cell and its leaf, from which `find_from` reaches those around it without walking the tree."""
     return wp.vec4i(cell[0], cell[1], cell[2], find(grid, cell))
@@ -88,7 +93,7 @@ def is_near(home: wp.vec4i, cell: wp.vec3i):
     return wp.max(wp.abs(cell - wp.vec3i(home[0], home[1], home[2]))) <= 1
 
 
-@wp.func
+@wp.func(inline=True)
 def find_from(grid: Grid, home: wp.vec4i, cell: wp.vec3i):
     if home[3] < grid.count and is_near(home, cell):
         return grid.near[home[3], (cell[0] - home[0]) * 9 + (cell[1] - home[1]) * 3 + cell[2] - home[2] + 13]

@@ -18,9 +18,11 @@ import warp as wp
 
 from . import CORES
 
-OPTIONS = {"enable_backward": False, "optimization_level": 3}
+_BASE_OPTIONS = {"enable_backward": False, "optimization_level": 3}
+# Warp writes a statement for each operation, and Clang by default fuses only within one.
+OPTIONS = _BASE_OPTIONS | {"cpu_compiler_flags": f"{wp.config.cpu_compiler_flags} -ffp-contract=fast"}
 # A fused multiply-add rounds differently, which would break ties one way on CUDA and another on the CPU.
-EXACT_OPTIONS = OPTIONS | {"fuse_fp": False}
+EXACT_OPTIONS = _BASE_OPTIONS | {"fuse_fp": False}
 
 _PIECES_PER_CORE = 8
 _SMALLEST_PIECE_NS = 300_000  # Waking a thread costs about a quarter of this.

@@ -6,9 +6,9 @@ import warp as wp
 
 from .arrays import empty, full
 from .band import Slab, larger, smaller
-from .binning import UNIT, Triangles, bin_at, bin_triangles, to_voxels
+from .binning import UNIT, Triangles, bin_triangles, members_between, to_voxels
 from .bits import NONE, ONE, lowest_bit
-from .distance import Prepared, prepare, squared_distance
+from .distance import Prepared, frame_of, prepare, squared_distance
 from .grid import Grid, find, keys_of
 from .launch import OPTIONS, launch, launch_slabs, owned_slabs
 from .nearest import nearest_in_leaf
@@ -76,7 +76,7 @@ def _nearest_triangles_kernel(
     found: wp.array[int],
 ):
     leaf, x_start, x_stop = owned_slabs(first + wp.tid(), span)
-    start, stop = bin_at(bin_keys, starts, members, grid.cells[leaf])
+    start, stop = members_between(bin_keys, starts, members, grid.cells[leaf], 1)
     origin, last = grid.cells[leaf] * 8, crossings.starts[edge_slot(leaf, x_stop, 0)]
     for batch in range(crossings.starts[edge_slot(leaf, x_start, 0)], last, 64):
         x, y, z, dx, dy, dz = Slab(), Slab(), Slab(), Slab(), Slab(), Slab()
@@ -99,7 +99,7 @@ def _nearest_triangles_kernel(
             middle = triangle.middle[0] - corner[0]
             if middle + triangle.half[0] < left_end or middle - triangle.half[0] > right_end:
                 continue
-            frame = wp.matrix_from_rows(triangle.along, wp.cross(triangle.normal, triangle.along), triangle.normal)
+            frame = frame_of(triangle)
             base, apex, at = triangle.base + 0.0, triangle.apex + 0.0, frame * corner
             left, right = wp.vec3(triangle.left), wp.vec3(triangle.right)
             handicap = wp.where(left[1] * left[2] < 1e-4, 1e-3, 0.0)  # A triangle without area has no normal.

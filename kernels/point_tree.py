@@ -101,13 +101,17 @@ def _spread(value: int):
     return (bits | (bits << wp.int64(2))) & wp.int64(0x1249249249249249)
 
 
+@wp.func
+def morton_code(p: wp.vec3i):
+    return (_spread(p[0]) << wp.int64(2)) | (_spread(p[1]) << wp.int64(1)) | _spread(p[2])
+
+
 @wp.kernel
 def _morton_codes_kernel(
     first: int, cells: wp.array[wp.vec3i], low: wp.vec3i, codes: wp.array[wp.int64], order: wp.array[int]
 ):
     leaf = first + wp.tid()
-    p = cells[leaf] - low
-    codes[leaf] = (_spread(p[0]) << wp.int64(2)) | (_spread(p[1]) << wp.int64(1)) | _spread(p[2])
+    codes[leaf] = morton_code(cells[leaf] - low)
     order[leaf] = leaf
 
 

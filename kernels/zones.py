@@ -38,6 +38,6 @@ def make_zone(cells: wp.array, side: int, margin: float) -> wp.Bvh:
     return wp.Bvh(lows, highs, constructor=tree_builder(cells.device))
 
 
-def tree_builder(device: wp.Device, on_host: str = "median") -> str:
-    """Name the tree builder to use. Most trees here answer few queries, so building time matters most."""
-    return "lbvh" if device.is_cuda else on_host
+def tree_builder(device: wp.Device) -> str:
+    """Name the tree builder to use. These trees answer few queries, so building time matters most."""
+    return "lbvh" if device.is_cuda else "median"

@@ -3,9 +3,9 @@
 import numpy as np
 import warp as wp
 
-from ..launch import OPTIONS, launch_on_host, run_on_host, thread_count
+from ..launch import EXACT_OPTIONS, launch_on_host, run_on_host, thread_count
 
-wp.set_module_options(OPTIONS)
+wp.set_module_options(EXACT_OPTIONS)
 
 # In place of a mate.
 OPEN = -1

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 import warp as wp
 
-from ..launch import OPTIONS, launch_on_host
+from ..launch import EXACT_OPTIONS, launch_on_host
 
-wp.set_module_options(OPTIONS)
+wp.set_module_options(EXACT_OPTIONS)
 
 _Sums = wp.types.vector(9, wp.float64)
 _CHUNK = 20_000  # Faces that one thread adds up. It does not depend on the cores, and so neither do the sums.

@@ -4,9 +4,9 @@ import numpy as np
 import warp as wp
 
 from ..arrays import collect, read_back, upload
-from ..launch import OPTIONS, run_on_host
+from ..launch import EXACT_OPTIONS, run_on_host
 
-wp.set_module_options(OPTIONS)
+wp.set_module_options(EXACT_OPTIONS)
 
 
 @wp.kernel

@@ -4,9 +4,9 @@ import numpy as np
 import warp as wp
 
 from ..arrays import upload
-from ..launch import OPTIONS, run_on_host
+from ..launch import EXACT_OPTIONS, run_on_host
 
-wp.set_module_options(OPTIONS | {"max_unroll": 1})
+wp.set_module_options(EXACT_OPTIONS | {"max_unroll": 1})
 
 _FACING = 0.35
 

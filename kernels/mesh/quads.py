@@ -3,9 +3,9 @@
 import numpy as np
 import warp as wp
 
-from ..launch import OPTIONS, run_on_host
+from ..launch import EXACT_OPTIONS, run_on_host
 
-wp.set_module_options(OPTIONS)
+wp.set_module_options(EXACT_OPTIONS)
 
 
 @wp.kernel

@@ -3,9 +3,9 @@
 import numpy as np
 import warp as wp
 
-from ..launch import OPTIONS, run_on_host
+from ..launch import EXACT_OPTIONS, run_on_host
 
-wp.set_module_options(OPTIONS)
+wp.set_module_options(EXACT_OPTIONS)
 
 LONGEST_LOOP = 64  # The work is cubic in a loop's length.
 _CHORD_WEIGHT = 0.02  # Among spans of nearly equal area, prefers short chords, which follow the rim.

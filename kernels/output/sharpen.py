@@ -241,7 +241,7 @@ def _quad_box(work: _Work, positions: wp.array[wp.vec3], quad: int):
     return lowest(low, positions[work.corners[quad * 4 + 3]]), highest(high, positions[work.corners[quad * 4 + 3]])
 
 
-@wp.func
+@wp.func(inline=True)
 def _test_edges(
     crossings: Crossings,
     work: _Work,

@@ -4,14 +4,14 @@ import math
 
 import warp as wp
 
-from .band import Band, Row, make_band, smaller, surface_of
-from .binning import Bins, Triangles, bin_triangles
-from .bits import NONE, ONE, bit_of, lowest_bit
-from .cells import corners_of_cells, split_cells
-from .distance import measure
-from .grid import Grid, find, new_masks, with_masks
-from .launch import OPTIONS, launch
-from .surface import Surface
+from ..band import Band, Row, make_band, smaller, surface_of
+from ..binning import Bins, Triangles, bin_triangles
+from ..bits import NONE, ONE, bit_of, lowest_bit
+from ..cells import corners_of_cells, split_cells
+from ..distance import measure
+from ..grid import Grid, find, new_masks, with_masks
+from ..launch import OPTIONS, launch
+from ..surface import Surface
 
 wp.set_module_options(OPTIONS)
 
