@@ -7,6 +7,7 @@ import numpy as np
 import warp as wp
 
 from .arrays import collect, empty, upload
+from .bits import unsigned
 from .grid import key_of, run_starts_kernel
 from .launch import OPTIONS, launch
 
@@ -90,9 +91,15 @@ def fixed(p: wp.vec3):
 
 
 @wp.func
-def longest_side_first(points: wp.array[wp.vec3i], face: wp.vec3i):
+def face_points(points: wp.array[wp.vec3i], faces: wp.array[wp.vec3i], face: int):
+    corners = faces[unsigned(face)]
+    return points[unsigned(corners[0])], points[unsigned(corners[1])], points[unsigned(corners[2])]
+
+
+@wp.func
+def longest_side_first(points: wp.array[wp.vec3i], faces: wp.array[wp.vec3i], face: int):
     """Give a triangle's corners, in their order, from the start of its longest side on."""
-    a, b, c = points[face[0]], points[face[1]], points[face[2]]
+    a, b, c = face_points(points, faces, face)
     ab, bc, ca = wp.length_sq(wp.vec3(b - a)), wp.length_sq(wp.vec3(c - b)), wp.length_sq(wp.vec3(a - c))
     keep, once = ab >= bc and ab >= ca, bc >= ca
     return (
@@ -159,7 +166,8 @@ def _pair_leaves_kernel(
     slot = starts[face]
     if filling and slot == starts[face + 1]:
         return
-    a, b, c = points[faces[face][0]] * zoom, points[faces[face][1]] * zoom, points[faces[face][2]] * zoom
+    a, b, c = face_points(points, faces, face)
+    a, b, c = a * zoom, b * zoom, c * zoom
     low, high = wp.min(a, wp.min(b, c)), wp.max(a, wp.max(b, c))
     if lines_only and _crosses_no_line(low, high):
         return
@@ -171,12 +179,14 @@ def _pair_leaves_kernel(
         if not filling:
             starts[face] = extent[0] * extent[1] * extent[2]
             return
-        for x in range(low[0], high[0] + 1):
-            for y in range(low[1], high[1] + 1):
-                for z in range(low[2], high[2] + 1):
-                    keys[slot] = frame_key(wp.vec3i(x, y, z), corner, size)
-                    members[slot] = face
-                    slot += 1
+        key, spans, step = frame_key(low, corner, size), (extent[0] * 2 + extent[1]) * 2 + extent[2] - 7, int(0)
+        while True:  # Through the subsets of the bits in `spans`.
+            keys[unsigned(slot)] = key + frame_key(wp.vec3i(step >> 2, (step >> 1) & 1, step & 1), wp.vec3i(), size)
+            members[unsigned(slot)] = face
+            slot += 1
+            step = (step - spans) & spans
+            if step == 0:
+                break
         return
 
     # Walk the triangle's shadow along its steepest axis, so that cost follows area and not bounds.

@@ -8,21 +8,33 @@ that face twice in both cells that share it, their two vertices would be joined 
 manifold. Such cells use case + 256, which cuts the face the other way (Wenger, Isosurfaces, 2013).
 """
 
+from collections.abc import Iterator
 from functools import cache
 
 import numpy as np
+import warp as wp
 
-# A record describes one crossed edge of a patch, in these bit fields.
-START_SHIFT = 0  # The edge's lower corner, 3 bits.
-AXIS_SHIFT = 3  # 2 bits.
-CORNER_SHIFT = 5  # Which corner of the edge's quad this cell is, 2 bits.
-INSIDE_SHIFT = 7  # Whether the lower end is the inside one.
-LAST_SHIFT = 8  # Whether the patch ends here.
 
-# A header describes a case.
-RECORDS_SHIFT = 0  # 4 bits.
-PATCHES_SHIFT = 4  # 3 bits.
-TWICE_SHIFT = 7  # One more than the face, `axis * 2 + side`, that a patch passes twice; 3 bits.
+@wp.struct
+class Case:
+    first: int  # Its first record.
+    records: int
+    patches: int
+    twice: int  # The face, `axis * 2 + side`, that a patch passes twice, or -1.
+
+
+@wp.struct
+class Record:
+    """One crossed edge of a patch."""
+
+    step: int  # To the edge's lower corner, with x, y and z in a hexadecimal digit each.
+    axis: int
+    corner: int  # Which corner of the edge's quad this cell is.
+    side: int  # Which of its owner's two edges leaves that corner. See `mesher`.
+    is_last: int  # Whether the patch ends here.
+    start: wp.vec3  # What the edge adds to the mean of the patch's crossings: this, and its share of `run`.
+    run: wp.vec3
+
 
 _AXIS_BITS = (4, 2, 1)
 _Edge = tuple[int, int]  # Lower corner and axis.
@@ -60,28 +72,33 @@ def _patches(case: int, recut: int | None) -> list[list[tuple[_Edge, int]]]:
     return patches
 
 
-def _record(case: int, edge: _Edge, last: bool) -> int:
+def _corner(case: int, edge: _Edge) -> int:
+    """An edge on the cell's high side sees the cell below it. Quads run counter-clockwise from the lowest cell."""
     start, axis = edge
-    inside = case >> start & 1
-    # An edge on the cell's high side sees the cell below it. Quads run counter-clockwise from the lowest cell.
     u, v = (int(not start & _AXIS_BITS[(axis + turn) % 3]) for turn in (1, 2))
-    corner = [(0, 0), (1, 0), (1, 1), (0, 1)].index((u, v) if inside else (v, u))
-    return (
-        start << START_SHIFT | axis << AXIS_SHIFT | corner << CORNER_SHIFT | inside << INSIDE_SHIFT | last << LAST_SHIFT
-    )
+    return [(0, 0), (1, 0), (1, 1), (0, 1)].index((u, v) if case >> start & 1 else (v, u))
+
+
+def _records(case: int, ring: list[_Edge]) -> Iterator[tuple[object, ...]]:
+    corners, weight = [_corner(case, edge) for edge in ring], 1 / len(ring)
+    for place, (low, axis) in enumerate(ring):
+        inside = low if case >> low & 1 else low + _AXIS_BITS[axis]
+        start, run = [weight * bool(inside & each) for each in _AXIS_BITS], [0.0] * 3
+        run[axis] = weight if inside == low else -weight
+        side = corners[place] if corners[place] < 2 else corners[place - 1] - 1
+        yield int(f"{low:b}", 16), axis, corners[place], side, place + 1 == len(ring), start, run
 
 
 @cache
-def build_table() -> np.ndarray:
-    """Give a row for each of the 512 cases: its header, then its records."""
-    table = np.zeros((512, 13), np.int32)
+def build_table() -> tuple[np.ndarray, np.ndarray]:
+    """Give the 512 cases, and the records of them all."""
+    cases = np.zeros(512, Case.numpy_dtype())
+    records: list[tuple[object, ...]] = []
     for case in range(256):
         plain = _patches(case, None)
         faces = [[face for _, face in patch] for patch in plain]
-        twice = next((face for ring in faces for face in ring if ring.count(face) == 2), None)
-        for row, patches in ((case, plain), (case + 256, plain if twice is None else _patches(case, twice))):
-            records = [_record(case, edge, edge == patch[-1][0]) for patch in patches for edge, _ in patch]
-            table[row, 1 : 1 + len(records)] = records
-            table[row, 0] = len(records) << RECORDS_SHIFT | len(patches) << PATCHES_SHIFT
-        table[case, 0] |= (0 if twice is None else twice + 1) << TWICE_SHIFT
-    return table
+        twice = next((face for ring in faces for face in ring if ring.count(face) == 2), -1)
+        for row, patches in [(case, plain)] + ([(case + 256, _patches(case, twice))] if twice >= 0 else []):
+            cases[row] = len(records), sum(map(len, patches)), len(patches), twice
+            records += [record for patch in patches for record in _records(case, [edge for edge, _ in patch])]
+    return cases, np.array(records, Record.numpy_dtype())

@@ -8,7 +8,7 @@ about two dozen vector instructions and no branch. Doing whole slabs beats skipp
 import warp as wp
 
 from .arrays import empty, reinterpreted
-from .band import Row, Slab, larger, new_values, signed, smaller
+from .band import Row, larger, new_values, signed, smaller
 from .binning import FRACTION_BITS, Bins, Triangles, longest_side_first, members_between, to_voxels
 from .grid import keys_of
 from .launch import OPTIONS, launch, launch_slabs, owned_slabs
@@ -75,7 +75,7 @@ def squared_distance(x: float, y: float, height: float, base: float, apex: float
 @wp.kernel
 def _prepare_kernel(first: int, points: wp.array[wp.vec3i], faces: wp.array[wp.vec3i], prepared: wp.array[Prepared]):
     item = first + wp.tid()
-    start, second, third = longest_side_first(points, faces[item])
+    start, second, third = longest_side_first(points, faces, item)
     end, apex = to_voxels(second - start), to_voxels(third - start)
     triangle = Prepared()
     triangle.start = start

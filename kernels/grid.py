@@ -8,7 +8,7 @@ Arrays over leaves end with two constant ones, outside and then inside, which st
 import warp as wp
 
 from .arrays import collect, empty
-from .bits import ALL, NONE, ONE, bit_of, next_y, next_z
+from .bits import ALL, NONE, ONE, bit_of, next_y, next_z, unsigned
 from .launch import OPTIONS, launch
 
 wp.set_module_options(OPTIONS)
@@ -103,7 +103,7 @@ def find_from(grid: Grid, home: wp.vec4i, cell: wp.vec3i):
 @wp.func
 def neighbour(grid: Grid, leaf: int, x: int, y: int, z: int):
     """Give the leaf that holds sample (x, y, z), counted from `leaf`'s first and between -8 and 15."""
-    return grid.near[leaf, (x >> 3) * 9 + (y >> 3) * 3 + (z >> 3) + 13]
+    return unsigned(grid.near[unsigned(leaf), unsigned((x >> 3) * 9 + (y >> 3) * 3 + (z >> 3) + 13)])
 
 
 @wp.func

@@ -17,6 +17,7 @@ import numpy as np
 import warp as wp
 
 from . import CORES
+from .bits import unsigned
 
 _BASE_OPTIONS = {"enable_backward": False, "optimization_level": 3}
 # Warp writes a statement for each operation, and Clang by default fuses only within one.
@@ -123,7 +124,7 @@ def launch_on_host(kernel: wp.Kernel, count: int, *args: Any, work: float) -> No
 @wp.func
 def owned_slabs(item: int, span: int):
     """Give the leaf and the range of its slabs that belong to one thread of `launch_slabs`."""
-    slab = item * span
+    slab = unsigned(item * span)
     return slab >> 3, slab & 7, (slab & 7) + span
 
 

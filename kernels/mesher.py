@@ -10,17 +10,10 @@ from functools import cache
 import numpy as np
 import warp as wp
 
-from .arrays import empty, read_back, scan, upload
-from .bits import NONE, ONE, bit_of, lowest_bit
-from .cell_table import (
-    AXIS_SHIFT,
-    CORNER_SHIFT,
-    INSIDE_SHIFT,
-    LAST_SHIFT,
-    PATCHES_SHIFT,
-    TWICE_SHIFT,
-    build_table,
-)
+from .arrays import empty, read_back, scan
+from .band import larger, smaller
+from .bits import NONE, ONE, bit_of, lowest_bit, unsigned
+from .cell_table import Case, Record, build_table
 from .cells import Corners, case_at, slab_corners
 from .grid import Grid, neighbour
 from .launch import EXACT_OPTIONS, launch
@@ -28,6 +21,7 @@ from .surface import Crossings, Surface, crossing_index, edge_slot
 
 wp.set_module_options(EXACT_OPTIONS)
 
+_Slots = wp.types.vector(8, wp.int32)
 _CHUNK = 64
 _CELL_MARGIN = 1e-3
 _TWO_ULPS = 2.0**-22
@@ -44,29 +38,29 @@ class QuadArrays:
 
 
 @wp.func
-def _resolved_case(grid: Grid, table: wp.array2d[int], corners: Corners, leaf: int, x: int, place: int):
+def _resolved_case(grid: Grid, cases: wp.array[Case], corners: Corners, leaf: int, x: int, place: int):
     case = int(0)
     for corner in range(8):
         case = case | (bit_of(corners[corner], place) << corner)
-    face = ((table[case, 0] >> TWICE_SHIFT) & 7) - 1
+    face = cases[case].twice
     if face >= 0:
         other = wp.vec3i(x, place >> 3, place & 7)
         other[face >> 1] += (face & 1) * 2 - 1
-        if ((table[case_at(grid, leaf, other), 0] >> TWICE_SHIFT) & 7) != 0:
+        if cases[case_at(grid, leaf, other)].twice >= 0:
             case += 256
     return case
 
 
 @wp.kernel
-def _count_vertices_kernel(first: int, grid: Grid, table: wp.array2d[int], uses: wp.array[int], counts: wp.array[int]):
-    slab = first + wp.tid()
+def _count_vertices_kernel(first: int, grid: Grid, cases: wp.array[Case], uses: wp.array[int], counts: wp.array[int]):
+    slab = unsigned(first + wp.tid())
     leaf, x = slab >> 3, slab & 7
     corners, mixed = slab_corners(grid, leaf, x)
     count, used = int(0), int(0)
     while mixed != NONE:
-        header = table[_resolved_case(grid, table, corners, leaf, x, lowest_bit(mixed)), 0]
-        count += (header >> PATCHES_SHIFT) & 7
-        used += header & 15
+        case = _resolved_case(grid, cases, corners, leaf, x, lowest_bit(mixed))
+        count += cases[case].patches
+        used += cases[case].records
         mixed = mixed & (mixed - ONE)
     counts[slab] = count
     uses[slab] = used
@@ -79,19 +73,23 @@ def quad_normal(positions: wp.array[wp.vec3], corners: wp.array[int], quad: int)
 
 
 @wp.func
-def inside_cell(cell: int, offset: float):
-    """Keep a coordinate off the cell's walls, by enough that no two vertices merge in 32 bits."""
-    margin = wp.abs(float(cell)) * _TWO_ULPS + _CELL_MARGIN
-    margin = wp.where(margin < 0.5, margin, 0.5)
-    return float(cell) + wp.where(offset < margin, margin, wp.where(offset > 1.0 - margin, 1.0 - margin, offset))
+def margins_at(cell: wp.vec3):
+    """Give how far to keep a vertex off the walls of cells about here, so that no two merge in 32 bits."""
+    return wp.min(wp.abs(cell) * _TWO_ULPS + wp.vec3(_CELL_MARGIN), wp.vec3(0.5))
 
 
 @wp.func
-def _link(corner: int, previous: int, corner_edges: wp.array[int]):
-    """Number the side that leaves `corner`. If it runs downward, the previous quad of the ring owns it."""
-    corner_edges[corner] = wp.where(
-        (corner & 2) == 0, (corner >> 2) * 2 + (corner & 1), ((previous - 1) >> 2) * 2 + ((previous - 1) & 1)
-    )
+def inside_cell(cell: wp.vec3, offset: wp.vec3, margins: wp.vec3):
+    p = wp.vec3()
+    for axis in range(3):
+        p[axis] = cell[axis] + smaller(larger(offset[axis], margins[axis]), 1.0 - margins[axis])
+    return p
+
+
+@wp.func
+def _edge_from(corner: int, side: int, quad: int, previous: int):
+    """Number the side that leaves a corner. If it runs downward, the previous quad of the ring owns it."""
+    return wp.where(corner < 2, quad, previous) * 2 + side
 
 
 @wp.kernel
@@ -99,7 +97,8 @@ def _build_vertices_kernel(
     first: int,
     grid: Grid,
     crossings: Crossings,
-    table: wp.array2d[int],
+    cases: wp.array[Case],
+    records: wp.array[Record],
     starts: wp.array[int],
     scale: float,
     positions: wp.array[wp.vec3],
@@ -107,50 +106,45 @@ def _build_vertices_kernel(
     corner_edges: wp.array[int],
     anchors: wp.array[int],
 ):
-    slab = first + wp.tid()
-    vertex = starts[slab]
+    slab = unsigned(first + wp.tid())
+    vertex = starts[slab] + 0
     if vertex == starts[slab + 1]:
         return
     leaf, x = slab >> 3, slab & 7
-    origin = grid.cells[leaf] * 8
+    origin = wp.vec3(grid.cells[leaf] * 8)
+    margins, slots = margins_at(origin), _Slots()
+    for turn in range(8):
+        beyond = neighbour(grid, leaf, x + (turn >> 2), (turn & 2) * 4, (turn & 1) * 8)
+        slots[turn] = edge_slot(beyond, (x + (turn >> 2)) & 7, 0)
     corners, mixed = slab_corners(grid, leaf, x)
     while mixed != NONE:
-        place = lowest_bit(mixed)
+        place = lowest_bit(mixed) & 63
         mixed = mixed & (mixed - ONE)
-        y, z = place >> 3, place & 7
-        case = _resolved_case(grid, table, corners, leaf, x, place)
-        total, count = wp.vec3(), float(0.0)
-        opening, previous = int(0), int(0)
-        for entry in range(1, (table[case, 0] & 15) + 1):
-            record = table[case, entry]
-            axis = (record >> AXIS_SHIFT) & 3
-            dx, dy, dz = (record >> 2) & 1, (record >> 1) & 1, record & 1
-            slot = edge_slot(neighbour(grid, leaf, x + dx, y + dy, z + dz), (x + dx) & 7, axis)
-            quad = crossing_index(crossings, slot, ((y + dy) & 7) * 8 + ((z + dz) & 7))
-            share = crossings.shares[quad]
-            along = wp.where(((record >> INSIDE_SHIFT) & 1) != 0, share, 1.0 - share)
-            total += wp.vec3(
-                wp.where(axis == 0, along, float(dx)),
-                wp.where(axis == 1, along, float(dy)),
-                wp.where(axis == 2, along, float(dz)),
-            )
-            corner = quad * 4 + ((record >> CORNER_SHIFT) & 3)
-            corner_vertices[corner] = vertex
-            _link(corner, previous, corner_edges)
-            opening = wp.where(count == 0.0, corner, opening)
-            previous = corner
-            count += 1.0
-            if (record >> LAST_SHIFT) != 0:
-                _link(opening, previous, corner_edges)
-                mean = total * (1.0 / count)
-                positions[vertex] = scale * wp.vec3(
-                    inside_cell(origin[0] + x, mean[0]),
-                    inside_cell(origin[1] + y, mean[1]),
-                    inside_cell(origin[2] + z, mean[2]),
-                )
-                anchors[vertex] = opening
-                vertex += 1
-                total, count = wp.vec3(), float(0.0)
+        case = cases[_resolved_case(grid, cases, corners, leaf, x, place)]
+        entry, digits = int(case.first), place + (place & 0x38)
+        while entry < case.first + case.records:
+            mean, opening, quad, previous = wp.vec3(), entry + 0, int(0), int(0)
+            anchor = int(0)
+            while True:
+                record = records[unsigned(entry)]
+                at = digits + record.step  # A digit of 8 is in the next leaf.
+                slot = unsigned(slots[((at >> 6) & 6) | ((at >> 3) & 1)] + record.axis)
+                previous = quad
+                quad = crossing_index(crossings, slot, ((at >> 1) & 0x38) | (at & 7))
+                mean += record.start + record.run * crossings.shares[quad]
+                corner = unsigned(quad * 4 + record.corner)
+                corner_vertices[corner] = vertex
+                corner_edges[corner] = _edge_from(record.corner, record.side, quad, previous)
+                anchor = wp.where(entry == opening, corner, anchor)
+                entry += 1
+                if record.is_last != 0:
+                    break
+            corner_edges[anchor] = _edge_from(anchor & 3, records[unsigned(opening)].side, anchor >> 2, quad)
+            cell = origin + wp.vec3(float(x), float(place >> 3), float(place & 7))
+            positions[unsigned(vertex)] = scale * inside_cell(cell, mean, margins)
+            if anchors.shape[0] > 0:
+                anchors[unsigned(vertex)] = anchor
+            vertex += 1
 
 
 @wp.kernel
@@ -177,34 +171,41 @@ def _sum_quads_kernel(
 
 
 @cache
-def _cell_table(device: str, is_manifold: bool) -> wp.array:
-    table = build_table()
-    return upload(table if is_manifold else np.tile(table[:256], (2, 1)), wp.int32, device)
+def _cell_table(device: str, is_manifold: bool) -> tuple[wp.array, wp.array]:
+    cases, records = build_table()
+    cases = cases if is_manifold else np.tile(cases[:256], 2)
+    return wp.array(cases, Case, device=device), wp.array(records, Record, device=device)
 
 
-def _number_vertices(surface: Surface, is_manifold: bool = True) -> tuple[wp.array, wp.array, int]:
-    grid, device = surface[0], surface[0].masks.device
-    table, (uses, starts) = (
-        _cell_table(str(device), is_manifold),
-        (empty(grid.count * 8 + 1, wp.int32, device) for _ in range(2)),
-    )
-    launch(_count_vertices_kernel, grid.count * 8, grid, table, uses, starts, cost=40)
+def _number_vertices(surface: Surface, cases: wp.array) -> tuple[wp.array, int]:
+    grid = surface[0]
+    uses, starts = (empty(grid.count * 8 + 1, wp.int32, cases.device) for _ in range(2))
+    launch(_count_vertices_kernel, grid.count * 8, grid, cases, uses, starts, cost=40)
     if scan(uses) != 4 * len(surface[1].shares):  # Unset corners would crash Blender, and with it unsaved work.
         raise RuntimeError("A sign changes outside the stored leaves. This is a fault in Voxelsmith")
-    return table, starts, scan(starts)
+    return starts, scan(starts)
 
 
 def euler_number(surface: Surface) -> int:
     """Give vertices less edges plus faces, without meshing. It is 2 for one shell without handles."""
-    return _number_vertices(surface)[2] - len(surface[1].shares)
+    return _number_vertices(surface, _cell_table(str(surface[0].masks.device), True)[0])[1] - len(surface[1].shares)
 
 
-def build_vertices(surface: Surface, scale: float, is_manifold: bool = True) -> list[wp.array]:
-    """Give positions, the vertex and edge at each corner, and a corner at each vertex. Quad n belongs to crossing n."""
-    (grid, crossings), (table, starts, count) = surface, _number_vertices(surface, is_manifold)
-    device, quads = grid.masks.device, len(crossings.shares)
-    mesh = [empty(count, wp.vec3, device), *(empty(size, wp.int32, device) for size in (quads * 4, quads * 4, count))]
-    launch(_build_vertices_kernel, grid.count * 8, grid, crossings, table, starts, scale, *mesh, cost=300)
+def build_vertices(
+    surface: Surface, scale: float, is_manifold: bool = True, *, anchored: bool = False
+) -> list[wp.array]:
+    """Give positions, the vertex and edge at each corner, and if `anchored` a corner at each vertex.
+
+    Quad n belongs to crossing n.
+    """
+    device, corners = surface[0].masks.device, 4 * len(surface[1].shares)
+    table = _cell_table(str(device), is_manifold)
+    starts, count = _number_vertices(surface, table[0])
+    mesh = [
+        empty(count, wp.vec3, device),
+        *(empty(size, wp.int32, device) for size in (corners, corners, count * anchored)),
+    ]
+    launch(_build_vertices_kernel, surface[0].count * 8, *surface, *table, starts, scale, *mesh, cost=250)
     return mesh
 
 

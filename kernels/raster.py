@@ -8,18 +8,19 @@ a shared edge or vertex counts for exactly one of the triangles there, so no ray
 import warp as wp
 
 from .arrays import empty, full
-from .binning import FRACTION_BITS, UNIT, Triangles, bin_range, bin_triangles, turn
-from .bits import NONE, ONE, bit, bit_of, lowest_bit
+from .binning import FRACTION_BITS, UNIT, Triangles, bin_range, bin_triangles, face_points, turn
+from .bits import FIRST_Z, NONE, ONE, bit, bit_of, lowest_bit, unsigned
 from .grid import Grid, make_grid, new_masks
 from .launch import EXACT_OPTIONS, launch, launch_slabs, owned_slabs
 from .surface import Crossings, Surface, crossing_index, edge_slot, find_crossings
 
-wp.set_module_options(EXACT_OPTIONS)
+wp.set_module_options(EXACT_OPTIONS | {"max_unroll": 3})
 
 # Flags of a leaf in which some triangle is no part of the solid's boundary.
 WALL_INSIDE = 1
 WALL_OUTSIDE = 2
 
+_Lines, _Changes = wp.types.vector(64, wp.int32), wp.types.vector(512, wp.int16)
 _ON_SURFACE = 1e-6
 _ZERO = wp.constant(wp.int64(0))
 _TOUCHING_GAP = 0.02
@@ -71,15 +72,17 @@ def _shadow(a: wp.vec3i, b: wp.vec3i, c: wp.vec3i, origin: wp.vec3i, low: wp.vec
 
 
 @wp.func
-def _lines_hit(shadow: _Shadow, bias: wp.vec3l):
-    """Give bit `u * 8 + v` for each line whose weights all reach `bias`. Branch-free, as hits are erratic."""
-    hit = NONE
-    for u in range(shadow.low[0], shadow.high[0] + 1):
-        weights = shadow.weights - bias + shadow.per_u * wp.int64(u) + shadow.per_v * wp.int64(shadow.low[1])
-        for v in range(shadow.low[1], shadow.high[1] + 1):
-            hit = hit | (wp.uint64((weights[0] | weights[1] | weights[2]) >= _ZERO) << wp.uint64(u * 8 + v))
+def _lines_hit(shadow: _Shadow):
+    """Give bit `u * 8 + v` for each line with no negative weight. Branch-free, as hits are erratic."""
+    hit, u = wp.uint64(NONE), shadow.low[0] + 0
+    while u <= shadow.high[0]:
+        weights, row = shadow.weights + shadow.per_u * wp.int64(u), int(0)
+        for v in range(8):
+            row = row | (int((weights[0] | weights[1] | weights[2]) >= _ZERO) << v)
             weights += shadow.per_v
-    return hit
+        hit = hit | (wp.uint64(row) << wp.uint64(u * 8))
+        u += 1
+    return hit & (FIRST_Z * wp.uint64((255 << shadow.low[1]) & (255 >> (7 - shadow.high[1]))))
 
 
 @wp.func
@@ -138,17 +141,16 @@ def _sign_columns_kernel(
     if leaf > 0 and cells[leaf - 1][0] == column[0] and cells[leaf - 1][1] == column[1]:
         return  # The column's lowest leaf does the work.
     low, high = wp.vec3i(x_start, 0, 0), wp.vec3i(x_stop - 1, 7, 7)
-    windings = wp.zeros(64, dtype=int)
-    changes = wp.zeros(512, dtype=wp.int16)
+    windings, changes = _Lines(), _Changes()
     while leaf < cells.shape[0]:
         if cells[leaf][0] != column[0] or cells[leaf][1] != column[1]:
             break
         origin = cells[leaf] * 8
-        changed = NONE
-        start, stop = bin_range(starts, members, leaf)
-        for member in range(start, stop):
-            face = members[member]
-            a, b, c = points[faces[face][0]], points[faces[face][1]], points[faces[face][2]]
+        member, stop = bin_range(starts, members, leaf)
+        while member < stop:
+            face = members[unsigned(member)] + 0
+            member += 1
+            a, b, c = face_points(points, faces, face)
             # Lines along z reach every sample on a triangle, unless they see it edge-on.
             upright = (wp.int64(b[0]) - wp.int64(a[0])) * (wp.int64(c[1]) - wp.int64(a[1])) == (
                 wp.int64(b[1]) - wp.int64(a[1])
@@ -158,9 +160,9 @@ def _sign_columns_kernel(
             shadow = _shadow(turn(a, axis), turn(b, axis), turn(c, axis), base, near, far)
             if shadow.facing == 0:
                 continue
-            hit = _lines_hit(shadow, wp.vec3l())
+            hit = _lines_hit(shadow)
             while hit != NONE:
-                line = lowest_bit(hit)
+                line = lowest_bit(hit) & 63
                 hit = hit & (hit - ONE)
                 weights = _weights(shadow, line)
                 z, along = _depth(shadow, weights, base[2])
@@ -170,30 +172,24 @@ def _sign_columns_kernel(
                         sample = _sample_of(line, nearest, axis)
                         masks[leaf, sample[0]] = masks[leaf, sample[0]] | bit(sample[1] * 8 + sample[2])
                 if axis == 2 and z >= 0 and z < 8 and _owns_line(shadow, weights):
-                    changes[line * 8 + z] = changes[line * 8 + z] - wp.int16(shadow.facing)
-                    changed = changed | bit(line)
+                    changes[(z * 64 + line) & 511] -= wp.int16(shadow.facing)
 
+        rows, seen = _Lines(), int(0)
+        for z in range(8):
+            for line in range(64):
+                winding = windings[line] + 0
+                rows[line] = rows[line] | wp.where(winding > 0, 1 << z, wp.where(winding < least, 1 << z, 0))
+                winding += int(changes[z * 64 + line])
+                seen = seen | wp.where(wp.abs(winding) > 1, WALL_INSIDE, 0)
+                seen = seen | wp.where(winding < 0, wp.where(winding > least, WALL_OUTSIDE, 0), 0)
+                windings[line] = winding
+                changes[z * 64 + line] = wp.int16(0)
         for x in range(x_start, x_stop):
             mask = masks[leaf, x]
-            overlap, lowest = int(0), int(0)
-            for line in range(x * 8, x * 8 + 8):
-                winding = windings[line]
-                row = wp.where(winding > 0 or winding < least, 255, 0)
-                if bit_of(changed, line) != 0:
-                    row = 0
-                    for z in range(8):
-                        row = row | (int(winding > 0 or winding < least) << z)
-                        winding += int(changes[line * 8 + z])
-                        overlap = overlap | (wp.abs(winding) >> 1)
-                        lowest = wp.min(lowest, winding)
-                        changes[line * 8 + z] = wp.int16(0)
-                    windings[line] = winding
-                overlap = overlap | (wp.abs(winding) >> 1)
-                mask = mask | (wp.uint64(row) << wp.uint64((line & 7) * 8))
+            for y in range(8):
+                mask = mask | (wp.uint64(rows[(x * 8 + y) & 63]) << wp.uint64(y * 8))
             masks[leaf, x] = mask
-            flags[leaf, x] = wp.uint8(
-                wp.where(overlap != 0, WALL_INSIDE, 0) | wp.where(least < lowest and lowest < 0, WALL_OUTSIDE, 0)
-            )
+            flags[leaf, x] = wp.uint8(seen)
         leaf += 1
 
 
@@ -217,15 +213,15 @@ def _cross_edges(
     shadow = _shadow(turn(a, axis), turn(b, axis), turn(c, axis), base, near, far)
     if shadow.facing == 0:
         return
-    hit = _lines_hit(shadow, wp.vec3l())
+    hit = _lines_hit(shadow)
     while hit != NONE:
-        line = lowest_bit(hit)
+        line = lowest_bit(hit) & 63
         hit = hit & (hit - ONE)
         weights = _weights(shadow, line)
         step, along = _depth(shadow, weights, base[2])
         if step < near[2] or step > far[2]:
             continue
-        sample = _sample_of(line, step, axis)
+        sample = _sample_of(line, step & 7, axis)
         place, slot = sample[1] * 8 + sample[2], edge_slot(leaf, sample[0], axis)
         starts_inside = bit_of(grid.masks[leaf, sample[0]], place) != 0
         if bit_of(crossings.edges[slot], place) != 0:
@@ -256,10 +252,11 @@ def _cross_edges_kernel(
 ):
     leaf, x_start, x_stop = owned_slabs(first + wp.tid(), span)
     low, high = wp.vec3i(x_start, 0, 0), wp.vec3i(x_stop - 1, 7, 7)
-    start, stop = bin_range(starts, members, leaf)
-    for member in range(start, stop):
-        face = members[member]
-        a, b, c = points[faces[face][0]], points[faces[face][1]], points[faces[face][2]]
+    member, stop = bin_range(starts, members, leaf)
+    while member < stop:
+        face = members[unsigned(member)] + 0
+        member += 1
+        a, b, c = face_points(points, faces, face)
         for axis in range(3):
             _cross_edges(a, b, c, axis, leaf, low, high, face >= first_cap, grid, crossings, flags, buried)
 

@@ -7,7 +7,7 @@ of its lower end, and its crossing is the share of the way from its inside end t
 import warp as wp
 
 from .arrays import empty, full, scan
-from .bits import NONE, ONE, bit_of, count_below, count_bits, lowest_bit, next_y, next_z
+from .bits import NONE, ONE, bit_of, count_below, count_bits, lowest_bit, next_y, next_z, unsigned
 from .grid import DIFFERENCE, INTERSECTION, UNION, Grid, find, slab_near
 from .launch import OPTIONS, launch
 
@@ -30,12 +30,12 @@ Surface = tuple[Grid, Crossings]
 
 @wp.func
 def edge_slot(leaf: int, x: int, axis: int):
-    return leaf * 24 + x * 3 + axis
+    return unsigned(leaf * 24 + x * 3 + axis)
 
 
 @wp.func
 def crossing_index(crossings: Crossings, slot: int, sample: int):
-    return crossings.starts[slot] + count_below(crossings.edges[slot], sample)
+    return unsigned(crossings.starts[slot] + count_below(crossings.edges[slot], sample))
 
 
 @wp.func

@@ -79,7 +79,7 @@ def turn_quads(rings: Rings, turns: wp.array) -> None:
 
 
 def build_rings(surface: Surface) -> Rings:
-    positions, corners, sides, anchors = build_vertices(surface, 1.0)
+    positions, corners, sides, anchors = build_vertices(surface, 1.0, anchored=True)
     twins = empty(len(corners), wp.int32, corners.device)
     launch(_pair_sides_kernel, len(corners) // 4, sides, twins, cost=4)
     return Rings(positions, corners, sides, twins, anchors)

@@ -12,9 +12,9 @@ import warp as wp
 from ..arrays import empty, full, marked
 from ..band import larger, smaller
 from ..bits import ALL, FIRST_Z, NONE, ONE, lowest_bit
-from ..grid import Grid, cell_of, find_from, home_at
+from ..grid import Grid, cell_of, find_from, home_at, sample_below
 from ..launch import OPTIONS, launch
-from ..mesher import inside_cell, quad_normal
+from ..mesher import inside_cell, margins_at, quad_normal
 from ..surface import Crossings, Surface, crossing_index, edge_slot
 from ..tangents import Tangents
 from .collisions import box_of, boxes_meet, collide, highest, lowest
@@ -70,11 +70,8 @@ def _trust_normals_kernel(first: int, given: wp.array[wp.vec3], work: _Work, nor
 
 @wp.func
 def _within_cell(p: wp.vec3, plain: wp.vec3):
-    kept = wp.vec3()
-    for axis in range(3):
-        cell = wp.floor(plain[axis])
-        kept[axis] = inside_cell(int(cell), p[axis] - cell)
-    return kept
+    cell = wp.vec3(sample_below(plain))
+    return inside_cell(cell, p - cell, margins_at(cell))
 
 
 @wp.func

@@ -63,7 +63,9 @@ def _search_in(walls: _Walls, origin: wp.vec3i, low: wp.vec3, high: wp.vec3):
     search.half = (high - low) * 0.5 + wp.vec3(_SEAM)
     if low[0] <= high[0]:
         search.corner = cell_of(origin * walls.zoom + sample_below(low * float(walls.zoom)))
-        search.size = cell_of(origin * walls.zoom + sample_below(high * float(walls.zoom))) - search.corner + wp.vec3i(1)
+        search.size = (
+            cell_of(origin * walls.zoom + sample_below(high * float(walls.zoom))) - search.corner + wp.vec3i(1)
+        )
     return search
 
 

@@ -5,7 +5,7 @@ import warp as wp
 from ..arrays import collect, full
 from ..band import larger
 from ..binning import Triangles, fixed, longest_side_first, to_voxels
-from ..bits import bit_of, unsigned
+from ..bits import bit_of
 from ..grid import Grid, cell_of, find, neighbour, sample_below
 from ..launch import OPTIONS
 
@@ -48,7 +48,7 @@ def _steps(length: float):
 def _is_set(grid: Grid, masks: wp.array2d[wp.uint64], leaf: int, p: wp.vec3):
     """Give the bit of the sample below a point, which is counted from a leaf before `leaf` on each axis."""
     x, y, z = int(p[0]) & 31, int(p[1]) & 31, int(p[2]) & 31
-    found = unsigned(neighbour(grid, unsigned(leaf), x - 8, y - 8, z - 8))
+    found = neighbour(grid, leaf, x - 8, y - 8, z - 8)
     return bit_of(masks[found, x & 7], (y & 7) * 8 + (z & 7))
 
 
@@ -102,7 +102,7 @@ def _cut_shallow_pieces_kernel(
     if pieces.shape[0] > 0 and slot == starts[face + 1]:
         return
     is_sheet = kind_of(caps, face) == SHEET
-    start, second, third = longest_side_first(points, faces[face])
+    start, second, third = longest_side_first(points, faces, face)
     a, b, apex = to_voxels(start), to_voxels(second), to_voxels(third)
     normal = wp.normalize(wp.cross(b - a, apex - a))
     if not is_sheet and normal == wp.vec3():

@@ -9,7 +9,7 @@ import numpy as np
 import warp as wp
 
 from ..arrays import collect, empty, full, read_back
-from ..binning import Bins, Triangles, bin_range, bins_between, frame_around, frame_key, sort_into_bins
+from ..binning import Triangles, bin_range, bins_between, frame_around, frame_key, sort_into_bins
 from ..bits import ALL, FIRST_Z, NONE, ONE, bit, bit_of, lowest_bit
 from ..grid import Grid, cell_of, find_from, home_at, keys_of, sample_below
 from ..launch import OPTIONS, launch
