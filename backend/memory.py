@@ -5,9 +5,12 @@ import os
 import re
 import sys
 from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
 
 import warp as wp
+
+_UNLIMITED = 1 << 60  # Version 1 of control groups says so by a number this large.
 
 
 def free_bytes(device: wp.Device) -> int:
@@ -39,6 +42,15 @@ def _linux_allowances() -> Iterator[int]:
     for limit, usage in (("Max address space", "VmSize:"), ("Max data size", "VmData:")):
         if allowed := _number("/proc/self/limits", limit):
             yield allowed - (_number("/proc/self/status", usage) or 0) * 1024
+    for limit_file, statistics, usage in _container_limits():
+        if allowed := _number(limit_file):
+            yield allowed - (_number(statistics, usage) or 0)
+
+
+@cache
+def _container_limits() -> list[tuple[Path, Path, str]]:
+    """List the files that hold a limit, each with the file and the label of what counts against it."""
+    found = []
     for line in Path("/proc/self/cgroup").read_text().splitlines():
         _, controllers, group = line.split(":", 2)
         if controllers not in ("", "memory"):
@@ -47,5 +59,6 @@ def _linux_allowances() -> Iterator[int]:
         own = Path(group.lstrip("/"))
         for level in (own, *own.parents):
             folder = Path("/sys/fs/cgroup", controllers, level)
-            if allowed := _number(folder / limit):
-                yield allowed - (_number(folder / "memory.stat", usage) or 0)
+            if (_number(folder / limit) or _UNLIMITED) < _UNLIMITED:
+                found.append((folder / limit, folder / "memory.stat", usage))
+    return found

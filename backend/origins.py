@@ -8,6 +8,7 @@ import numpy as np
 
 from ..kernels.arrays import read_back
 from ..kernels.binning import make_triangles
+from ..kernels.distance import index_triangles
 from ..kernels.lineage import nearest_triangles
 from ..kernels.mesh.quads import split_quads
 from ..kernels.surface import Surface, place_crossings
@@ -50,6 +51,6 @@ class Origin:
 
     def tag(self, surface: Surface, margin: float) -> np.ndarray:
         """Give each crossing the nearest triangle, of those that come within `margin` of its leaf."""
-        triangles = make_triangles(*self.triangles[:2], surface[0].masks.device)
-        found = read_back(nearest_triangles(surface, place_crossings(surface), triangles, margin, _REACH))
+        nearby = index_triangles(make_triangles(*self.triangles[:2], surface[0].masks.device), margin)
+        found = read_back(nearest_triangles(surface, place_crossings(surface), nearby, _REACH))
         return np.where(found < 0, UNTAGGED, found + np.array([self.serial << 32]))

@@ -9,8 +9,8 @@ import warp as wp
 
 from ..kernels.arrays import read_back, upload
 from ..kernels.band import Band
-from ..kernels.binning import Triangles, bin_triangles, make_triangles
-from ..kernels.distance import measure
+from ..kernels.binning import Triangles, make_triangles
+from ..kernels.distance import index_triangles, measure
 from ..kernels.grid import combined_signs, make_grid, signs_at, sort_cells
 from ..kernels.mesh.measures import lattice_extent
 from ..kernels.mesher import euler_number
@@ -68,7 +68,7 @@ class Solid(Body):
 
     @cached_property
     def tangents(self) -> Tangents:
-        return triangle_tangents(self.surface, self.triangles)
+        return triangle_tangents(self.surface, index_triangles(self.triangles, 0))
 
     @cached_property
     def tags(self) -> np.ndarray:
@@ -81,16 +81,14 @@ class Solid(Body):
     def band(self, width: float) -> Band:
         """Give exact distances, `width` voxels each way."""
         with stage("distances", self.walls.device):
-            bins = bin_triangles(self.triangles, width)
-            cells = bins.cells
-            if self.middles and self.sheath:
-                middle_bins = bin_triangles(self.middles, width + RADIUS)
-                cells = sort_cells(cells, middle_bins.cells)
+            nearby = index_triangles(self.triangles, width)
+            middles = index_triangles(self.middles, width + RADIUS) if self.middles else None
+            cells = sort_cells(nearby.cells, middles.cells) if middles else nearby.cells
             masks = signs_at(cells, self.sampled[0])
-            band = Band(make_grid(cells, masks), measure(self.triangles, bins, cells, masks, width), width)
-            remove_walls(self.sampled, self.triangles, self.walls, cells, band.values, width)
-            if self.middles and self.sheath:
-                add_sheath(band, self.middles, middle_bins, self.sheath[0])
+            band = Band(make_grid(cells, masks), measure(nearby, cells, masks, width), width)
+            remove_walls(self.sampled, nearby, self.walls, band)
+            if middles and self.sheath:
+                add_sheath(band, middles, self.sheath[0])
             return band
 
 

@@ -62,18 +62,6 @@ def bins_between(keys: wp.array[wp.int64], cell: wp.vec3i, layers: int):
 
 
 @wp.func
-def members_between(
-    keys: wp.array[wp.int64], starts: wp.array[int], members: wp.array[int], cell: wp.vec3i, layers: int
-):
-    """Give the entries of all `bins_between`."""
-    start, stop = bins_between(keys, cell, layers)
-    if start == stop:
-        return 0, 0
-    _first, last = bin_range(starts, members, stop - 1)
-    return starts[start] + 0, last
-
-
-@wp.func
 def turn(p: wp.vec3i, axis: int):
     """Cycle the coordinates so that `axis` comes last."""
     return wp.where(axis == 2, p, wp.where(axis == 0, wp.vec3i(p[1], p[2], p[0]), wp.vec3i(p[2], p[0], p[1])))

@@ -10,6 +10,7 @@ manifold. Such cells use case + 256, which cuts the face the other way (Wenger, 
 
 from collections.abc import Iterator
 from functools import cache
+from typing import Any
 
 import numpy as np
 import warp as wp
@@ -79,7 +80,7 @@ def _corner(case: int, edge: _Edge) -> int:
     return [(0, 0), (1, 0), (1, 1), (0, 1)].index((u, v) if case >> start & 1 else (v, u))
 
 
-def _records(case: int, ring: list[_Edge]) -> Iterator[tuple[object, ...]]:
+def _records(case: int, ring: list[_Edge]) -> Iterator[tuple[Any, ...]]:
     corners, weight = [_corner(case, edge) for edge in ring], 1 / len(ring)
     for place, (low, axis) in enumerate(ring):
         inside = low if case >> low & 1 else low + _AXIS_BITS[axis]
@@ -93,7 +94,7 @@ def _records(case: int, ring: list[_Edge]) -> Iterator[tuple[object, ...]]:
 def build_table() -> tuple[np.ndarray, np.ndarray]:
     """Give the 512 cases, and the records of them all."""
     cases = np.zeros(512, Case.numpy_dtype())
-    records: list[tuple[object, ...]] = []
+    records: list[Any] = []
     for case in range(256):
         plain = _patches(case, None)
         faces = [[face for _, face in patch] for patch in plain]

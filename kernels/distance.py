@@ -1,15 +1,16 @@
 """Exact distances from the samples of leaves to the triangles near them.
 
 In a frame that puts a triangle's longest side on the x axis and its apex above it, the nearest point is
-on one side that two comparisons choose. All coordinates are linear over a slab, so sixteen samples take
-about two dozen vector instructions and no branch. Doing whole slabs beats skipping their far rows.
+on one side that two comparisons choose. All coordinates are linear over a leaf, so two rows of samples take
+about three dozen vector instructions and no branch.
 """
 
 import warp as wp
 
 from .arrays import empty, reinterpreted
 from .band import Row, larger, new_values, signed, smaller
-from .binning import FRACTION_BITS, Bins, Triangles, longest_side_first, members_between, to_voxels
+from .binning import FRACTION_BITS, Triangles, bin_range, bin_triangles, bins_between, longest_side_first, to_voxels
+from .bits import unsigned
 from .grid import keys_of
 from .launch import OPTIONS, launch, launch_slabs, owned_slabs
 
@@ -34,6 +35,27 @@ class Prepared:
     right: wp.vec3
 
 
+@wp.struct
+class Nearby:
+    """Triangles, prepared and sorted into the bins at `cells`. Make one with `index_triangles`."""
+
+    prepared: wp.array[Prepared]
+    cells: wp.array[wp.vec3i]
+    keys: wp.array[wp.int64]
+    starts: wp.array[int]
+    members: wp.array[int]
+
+
+@wp.func
+def members_at(nearby: Nearby, cell: wp.vec3i, layers: int):
+    """Give the range of `members` in a number of `layers` of bins from `cell` up."""
+    start, stop = bins_between(nearby.keys, cell, layers)
+    if start == stop:
+        return 0, 0
+    _first, last = bin_range(nearby.starts, nearby.members, stop - 1)
+    return nearby.starts[start] + 0, last
+
+
 @wp.func
 def _frame(base: wp.vec3, apex: wp.vec3):
     """Give orthonormal rows: along the base, toward the apex, and normal. Any will do for a degenerate triangle."""
@@ -50,6 +72,12 @@ def _frame(base: wp.vec3, apex: wp.vec3):
 @wp.func
 def frame_of(triangle: Prepared):
     return wp.matrix_from_rows(triangle.along, wp.cross(triangle.normal, triangle.along), triangle.normal)
+
+
+@wp.func
+def has_area(triangle: Prepared):
+    """Tell whether a triangle's normal means anything."""
+    return triangle.left[1] * triangle.left[2] > 1e-4
 
 
 @wp.func
@@ -105,10 +133,7 @@ def _within(middle: float, half: float, room: float, least: int, most: int):
 def _measure_kernel(
     first: int,
     span: int,
-    prepared: wp.array[Prepared],
-    bin_keys: wp.array[wp.int64],
-    starts: wp.array[int],
-    members: wp.array[int],
+    nearby: Nearby,
     cells: wp.array[wp.vec3i],
     masks: wp.array2d[wp.uint64],
     width: float,
@@ -118,14 +143,14 @@ def _measure_kernel(
     leaf, x_start, x_stop = owned_slabs(first + wp.tid(), span)
     for row in range(x_start * 8, x_stop * 8):
         values[leaf, row] = Row(width * width)
-    start, stop = members_between(bin_keys, starts, members, cells[leaf], 1)
+    start, stop = members_at(nearby, cells[leaf], 1)
     origin = cells[leaf] * (8 << FRACTION_BITS)
     half = wp.vec3(0.5 * float(x_stop - x_start - 1), 3.5, 3.5)
     centre = half + wp.vec3(float(x_start), 0.0, 0.0)
 
     member = int(start)
     while member < stop:
-        triangle = prepared[members[member]]
+        triangle = nearby.prepared[unsigned(nearby.members[unsigned(member)])]
         member += 1
         corner = to_voxels(origin - triangle.start)
         middle = triangle.middle - corner
@@ -157,30 +182,35 @@ def _measure_kernel(
         values[leaf, row] = signed(distances, masks[leaf, row >> 3], row & 7)
 
 
-def prepare(triangles: Triangles) -> wp.array:
-    prepared = empty(len(triangles.faces), Prepared, triangles.faces.device)
-    launch(_prepare_kernel, len(prepared), triangles.points, triangles.faces, prepared, cost=30)
-    return prepared
+def index_triangles(triangles: Triangles, margin: float, zoom: int = 1) -> Nearby:
+    """Prepare triangles, and bin them as `bin_triangles` does."""
+    nearby, bins = Nearby(), bin_triangles(triangles, margin, zoom)
+    nearby.cells, nearby.keys, nearby.starts, nearby.members = (
+        bins.cells,
+        keys_of(bins.cells),
+        bins.starts,
+        bins.members,
+    )
+    nearby.prepared = empty(len(triangles.faces), Prepared, triangles.faces.device)
+    launch(_prepare_kernel, len(triangles.faces), triangles.points, triangles.faces, nearby.prepared, cost=30)
+    return nearby
 
 
-def measure(triangles: Triangles, bins: Bins, cells: wp.array, masks: wp.array, width: float) -> wp.array:
+def measure(nearby: Nearby, cells: wp.array, masks: wp.array, width: float) -> wp.array:
     """Give distances up to `width` for the leaves at `cells`, negative where `masks` is set.
 
-    `bins` must hold `triangles` with a margin of `width`.
+    The triangles must be indexed with a margin of `width`.
     """
     values = new_values(len(cells), width, cells.device)
     launch_slabs(
         _measure_kernel,
         len(cells),
-        prepare(triangles),
-        keys_of(bins.cells),
-        bins.starts,
-        bins.members,
+        nearby,
         cells,
         masks,
         width,
         reinterpreted(values, _RowPair),
         values,
-        cost=500 + 200 * len(bins.members) / max(len(cells), 1),
+        cost=500 + 100 * len(nearby.members) / max(len(cells), 1),
     )
     return values

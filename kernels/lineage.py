@@ -6,10 +6,10 @@ import warp as wp
 
 from .arrays import empty, full
 from .band import Slab, larger, smaller
-from .binning import UNIT, Triangles, bin_triangles, members_between, to_voxels
+from .binning import UNIT, to_voxels
 from .bits import NONE, ONE, lowest_bit
-from .distance import Prepared, frame_of, prepare, squared_distance
-from .grid import Grid, find, keys_of
+from .distance import Nearby, frame_of, has_area, members_at, squared_distance
+from .grid import Grid, find
 from .launch import OPTIONS, launch, launch_slabs, owned_slabs
 from .nearest import nearest_in_leaf
 from .point_tree import PointTree
@@ -64,10 +64,7 @@ def _nearest_crossings_kernel(
 def _nearest_triangles_kernel(
     first: int,
     span: int,
-    prepared: wp.array[Prepared],
-    bin_keys: wp.array[wp.int64],
-    starts: wp.array[int],
-    members: wp.array[int],
+    nearby: Nearby,
     grid: Grid,
     crossings: Crossings,
     points: wp.array[wp.vec3],
@@ -76,7 +73,7 @@ def _nearest_triangles_kernel(
     found: wp.array[int],
 ):
     leaf, x_start, x_stop = owned_slabs(first + wp.tid(), span)
-    start, stop = members_between(bin_keys, starts, members, grid.cells[leaf], 1)
+    start, stop = members_at(nearby, grid.cells[leaf], 1)
     origin, last = grid.cells[leaf] * 8, crossings.starts[edge_slot(leaf, x_stop, 0)]
     for batch in range(crossings.starts[edge_slot(leaf, x_start, 0)], last, 64):
         x, y, z, dx, dy, dz = Slab(), Slab(), Slab(), Slab(), Slab(), Slab()
@@ -93,8 +90,8 @@ def _nearest_triangles_kernel(
             dz[lane] = way[2]
         left_end, right_end = wp.floor(x[0]) - 1.0 - reach, x[count - 1] + 1.0 + reach
         for member in range(start, stop):
-            face = members[member] + 0
-            triangle = prepared[face]
+            face = nearby.members[member] + 0
+            triangle = nearby.prepared[face]
             corner = to_voxels(origin * UNIT - triangle.start)
             middle = triangle.middle[0] - corner[0]
             if middle + triangle.half[0] < left_end or middle - triangle.half[0] > right_end:
@@ -102,7 +99,7 @@ def _nearest_triangles_kernel(
             frame = frame_of(triangle)
             base, apex, at = triangle.base + 0.0, triangle.apex + 0.0, frame * corner
             left, right = wp.vec3(triangle.left), wp.vec3(triangle.right)
-            handicap = wp.where(left[1] * left[2] < 1e-4, 1e-3, 0.0)  # A triangle without area has no normal.
+            handicap = wp.where(has_area(triangle), 0.0, 1e-3)
             for lane in range(64):
                 u = at[0] + frame[0, 0] * x[lane] + frame[0, 1] * y[lane] + frame[0, 2] * z[lane]
                 v = at[1] + frame[1, 0] * x[lane] + frame[1, 1] * y[lane] + frame[1, 2] * z[lane]
@@ -137,22 +134,9 @@ def nearest_crossings(surface: Surface, tree: PointTree, distance: float, known:
     return found
 
 
-def nearest_triangles(
-    surface: Surface, places: tuple[wp.array, wp.array], triangles: Triangles, margin: float, reach: float
-) -> wp.array:
-    """Give each crossing, at `places`, the nearest triangle within `reach`, or -1. `margin` is as for binning."""
-    bins, found = bin_triangles(triangles, margin), empty(len(places[0]), wp.int32, places[0].device)
-    listed = keys_of(bins.cells), bins.starts, bins.members
-    cost = 500 + 80 * len(bins.members) / max(surface[0].count, 1)
-    launch_slabs(
-        _nearest_triangles_kernel,
-        surface[0].count,
-        prepare(triangles),
-        *listed,
-        *surface,
-        *places,
-        reach,
-        found,
-        cost=cost,
-    )
+def nearest_triangles(surface: Surface, places: tuple[wp.array, wp.array], nearby: Nearby, reach: float) -> wp.array:
+    """Give each crossing, at `places`, the nearest triangle of its leaf's bin within `reach`, or -1."""
+    found = empty(len(places[0]), wp.int32, places[0].device)
+    cost = 500 + 80 * len(nearby.members) / max(len(nearby.cells), 1)
+    launch_slabs(_nearest_triangles_kernel, surface[0].count, nearby, *surface, *places, reach, found, cost=cost)
     return found

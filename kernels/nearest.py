@@ -94,11 +94,13 @@ def nearest_in_leaf(tree: PointTree, origin: wp.vec3, x_start: int, x_stop: int,
     contest.half = wp.vec3(0.5 * float(x_stop - x_start - 1), 3.5, 3.5)
     contest.centre = origin + contest.half + wp.vec3(float(x_start), 0.0, 0.0)
     champion = nearest_point(tree, contest.centre, reach + wp.length(contest.half))
-    contest.champion = tree.points[wp.max(champion, 0)]
+    if champion < 0:
+        return squares, owners
+    contest.champion = tree.points[champion]
     contest.bound = wp.length_sq(contest.champion - contest.centre) * 1.00001 + 0.001
     contest.reach = reach
     stack[0] = root_of(tree)
-    top = int(champion >= 0)
+    top = int(1)
     while top > 0:
         top -= 1
         entry = stack[top]

@@ -114,12 +114,39 @@ def _carry_shares_kernel(
             shares[index] = _merged(operation, shares[index], old.shares[crossing_index(old, old_slot, sample)])
 
 
+@wp.kernel
+def _pick_leaves_kernel(
+    first: int, grid: Grid, crossings: Crossings, leaves: wp.array[int], part: Grid, own: Crossings
+):
+    leaf = first + wp.tid()
+    for x in range(8):
+        part.masks[leaf, x] = grid.masks[leaves[leaf], x]
+    for slot in range(24):
+        own.edges[leaf * 24 + slot] = crossings.edges[leaves[leaf] * 24 + slot]
+        own.starts[leaf * 24 + slot] = count_bits(own.edges[leaf * 24 + slot])
+
+
+def _new_crossings(grid: Grid) -> Crossings:
+    crossings = Crossings()
+    crossings.edges = empty(grid.count * 24, wp.uint64, grid.masks.device)
+    crossings.starts = empty(grid.count * 24 + 1, wp.int32, grid.masks.device)
+    return crossings
+
+
+def part_of(surface: Surface, leaves: wp.array, cells: wp.array) -> Surface:
+    """Give the crossings in some `leaves`, which lie at `cells`. The part is open, and knows no leaf's neighbours."""
+    part = Grid()
+    part.count, part.cells, part.masks = len(cells), cells, empty((len(cells), 8), wp.uint64, cells.device)
+    crossings = _new_crossings(part)
+    launch(_pick_leaves_kernel, part.count, *surface, leaves, part, crossings, cost=100)
+    crossings.shares = full(scan(crossings.starts), 0, wp.float32, cells.device)
+    launch(_carry_shares_kernel, part.count, *surface, part, crossings, UNION, crossings.shares, cost=200)
+    return part, crossings
+
+
 def find_crossings(grid: Grid) -> Crossings:
     """Number the edges that change sign, each with its crossing at its inside end."""
-    device = grid.masks.device
-    crossings = Crossings()
-    crossings.edges = empty(grid.count * 24, wp.uint64, device)
-    crossings.starts = empty(grid.count * 24 + 1, wp.int32, device)
+    device, crossings = grid.masks.device, _new_crossings(grid)
     launch(_find_edges_kernel, grid.count * 8, grid, crossings.edges, crossings.starts, cost=5)
     crossings.shares = full(scan(crossings.starts), 0, wp.float32, device)
     return crossings

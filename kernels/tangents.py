@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import warp as wp
 
 from .arrays import empty, full
-from .binning import Triangles
+from .distance import Nearby, Prepared, has_area
 from .launch import OPTIONS, launch
 from .lineage import match_crossings, nearest_crossings, nearest_triangles
 from .mesher import build_vertices, quad_normal
@@ -36,15 +36,12 @@ def _outward(normal: wp.vec3, direction: wp.vec3):
 
 @wp.kernel
 def _triangle_normals_kernel(
-    first: int, points: wp.array[wp.vec3i], faces: wp.array[wp.vec3i], found: wp.array[int], normals: wp.array[wp.vec3]
+    first: int, prepared: wp.array[Prepared], found: wp.array[int], normals: wp.array[wp.vec3]
 ):
     item = first + wp.tid()
     normal = wp.vec3()
-    if found[item] >= 0:
-        face = faces[found[item]]
-        normal = wp.normalize(
-            wp.cross(wp.vec3(points[face[1]] - points[face[0]]), wp.vec3(points[face[2]] - points[face[0]]))
-        )
+    if found[item] >= 0 and has_area(prepared[found[item]]):
+        normal = prepared[found[item]].normal
     normals[item] = _outward(normal, normals[item])
 
 
@@ -167,11 +164,11 @@ def _take_planes_kernel(
     normals[quad] = way * wp.sign(distance)
 
 
-def triangle_tangents(surface: Surface, triangles: Triangles) -> Tangents:
+def triangle_tangents(surface: Surface, nearby: Nearby) -> Tangents:
     """Give the planes of the triangles on which the crossings lie."""
     points, normals = places = place_crossings(surface)
-    found = nearest_triangles(surface, places, triangles, 0, _ON_TRIANGLE)
-    launch(_triangle_normals_kernel, len(found), triangles.points, triangles.faces, found, normals)
+    found = nearest_triangles(surface, places, nearby, _ON_TRIANGLE)
+    launch(_triangle_normals_kernel, len(found), nearby.prepared, found, normals)
     return Tangents(points, normals)
 
 

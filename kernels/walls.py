@@ -8,16 +8,16 @@ clearly larger.
 import warp as wp
 
 from .arrays import collect
-from .band import Row
-from .binning import Triangles
+from .band import Band, Row
+from .distance import Nearby
 from .grid import Grid, signs_at
 from .launch import OPTIONS, launch
 from .nearest import measure_points
 from .point_tree import build_tree
 from .raster import WALL_INSIDE, WALL_OUTSIDE
-from .surface import Surface
+from .surface import Surface, part_of
 from .tangents import triangle_tangents
-from .zones import leaf_in_zone, make_zone
+from .zones import in_zone, make_zone
 
 wp.set_module_options(OPTIONS)
 
@@ -27,14 +27,15 @@ _CLEARLY = 0.02
 
 @wp.kernel
 def _flagged_cells_kernel(
-    first: int, grid: Grid, walls: wp.array[int], flag: int, starts: wp.array[int], found: wp.array[wp.vec3i]
+    first: int, grid: Grid, walls: wp.array[int], starts: wp.array[int], found: wp.array[wp.vec3i], flags: wp.array[int]
 ):
     leaf = first + wp.tid()
-    if (walls[leaf] & flag) != 0:
+    if walls[leaf] != 0:
         if found.shape[0] == 0:
             starts[leaf] = 1
         else:
             found[starts[leaf]] = grid.cells[leaf]
+            flags[starts[leaf]] = walls[leaf]
 
 
 @wp.kernel
@@ -42,44 +43,56 @@ def _leaves_in_zone_kernel(
     first: int,
     cells: wp.array[wp.vec3i],
     zone: wp.uint64,
+    zone_flags: wp.array[int],
     starts: wp.array[int],
     leaves: wp.array[int],
     found: wp.array[wp.vec3i],
+    flags: wp.array[int],
 ):
     leaf = first + wp.tid()
+    corner, box, met = wp.vec3(cells[leaf] * 8), int(0), int(0)
     if leaves.shape[0] == 0:
-        starts[leaf] = int(leaf_in_zone(zone, cells[leaf], 0.0))
+        starts[leaf] = int(in_zone(zone, corner, corner + wp.vec3(8.0)))
     elif starts[leaf] != starts[leaf + 1]:
+        query = wp.bvh_query_aabb(zone, corner, corner + wp.vec3(8.0))
+        while wp.bvh_query_next(query, box):
+            met = met | zone_flags[box]
         leaves[starts[leaf]] = leaf
         found[starts[leaf]] = cells[leaf]
+        flags[starts[leaf]] = met
 
 
 @wp.kernel
-def _deepen_kernel(first: int, leaves: wp.array[int], exact: wp.array2d[Row], side: float, values: wp.array2d[Row]):
+def _deepen_kernel(
+    first: int, leaves: wp.array[int], flags: wp.array[int], exact: wp.array2d[Row], values: wp.array2d[Row]
+):
     item = first + wp.tid()
     leaf, row = leaves[item >> 6], item & 63
     own = values[leaf, row]
     other = exact[item >> 6, row]
     for z in range(8):
-        own[z] = wp.where(own[z] * side > 0.0 and other[z] * side > own[z] * side + _CLEARLY, other[z], own[z])
+        is_near_wall = (flags[item >> 6] & wp.where(own[z] < 0.0, WALL_INSIDE, WALL_OUTSIDE)) != 0
+        own[z] = wp.where(is_near_wall and wp.abs(other[z]) > wp.abs(own[z]) + _CLEARLY, other[z], own[z])
     values[leaf, row] = own
 
 
-def remove_walls(
-    surface: Surface, triangles: Triangles, walls: wp.array, cells: wp.array, values: wp.array, width: float
-) -> None:
-    """Correct `values`, for the leaves at `cells`, in place."""
-    grid, device = surface[0], cells.device
-    for flag, side in ((WALL_INSIDE, -1.0), (WALL_OUTSIDE, 1.0)):
-        (flagged,) = collect(
-            _flagged_cells_kernel, grid.count, grid, walls, flag, dtypes=(wp.vec3i,), device=device, cost=1
-        )
-        if len(flagged) and len(surface[1].shares):
-            zone = make_zone(flagged, 8, width + _SLACK)
-            leaves, near = collect(
-                _leaves_in_zone_kernel, len(cells), cells, zone.id, dtypes=(wp.int32, wp.vec3i), device=device, cost=50
-            )
-            planes = triangle_tangents(surface, triangles)
-            tree = build_tree(grid.cells, surface[1].starts[::24], planes.points, planes.normals)
-            exact = measure_points(tree, near, signs_at(near, grid), width)
-            launch(_deepen_kernel, len(leaves) * 64, leaves, exact, side, values, cost=3)
+def _leaves_near(cells: wp.array, others: wp.array, flags: wp.array, margin: float) -> list[wp.array]:
+    """Give the numbers and cells of the leaves near `others`, and for each the `flags` of all those near it."""
+    zone, dtypes = make_zone(others, 8, margin), (wp.int32, wp.vec3i, wp.int32)
+    return collect(
+        _leaves_in_zone_kernel, len(cells), cells, zone.id, flags, dtypes=dtypes, device=cells.device, cost=50
+    )
+
+
+def remove_walls(surface: Surface, nearby: Nearby, walls: wp.array, band: Band) -> None:
+    """Correct, in place, a band that was measured from the triangles `nearby`."""
+    grid, dtypes = surface[0], (wp.vec3i, wp.int32)
+    flagged = collect(_flagged_cells_kernel, grid.count, grid, walls, dtypes=dtypes, device=walls.device, cost=1)
+    if len(flagged[0]) == 0:
+        return
+    leaves, cells, flags = _leaves_near(band.grid.cells, flagged[0], flagged[1], band.width + _SLACK)
+    part = part_of(surface, *_leaves_near(grid.cells, cells, flags, band.width + 1)[:2])
+    planes = triangle_tangents(part, nearby)
+    tree = build_tree(part[0].cells, part[1].starts[::24], planes.points, planes.normals)
+    exact = measure_points(tree, cells, signs_at(cells, grid), band.width)
+    launch(_deepen_kernel, len(leaves) * 64, leaves, flags, exact, band.values, cost=3)

@@ -15,12 +15,6 @@ def in_zone(zone: wp.uint64, low: wp.vec3, high: wp.vec3):
     return wp.bvh_query_next(query, box)
 
 
-@wp.func
-def leaf_in_zone(zone: wp.uint64, cell: wp.vec3i, margin: float):
-    corner = wp.vec3(cell * 8)
-    return in_zone(zone, corner - wp.vec3(margin), corner + wp.vec3(8.0 + margin))
-
-
 @wp.kernel
 def _make_boxes_kernel(
     first: int, cells: wp.array[wp.vec3i], side: int, margin: float, lows: wp.array[wp.vec3], highs: wp.array[wp.vec3]

@@ -1,6 +1,5 @@
 """Fill the Blender data of a result."""
 
-import ctypes
 import math
 import zlib
 from dataclasses import replace
@@ -11,7 +10,7 @@ import numpy as np
 
 from ..backend.looks import IS_FLAT, Layer
 from ..backend.outputs import Output, PolygonMesh
-from .bulk import read_values
+from .bulk import read_values, view_values, write_new_columns
 from .drilling import drill, drills_for, groups_at_holes
 from .looks import carried_attributes, read_attribute, write_looks
 from .volume_files import point_at
@@ -25,20 +24,24 @@ _OPTICAL_DEPTH = 12  # Across the longest side, so that a fog of any size looks 
 def fill_mesh(owner: bpy.types.Object, made: Output) -> None:
     """Replace the geometry of an object's mesh by that at `made.positions`. Its material slots stay as they are."""
     mesh, faces = owner.data, made.faces
-    mesh.clear_geometry()
+    if mesh.vertices or carried_attributes(
+        mesh
+    ):  # Clearing leaves empty columns behind, and those are slower to grow than new ones.
+        mesh.clear_geometry()
     mesh.vertices.add(len(made.positions))
     mesh.loops.add(faces.size)
     mesh.polygons.add(len(faces))
-    mesh.attributes["position"].data.foreach_set("vector", made.positions.ravel())
-    if len(faces):
-        _set_face_starts(mesh.polygons, np.arange(0, faces.size, faces.shape[1], dtype=np.int32))
-        mesh.attributes[".corner_vert"].data.foreach_set("value", faces.ravel())
+    columns = {"position": ("vector", made.positions), ".corner_vert": ("value", faces)}
+    if not isinstance(made, PolygonMesh):
+        mesh.edges.add(len(made.edge_vertices))  # Three times faster than letting Blender find them.
+        columns |= {".edge_verts": ("value", made.edge_vertices), ".corner_edge": ("value", made.corner_edges)}
+    starts = np.arange(0, faces.size, faces.shape[1], dtype=np.int32)
+    write_new_columns(
+        (mesh.polygons, "loop_start", starts),
+        *((mesh.attributes[name].data, *column) for name, column in columns.items() if column[1].size),
+    )
     if isinstance(made, PolygonMesh):
         mesh.update(calc_edges=True)
-    else:
-        mesh.edges.add(len(made.edge_vertices))  # Three times faster than letting Blender find them.
-        mesh.attributes[".edge_verts"].data.foreach_set("value", made.edge_vertices.ravel())
-        mesh.attributes[".corner_edge"].data.foreach_set("value", made.corner_edges)
     write_looks(mesh, made)
     write_groups(owner, made.looks)
     if isinstance(made, PolygonMesh) and len(made.holes):
@@ -59,25 +62,13 @@ def shaded(made: Output, is_flat: bool) -> Output:
     return replace(made, looks=replace(made.looks, layers=made.looks.layers | {IS_FLAT: layer}))
 
 
-def _set_face_starts(polygons: bpy.types.MeshPolygons, starts: np.ndarray) -> None:
-    """Copy straight into the array that the polygons point to, since `loop_start` is set a face at a time.
-
-    Blender has stored faces that way since 3.6. Their addresses show whether it still does.
-    """
-    first, last = polygons[0].as_pointer(), polygons[len(starts) - 1].as_pointer()
-    if last - first == starts.nbytes - starts.itemsize:
-        ctypes.memmove(first, starts.ctypes.data, starts.nbytes)
-    else:
-        polygons.foreach_set("loop_start", starts)
-
-
 def fingerprint(result: bpy.types.Object) -> str:
     """Give text that changes when someone models, sculpts, unwraps or paints a mesh."""
     if not isinstance(data := result.data, bpy.types.Mesh) or not data.vertices:
         return ""
     if data.is_editmode or any(each.type == "MULTIRES" for each in result.modifiers):
         return "unknown"
-    found = zlib.adler32(read_values(data.attributes["position"].data, "vector", np.float32, 3).data)
+    found = zlib.adler32(view_values(data.attributes["position"].data, "vector", np.float32, 3).data)
     for attribute in sorted(carried_attributes(data), key=lambda each: each.name):
         if attribute.name != IS_FLAT:
             found = zlib.adler32(read_attribute(attribute).data, zlib.adler32(attribute.name.encode(), found))

@@ -80,7 +80,8 @@ def _fill_mesh(result: bpy.types.Object, output: Output, follows_shading: bool) 
     result.shape_key_clear()
     result.vertex_groups.clear()
     if before.get("materials", "[]") != given["materials"]:
-        mesh.clear_geometry()  # Removing a slot would renumber every face.
+        if mesh.vertices:
+            mesh.clear_geometry()  # Removing a slot would renumber every face.
         write_materials(mesh, looks.materials, json.loads(before.get("materials", "[]")))
     fill_mesh(result, output)
     return dict(given)

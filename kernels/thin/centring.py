@@ -8,11 +8,11 @@ import warp as wp
 
 from ..arrays import collect
 from ..band import larger, smaller
-from ..binning import MAX_COORDINATE, UNIT, Triangles, bin_triangles, members_between, to_voxels
+from ..binning import MAX_COORDINATE, UNIT, Triangles, to_voxels
 from ..bits import bit_of
 from ..cells import case_at, split_cells
-from ..distance import Prepared, frame_of, prepare, squared_distance
-from ..grid import Grid, cell_of, find, keys_of, sample_below
+from ..distance import Nearby, Prepared, frame_of, has_area, index_triangles, members_at, squared_distance
+from ..grid import Grid, cell_of, find, sample_below
 from ..launch import OPTIONS, launch
 from .pieces import CAP, THICKEST, Pieces, kind_of, middle_of, normal_of
 from .suspects import LANES, Batch, Suspects
@@ -36,12 +36,9 @@ _MOST_ZOOM = 8
 class _Walls:
     """The triangles near suspects, sorted into bins."""
 
-    prepared: wp.array[Prepared]
+    nearby: Nearby
     zoom: int  # Bins to a leaf's side.
     faces: wp.array[int]  # Their numbers in the whole mesh.
-    keys: wp.array[wp.int64]
-    starts: wp.array[int]
-    members: wp.array[int]
 
 
 @wp.struct
@@ -80,7 +77,7 @@ def _widened(low: wp.vec3, high: wp.vec3, least: wp.vec3, most: wp.vec3):
 @wp.func
 def _column_of(walls: _Walls, search: _Search, column: int):
     cell = search.corner + wp.vec3i(column // search.size[1], column % search.size[1], 0)
-    return members_between(walls.keys, walls.starts, walls.members, cell, search.size[2])
+    return members_at(walls.nearby, cell, search.size[2])
 
 
 @wp.func
@@ -88,7 +85,7 @@ def _meets(search: _Search, triangle: Prepared):
     """Tell whether a triangle with some area may touch the box. Also gives the box's origin in its frame."""
     corner = to_voxels(search.origin * UNIT - triangle.start)
     gaps = wp.abs(triangle.middle - corner - search.middle) - triangle.half - search.half
-    return larger(larger(gaps[0], gaps[1]), larger(gaps[2], 1e-5 - triangle.left[1] * triangle.left[2])) <= 0.0, corner
+    return larger(larger(gaps[0], gaps[1]), gaps[2]) <= 0.0 and has_area(triangle), corner
 
 
 @wp.func
@@ -110,9 +107,9 @@ def _cast(walls: _Walls, origin: wp.vec3i, starts: _Points, ways: _Points, sign:
     for column in range(search.size[0] * search.size[1]):
         member, stop = _column_of(walls, search, column)
         while member < stop:
-            wall = walls.members[member] + 0
+            wall = walls.nearby.members[member] + 0
             member += 1
-            triangle = walls.prepared[wall]
+            triangle = walls.nearby.prepared[wall]
             is_near, corner = _meets(search, triangle)
             if not is_near:
                 continue
@@ -145,9 +142,9 @@ def _nearest_walls(walls: _Walls, origin: wp.vec3i, points: _CornerPoints, reach
     for column in range(search.size[0] * search.size[1]):
         member, stop = _column_of(walls, search, column)
         while member < stop:
-            wall = walls.members[member] + 0
+            wall = walls.nearby.members[member] + 0
             member += 1
-            triangle = walls.prepared[wall]
+            triangle = walls.nearby.prepared[wall]
             is_near, corner = _meets(search, triangle)
             if not is_near:
                 continue
@@ -177,7 +174,7 @@ def _leave_rims(walls: _Walls, origin: wp.vec3i, pieces: Pieces, batch: Batch, c
             reaches[lane] = 0.0
             if nearest[lane] < 0:
                 continue
-            rim, clearance = walls.prepared[nearest[lane]], clearances[lane // 3]
+            rim, clearance = walls.nearby.prepared[nearest[lane]], clearances[lane // 3]
             p = wp.vec3(points[lane], points[_CORNERS + lane], points[2 * _CORNERS + lane])
             depth = -wp.dot(to_voxels(origin * UNIT - rim.start) + p, rim.normal)
             if depth >= -0.1 * clearance:
@@ -228,7 +225,7 @@ def _centre_pieces_kernel(
     for lane in range(batch.count):
         item, clearance, facing = batch.members[lane], 0.5 * depths[lane], float(0.0)
         if hits[lane] >= 0:
-            facing = -wp.dot(walls.prepared[hits[lane]].normal, _at(normals, lane))
+            facing = -wp.dot(walls.nearby.prepared[hits[lane]].normal, _at(normals, lane))
         missed = missed | (int(facing < _GRAZING) << lane)
         if facing < wp.where((batch.remote >> lane) & 1 != 0, _GRAZING, _PARALLEL):
             continue
@@ -277,10 +274,8 @@ def centre_pieces(triangles: Triangles, pieces: Pieces, suspects: Suspects, grid
     near = triangles.with_faces(faces)
     farthest = max(-near.low.min(), near.high.max()) + 8
     walls.zoom = max(int(min((suspects.crowding / _FEW) ** 0.5, _MOST_ZOOM, MAX_COORDINATE / farthest)), 1)
-    bins = bin_triangles(near, 2 / UNIT, walls.zoom)
-    walls.prepared, walls.keys = prepare(near), keys_of(bins.cells)
-    walls.starts, walls.members = bins.starts, bins.members
-    cost = 2000 + 40 * len(bins.members) / len(bins.cells)
+    walls.nearby = nearby = index_triangles(near, 2 / UNIT, walls.zoom)
+    cost = 2000 + 40 * len(nearby.members) / len(nearby.cells)
     launch(
         _centre_pieces_kernel,
         len(suspects.batches),

@@ -5,10 +5,10 @@ import math
 import warp as wp
 
 from ..band import Band, Row, make_band, smaller, surface_of
-from ..binning import Bins, Triangles, bin_triangles
+from ..binning import Triangles
 from ..bits import NONE, ONE, bit_of, lowest_bit
 from ..cells import corners_of_cells, split_cells
-from ..distance import measure
+from ..distance import Nearby, index_triangles, measure
 from ..grid import Grid, find, new_masks, with_masks
 from ..launch import OPTIONS, launch
 from ..surface import Surface
@@ -69,16 +69,16 @@ def _add_sheath_kernel(
 def sheath_surface(middles: Triangles) -> Surface:
     """Give the surface around `middles`, with samples added where it would otherwise fall apart."""
     device, width = middles.faces.device, 1.0 + _BRIDGE - RADIUS
-    bins = bin_triangles(middles, _BRIDGE + math.sqrt(3))  # Every cell with an inside corner must be stored.
-    distances = measure(middles, bins, bins.cells, new_masks(len(bins.cells), device), RADIUS + width)
-    band = make_band(bins.cells, distances, width, RADIUS)
+    nearby = index_triangles(middles, _BRIDGE + math.sqrt(3))  # Every cell with an inside corner must be stored.
+    distances = measure(nearby, nearby.cells, new_masks(len(nearby.cells), device), RADIUS + width)
+    band = make_band(nearby.cells, distances, width, RADIUS)
     masks = wp.clone(band.grid.masks)
     launch(_bridge_kernel, band.grid.count * 8, band.grid, *split_cells(band.grid), band.values, masks, cost=50)
     return surface_of(Band(with_masks(band.grid, masks), band.values, width))
 
 
-def add_sheath(band: Band, middles: Triangles, bins: Bins, sheath: Grid) -> None:
-    """Unite `band`, in place, with the sheath around `middles`. It must hold all the leaves of their `bins`."""
-    cells = bins.cells
-    distances = measure(middles, bins, cells, new_masks(len(cells), cells.device), band.width + RADIUS)
+def add_sheath(band: Band, middles: Nearby, sheath: Grid) -> None:
+    """Unite `band`, in place, with the sheath around `middles`. It must hold the leaves of all their bins."""
+    cells = middles.cells
+    distances = measure(middles, cells, new_masks(len(cells), cells.device), band.width + RADIUS)
     launch(_add_sheath_kernel, len(cells) * 8, cells, distances, sheath, band.grid, band.values, cost=80)
