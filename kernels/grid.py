@@ -2,6 +2,7 @@
 
 Leaves are sorted by (x, y, z), so each column along z is a run. No sign changes inside the closed box of
 a missing leaf; it therefore has the sign of the first sample of the next stored leaf in its column.
+Leaves are found by bisection, which is faster than building and walking a NanoVDB tree over them.
 Arrays over leaves end with two constant ones, outside and then inside, which stand for all missing leaves.
 """
 
@@ -14,7 +15,6 @@ from .launch import OPTIONS, launch
 wp.set_module_options(OPTIONS)
 
 UNION, INTERSECTION, DIFFERENCE = 0, 1, 2
-_MOST_INDEXED = (1 << 22) - 1  # Warp numbers voxels in 32 bits. Larger grids are searched by key alone.
 _KEY_BIAS = 1 << 20
 _RUN = 32
 
@@ -26,8 +26,6 @@ class Grid:
     count: int
     cells: wp.array[wp.vec3i]  # Each leaf's first sample, divided by 8.
     keys: wp.array[wp.int64]  # The cells as sortable numbers.
-    index: wp.uint64  # The NanoVDB index grid over the leaves.
-    slots: wp.array[int]  # From NanoVDB's leaf order to ours.
     masks: wp.array2d[wp.uint64]  # [leaf, slab]: the samples that are inside.
     near: wp.array2d[int]  # [leaf, 27]: the neighbours, see `neighbour`.
 
@@ -49,16 +47,6 @@ def sample_below(p: wp.vec3):
 
 
 @wp.func
-def _rank(grid: Grid, cell: wp.vec3i):
-    """Give the first stored leaf at or after `cell`, or the last leaf."""
-    if grid.index != wp.uint64(0):
-        voxel = wp.volume_lookup_index(grid.index, cell[0] * 8, cell[1] * 8, cell[2] * 8)
-        if voxel >= 0:
-            return grid.slots[voxel >> 9]
-    return wp.lower_bound(grid.keys, key_of(cell))
-
-
-@wp.func
 def _leaf_at_rank(grid: Grid, rank: int, key: wp.int64):
     found = grid.keys[rank]
     if found == key:
@@ -73,7 +61,7 @@ def find(grid: Grid, cell: wp.vec3i):
     """Give the leaf at `cell`, or the constant leaf with its sign."""
     if grid.count == 0:
         return 0
-    return _leaf_at_rank(grid, _rank(grid, cell), key_of(cell))
+    return _leaf_at_rank(grid, wp.lower_bound(grid.keys, key_of(cell)), key_of(cell))
 
 
 @wp.func
@@ -82,9 +70,9 @@ def sign_at(grid: Grid, sample: wp.vec3i):
     return bit_of(grid.masks[find(grid, cell_of(sample)), sample[0] & 7], (sample[1] & 7) * 8 + (sample[2] & 7))
 
 
-@wp.func(inline=True)  # A call would copy the whole struct.
+@wp.func
 def home_at(grid: Grid, cell: wp.vec3i):
-    """Give a cell and its leaf, from which `find_from` reaches those around it without walking the tree."""
+    """Give a cell and its leaf, from which `find_from` reaches those around it without a search."""
     return wp.vec4i(cell[0], cell[1], cell[2], find(grid, cell))
 
 
@@ -93,7 +81,7 @@ def is_near(home: wp.vec4i, cell: wp.vec3i):
     return wp.max(wp.abs(cell - wp.vec3i(home[0], home[1], home[2]))) <= 1
 
 
-@wp.func(inline=True)
+@wp.func
 def find_from(grid: Grid, home: wp.vec4i, cell: wp.vec3i):
     if home[3] < grid.count and is_near(home, cell):
         return grid.near[home[3], (cell[0] - home[0]) * 9 + (cell[1] - home[1]) * 3 + cell[2] - home[2] + 13]
@@ -129,13 +117,6 @@ def face_corners(grid: Grid, leaf: int, x: int):
 def _leaf_corners_kernel(first: int, cells: wp.array[wp.vec3i], corners: wp.array[wp.vec3i]):
     leaf = first + wp.tid()
     corners[leaf] = cells[leaf] * 8
-
-
-@wp.kernel
-def _map_slots_kernel(first: int, index: wp.uint64, corners: wp.array[wp.vec3i], slots: wp.array[int]):
-    leaf = first + wp.tid()
-    corner = corners[leaf]
-    slots[wp.volume_lookup_index(index, corner[0], corner[1], corner[2]) >> 9] = leaf
 
 
 @wp.kernel
@@ -252,14 +233,7 @@ def make_grid(cells: wp.array, masks: wp.array) -> Grid:
     count, device = len(cells), cells.device
     grid = Grid()
     grid.count, grid.cells, grid.masks = count, cells, masks
-    grid.keys, grid.slots = keys_of(cells), empty(count, wp.int32, device)
-    grid.near = empty((count, 27), wp.int32, device)
-    if 0 < count <= _MOST_INDEXED:
-        corners = corners_of(cells)
-        volume = wp.Volume.allocate_by_tiles(corners, 1.0, bg_value=None, device=device)
-        grid.index = volume.id
-        grid.keys.indexed_by = volume  # The struct holds only its address.
-        launch(_map_slots_kernel, count, volume.id, corners, grid.slots)
+    grid.keys, grid.near = keys_of(cells), empty((count, 27), wp.int32, device)
     launch(_find_neighbours_kernel, -(-count // _RUN) * 9, grid, grid.near, cost=8 * _RUN)
     return grid
 

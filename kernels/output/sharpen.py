@@ -238,7 +238,7 @@ def _quad_box(work: _Work, positions: wp.array[wp.vec3], quad: int):
     return lowest(low, positions[work.corners[quad * 4 + 3]]), highest(high, positions[work.corners[quad * 4 + 3]])
 
 
-@wp.func(inline=True)
+@wp.func
 def _test_edges(
     crossings: Crossings,
     work: _Work,

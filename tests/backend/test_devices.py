@@ -77,13 +77,6 @@ def test_large_arrays_keep_their_memory(monkeypatch):
     assert kept
 
 
-def test_a_grid_too_large_to_index_gives_the_same(monkeypatch, device):
-    expected = everything(device)
-    monkeypatch.setattr(kernels.grid, "_MOST_INDEXED", 0)
-    for found, wanted in zip(everything(device), expected, strict=True):
-        assert np.array_equal(found, wanted)
-
-
 def test_read_backs_are_few_and_do_not_grow_with_the_job(device):
     counts = []
     for size in (0.05, 0.005):
