@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, get_args
 
@@ -60,7 +60,8 @@ class LevelSet:
     lattice: Lattice
     half_width: float = 3.0
     repairs: Repairs = field(default_factory=Repairs)
-    _given: Band | None = None  # Values that came from outside or from a solver, and are read out as they are.
+    _given: Band | None = None  # Values that came from outside, and are read out as they are.
+    _solve: Callable[[], Band] | None = None  # Gives the values in place of the body, once they are read.
     _exterior: Exterior | None = None
 
     def __post_init__(self) -> None:
@@ -233,7 +234,7 @@ class LevelSet:
 
     @cached_property
     def _band(self) -> Band:
-        return self._given or self.body.band(self.half_width)
+        return self._given or (self._solve() if self._solve else self.body.band(self.half_width))
 
     @property
     def bytes(self) -> int:
@@ -363,8 +364,8 @@ class LevelSet:
             if as_choice(destaircase, "destaircase", get_args(Destaircase)) == "none"
             else self.smooth(destaircase, passes)
         )
-        solved = smooth.redistance(start.body, width, order, None if rebuild else self._band)
-        return LevelSet(start.body, self.lattice, width, self.repairs, solved)
+        solve = partial(smooth.redistance, start.body, width, order, None if rebuild else self._band.grid.cells)
+        return LevelSet(start.body, self.lattice, width, self.repairs, _solve=solve)
 
     def union(self, *operands: Any, blend: float = 0, profile: str = "round", clearance: float = 0) -> "LevelSet":
         """Add `operands`: level sets on any lattice, or shapes as dicts such as {"type": "sphere", "radius": 2}.

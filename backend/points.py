@@ -15,6 +15,7 @@ from .errors import VoxelsmithError
 from .occupancy.arrays import require_dense
 from .occupancy.cubes import grouped
 
+_FITS_IN_CACHE = 100_000  # Points.
 _METHODS = {"mean": groups.MEAN, "min": groups.MIN, "max": groups.MAX, "sum": groups.SUM}
 
 
@@ -67,7 +68,8 @@ def pool(
     given, listed = as_points(points, "points"), as_array(values, "values", "fiub")
     if listed.shape[:1] != (len(given),):
         raise VoxelsmithError(f"Expected values for each of {len(given)} points, got shape {listed.shape}")
-    found = _group(given, voxel_size, origin, device)
+    size, corner, box = lattice_for(given, voxel_size, origin)
+    found = grouped(cells_of(given, corner, size, choose_device(device)[0]), box)
     return pooled(found, listed, as_choice(method, "method", _METHODS)), read_back(groups.group_numbers(found)).copy()
 
 
@@ -77,12 +79,18 @@ def down_sample(
 ) -> np.ndarray:
     """Give the mean of the points in each voxel, in the order of `pool`."""
     given = as_points(points, "points")
-    return pooled(_group(given, voxel_size, origin, device), given, "mean")
-
-
-def _group(points: np.ndarray, voxel_size: Any, origin: Any, device: DeviceName) -> Bins:
-    size, corner, box = lattice_for(points, voxel_size, origin)
-    return grouped(cells_of(points, corner, size, choose_device(device)[0]), box)
+    (size, corner, box), chosen = lattice_for(given, voxel_size, origin), choose_device(device)[0]
+    if chosen.is_cuda or (count := np.prod(box[1] - box[0] + 1)) > len(given) / 4:
+        return pooled(grouped(cells_of(given, corner, size, chosen), box), given, "mean")
+    # With many points to a cell, adding them up in a dense array is faster than a CPU's sort.
+    totals, (_, rows, layers) = np.zeros((4, int(count))), (box[1] - box[0] + 1).astype(int)
+    for part in np.array_split(given, len(given) // max(_FITS_IN_CACHE, 2 * int(count)) + 1):
+        x, y, z = read_back(cells_of(part, corner, size, chosen)).T
+        keys = ((x - int(box[0, 0])) * rows + (y - int(box[0, 1]))) * layers + (z - int(box[0, 2]))
+        for total, weights in zip(totals, (*part.T, None), strict=True):
+            total += np.bincount(keys, weights, len(total))
+    totals = totals[:, totals[3] > 0]
+    return (totals[:3] / totals[3]).T.astype(np.float32 if given.dtype == np.float32 else float, order="C")
 
 
 def lattice_points(shape: Any, bounds: Any) -> np.ndarray:

@@ -25,7 +25,7 @@ from .volumes import Candidate, FloatGrid, UnusableGrid
 
 GRID_NAME = "surface"
 _BLOCK = 2  # Leaves along a side of one copy: half the time of single leaves, and less than larger blocks.
-_BATCH = 512
+_BATCH = 128
 _FINEST = 1.5e-5  # Its transforms count as singular below this.
 _FAR = 2.0**80  # A step so long that the transform's translation does not round it.
 

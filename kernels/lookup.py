@@ -3,8 +3,8 @@
 import warp as wp
 
 from .arrays import empty
-from .band import Band, Row
-from .grid import Grid, cell_of, find, find_from, home_at
+from .band import Band, Row, value_near
+from .grid import Grid, cell_of, find
 from .launch import OPTIONS, launch
 
 wp.set_module_options(OPTIONS)
@@ -15,17 +15,22 @@ def interpolate(grid: Grid, values: wp.array2d[Row], p: wp.vec3d):
     """Give the trilinear gradient and, last, the value."""
     base = wp.vec3i(int(wp.floor(p[0])), int(wp.floor(p[1])), int(wp.floor(p[2])))
     t = wp.vec3(p - wp.vec3d(base))
-    result, home = wp.vec4(), home_at(grid, cell_of(base))
-    corner = int(0)
-    while corner < 8:
-        step = wp.vec3i(corner >> 2, (corner >> 1) & 1, corner & 1)
-        sign = wp.vec3(step) * 2.0 - wp.vec3(1.0)
-        w = wp.vec3(0.5) + wp.cw_mul(sign, t - wp.vec3(0.5))
-        weights = wp.vec4(sign[0] * w[1] * w[2], w[0] * sign[1] * w[2], w[0] * w[1] * sign[2], w[0] * w[1] * w[2])
-        at = base + step
-        result += weights * values[find_from(grid, home, cell_of(at)), (at[0] & 7) * 8 + (at[1] & 7)][at[2] & 7]
-        corner += 1
-    return result
+    leaf, v = find(grid, cell_of(base)), Row()
+    for corner in range(8):
+        at = wp.vec3i((base[0] & 7) + (corner >> 2), (base[1] & 7) + ((corner >> 1) & 1), (base[2] & 7) + (corner & 1))
+        if leaf < grid.count:
+            v[corner] = value_near(grid, values, leaf, at[0], at[1], at[2])
+        else:
+            v[corner] = values[find(grid, cell_of(base) + cell_of(at)), (at[0] & 7) * 8 + (at[1] & 7)][at[2] & 7]
+    low, high = wp.vec4(v[0], v[1], v[2], v[3]), wp.vec4(v[4], v[5], v[6], v[7])
+    weights = wp.vec4((1.0 - t[1]) * (1.0 - t[2]), (1.0 - t[1]) * t[2], t[1] * (1.0 - t[2]), t[1] * t[2])
+    face = wp.lerp(low, high, t[0])
+    return wp.vec4(
+        wp.dot(high - low, weights),
+        wp.lerp(face[2] - face[0], face[3] - face[1], t[2]),
+        wp.lerp(face[1] - face[0], face[3] - face[2], t[1]),
+        wp.dot(face, weights),
+    )
 
 
 @wp.kernel

@@ -1,7 +1,6 @@
 """Read and write vertex groups. Python has no bulk access to them, but geometry nodes can read them."""
 
 from collections.abc import Sequence
-from itertools import pairwise
 
 import bpy
 import numpy as np
@@ -41,10 +40,15 @@ def write_groups(owner: bpy.types.Object, looks: Looks) -> None:
         if layer.members is not None:
             group = owner.vertex_groups.get(name) or owner.vertex_groups.new(name=name)
             levels = np.rint(layer.values[:, 0].clip(0, 1) * _LEVELS).astype(np.uint16)
-            members, ends = layer.members[levels.argsort(kind="stable")].tolist(), np.bincount(levels).cumsum().tolist()
-            for level, (start, end) in enumerate(pairwise(ends), 1):
-                if end > start:
-                    group.add(members[start:end], level / _LEVELS, "REPLACE")
+            members, ends = layer.members[levels.argsort(kind="stable")].tolist(), np.bincount(levels).cumsum()
+            used, add = (
+                np.flatnonzero(np.diff(ends)) + 1,
+                group.add,
+            )  # Looking the method up takes longer than calling it.
+            for weight, start, end in zip(
+                *(each.tolist() for each in (used / _LEVELS, ends[used - 1], ends[used])), strict=True
+            ):
+                add(members[start:end], weight, "REPLACE")
 
 
 def _stored_name(group: bpy.types.VertexGroup) -> str:

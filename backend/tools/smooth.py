@@ -1,5 +1,7 @@
 """Smoothing, and redistancing."""
 
+import warp as wp
+
 from ...kernels import godunov
 from ...kernels.band import Band, make_band, new_values, shift_values
 from ...kernels.formulas import mix
@@ -43,10 +45,12 @@ def smooth(body: Body, method: str, iterations: int, mask: Mask | None = None) -
     return body
 
 
-def redistance(body: Body, width: float, order: int, same_leaves_as: Band | None) -> Band:
-    """Solve for distances, starting from those to the crossings, so that a few steps settle any width."""
-    if same_leaves_as is None:
+def redistance(body: Body, width: float, order: int, cells: wp.array | None) -> Band:
+    """Solve for distances, starting from those to the crossings, so that a few steps settle any width.
+
+    The band keeps to the leaves at `cells`, if those are given and hold the surface.
+    """
+    if cells is None:
         return godunov.solve(body.band(width), order, _SOLVER_STEPS)
-    cells = same_leaves_as.grid.cells
     start = Band(make_grid(cells, signs_at(cells, body.grid)), body.distances(cells, width), width)
     return godunov.solve(body.band(width) if has_leaks(start.grid) else start, order, _SOLVER_STEPS)

@@ -27,6 +27,15 @@ def test_pooling(device, method, dtype):
         assert np.array_equal(pool(POINTS, values, 0.9, method, origin=(0, 0, 0), device=device)[0], found)
 
 
+@pytest.mark.parametrize("size", [0.01, 0.2])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_down_sampling_is_pooling_however_crowded_the_cells(size, dtype):
+    points = np.random.default_rng(0).uniform(size=(250_000, 3)).astype(dtype)
+    found, expected = down_sample(points, size, device="cpu"), pool(points, points, size)[0]
+    assert found.dtype == expected.dtype
+    assert np.allclose(found, expected, rtol=0, atol=1e-7)
+
+
 def test_down_sampling_is_open3ds():
     open3d = pytest.importorskip("open3d", exc_type=ImportError)
     theirs = np.asarray(open3d.geometry.PointCloud(open3d.utility.Vector3dVector(POINTS)).voxel_down_sample(0.4).points)
