@@ -16,6 +16,7 @@ DeviceName: TypeAlias = str | wp.Device | None
 _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")
 _OLDEST_ARCHITECTURE = 75
+_POOLED_BYTES = 1 << 30
 
 
 @cache
@@ -81,6 +82,8 @@ def run_with_fallback(
     device, note = choose_device(name)
     if device.is_cuda:
         try:
+            if device.is_mempool_enabled:  # By default CUDA gives freed memory back at every read-back.
+                wp.set_mempool_release_threshold(device, max(wp.get_mempool_release_threshold(device), _POOLED_BYTES))
             return job(device), device, note
         except VoxelsmithError as error:
             if not isinstance(error, TooLargeError):

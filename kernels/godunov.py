@@ -9,7 +9,7 @@ import warp as wp
 from .band import SMALLEST, Band, Row, larger, new_values, smaller
 from .grid import Grid
 from .launch import OPTIONS, launch
-from .window import FIRST, LANES, Lanes, X, Y, Z, store_slab, window_at
+from .window import FIRST, LANES, WINDOW, X, Y, Z, fill_window, store_slab
 
 wp.set_module_options(OPTIONS)
 
@@ -35,8 +35,9 @@ def _upwind_square(side: float, far_back: float, back: float, own: float, ahead:
 @wp.kernel
 def _speeds_kernel(first: int, grid: Grid, values: wp.array2d[Row], speeds: wp.array2d[Row]):
     slab = first + wp.tid()
-    w = window_at(grid, values, slab >> 3, slab & 7, True)
-    lanes = Lanes()
+    w = wp.zeros(WINDOW, dtype=float)
+    fill_window(w, grid, values, slab >> 3, slab & 7, True)
+    lanes = wp.zeros(LANES, dtype=float)
     for lane in range(LANES):
         i = FIRST + lane
         x, y, z = w[i + X] - w[i - X], w[i + Y] - w[i - Y], w[i + Z] - w[i - Z]
@@ -60,8 +61,9 @@ def _stage_kernel(
 ):
     slab = first + wp.tid()
     leaf, x = slab >> 3, slab & 7
-    w = window_at(grid, values, leaf, x, True)
-    slopes = Lanes()
+    w = wp.zeros(WINDOW, dtype=float)
+    fill_window(w, grid, values, leaf, x, True)
+    slopes = wp.zeros(LANES, dtype=float)
     for lane in range(LANES):
         i = FIRST + lane
         side = wp.where(w[i] < 0.0, -1.0, 1.0)

@@ -51,7 +51,9 @@ def _nearest_crossings_kernel(
         least = wp.min(least, found[index])
     if least == 0:
         return
-    _squares, owners = nearest_in_leaf(tree, wp.vec3(grid.cells[leaf] * 8), x_start, x_stop, reach)
+    squares = wp.zeros(512, dtype=float)
+    owners = wp.zeros(512, dtype=int)
+    nearest_in_leaf(squares, owners, tree, wp.vec3(grid.cells[leaf] * 8), x_start, x_stop, reach)
     for slot in range(x_start * 3, x_stop * 3):
         edges = crossings.edges[leaf * 24 + slot]
         for index in range(crossings.starts[leaf * 24 + slot], crossings.starts[leaf * 24 + slot + 1]):

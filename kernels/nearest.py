@@ -27,7 +27,6 @@ from .surface import Surface, place_crossings
 
 wp.set_module_options(OPTIONS)
 
-_LeafFloats, _LeafInts = wp.types.vector(512, wp.float32), wp.types.vector(512, wp.int32)
 _FAR = 1e20
 _BATCH = 64
 _Batch = wp.types.vector(_BATCH, wp.int32)
@@ -86,16 +85,27 @@ def _may_win(contest: _Contest, middle: wp.vec3, size: wp.vec3):
     return int(larger(least - 2.0 * lead - contest.bound, apart - contest.reach * contest.reach) <= 0.0)
 
 
-@wp.func
-def nearest_in_leaf(tree: PointTree, origin: wp.vec3, x_start: int, x_stop: int, reach: float):
-    """Give each sample's squared distance from its nearest point, and that point's number."""
-    squares, owners, stack, batch = _LeafFloats(_FAR), _LeafInts(), Stack(), _Batch()
+@wp.func(inline=True)
+def nearest_in_leaf(
+    squares: wp.array[float],
+    owners: wp.array[int],
+    tree: PointTree,
+    origin: wp.vec3,
+    x_start: int,
+    x_stop: int,
+    reach: float,
+):
+    """Set each sample's squared distance from its nearest point, and that point's number, in local arrays."""
+    stack, batch = Stack(), _Batch()
+    for x in range(x_start, x_stop):
+        for lane in range(64):
+            squares[(x & 7) * 64 + lane] = _FAR
     contest = _Contest()
     contest.half = wp.vec3(0.5 * float(x_stop - x_start - 1), 3.5, 3.5)
     contest.centre = origin + contest.half + wp.vec3(float(x_start), 0.0, 0.0)
     champion = nearest_point(tree, contest.centre, reach + wp.length(contest.half))
     if champion < 0:
-        return squares, owners
+        return
     contest.champion = tree.points[champion]
     contest.bound = wp.length_sq(contest.champion - contest.centre) * 1.00001 + 0.001
     contest.reach = reach
@@ -127,7 +137,6 @@ def nearest_in_leaf(tree: PointTree, origin: wp.vec3, x_start: int, x_stop: int,
                         square, at = dy * dy + dz * dz + across, (x & 7) * 64 + lane
                         owners[at] = wp.where(square < squares[at], rival, owners[at])
                         squares[at] = smaller(square, squares[at])
-    return squares, owners
 
 
 @wp.kernel
@@ -146,7 +155,9 @@ def _measure_kernel(
 ):
     leaf, x_start, x_stop = owned_slabs(first + wp.tid(), span)
     origin, reach = wp.vec3(cells[leaf] * 8), wp.abs(level) + width + disc
-    squares, owners = nearest_in_leaf(tree, origin, x_start, x_stop, reach)
+    squares = wp.zeros(512, dtype=float)
+    owners = wp.zeros(512, dtype=int)
+    nearest_in_leaf(squares, owners, tree, origin, x_start, x_stop, reach)
     inner = larger(wp.abs(level) - width, 0.0)
     for x in range(x_start, x_stop):
         heights, slab, in_band = Slab(), Slab(), wp.uint64(NONE)

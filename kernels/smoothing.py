@@ -9,17 +9,16 @@ import warp as wp
 from .band import Row
 from .grid import Grid
 from .launch import OPTIONS, launch
-from .window import FIRST, LANES, Lanes, Window, X, Y, Z, store_slab, window_at
+from .window import FIRST, LANES, WINDOW, X, Y, Z, fill_window, store_slab
 
 wp.set_module_options(OPTIONS)
 
 CURVATURE, GAUSSIAN, MEDIAN = 0, 1, 2
 
 
-@wp.func
-def _flow(w: Window, step: float):
+@wp.func(inline=True)
+def _flow(lanes: wp.array[float], w: wp.array[float], step: float):
     """Follow the Laplacian along the surface, which is twice the mean curvature times the gradient's length."""
-    lanes = Lanes()
     for lane in range(LANES):
         i = FIRST + lane
         x, y, z = w[i + X] - w[i - X], w[i + Y] - w[i - Y], w[i + Z] - w[i - Z]
@@ -34,7 +33,6 @@ def _flow(w: Window, step: float):
         bend = xx * (y * y + z * z) + yy * (x * x + z * z) + zz * (x * x + y * y)
         bend -= 0.5 * (xy * x * y + xz * x * z + yz * y * z)
         lanes[lane] = w[i] + step * bend / (x * x + y * y + z * z + 1e-3)
-    return lanes
 
 
 @wp.func
@@ -42,29 +40,27 @@ def _around(place: int):
     return (FIRST + (place // 9 - 1) * X + ((place // 3) % 3 - 1) * Y + (place % 3 - 1) * Z) & 511
 
 
-@wp.func
-def _gaussian(w: Window):
-    lanes = Lanes()
+@wp.func(inline=True)
+def _gaussian(lanes: wp.array[float], w: wp.array[float]):
     for place in range(27):
         weight = float(1 << (((place // 9) & 1) + (((place // 3) % 3) & 1) + ((place % 3) & 1))) / 64.0
         for lane in range(LANES):
             lanes[lane] = lanes[lane] + weight * w[_around(place) + lane]
-    return lanes
 
 
-@wp.func
-def _median(w: Window):
+@wp.func(inline=True)
+def _median(lanes: wp.array[float], w: wp.array[float]):
     """Give the largest of the 27 values that has at most 13 below it."""
-    lanes = Lanes(-1e30)
+    for lane in range(LANES):
+        lanes[lane] = -1e30
     for place in range(27):
-        below = Lanes()
+        below = wp.zeros(LANES, dtype=float)
         for other in range(27):
             for lane in range(LANES):
                 below[lane] = below[lane] + wp.where(w[_around(other) + lane] < w[_around(place) + lane], 1.0, 0.0)
         for lane in range(LANES):
             value = wp.where(below[lane] < 13.5, w[_around(place) + lane], -1e30)
             lanes[lane] = wp.where(value > lanes[lane], value, lanes[lane])
-    return lanes
 
 
 @wp.kernel
@@ -72,14 +68,15 @@ def _smooth_kernel(
     first: int, grid: Grid, kind: int, step: float, width: float, values: wp.array2d[Row], smoothed: wp.array2d[Row]
 ):
     slab = first + wp.tid()
-    window = window_at(grid, values, slab >> 3, slab & 7, False)
-    lanes = Lanes()
+    window = wp.zeros(WINDOW, dtype=float)
+    lanes = wp.zeros(LANES, dtype=float)
+    fill_window(window, grid, values, slab >> 3, slab & 7, False)
     if kind == CURVATURE:
-        lanes = _flow(window, step)
+        _flow(lanes, window, step)
     elif kind == GAUSSIAN:
-        lanes = _gaussian(window)
+        _gaussian(lanes, window)
     else:
-        lanes = _median(window)
+        _median(lanes, window)
     for lane in range(LANES):
         lanes[lane] = wp.where(wp.abs(window[FIRST + lane]) < width, lanes[lane], window[FIRST + lane])
     store_slab(lanes, width, slab >> 3, slab & 7, smoothed)

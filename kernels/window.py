@@ -1,7 +1,8 @@
-"""Copy a slab and its surroundings into one flat vector, in which every neighbour is a constant step away.
+"""Copy a slab and its surroundings into one flat local array, in which every neighbour is a constant step away.
 
 A stencil is then a plain loop over `LANES` entries from `FIRST` on, which the compiler vectorises. The
-lanes between rows hold rubbish, and `store_slab` leaves them out.
+lanes between rows hold rubbish, and `store_slab` leaves them out. A vector this long would not do, since
+a GPU would copy it through its registers on each call.
 """
 
 import warp as wp
@@ -12,14 +13,12 @@ from .grid import Grid, neighbour
 X, Y, Z = 144, 12, 1
 FIRST = 2 * (X + Y + Z)
 LANES = 8 * Y
-Window = wp.types.vector(5 * X + 4, wp.float32)
-Lanes = wp.types.vector(LANES, wp.float32)
+WINDOW = 5 * X + 4
 
 
-@wp.func
-def window_at(grid: Grid, values: wp.array2d[Row], leaf: int, x: int, is_star: bool):
-    """Give the 27 samples around each of slab `x`, or as a star the two on either side along each axis."""
-    window = Window()
+@wp.func(inline=True)
+def fill_window(window: wp.array[float], grid: Grid, values: wp.array2d[Row], leaf: int, x: int, is_star: bool):
+    """Copy the 27 samples around each of slab `x`, or as a star the two on either side along each axis."""
     halo = wp.where(is_star, 2, 1)
     for dx in range(-halo, halo + 1):
         rim = wp.where(is_star and dx != 0, 0, halo)
@@ -34,11 +33,10 @@ def window_at(grid: Grid, values: wp.array2d[Row], leaf: int, x: int, is_star: b
                 for z in range(2):
                     window[at + z - 2] = below[6 + z]
                     window[at + z + 8] = above[z]
-    return window
 
 
-@wp.func
-def store_slab(lanes: Lanes, width: float, leaf: int, x: int, values: wp.array2d[Row]):
+@wp.func(inline=True)
+def store_slab(lanes: wp.array[float], width: float, leaf: int, x: int, values: wp.array2d[Row]):
     for y in range(8):
         row = Row()
         for z in range(8):

@@ -102,7 +102,9 @@ def test_a_failing_gpu_hands_the_job_to_the_cpu(monkeypatch, fault, note):
             raise fault
         return make_solid(*arguments)
 
-    monkeypatch.setattr(wp, "get_cuda_devices", lambda: [SimpleNamespace(arch=90, is_cuda=True, name="Mock")])
+    monkeypatch.setattr(
+        wp, "get_cuda_devices", lambda: [SimpleNamespace(arch=90, is_cuda=True, is_mempool_enabled=False, name="Mock")]
+    )
     monkeypatch.setattr(context, "make_solid", fail_on_cuda)
     _, report = job.run_job(Job(Geometry(*box()), Recipe.from_json({"voxel_size": 0.05})))
     assert report.volume == pytest.approx(8, rel=0.01)
