@@ -16,6 +16,7 @@ from ..kernels.point_tree import PointTree
 from ..kernels.specks import remove_specks
 from ..kernels.surface import Surface, carry_over
 from ..kernels.tangents import Tangents, completed, inherited_tangents, offset_tangents
+from .lattice import padded
 from .origins import UNTAGGED, Origin
 from .report import stage
 from .search import leaves_within
@@ -140,7 +141,7 @@ class Body:
         def gaps(points: wp.array, radius: float) -> np.ndarray:
             return abs(self.rough_distances(points, abs(middle) + half + radius + 1) - middle) - half
 
-        return leaves_within(gaps, self.bounds + max(outer, 0) * np.array([[-1], [1]]), self.device)
+        return leaves_within(gaps, padded(self.bounds, max(outer, 0)), self.device)
 
     def steady_band(self, width: float) -> Band:
         """Give a band whose values do not depend on where the leaves happen to lie."""

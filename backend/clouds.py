@@ -15,7 +15,7 @@ from ..kernels.surface import place_crossings
 from .body import MESHING_WIDTH, Body
 from .errors import VoxelsmithError
 from .inputs import Geometry
-from .lattice import Lattice
+from .lattice import Lattice, padded
 from .limits import require_bytes
 from .occupancy.operations import body_of
 from .origins import Origin
@@ -79,7 +79,7 @@ class CloudBody(Body):
         )
         starts = upload(np.concatenate([read_back(leaves.starts), [len(order)]]), wp.int32, device)
         tree = build_tree(leaves.cells, starts, placed, full(len(order), 0, wp.vec3, device))
-        return Points(tree, self._box + np.array([[-1], [1]])), order
+        return Points(tree, padded(self._box, 1)), order
 
     @cached_property
     def tags(self) -> np.ndarray:

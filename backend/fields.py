@@ -17,7 +17,7 @@ from ..kernels.surface import place_crossings
 from ..kernels.tangents import Tangents
 from .body import MESHING_WIDTH, Body
 from .errors import VoxelsmithError
-from .lattice import Lattice
+from .lattice import Lattice, padded
 from .search import leaves_within
 
 Field = Callable[[wp.array], wp.array]  # From points to distances, both in voxels.
@@ -69,7 +69,7 @@ class FieldBody(Body):
         return distances
 
     def _bake(self, width: float, device: wp.Device, clamp: float = UNCLAMPED) -> Band:
-        around = self._box + width * np.array([[-1], [1]])
+        around = padded(self._box, width)
         cells = leaves_within(
             lambda points, _: abs(read_back(self._evaluate(points))) / self._slope - width, around, device
         )

@@ -51,3 +51,8 @@ def checked_voxel_size(voxel_size: object, longest_side: float) -> float:
     if size < longest_side * 1e-12:
         raise VoxelsmithError(f"Voxel size {size:.4g} is too small for a source {longest_side:.4g} across; {fitting}")
     return size
+
+
+def padded(box: np.ndarray | tuple[np.ndarray, np.ndarray], margin: float) -> np.ndarray:
+    """Give a box, as its lowest and highest corner, with a margin on every side."""
+    return box + margin * np.array([[-1], [1]])

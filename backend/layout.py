@@ -13,7 +13,7 @@ from .costs import BAND_BYTES, MESH_BYTES
 from .devices import run_with_fallback
 from .errors import EmptyError, VoxelsmithError
 from .inputs import Geometry, Job
-from .lattice import Lattice, checked_voxel_size
+from .lattice import Lattice, checked_voxel_size, padded
 from .lengths import Scale
 from .mesh import SourceMesh
 from .meshing import Form
@@ -79,7 +79,7 @@ def _box_around(job: Job, source: Geometry, mesh: SourceMesh | None, cloud: Geom
     if cloud:
         radius = job.recipe.point_radius
         margin = 0 if radius.unit in ("vx", "%") else radius.resolve(Scale(job.metres_per_unit, np.nan))
-        boxes.append(bounds(cloud.vertices) + margin * np.array([[-1], [1]]))
+        boxes.append(padded(bounds(cloud.vertices), margin))
     require_finite(corners := np.concatenate(boxes))
     return np.array(bounds(corners))
 

@@ -18,9 +18,8 @@ from ..kernels.grid import DIFFERENCE, INTERSECTION, UNION, Grid
 from ..kernels.ingest import narrowed
 from ..kernels.launch import threads
 from ..kernels.occupancy.shadows import fill_shadows
-from ..kernels.transfer import transfer
 from . import dense, nanovdb, vdb
-from .arguments import as_array, as_choice, as_count, as_finite_points, as_number, as_points, as_reach
+from .arguments import as_choice, as_count, as_finite_points, as_number, as_points, as_reach
 from .body import Body
 from .costs import BAND_BYTES
 from .devices import DeviceName, choose_device, run_with_fallback, threaded
@@ -28,15 +27,13 @@ from .errors import EmptyError, VoxelsmithError
 from .fields import FieldBody, user_field
 from .files import replacing
 from .formats import VOLUME_SUFFIXES
-from .lattice import Lattice, checked_voxel_size
-from .lengths import Scale
+from .lattice import Lattice, checked_voxel_size, padded
 from .limits import Estimate, require_fit
-from .mesh import checked_faces, source_mesh
+from .mesh import source_mesh
 from .meshing import Form, mesh_body, quad_mesh
 from .occupancy import operations
+from .operands import MARGIN, as_body, as_drains, as_mask, as_primitive
 from .outputs import Output, QuadMesh
-from .primitive import Primitive
-from .references import parse_shape
 from .report import Repairs, stage
 from .settings import blaming
 from .solid import Solid, make_solid
@@ -44,7 +41,6 @@ from .steps import MAX_HALF_WIDTH, MAX_ITERATIONS, Destaircase, Infill, Method, 
 from .tools import csg, hollow, islands, offset, smooth
 from .tools.analytic import primitive_body, require_finite
 from .tools.exterior import Exterior
-from .tools.masks import Mask
 from .volumes import ForeignField, read_field
 
 
@@ -101,14 +97,16 @@ class LevelSet:
         cls, shape: str, voxel_size: float, *, half_width: float = 3.0, device: DeviceName = None, **settings: Any
     ) -> "LevelSet":
         """Make a "sphere", "box", "cylinder", "capsule" or "torus", with the settings that recipes give it."""
-        primitive, width = _primitive({"type": shape, **settings}, voxel_size), _checked_width(half_width)
+        primitive = as_primitive({"type": shape, **settings}, voxel_size)
+        width = _checked_width(half_width)
         require_finite(primitive.box)
-        lattice = Lattice.around(
-            primitive.box[0], primitive.box[1], checked_voxel_size(voxel_size, primitive.longest_side)
-        )
-        return run_with_fallback(
-            lambda chosen: cls(primitive_body(primitive, lattice, chosen), lattice, width), device
-        )[0]
+        size = checked_voxel_size(voxel_size, primitive.longest_side)
+        lattice = Lattice.around(primitive.box[0], primitive.box[1], size)
+
+        def convert(chosen: wp.Device) -> "LevelSet":
+            return cls(primitive_body(primitive, lattice, chosen), lattice, width)
+
+        return run_with_fallback(convert, device)[0]
 
     @classmethod
     def from_field(
@@ -206,6 +204,7 @@ class LevelSet:
         width = _checked_width((found.half_width or 3.0) if half_width is None else half_width)
         if lattice := found.lattice:
             return cls._from_values(found.band, lattice, width, keep_values=width <= (found.half_width or 0))
+        # A rotated or stretched grid has no lattice of cubes, so it goes by way of a mesh.
         vertices, faces = cls(Body.from_band(found.band), Lattice(1.0, found.shift)).to_mesh()
         linear, device = found.matrix[:3, :3], found.band.values.device
         size = np.linalg.norm(linear, axis=0).min()
@@ -240,22 +239,18 @@ class LevelSet:
     def bytes(self) -> int:
         """Roughly the memory held now."""
         band = self._given or vars(self).get("_band")
-        return (
-            self.body.bytes
-            + (2500 * band.grid.count if band else 0)
-            + (2 * self.body.own_bytes if self._exterior else 0)
-        )
+        band_bytes = 2500 * band.grid.count if band else 0
+        exterior_bytes = 2 * self.body.own_bytes if self._exterior else 0
+        return self.body.bytes + band_bytes + exterior_bytes
 
     def __repr__(self) -> str:
         return f"<LevelSet: voxel size {self.voxel_size:.4g}, {self.body.faces:,} faces, on {self.device}>"
 
     def with_body(self, body: Body, **counts: Any) -> "LevelSet":
         """Give the result of a step, with `counts` added to the repairs."""
-        return (
-            self
-            if body is self.body
-            else LevelSet(body, self.lattice, self.half_width, self.repairs + Repairs(**counts))
-        )
+        if body is self.body:
+            return self
+        return LevelSet(body, self.lattice, self.half_width, self.repairs + Repairs(**counts))
 
     def _require(self, bands: float, growth: float = 0) -> None:
         faces = max(self.body.faces, 6 * np.pi * growth * growth)  # No fewer than a ball of that radius has.
@@ -267,48 +262,6 @@ class LevelSet:
         self._require(bands=2, growth=max(voxels, 0) if grows else 0)
         return float(np.clip(voxels, -2 * MAX_COORDINATE, 2 * MAX_COORDINATE))
 
-    def _mask(self, mask: Any) -> Mask:
-        if isinstance(mask, list) and mask:
-            return lambda points: np.maximum.reduce([self._mask(each)(points) for each in mask])
-        if isinstance(mask, dict | Primitive):
-            if (region := self._on_lattice(mask, self.body.bounds + np.array([[-4], [4]]))).faces == 0:
-                return lambda points: np.zeros(len(points))
-            mask = LevelSet(region, self.lattice)
-        if isinstance(mask, LevelSet):
-
-            def fade_in(points: wp.array) -> np.ndarray:
-                depths = -np.asarray(mask.sample(self.lattice.zero + read_back(points) * np.float64(self.voxel_size)))
-                shares = (depths / np.float32(min(mask.half_width, 3) * mask.voxel_size)).clip(0, 1)
-                return shares * shares * (3 - 2 * shares)
-
-            return fade_in
-        if not isinstance(mask, tuple) or len(mask) != 3:
-            raise VoxelsmithError("Expected the mask as a LevelSet or as (vertices, faces, weights)")
-        vertices, weights = as_points(mask[0], "the mask's vertices"), as_array(mask[2], "weights", "fiub")
-        if weights.shape != (len(vertices),):
-            raise VoxelsmithError(f"Expected a weight for each of {len(vertices)} vertices, got shape {weights.shape}")
-        faces, shares = checked_faces(vertices, mask[1])[0], np.nan_to_num(weights).clip(0, 1)
-        return lambda points: read_back(transfer(self.lattice.to_voxels(vertices), faces, shares, points))
-
-    def _on_lattice(self, operand: Any, within: np.ndarray | None) -> Body:
-        if isinstance(operand, tuple) and operand:
-            return csg.combine(UNION, *(self._on_lattice(part, within) for part in operand))
-        if isinstance(operand, dict):
-            operand = _primitive(operand, self.voxel_size)
-        if isinstance(operand, Primitive):
-            return primitive_body(operand, self.lattice, self.device, within)
-        if not isinstance(operand, LevelSet):
-            raise VoxelsmithError(f"Expected an operand as a LevelSet or as a shape's dict, got {operand!r}")
-        if (operand.lattice, operand.device) == (self.lattice, self.device):
-            return operand.body
-        mesh = (
-            source_mesh(*operand.body.source)
-            if isinstance(operand.body, Solid)
-            else source_mesh(*operand.to_quads().arrays())
-        )
-        surfaces = operand.body.surfaces if isinstance(operand.body, Solid) else "solid"
-        return make_solid(mesh, self.lattice, surfaces, BAND_BYTES, self.device)[0]
-
     @threaded
     def offset(self, distance: float, *, mask: Any = None) -> "LevelSet":
         """Move the surface outward by `distance`, or inward if that is negative.
@@ -318,7 +271,7 @@ class LevelSet:
         voxels = self._voxels(distance, "distance", -np.inf)
         if mask is None or voxels == 0:
             return self.with_body(offset.offset(self.body, voxels))
-        return self.with_body(offset.masked_offset(self.body, voxels, self._mask(mask)))
+        return self.with_body(offset.masked_offset(self.body, voxels, as_mask(mask, self)))
 
     @threaded
     def open(self, distance: float) -> "LevelSet":
@@ -338,9 +291,11 @@ class LevelSet:
     @threaded
     def smooth(self, method: str = "taubin", iterations: int = 5, *, mask: Any = None) -> "LevelSet":
         """Smooth by "taubin", "mean_curvature", "gaussian" or "median". See `offset` for `mask`."""
-        settings = as_choice(method, "method", get_args(Method)), as_count(iterations, "iterations", 0, MAX_ITERATIONS)
+        method = as_choice(method, "method", get_args(Method))
+        iterations = as_count(iterations, "iterations", 0, MAX_ITERATIONS)
         self._require(bands=4)
-        return self.with_body(smooth.smooth(self.body, *settings, None if mask is None else self._mask(mask)))
+        weights = None if mask is None else as_mask(mask, self)
+        return self.with_body(smooth.smooth(self.body, method, iterations, weights))
 
     @threaded
     def redistance(
@@ -359,11 +314,8 @@ class LevelSet:
         """
         width, order = _checked_width(self.half_width if band is None else band, "band"), as_count(order, "order", 1, 3)
         self._require(bands=2 + width / 2)
-        start = (
-            self
-            if as_choice(destaircase, "destaircase", get_args(Destaircase)) == "none"
-            else self.smooth(destaircase, passes)
-        )
+        destaircase = as_choice(destaircase, "destaircase", get_args(Destaircase))
+        start = self if destaircase == "none" else self.smooth(destaircase, passes)
         solve = partial(smooth.redistance, start.body, width, order, None if rebuild else self._band.grid.cells)
         return LevelSet(start.body, self.lattice, width, self.repairs, _solve=solve)
 
@@ -390,8 +342,8 @@ class LevelSet:
     ) -> "LevelSet":
         radius, growth = self._voxels(blend, "blend"), self._voxels(clearance, "clearance", -np.inf)
         is_round = as_choice(profile, "profile", get_args(Profile)) == "round"
-        within = None if operation == UNION else self.body.bounds + (radius + abs(growth) + 4) * np.array([[-1], [1]])
-        bodies = [offset.offset(self._on_lattice(operand, within), growth) for operand in operands]
+        within = None if operation == UNION else padded(self.body.bounds, radius + abs(growth) + MARGIN)
+        bodies = [offset.offset(as_body(operand, self, within), growth) for operand in operands]
         if not bodies:
             raise VoxelsmithError("The operand is missing")
         if radius == 0:
@@ -401,15 +353,19 @@ class LevelSet:
     @threaded
     def fill_cavities(self, seal: float = 0) -> "LevelSet":
         """Fill the cavities. Openings narrower than `seal` count as shut."""
-        body = islands.plug_openings(self.body, width) if (width := self._voxels(seal, "seal")) else self.body
+        width = self._voxels(seal, "seal")
+        body = islands.plug_openings(self.body, width) if width else self.body
         return self.with_body(islands.fill_cavities(body)[0])
 
     @threaded
     def remove_islands(self, min_volume: float | None = None, *, min_share: float = 0.01) -> "LevelSet":
         """Remove the pieces under `min_volume`, or without one those under `min_share` of the largest."""
         share = as_number(min_share, "min_share", 0, 1)
-        limits = (0, share) if min_volume is None else (as_number(min_volume, "min_volume", 0) / self.voxel_size**3, 0)
-        body, removed = islands.remove_islands(self.body, *limits)
+        if min_volume is None:
+            body, removed = islands.remove_islands(self.body, 0, share)
+        else:
+            least = as_number(min_volume, "min_volume", 0) / self.voxel_size**3
+            body, removed = islands.remove_islands(self.body, least, 0)
         return self.with_body(body, islands_removed=removed)
 
     @threaded
@@ -435,44 +391,42 @@ class LevelSet:
         `drains` lists points (x, y, z) and "lowest", which is judged along `down`. With any, every pocket that
         stays sealed is filled, and counted in `repairs`. `keep_exterior` affects this result's `to_mesh`.
         """
-        wall, listed = (
-            self._voxels(thickness, "thickness", 1, grows=False),
-            _as_list(drains),
-        )
-        is_lowest = any(as_choice(each, "drains", ["lowest"]) for each in listed if isinstance(each, str))
-        points = self.lattice.to_voxels(
-            as_finite_points([each for each in listed if not isinstance(each, str)], "drains")
-        )
+        wall = self._voxels(thickness, "thickness", 1, grows=False)
+        points, has_lowest = as_drains(drains, self.lattice)
         diameter = self._voxels(drain_diameter, "drain_diameter", 2) if drain_diameter else max(1.5 * wall, 3)
-        holes = hollow.Drains(points, as_finite_points(down, "down", 1)[0] if is_lowest else None, diameter / 2)
+        holes = hollow.Drains(points, as_finite_points(down, "down", 1)[0] if has_lowest else None, diameter / 2)
         period = self._voxels(infill_size, "infill_size", 12, grows=False) if infill_size else max(5 * wall, 16)
         gyroid = period, as_number(infill_density, "infill_density", 0.1, 0.6)
         has_infill = as_choice(infill, "infill", get_args(Infill)) == "gyroid"
-        made = hollow.hollow(
-            self.body, wall, holes if is_lowest or len(points) else None, gyroid if has_infill else None
-        )
+        has_drains = has_lowest or len(points) > 0
+        made = hollow.hollow(self.body, wall, holes if has_drains else None, gyroid if has_infill else None)
         result = self.with_body(made.body, pockets_filled=made.pockets_filled)
         if keep_exterior and isinstance(self.body, Solid):
             return replace(result, _exterior=Exterior.of(self.body, made, wall, holes.radius, self.lattice))
         return result
 
     def dilate_voxels(self, connectivity: int = 6, iterations: int = 1) -> "LevelSet":
-        """As `Voxels.dilate`, on the samples that are inside. The five methods that follow are its like."""
+        """As `Voxels.dilate`, on the samples that are inside."""
         return self._with_cells(operations.morph, *as_reach(connectivity, iterations), 1)
 
     def erode_voxels(self, connectivity: int = 6, iterations: int = 1) -> "LevelSet":
+        """As `Voxels.erode`, on the samples that are inside."""
         return self._with_cells(operations.morph, *as_reach(connectivity, iterations), -1)
 
     def close_voxels(self, connectivity: int = 6, iterations: int = 1) -> "LevelSet":
+        """As `Voxels.closing`, on the samples that are inside."""
         return self._with_cells(operations.morph, *as_reach(connectivity, iterations), 1, -1)
 
     def open_voxels(self, connectivity: int = 6, iterations: int = 1) -> "LevelSet":
+        """As `Voxels.opening`, on the samples that are inside."""
         return self._with_cells(operations.morph, *as_reach(connectivity, iterations), -1, 1)
 
     def surface_voxels(self, connectivity: int = 6, iterations: int = 1) -> "LevelSet":
+        """As `Voxels.surface`, on the samples that are inside."""
         return self._with_cells(operations.shell, *as_reach(connectivity, iterations))
 
     def fill_orthographic(self) -> "LevelSet":
+        """As `Voxels.fill_orthographic`, on the samples that are inside."""
         return self._with_cells(fill_shadows)
 
     @threaded
@@ -557,16 +511,5 @@ def redistance(level_sets: Iterable[LevelSet], *args: Any, **kwargs: Any) -> lis
         return [level_set.redistance(*args, **kwargs) for level_set in level_sets]
 
 
-def _as_list(drains: Any) -> list[Any]:
-    if isinstance(drains, list | tuple):
-        return list(drains)
-    return [] if drains is None else [drains] if isinstance(drains, str) else list(as_points(drains, "drains"))
-
-
 def _checked_width(width: Any, name: str = "half_width") -> float:
     return as_number(width, name, 1, MAX_HALF_WIDTH)
-
-
-def _primitive(given: dict[str, Any], voxel_size: float) -> Primitive:
-    scale = Scale(1.0, np.nan, as_number(voxel_size, "voxel_size", 1e-30))
-    return Primitive.of(parse_shape(given), scale, np.eye(4))

@@ -13,6 +13,7 @@ from ...kernels.occupancy.voxelize import voxelize
 from ...kernels.raster import rasterize
 from ...kernels.surface import find_crossings, restore
 from ..body import Body
+from ..lattice import padded
 from ..limits import TooLargeError, require_bytes
 from ..repair import repair
 from ..search import leaves_within
@@ -94,7 +95,7 @@ def resampled(grid: Grid, ratio: float, shift: np.ndarray) -> Grid:
 
     return resample(
         grid,
-        leaves_within(gaps, (body.bounds + np.array([[-1], [1]]) - shift) / ratio, body.device, LEAF_BYTES),
+        leaves_within(gaps, (padded(body.bounds, 1) - shift) / ratio, body.device, LEAF_BYTES),
         ratio,
         shift,
     )

@@ -9,12 +9,12 @@ from ...kernels.primitives import primitive_distances
 from ..costs import BAND_BYTES
 from ..errors import VoxelsmithError
 from ..fields import FieldBody
-from ..lattice import Lattice
+from ..lattice import Lattice, padded
 from ..limits import Estimate, require_fit
 from ..primitive import Primitive
 
 _THINNEST = 1.5  # In voxels. The lattice would break anything thinner into crumbs.
-_MARGIN = np.array([[-2], [2]])
+_MARGIN = 2
 
 
 def require_finite(corners: np.ndarray) -> None:
@@ -27,7 +27,7 @@ def primitive_body(
 ) -> FieldBody:
     """Give a shape, or just its part `within` a box in voxels."""
     primitive = primitive.at_least(_THINNEST * lattice.voxel_size)
-    box = lattice.to_voxels(primitive.box) + _MARGIN
+    box = padded(lattice.to_voxels(primitive.box), _MARGIN)
     if within is not None:
         box = box.clip(*within)
     require_finite(box)

@@ -13,6 +13,7 @@ from ...kernels.ingest import trimmed
 from ...kernels.specks import remove_specks
 from ...kernels.surface import carry_over
 from ..body import MESHING_WIDTH, Body
+from ..lattice import padded
 from ..search import leaves_within
 from .patch import Patch
 
@@ -59,7 +60,7 @@ def _blend_two(operation: int, body: Body, other: Body, radius: float, is_round:
         between = np.maximum(np.maximum(a, b) - radius, -np.minimum(a, b) - FILLET_DEPTH)
         return np.maximum(between, seam.distances(points, reach + size + 2) - reach) - 1
 
-    cells = leaves_within(gaps, body.bounds + (radius + FILLET_DEPTH) * np.array([[-1], [1]]), body.device)
+    cells = leaves_within(gaps, padded(body.bounds, radius + FILLET_DEPTH), body.device)
     values, others = (each.distances(cells, radius + FILLET_DEPTH + MESHING_WIDTH) for each in (body, other))
     fillet(radius, is_round, signs, seam.measure(cells, reach + MESHING_WIDTH), others, values)
     piece = Body.from_band(make_band(cells, values, MESHING_WIDTH), sharp)

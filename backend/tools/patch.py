@@ -8,6 +8,7 @@ from ...kernels.grid import make_grid, new_masks
 from ...kernels.nearest import measure_points, probe
 from ...kernels.point_tree import NOWHERE, PointTree, build_tree
 from ..body import Body
+from ..lattice import padded
 from ..search import leaves_within
 
 
@@ -32,7 +33,7 @@ class Points:
             distances = self.distances(points, outer + size + 1)
             return np.maximum(distances - outer, inner - distances) - 0.1
 
-        return leaves_within(gaps, self._box + outer * np.array([[-1], [1]]), self._device)
+        return leaves_within(gaps, padded(self._box, outer), self._device)
 
     def measure(self, cells: wp.array, width: float, level: float = 0) -> wp.array:
         return measure_points(self.tree, cells, new_masks(len(cells), cells.device), width, level, disc=0)
