@@ -36,14 +36,16 @@ def blocks(body: Body, lattice: Lattice, with_looks: bool) -> PolygonMesh:
         leaders = read_back(groups.members).take(read_back(groups.starts))
         looks = _cell_looks(body, wardrobe, wardrobe.tags.take(leaders), read_back(groups.cells))
         looks = _on_faces(looks, read_back(group_numbers(groups)))
-    size, flat = lattice.voxel_size, Layer("FACE", "BOOLEAN", np.ones((1, 1), bool))
+    size = lattice.voxel_size
+    flat = Layer("FACE", "BOOLEAN", np.ones((1, 1), bool))
     looks = replace(looks, layers=looks.layers | {IS_FLAT: flat})
     return _placed(lattice, corners - np.float32(0.5), quads, build.count_cells(body.grid), len(quads) * size**2, looks)
 
 
 def centres(body: Body, lattice: Lattice, with_looks: bool) -> PolygonMesh:
     """Give a point at each sample that is inside."""
-    count, (wardrobe, looks) = build.count_cells(body.grid), wardrobe_of(body, Form(attributes=with_looks))
+    count = build.count_cells(body.grid)
+    wardrobe, looks = wardrobe_of(body, Form(attributes=with_looks))
     require_bytes(
         count * CELL_BYTES * (6 if wardrobe else 2), body.device, f"A cloud of {count:,} points", limit=count >= 1 << 31
     )
@@ -57,7 +59,8 @@ def averaged(cloud: Geometry, lattice: Lattice, with_looks: bool, device: wp.Dev
     """Give the mean of the points in each cell, and of their values. Whole numbers are those of the first."""
     size, corner, box = lattice_for(cloud.vertices, lattice.voxel_size, lattice.zero - lattice.voxel_size / 2)
     groups = grouped(cells_of(cloud.vertices, corner, size, device), box)
-    firsts, layers = read_back(groups.members).take(read_back(groups.starts)), {}
+    firsts = read_back(groups.members).take(read_back(groups.starts))
+    layers = {}
     for name, layer in cloud.looks.layers.items() if with_looks else ():
         if layer.domain == "POINT":
             values = pooled(groups, layer.values, "mean") if layer.is_blended else layer.values.take(firsts, axis=0)

@@ -38,7 +38,9 @@ class Body:
     distance = 0.0
 
     def __init__(self, surface: Surface, *parents: "Body", distance: float = 0) -> None:
-        self.surface, self.parents, self.distance = surface, tuple(each for each in parents if each.faces), distance
+        self.surface = surface
+        self.parents = tuple(each for each in parents if each.faces)
+        self.distance = distance
         self._origins = {serial: origin for each in self.parents for serial, origin in each.origins.items()}
         generations, size = self._family()
         if self.faces and (generations > _LONGEST_LINE or size > max(8 * self.own_bytes, _SMALL_FAMILY_BYTES)):
@@ -84,10 +86,12 @@ class Body:
     def _family(self) -> tuple[int, int]:
         """Count the generations, and the bytes of all their members."""
         members: set[Body] = set()
-        generation, count = {self}, 0
+        generation = {self}
+        count = 0
         while generation:
             members |= generation
-            generation, count = {parent for each in generation for parent in each.parents}, count + 1
+            generation = {parent for each in generation for parent in each.parents}
+            count += 1
         return count, sum(each.own_bytes for each in members)
 
     @cached_property
@@ -136,7 +140,8 @@ class Body:
 
     def leaves_between(self, inner: float, outer: float) -> wp.array:
         """Give the sorted cells of the leaves that may hold signed distances in a range."""
-        middle, half = (inner + outer) / 2, (outer - inner) / 2
+        middle = (inner + outer) / 2
+        half = (outer - inner) / 2
 
         def gaps(points: wp.array, radius: float) -> np.ndarray:
             return abs(self.rough_distances(points, abs(middle) + half + radius + 1) - middle) - half

@@ -23,14 +23,16 @@ class Client:
         self.process: subprocess.Popen[bytes] | None = None
         self.progress = "", 0.0
         self.number = 0  # Of the latest job.
-        self._kernel_cache, self._folder = kernel_cache, Path()
+        self._kernel_cache = kernel_cache
+        self._folder = Path()
         self._pipe: tuple[int, ...] = ()
 
     def submit(self, job: Job) -> int:
         """Start a job, and give its number."""
         if self.process is None or self.process.poll() is not None:
             self._start()
-        self.number, self.progress = self.number + 1, ("Starting", 0.0)
+        self.number += 1
+        self.progress = "Starting", 0.0
         try:
             for unclaimed in (*self._folder.glob("*.done"), *self._folder.glob("*.progress")):
                 unclaimed.unlink()
@@ -64,7 +66,8 @@ class Client:
             self.process.wait()
             for end in self._pipe:
                 os.close(end)
-            self.process, self._pipe = None, ()
+            self.process = None
+            self._pipe = ()
             shutil.rmtree(self._folder, ignore_errors=True)
 
     def _start(self) -> None:

@@ -58,7 +58,8 @@ class CloudBody(Body):
         if not radius:
             super().__init__(body_of(build.from_cells(self._cells, self._box)).surface)
             return
-        points, level = self._points[0], max(radius, _LEAST_RADIUS)
+        points = self._points[0]
+        level = max(radius, _LEAST_RADIUS)
         cells = points.leaves_between(level, level)
         super().__init__(surface_of(make_band(cells, points.measure(cells, MESHING_WIDTH, level), MESHING_WIDTH)))
 
@@ -72,7 +73,8 @@ class CloudBody(Body):
 
     @cached_property
     def _points(self) -> tuple[Points, np.ndarray]:
-        leaves, device = group_cells(self._cells, self._box, shift=3), self._cells.device
+        leaves = group_cells(self._cells, self._box, shift=3)
+        device = self._cells.device
         order = read_back(leaves.members)
         placed = upload(
             self._origin.lattice.to_voxels(self._origin.geometry.vertices).take(order, axis=0), wp.vec3, device
@@ -83,6 +85,7 @@ class CloudBody(Body):
 
     @cached_property
     def tags(self) -> np.ndarray:
-        (points, order), (places, directions) = self._points, map(read_back, place_crossings(self.surface))
+        points, order = self._points
+        places, directions = map(read_back, place_crossings(self.surface))
         nearest = points.nearest(upload(places - 0.5 * directions, wp.vec3, self.device), 1e12)
         return order.take(nearest) + np.array([self._origin.serial << 32])

@@ -100,14 +100,11 @@ class Context:
 
     def operands(self, solids: Solids, *, as_one: bool) -> list[Any]:
         """Look up operands. Where only their union matters, `as_one` converts all their meshes in one go."""
-        meshes = (
-            [name for name in solids.named() if len((found := self._find(name)).faces) or found.volumes]
-            if as_one
-            else []
-        )
+        meshes = [name for name in solids.named() if as_one and _has_surfaces(self._find(name))]
         if len(meshes) < 2:
             return [self._operand(item) for item in solids.items]
-        merged, rest = Geometry.of([self._find(name) for name in meshes]), set(solids.items) - set(meshes)
+        merged = Geometry.of([self._find(name) for name in meshes])
+        rest = set(solids.items) - set(meshes)
         if self.level_set(merged).repairs.cavities_kept:  # One operand may have been taken for a cavity of another.
             return self.operands(solids, as_one=False)
         return [self.level_set(merged), *(self._operand(item) for item in solids.items if item in rest)]
@@ -124,24 +121,20 @@ class Context:
         geometry = Geometry.of([self._find(item)])
         with blaming(repr(item.name)):
             if geometry.is_empty:
-                raise VoxelsmithError(
-                    "it has no faces and is no shape"
-                    + ". Points need a point_radius" * (not self.job.recipe.takes_points)
-                )
+                hint = "" if self.job.recipe.takes_points else ". Points need a point_radius"
+                raise VoxelsmithError(f"it has no faces and is no shape{hint}")
             surfaces = replace(geometry, primitives=())
             return (*geometry.primitives, *([] if surfaces.is_empty else [self.level_set(surfaces)]))
 
     def _mask(self, region: Region) -> list[Any]:
-        groups = self.job.groups
-        return [
-            part
-            for item in region.items
-            for part in (
-                [(groups[item].vertices, groups[item].faces, groups[item].weights)]
-                if item in groups
-                else self._operand(item)
-            )
-        ]
+        parts: list[Any] = []
+        for item in region.items:
+            if item in self.job.groups:
+                group = self.job.groups[item]
+                parts.append((group.vertices, group.faces, group.weights))
+            else:
+                parts.extend(self._operand(item))
+        return parts
 
     def _places(self, item: Named | Triple) -> list[Any]:
         if isinstance(item, Triple):
@@ -156,11 +149,13 @@ class Context:
 def mesh_of(geometry: Geometry, device: wp.Device | str | None) -> SourceMesh | None:
     """Give the faces of some geometry and of its volumes, or None if it has only shapes and points."""
     whole = Geometry.of([replace(geometry, looks=Looks()), *(_surface_of(each, device) for each in geometry.volumes)])
-    return (
-        None
-        if (whole.primitives or whole.clouds) and len(whole.faces) == 0
-        else source_mesh(whole.vertices, whole.faces)
-    )
+    if (whole.primitives or whole.clouds) and len(whole.faces) == 0:
+        return None
+    return source_mesh(whole.vertices, whole.faces)
+
+
+def _has_surfaces(geometry: Geometry) -> bool:
+    return bool(len(geometry.faces) or geometry.volumes)
 
 
 def _surface_of(volume: PlacedVolume, device: wp.Device | str | None) -> Geometry:

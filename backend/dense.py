@@ -35,9 +35,12 @@ class DenseField:
 
 def to_dense(band: Band, lattice: Lattice, padding: int) -> DenseField:
     """Give the box of the samples within the band, and `padding` more on every side."""
-    cells, device = read_back(band.grid.cells), band.values.device
+    cells = read_back(band.grid.cells)
+    device = band.values.device
     low, high = bounds(cells)
-    low, leaves = low - (padding + 7) // 8, high - low + 1 + 2 * ((padding + 7) // 8)
+    margin = (padding + 7) // 8  # In leaves.
+    leaves = high - low + 1 + 2 * margin
+    low = low - margin
     what = f"A dense array of {' x '.join(map(str, leaves * 8))} samples"
     require_bytes(leaves.prod(dtype=float) * 512 * 10, device, what, limit=leaves.prod(dtype=float) * 512 >= 2**29)
     largest = np.float32(lattice.voxel_size) * np.float32(band.width)

@@ -20,7 +20,8 @@ class Wardrobe:
     """All the faces that a body with origins descends from, as one mesh."""
 
     def __init__(self, body: Body, with_looks: bool, part_face_sets: bool) -> None:
-        self._body, origins = body, list(body.origins.values())
+        self._body = body
+        origins = list(body.origins.values())
         self.origin = origins[0]
         if len(origins) > 1:
             self.origin = Origin(Geometry.of([each.geometry for each in origins]), origins[0].lattice)
@@ -45,17 +46,17 @@ class Wardrobe:
             tags[is_missing] = tags[Patch(body, ~is_missing).nearest(points, 1e12)]
         found = tags.astype(np.int32)
         if len(body.origins) > 1:
-            serials, starts = (
-                np.array(list(body.origins)),
-                np.cumsum([0, *(len(each.triangles[1]) for each in body.origins.values())]),
-            )
+            serials = np.array(list(body.origins))
+            starts = np.cumsum([0, *(len(each.triangles[1]) for each in body.origins.values())])
             order = serials.argsort()
             found += starts.take(order).take(np.searchsorted(serials, tags >> 32, sorter=order))
         return found
 
     @cached_property
     def source(self) -> Source:
-        (positions, faces, corners), layers, device = self.origin.triangles, self.looks.layers, self._body.device
+        positions, faces, corners = self.origin.triangles
+        layers = self.looks.layers
+        device = self._body.device
         classes = np.zeros(len(self.origin.geometry.faces), np.int32)
         for name in (MATERIAL, FACE_SET, IS_FLAT):
             if name in layers and layers[name].domain == "FACE":
@@ -66,7 +67,8 @@ class Wardrobe:
         rows = (each.values.reshape(-1, each.values.shape[2]).take(corners, axis=0) for each in mapped)
         maps = [pair for each in rows for pair in np.split(each, each.shape[2] // 2, axis=2)]  # Colours can jump too.
         source = Source()
-        source.positions, source.faces = upload(positions, wp.vec3, device), upload(faces, wp.vec3i, device)
+        source.positions = upload(positions, wp.vec3, device)
+        source.faces = upload(faces, wp.vec3i, device)
         source.classes = upload(classes.take(self._faces_of(slice(None))), wp.int32, device)
         source.uvs = upload(np.reshape(maps, (len(maps), len(faces), 3, 2)), wp.vec2, device)
         source.mates = upload(match_sides(faces) if self.needs_anchors else np.empty(0), wp.int32, device)
@@ -75,7 +77,8 @@ class Wardrobe:
 
     def dress(self, tags: np.ndarray, anchored: tuple[Anchors, wp.array, wp.array] | None) -> Looks:
         """Give the looks of faces with these `tags`, and with anchors for their vertices and their corners."""
-        faces, layers = self._faces_of(tags), {}
+        faces = self._faces_of(tags)
+        layers = {}
         for name, layer in self.looks.layers.items():
             if layer.is_uniform:
                 layers[name] = layer
@@ -96,7 +99,8 @@ class Wardrobe:
         return (self.origin.triangles[2][:, 0] // self.origin.geometry.faces.shape[1])[triangles]
 
     def _at_anchors(self, layer: Layer, anchors: Anchors, picked: wp.array) -> np.ndarray:
-        rows, values = self.origin.triangles[1 + layer.is_at_corners], layer.values.reshape(-1, layer.values.shape[-1])
+        rows = self.origin.triangles[1 + layer.is_at_corners]
+        values = layer.values.reshape(-1, layer.values.shape[-1])
         if layer.is_blended:
             uploaded = (
                 upload(rows, wp.vec3i, picked.device),

@@ -29,7 +29,10 @@ class FieldBody(Body):
     """The part of a field's solid that lies in a box. Values change by at most `slope` for each voxel moved."""
 
     def __init__(self, field: Field, box: np.ndarray, device: wp.Device, *, is_exact: bool, slope: float = 1) -> None:
-        self._field, self._box, self._slope, self.is_exact = field, box, slope, is_exact
+        self._field = field
+        self._box = box
+        self._slope = slope
+        self.is_exact = is_exact
         band = self._bake(MESHING_WIDTH, device)
         if not is_exact and has_leaks(band.grid):
             raise VoxelsmithError("The function changes faster than a distance does; give its steepest `slope`")
@@ -48,12 +51,14 @@ class FieldBody(Body):
         kinked = np.flatnonzero(
             (value_at(points + 0.01 * directions) < 0) | (value_at(points - 0.01 * directions) >= 0)
         )
-        outward, shares = directions[kinked], read_back(self.surface[1].shares)[kinked, None]
+        outward = directions[kinked]
+        shares = read_back(self.surface[1].shares)[kinked, None]
         inner = points[kinked] - shares * outward
         for step in 0.5 ** np.arange(1, 11) if len(kinked) else ():
             inner[:] += outward * step * (value_at(inner + outward * step) < 0)[:, None]
             points[kinked] = inner
-        values, step = value_at(points), max(0.01, 2e-5 * abs(self._box).max())
+        values = value_at(points)
+        step = max(0.01, 2e-5 * abs(self._box).max())
         offsets = step * np.eye(3, dtype=np.float32)
         ahead, behind = (
             np.stack([value_at(points + each) - values for each in side], 1) for side in (offsets, -offsets)

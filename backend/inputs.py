@@ -73,13 +73,13 @@ class Geometry:
     @staticmethod
     def of(parts: Sequence["Geometry"]) -> "Geometry":
         """Give the surfaces and shapes of all `parts`, at least one."""
-        vertices, faces, looks = parts[0].vertices, parts[0].faces, parts[0].looks
+        vertices = parts[0].vertices
+        faces = parts[0].faces
+        looks = parts[0].looks
         if len(parts) > 1:
             starts = accumulate((len(part.vertices) for part in parts), initial=0)
-            vertices, width = (
-                np.concatenate([part.vertices for part in parts]),
-                max(part.faces.shape[1] for part in parts),
-            )
+            vertices = np.concatenate([part.vertices for part in parts])
+            width = max(part.faces.shape[1] for part in parts)
             faces = np.concatenate(
                 [widened(part.faces, width) + start for part, start in zip(parts, starts, strict=False)]
             )

@@ -24,10 +24,8 @@ def whole_stl(given: bytes) -> bytes:
 
 def require_whole_ply(content: bytes) -> None:
     header, found, _ = content[: 1 << 16].partition(b"end_header")
-    lines, start = (
-        [line.split() for line in header.decode("latin-1").splitlines()],
-        content.find(b"\n", len(header)) + 1,
-    )
+    lines = [line.split() for line in header.decode("latin-1").splitlines()]
+    start = content.find(b"\n", len(header)) + 1
     try:
         elements: list[tuple[int, list[list[int]]]] = []
         for words in filter(None, lines):
@@ -35,13 +33,12 @@ def require_whole_ply(content: bytes) -> None:
                 elements.append((int(words[2]), []))
             elif words[0] == "property":
                 elements[-1][1].append([_PLY_SIZES.get(kind.lstrip("u"), 4) for kind in words[1:-1] if kind != "list"])
-        elements, form = (
-            [each for each in elements if each[0]],
-            next(words[1] for words in lines if words[:1] == ["format"]),
-        )
+        elements = [each for each in elements if each[0]]
+        form = next(words[1] for words in lines if words[:1] == ["format"])
         if form == "ascii":
             rows = content[start:].rstrip()
-            last, first_is_list = rows[rows.rfind(b"\n") + 1 :].split(), len(elements[-1][1][0]) == 2
+            last = rows[rows.rfind(b"\n") + 1 :].split()
+            first_is_list = len(elements[-1][1][0]) == 2
             is_whole = rows.count(b"\n") + 1 >= sum(count for count, _ in elements)
             is_whole = is_whole and len(last) >= len(elements[-1][1]) + (int(last[0]) if first_is_list else 0)
         else:

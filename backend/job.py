@@ -68,12 +68,15 @@ def _run(job: Job, stages: dict[str, float]) -> tuple[Output, Report]:
 
 
 def _compute(job: Job, layout: Layout, device: wp.Device) -> tuple[Repairs, Output]:
-    output, steps, lattice = job.recipe.output, job.recipe.numbered_steps(), layout.lattice
+    output = job.recipe.output
+    steps = job.recipe.numbered_steps()
+    lattice = layout.lattice
     has_more = layout.mesh or layout.source.primitives or steps or job.recipe.point_radius.value or job.volume_path
     if layout.cloud and not has_more and isinstance(output, PointsOutput) and output.average:
         return Repairs(), averaged(layout.cloud, lattice, output.attributes, device)
     context = Context(job, layout.scale, lattice, device)
-    key, level_set = context.key_of(layout.source), context.level_set(layout.source, layout.mesh, layout.bytes_per_face)
+    key = context.key_of(layout.source)
+    level_set = context.level_set(layout.source, layout.mesh, layout.bytes_per_face)
     for done, (where, step) in enumerate(steps.items(), 1):
         announce(where, done / (len(steps) + 2))
         with blaming(where), stage(step.name, device):

@@ -40,7 +40,8 @@ class Layout:
 
     @staticmethod
     def of(job: Job) -> "Layout":
-        source, recipe = _with_listed_sources(job), job.recipe
+        source = _with_listed_sources(job)
+        recipe = job.recipe
         mesh = run_with_fallback(partial(mesh_of, source), job.resources.device)[0]
         cloud, lost_points = finite_cloud(source) if source.clouds else (None, 0)
         box = _box_around(job, source, mesh, cloud)
@@ -48,17 +49,16 @@ class Layout:
         size = scale.voxel_size
         if job.is_preview and scale.longest_side:
             size = max(size, _preview_size(mesh, scale.longest_side))
-        lattice, form = Lattice.around(box[0], box[1], size), Form()
+        lattice = Lattice.around(box[0], box[1], size)
+        form = Form()
         if recipe.shows_cells:  # Cubes then meet at the source's origin, and a box of whole voxels keeps its size.
             lattice = replace(lattice, origin=(size / 2,) * 3)
         if isinstance(recipe.output, MeshOutput) and not job.volume_path:
             form = replace(Form(**vars(recipe.output)), tolerance=recipe.output.tolerance.resolve(scale) / size)
-        extra = (
-            form.bytes_per_face + _looks_bytes(source) + BAND_BYTES * bool(recipe.numbered_steps() or job.volume_path)
-        )
-        return Layout(
-            source, mesh, cloud, lost_points, box, scale, lattice, form, MESH_BYTES + job.export_bytes + extra
-        )
+        bytes_per_face = MESH_BYTES + job.export_bytes + form.bytes_per_face + _looks_bytes(source)
+        if recipe.numbered_steps() or job.volume_path:
+            bytes_per_face += BAND_BYTES
+        return Layout(source, mesh, cloud, lost_points, box, scale, lattice, form, bytes_per_face)
 
 
 def _with_listed_sources(job: Job) -> Geometry:

@@ -80,7 +80,8 @@ class LevelSet:
         `surfaces` says what an open part is: a "solid" with holes, a "sheet", or "auto" to decide for each.
         """
         choose_device(device)
-        mesh, width = source_mesh(vertices, faces), _checked_width(half_width)
+        mesh = source_mesh(vertices, faces)
+        width = _checked_width(half_width)
         lattice = Lattice.around(mesh.low, mesh.high, checked_voxel_size(voxel_size, mesh.longest_side))
 
         def convert(chosen: wp.Device) -> "LevelSet":
@@ -124,16 +125,15 @@ class LevelSet:
         `function` is NumPy from (n, 3) to (n,), or a `warp.func` from `vec3` to `float`. It is evaluated only
         near its zeros, so it must change by no more than `slope` times the distance moved.
         """
-        box, width, slope = (
-            as_finite_points(bounds, "bounds", 2),
-            _checked_width(half_width),
-            as_number(slope, "slope", 1),
-        )
+        box = as_finite_points(bounds, "bounds", 2)
+        width = _checked_width(half_width)
+        slope = as_number(slope, "slope", 1)
         if (box[0] >= box[1]).any():
             raise VoxelsmithError(f"Expected bounds from a lowest to a highest corner, got {box.tolist()}")
         lattice = Lattice.around(box[0], box[1], checked_voxel_size(voxel_size, np.ptp(box, axis=0).max()))
         with threads():
-            values, chosen = user_field(function, lattice), choose_device(device)[0]
+            values = user_field(function, lattice)
+            chosen = choose_device(device)[0]
             body = FieldBody(values, lattice.to_voxels(box), chosen, is_exact=False, slope=slope)
         if body.faces == 0:
             raise VoxelsmithError("The function is nowhere negative within the bounds, or is steeper than `slope`")
@@ -155,7 +155,8 @@ class LevelSet:
 
         Inside is where it is negative, where it is true, or where it is above `threshold` if that is given.
         """
-        array, width = dense.checked_field(values), _checked_width(half_width)
+        array = dense.checked_field(values)
+        width = _checked_width(half_width)
         size = as_number(voxel_size, "voxel_size", 1e-30)
         lattice = Lattice(size, origin=tuple(as_finite_points(origin, "origin", 1)[0].tolist()))
         threshold = 0.5 if threshold is None and array.dtype == bool else threshold
@@ -188,7 +189,8 @@ class LevelSet:
 
         A fog is solid above `threshold`, by default a tenth of its densest value.
         """
-        chosen, suffix = choose_device(device)[0], Path(path).suffix.lower()
+        chosen = choose_device(device)[0]
+        suffix = Path(path).suffix.lower()
         with blaming(f"Cannot read {path}"):
             if suffix not in VOLUME_SUFFIXES:
                 raise VoxelsmithError("a volume is a .vdb or .nvdb file")
@@ -206,7 +208,8 @@ class LevelSet:
             return cls._from_values(found.band, lattice, width, keep_values=width <= (found.half_width or 0))
         # A rotated or stretched grid has no lattice of cubes, so it goes by way of a mesh.
         vertices, faces = cls(Body.from_band(found.band), Lattice(1.0, found.shift)).to_mesh()
-        linear, device = found.matrix[:3, :3], found.band.values.device
+        linear = found.matrix[:3, :3]
+        device = found.band.values.device
         size = np.linalg.norm(linear, axis=0).min()
         return cls.from_mesh(vertices @ linear.T + found.matrix[:3, 3], faces, size, half_width=width, device=device)
 
@@ -312,7 +315,8 @@ class LevelSet:
         `order` is that of the Runge-Kutta scheme. `destaircase` first smooths, by `passes` of "taubin" or
         "mean_curvature". Without `rebuild`, the same leaves are stored afterward.
         """
-        width, order = _checked_width(self.half_width if band is None else band, "band"), as_count(order, "order", 1, 3)
+        width = _checked_width(self.half_width if band is None else band, "band")
+        order = as_count(order, "order", 1, 3)
         self._require(bands=2 + width / 2)
         destaircase = as_choice(destaircase, "destaircase", get_args(Destaircase))
         start = self if destaircase == "none" else self.smooth(destaircase, passes)
@@ -340,7 +344,8 @@ class LevelSet:
     def _combine(
         self, operation: int, operands: Iterable[Any], blend: float, profile: str, clearance: float
     ) -> "LevelSet":
-        radius, growth = self._voxels(blend, "blend"), self._voxels(clearance, "clearance", -np.inf)
+        radius = self._voxels(blend, "blend")
+        growth = self._voxels(clearance, "clearance", -np.inf)
         is_round = as_choice(profile, "profile", get_args(Profile)) == "round"
         within = None if operation == UNION else padded(self.body.bounds, radius + abs(growth) + MARGIN)
         bodies = [offset.offset(as_body(operand, self, within), growth) for operand in operands]

@@ -108,7 +108,8 @@ def _fits(layer: Layer, first: Layer) -> bool:
 def _renumbered(looks: Looks, materials: tuple[str, ...]) -> dict[str, Layer]:
     if MATERIAL not in looks.layers:
         return dict(looks.layers)
-    own, slots = looks.layers[MATERIAL], np.array([materials.index(name) for name in looks.materials], np.int32)
+    own = looks.layers[MATERIAL]
+    slots = np.array([materials.index(name) for name in looks.materials], np.int32)
     return looks.layers | {MATERIAL: replace(own, values=slots[own.values])}
 
 

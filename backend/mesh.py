@@ -64,7 +64,8 @@ def source_mesh(vertices: Any, faces: Any) -> SourceMesh:
     used = np.zeros(len(vertices), bool)
     used.put(faces, True)
     if not used.all():
-        vertices, faces = vertices.compress(used, axis=0), (np.cumsum(used, dtype=np.int32) - 1).take(faces)
+        vertices = vertices.compress(used, axis=0)
+        faces = (np.cumsum(used, dtype=np.int32) - 1).take(faces)
     low, high = (corner.astype(np.float64) for corner in bounds(vertices))
     if (low == high).all():
         raise EmptyError("The mesh has no faces with any area")
@@ -77,7 +78,8 @@ def _in_spatial_order(
     """Sort the faces of a large mesh if they come in no order, which would make every stage wait for memory."""
     if len(faces) < _FITS_IN_CACHE:
         return vertices, faces
-    picked, side = np.arange(1, len(faces), len(faces) // 500), (high - low).max()
+    picked = np.arange(1, len(faces), len(faces) // 500)
+    side = (high - low).max()
     if np.median(abs(vertices[faces[picked, 0]] - vertices[faces[picked - 1, 0]]).max(axis=1)) < side / 8:
         return vertices, faces
     x, y, z = ((vertices.take(faces[:, 0], axis=0) - low) * (39.9 / side)).astype(np.uint16).T

@@ -56,7 +56,8 @@ def wardrobe_of(body: Body, form: Form) -> tuple[Wardrobe | None, Looks]:
 
 def mesh_body(body: Body, lattice: Lattice, form: Form) -> Output:
     """Give quads, or triangles if a tolerance or a budget makes those fewer."""
-    is_reduced, device = form.tolerance > 0 or 0 < form.max_faces < body.faces, body.device
+    is_reduced = form.tolerance > 0 or 0 < form.max_faces < body.faces
+    device = body.device
     with stage("attributes", device):
         wardrobe, looks = wardrobe_of(body, form)
     is_anchored = wardrobe and (wardrobe.needs_anchors or is_reduced)
@@ -65,7 +66,8 @@ def mesh_body(body: Body, lattice: Lattice, form: Form) -> Output:
             looks = wardrobe.dress(wardrobe.tags, None) if wardrobe else looks
         return replace(quad_mesh(body, lattice), looks=looks)
 
-    rings, anchored = build_rings(body.surface), None
+    rings = build_rings(body.surface)
+    anchored = None
     edges = list_edges(rings.corners)  # Before any quad is turned.
     if form.sharp:
         with stage("sharp edges", device):

@@ -93,13 +93,16 @@ def to_volume(band: Band, lattice: Lattice, device: wp.Device) -> wp.Volume:
     is_active = abs(leaves["values"]) < background
     leaves["mask"] = np.packbits(is_active, axis=1, bitorder="little")
     for level, side, step in ((1, 16, 1), (2, 32, 16)):
-        nodes, places = _nodes(buffer, level), np.indices((side,) * 3, np.int32).reshape(3, -1).T * step
+        nodes = _nodes(buffer, level)
+        places = np.indices((side,) * 3, np.int32).reshape(3, -1).T * step
         cells = ((nodes["low"] >> 3) & -side * step)[:, None] + places
         is_tile = np.unpackbits(nodes["children"], axis=1, bitorder="little") == 0
         nodes["tiles"][..., 0][is_tile & _inside(band, cells.reshape(-1, 3)).reshape(is_tile.shape)] = -background
 
     header = np.frombuffer(buffer, _HEADER, 1)
-    header["name"], header["grid_class"], header["active"] = GRID_NAME.encode(), _LEVEL_SET, np.count_nonzero(is_active)
+    header["name"] = GRID_NAME.encode()
+    header["grid_class"] = _LEVEL_SET
+    header["active"] = np.count_nonzero(is_active)
     header["flags"] &= ~np.uint32(_STATISTICS_FLAGS)
     _place(header, size, lattice.zero)
     header["world_bounds"] = lattice.zero + (_nodes(buffer, 3)["bounds"] + [[0], [1]]) * size
@@ -110,7 +113,8 @@ def index_grid(cells: wp.array, size: float, centre: np.ndarray) -> wp.Volume:
     """Give a grid whose active voxels are `cells`, with that at (0, 0, 0) around `centre`."""
     device, mask = cells.device, None
     if len(cells) == 0:  # Warp wants a point, but lets it be masked.
-        cells, mask = wp.zeros(1, wp.vec3i, device), wp.zeros(1, wp.int32, device)
+        cells = wp.zeros(1, wp.vec3i, device)
+        mask = wp.zeros(1, wp.int32, device)
     tree = wp.Volume.allocate_by_voxels(cells, size, tuple(centre), device, point_mask=mask)
     buffer = read_back(tree.array()).view(np.uint8).copy()
     _place(np.frombuffer(buffer, _HEADER, 1), size, centre)
@@ -119,7 +123,9 @@ def index_grid(cells: wp.array, size: float, centre: np.ndarray) -> wp.Volume:
 
 def _place(header: np.ndarray, size: float, zero: np.ndarray) -> None:
     """Write the transform in float64, which Warp rounds to float32, and drop the checksum that this spoils."""
-    header["map"], header["voxel_size"], header["translation"] = [np.eye(3) * size, np.eye(3) / size], size, zero
+    header["map"] = [np.eye(3) * size, np.eye(3) / size]
+    header["voxel_size"] = size
+    header["translation"] = zero
     header["checksum"] = 2**64 - 1
 
 
@@ -155,16 +161,19 @@ def candidate(volume: wp.Volume) -> Candidate:
     if info.type_str != "float":
         return UnusableGrid(info.name, f"holds {info.type_str} and not float")
     buffer = read_back(volume.array())
-    header, leaves = np.frombuffer(buffer, _HEADER, 1)[0], _nodes(buffer, 0)
+    header = np.frombuffer(buffer, _HEADER, 1)[0]
+    leaves = _nodes(buffer, 0)
     if len(leaves) == 0:
         return UnusableGrid(info.name, "is empty")
     matrix = np.eye(4)
-    matrix[:3, :3], matrix[:3, 3] = header["map"][0], header["translation"]
+    matrix[:3, :3] = header["map"][0]
+    matrix[:3, 3] = header["translation"]
 
     def read(_level: float) -> tuple[np.ndarray, np.ndarray]:
         cells = with_lower_neighbours(upload(leaves["low"] >> 3, wp.vec3i, volume.device))
         return read_back(cells), read_back(read_volume(volume, cells))
 
-    kind, background = header["grid_class"], float(_nodes(buffer, 3)["background"][0])
+    kind = header["grid_class"]
+    background = float(_nodes(buffer, 3)["background"][0])
     is_level_set = kind == _LEVEL_SET or (kind != _FOG and leaves["values"].min() < 0)
     return FloatGrid(info.name, is_level_set, background, float(leaves["values"].max()), matrix, read)

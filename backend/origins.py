@@ -36,7 +36,8 @@ class Origin:
     @cached_property
     def triangles(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Finite positions in voxels, triangles, and where their corners are among those of the faces."""
-        vertices, faces = self.geometry.vertices, np.ascontiguousarray(self.geometry.faces, np.int32)
+        vertices = self.geometry.vertices
+        faces = np.ascontiguousarray(self.geometry.faces, np.int32)
         corners = np.arange(faces.size, dtype=np.int32).reshape(faces.shape)
         if faces.shape[1] == 4:
             corners = split_quads(vertices, faces, corners)

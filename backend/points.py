@@ -65,7 +65,8 @@ def pool(
 
     Rows are in the order of `Voxels.from_points(...).cells()`.
     """
-    given, listed = as_points(points, "points"), as_array(values, "values", "fiub")
+    given = as_points(points, "points")
+    listed = as_array(values, "values", "fiub")
     if listed.shape[:1] != (len(given),):
         raise VoxelsmithError(f"Expected values for each of {len(given)} points, got shape {listed.shape}")
     size, corner, box = lattice_for(given, voxel_size, origin)
@@ -79,11 +80,13 @@ def down_sample(
 ) -> np.ndarray:
     """Give the mean of the points in each voxel, in the order of `pool`."""
     given = as_points(points, "points")
-    (size, corner, box), chosen = lattice_for(given, voxel_size, origin), choose_device(device)[0]
+    size, corner, box = lattice_for(given, voxel_size, origin)
+    chosen = choose_device(device)[0]
     if chosen.is_cuda or (count := np.prod(box[1] - box[0] + 1)) > len(given) / 4:
         return pooled(grouped(cells_of(given, corner, size, chosen), box), given, "mean")
     # With many points to a cell, adding them up in a dense array is faster than a CPU's sort.
-    totals, (_, rows, layers) = np.zeros((4, int(count))), (box[1] - box[0] + 1).astype(int)
+    totals = np.zeros((4, int(count)))
+    _, rows, layers = (box[1] - box[0] + 1).astype(int)
     for part in np.array_split(given, len(given) // max(_FITS_IN_CACHE, 2 * int(count)) + 1):
         x, y, z = read_back(cells_of(part, corner, size, chosen)).T
         keys = ((x - int(box[0, 0])) * rows + (y - int(box[0, 1]))) * layers + (z - int(box[0, 2]))
@@ -104,7 +107,8 @@ def splat(points: Any, values: Any, shape: Any, bounds: Any) -> tuple[np.ndarray
 
     Points outside the bounds are left out, and a sample without weight is zero.
     """
-    given, listed = as_finite_points(points, "points"), as_array(values, "values", "fiub")
+    given = as_finite_points(points, "points")
+    listed = as_array(values, "values", "fiub")
     if listed.shape[:1] != (len(given),):
         raise VoxelsmithError(f"Expected values for each of {len(given)} points, got shape {listed.shape}")
     channels = int(np.prod(listed.shape[1:]))
@@ -121,14 +125,16 @@ def splat(points: Any, values: Any, shape: Any, bounds: Any) -> tuple[np.ndarray
 
 def sample(values: Any, points: Any, bounds: Any) -> np.ndarray:
     """Interpolate an array [x, y, z, ...] at `points`. One outside the bounds takes the nearest value within."""
-    array, given = as_array(values, "values", "fiub"), as_finite_points(points, "points")
+    array = as_array(values, "values", "fiub")
+    given = as_finite_points(points, "points")
     sizes, box = _checked_lattice(array.shape[:3], bounds, 0)
     rows = array.reshape(sizes.prod(), *array.shape[3:])
     return np.add.reduce([(rows[samples].T * weights).T for samples, weights in _trilinear(given, sizes, box)])
 
 
 def _checked_lattice(shape: Any, bounds: Any, bytes_per_sample: float) -> tuple[np.ndarray, np.ndarray]:
-    sizes, box = as_array(shape, "shape", "iu").astype(np.int64), as_finite_points(bounds, "bounds", 2)
+    sizes = as_array(shape, "shape", "iu").astype(np.int64)
+    box = as_finite_points(bounds, "bounds", 2)
     if sizes.shape != (3,) or sizes.min() < 1:
         raise VoxelsmithError(f"Expected a shape of three sizes above zero, got {shape!r}")
     if (box[1] < box[0]).any() or ((box[1] == box[0]) & (sizes > 1)).any():
@@ -141,6 +147,7 @@ def _trilinear(points: np.ndarray, sizes: np.ndarray, box: np.ndarray) -> Iterat
     """Give, for each of the eight samples around every point, its number and its weight."""
     places = ((points - box[0]) / np.where(sizes > 1, box[1] - box[0], 1) * (sizes - 1)).clip(0, sizes - 1).T
     lower = places.astype(np.int64)
-    ends, shares = (lower, np.minimum(lower + 1, sizes[:, None] - 1)), (1 - (places - lower), places - lower)
+    ends = lower, np.minimum(lower + 1, sizes[:, None] - 1)
+    shares = 1 - (places - lower), places - lower
     for i, j, k in np.ndindex(2, 2, 2):
         yield (ends[i][0] * sizes[1] + ends[j][1]) * sizes[2] + ends[k][2], shares[i][0] * shares[j][1] * shares[k][2]

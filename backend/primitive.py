@@ -63,7 +63,9 @@ class Primitive:
         if not a:
             return np.array([[-np.inf] * 3, [np.inf] * 3])
         matrix = np.array(self.matrix)
-        linear, across = matrix[:3, :3], np.linalg.norm(matrix[:3, :2], axis=1)
-        ball, along = np.linalg.norm(linear, axis=1), abs(linear[:, 2])
+        linear = matrix[:3, :3]
+        across = np.linalg.norm(matrix[:3, :2], axis=1)
+        ball = np.linalg.norm(linear, axis=1)
+        along = abs(linear[:, 2])
         reach = (a * ball, abs(linear) @ (a, b, c), a * across + b * along, a * ball + b * along, a * across + b * ball)
         return matrix[:3, 3] + np.outer((-1, 1), reach[self.kind])

@@ -157,7 +157,8 @@ class Recipe:
             raise VoxelsmithError(f"expected an object in braces, got {given!r}")
         if given.get("format") not in (None, FORMAT, str(FORMAT)):
             raise VoxelsmithError(f"format {given['format']!r} is not known; this version reads format {FORMAT}")
-        listed, steps = given.get("steps") or [], []
+        listed = given.get("steps") or []
+        steps = []
         if not isinstance(listed, list):
             raise VoxelsmithError(f"expected steps as a list in square brackets, got {listed!r}")
         for number, step in enumerate(listed, 1):

@@ -96,7 +96,8 @@ def from_json(
     declaration: type[_Declared], given: dict[str, Any], also_known: tuple[str, ...] = (), **rest: Any
 ) -> _Declared:
     """Make an instance from checked settings. Null stands for the default."""
-    known, values = {each.name: each for each in settings_of(declaration)}, {}
+    known = {each.name: each for each in settings_of(declaration)}
+    values = {}
     for key, value in given.items():
         if key not in known and key not in also_known:
             raise unknown("key", key, [*known, *also_known])

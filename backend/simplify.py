@@ -23,7 +23,9 @@ def simplify(work: Decimation, tolerance: float, max_faces: int, limit: float) -
         removed = run(tolerance, widening=1 if removed > 0.2 else 2)
     if not max_faces:
         return
-    allowed, removed, idle = max(tolerance, min(0.002 * start / max_faces, 0.25)), 0.7 if not tolerance else 0.1, 0
+    allowed = max(tolerance, min(0.002 * start / max_faces, 0.25))
+    removed = 0.1 if tolerance else 0.7
+    idle = 0
     while work.faces > max_faces:
         excess = 1 - max_faces / work.faces
         if removed < min(0.35, 2 * excess):

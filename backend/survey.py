@@ -22,7 +22,8 @@ def survey(job: Job, device: wp.Device) -> dict[str, Any]:
     }
     if not (mesh := layout.mesh):
         return found
-    positions, mates = layout.lattice.to_voxels(mesh.vertices), match_sides(mesh.faces)
+    positions = layout.lattice.to_voxels(mesh.vertices)
+    mates = match_sides(mesh.faces)
     estimate = estimate_of(mesh, positions, layout.lattice, layout.bytes_per_face)
     repaired, whole = repaired_for(mesh, positions, estimate, job.recipe.surfaces)
     found |= {"vertices": len(mesh.vertices), "triangles": len(mesh.faces), "open_edges": int((mates == OPEN).sum())}

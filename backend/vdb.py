@@ -57,12 +57,14 @@ def _import_openvdb() -> ModuleType:
 
 def write_vdb(band: Band, lattice: Lattice, path: Path, fog: bool = False) -> None:
     """Write a level set in which exactly the band is active, and for a `fog` a density before it."""
-    vdb, size = openvdb(), lattice.voxel_size
+    vdb = openvdb()
+    size = lattice.voxel_size
     surface = vdb.FloatGrid(float(np.float32(size) * np.float32(band.width)))
     # Only plus the background is stored as inactive; the flood fill gives the interior its sign back.
     _copy_band(band, surface, size, band.width, np.copy)
     surface.signedFloodFill()
-    surface.name, surface.gridClass = GRID_NAME, vdb.GridClass.LEVEL_SET
+    surface.name = GRID_NAME
+    surface.gridClass = vdb.GridClass.LEVEL_SET
     _write(path, [_density(band), surface] if fog else [surface], size, lattice.zero)
 
 
@@ -117,11 +119,14 @@ def _copy_band(band: Band, grid: Any, scale: float, deep: float, finish: Callabl
 
 def _buried_fog(signs: Grid) -> Any:
     """Give a fog that is one in the leaves which are inside and not stored."""
-    vdb, cells = openvdb(), read_back(signs.cells)
+    vdb = openvdb()
+    cells = read_back(signs.cells)
     grid = vdb.FloatGrid(0.0)
-    grid.name, grid.gridClass = "density", vdb.GridClass.FOG_VOLUME
+    grid.name = "density"
+    grid.gridClass = vdb.GridClass.FOG_VOLUME
     gaps = np.flatnonzero(read_back(signs.near)[:, 14] == signs.count + 1)
-    lows, highs = cells[gaps] * 8 + (0, 0, 8), cells[gaps + 1] * 8 + (7, 7, -1)
+    lows = cells[gaps] * 8 + (0, 0, 8)
+    highs = cells[gaps + 1] * 8 + (7, 7, -1)
     for low, high in zip(lows.tolist(), highs.tolist(), strict=True):
         grid.fill(low, high, 1.0)
     return grid
@@ -156,8 +161,10 @@ def _candidate(vdb: ModuleType, path: str, described: Any) -> Candidate:
         return UnusableGrid(name, "is empty")
     origin, *ends = (np.array(grid.transform.indexToWorld(each)) for each in (np.eye(4, 3, -1) * _FAR).tolist())
     matrix = np.eye(4)
-    matrix[:3, :3], matrix[:3, 3] = (np.array(ends) - origin).T / _FAR, origin
-    (least, largest), kind = grid.evalMinMax(), grid.metadata.get("class")
+    matrix[:3, :3] = (np.array(ends) - origin).T / _FAR
+    matrix[:3, 3] = origin
+    least, largest = grid.evalMinMax()
+    kind = grid.metadata.get("class")
     is_level_set = kind == "level set" or (kind != "fog volume" and least < 0)
     return FloatGrid(name, is_level_set, grid.background, largest, matrix, partial(_read_leaves, vdb, grid, matrix))
 

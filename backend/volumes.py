@@ -71,7 +71,9 @@ def read_field(
         faults = "; ".join(f"{_title(each)} {each.fault}" for each in candidates if isinstance(each, UnusableGrid))
         raise VoxelsmithError(faults or "it has no grids")
     grid = min(usable, key=lambda each: (not each.is_level_set, each.name != "density"))
-    level = threshold if threshold is not None else 0 if grid.is_level_set else _FOG_SHARE * grid.largest
+    level = threshold
+    if level is None:
+        level = 0 if grid.is_level_set else _FOG_SHARE * grid.largest
     side = 1 if grid.is_level_set else -1
     if side * (grid.background - level) < 0 or (side < 0 and grid.background == level):
         raise VoxelsmithError(f"{_title(grid)} would fill all space at threshold {level:.4g}")

@@ -87,9 +87,8 @@ class Voxels:
         """Set each cell that holds a point. The defaults are those of `from_mesh`."""
         given = as_points(points, "points")
         size, corner, box = lattice_for(given, voxel_size, origin)
-        return cls(
-            build.from_cells(cells_of(given, corner, size, choose_device(device)[0]), box), size, tuple(corner.tolist())
-        )
+        cells = cells_of(given, corner, size, choose_device(device)[0])
+        return cls(build.from_cells(cells, box), size, tuple(corner.tolist()))
 
     @classmethod
     @threaded
@@ -113,13 +112,13 @@ class Voxels:
         device: DeviceName = None,
     ) -> "Voxels":
         """Set the cells that are not zero in an array indexed [x, y, z], whose first cell is `corner`."""
-        array, first = as_array(values, "values", "fiub"), _as_cell(corner, "corner")
+        array = as_array(values, "values", "fiub")
+        first = _as_cell(corner, "corner")
         if array.ndim != 3:
             raise VoxelsmithError(f"Expected values as a 3D array indexed [x, y, z], got shape {array.shape}")
         _within_reach(np.array([first, first + array.shape]))
-        return cls._on(
-            arrays.from_dense(array.astype(bool, copy=False), first, choose_device(device)[0]), voxel_size, origin
-        )
+        grid = arrays.from_dense(array.astype(bool, copy=False), first, choose_device(device)[0])
+        return cls._on(grid, voxel_size, origin)
 
     @classmethod
     def from_level_set(cls, level_set: LevelSet) -> "Voxels":
@@ -139,18 +138,21 @@ class Voxels:
     def load(cls, path: str | os.PathLike[str], *, device: DeviceName = None) -> "Voxels":
         """Read an index grid from a .nvdb file, or whatever `LevelSet.load` reads."""
         with blaming(f"Cannot read {path}"):
-            if Path(path).suffix.lower() == ".nvdb":
-                if (volume := nanovdb.read_volumes(Path(path), choose_device(device)[0])[0]).is_index:
+            suffix = Path(path).suffix.lower()
+            if suffix == ".nvdb":
+                volume = nanovdb.read_volumes(Path(path), choose_device(device)[0])[0]
+                if volume.is_index:
                     return cls.from_volume(volume)
-            elif Path(path).suffix.lower() == ".vdb" and (lattice := vdb.empty_lattice(Path(path))):
-                return cls.from_cells([], lattice[0], origin=lattice[1] - lattice[0] / 2, device=device)
+            elif suffix == ".vdb" and (lattice := vdb.empty_lattice(Path(path))):
+                size, centre = lattice
+                return cls.from_cells([], size, origin=centre - size / 2, device=device)
         return cls.from_level_set(LevelSet.load(path, device=device))
 
     @classmethod
     def _on(cls, grid: Grid, voxel_size: float, origin: Any) -> "Voxels":
-        return cls(
-            grid, as_number(voxel_size, "voxel_size", 1e-30), tuple(as_finite_points(origin, "origin", 1)[0].tolist())
-        )
+        size = as_number(voxel_size, "voxel_size", 1e-30)
+        corner = as_finite_points(origin, "origin", 1)[0]
+        return cls(grid, size, tuple(corner.tolist()))
 
     @property
     def origin(self) -> np.ndarray:
@@ -228,21 +230,21 @@ class Voxels:
                     f"The lattices differ: voxel size {self.voxel_size} from {self._origin}, and"
                     f" {other.voxel_size} from {other._origin}. Resample one, or give both the same origin"
                 )
-        grids = (
-            each.grid
-            if each.device == self.device
-            else make_grid(each.grid.cells.to(self.device), each.grid.masks.to(self.device))
-            for each in others
-        )
+        grids = (each._grid_on(self.device) for each in others)
         return replace(self, grid=operations.combine(operation, self.grid, *grids))
+
+    def _grid_on(self, device: wp.Device) -> Grid:
+        if device == self.device:
+            return self.grid
+        return make_grid(self.grid.cells.to(device), self.grid.masks.to(device))
 
     @threaded
     def resample(self, voxel_size: float | None = None, *, origin: Any = None) -> "Voxels":
         """Give the cells of another lattice whose centres lie in set cells."""
-        target = self._on(
-            self.grid, self.voxel_size if voxel_size is None else voxel_size, self._origin if origin is None else origin
-        )
-        ratio, shift = target.voxel_size / self.voxel_size, (target.origin - self.origin) / self.voxel_size
+        size = self.voxel_size if voxel_size is None else voxel_size
+        target = self._on(self.grid, size, self._origin if origin is None else origin)
+        ratio = target.voxel_size / self.voxel_size
+        shift = (target.origin - self.origin) / self.voxel_size
         return replace(target, grid=operations.resampled(self.grid, ratio, shift))
 
     @threaded
@@ -297,7 +299,8 @@ class Voxels:
     def to_field(self, padding: int = 1) -> tuple[np.ndarray, np.ndarray]:
         """Give float32 ones and zeros [x, y, z] with an empty border, and the centres of the first and last cell."""
         border = as_count(padding, "padding", 0, 1000)
-        first, sizes = self._box[0] - border, self._box[1] - self._box[0] + 2 * border
+        first = self._box[0] - border
+        sizes = self._box[1] - self._box[0] + 2 * border
         arrays.require_dense(sizes, 6.5)
         ends = self.origin + (first + np.array([[0.5], [-0.5]]) + [[0], [1]] * sizes) * self.voxel_size
         return self.to_dense(first, sizes)[0].astype(np.float32), ends

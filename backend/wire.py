@@ -37,7 +37,8 @@ _KINDS = {
 def write(path: Path, value: Any) -> None:
     """Write a file that appears only once it is whole."""
     arrays: list[np.ndarray] = []
-    header, draft = json.dumps(_encode(value, arrays)), path.with_suffix(".part")
+    header = json.dumps(_encode(value, arrays))
+    draft = path.with_suffix(".part")
     with draft.open("wb") as file:
         file.write(f"{len(arrays)} {header}\n".encode())
         for array in arrays:
@@ -75,7 +76,13 @@ def _decode(value: Any, arrays: list[np.ndarray]) -> Any:
     if not isinstance(value, list):
         return value
     kind, *rest = value
-    if kind in ("array", "recipe", "path"):
-        return arrays[rest[0]] if kind == "array" else Recipe.from_json(rest[0]) if kind == "recipe" else Path(rest[0])
+    if kind == "array":
+        return arrays[rest[0]]
+    if kind == "recipe":
+        return Recipe.from_json(rest[0])
+    if kind == "path":
+        return Path(rest[0])
     items = [_decode(item, arrays) for item in rest]
-    return tuple(items) if kind == "tuple" else dict(items) if kind == "dict" else _KINDS[kind](*items)
+    if kind == "tuple":
+        return tuple(items)
+    return dict(items) if kind == "dict" else _KINDS[kind](*items)

@@ -30,7 +30,8 @@ class _SupersededError(BaseException):
 
 class _Worker:
     def __init__(self, folder: Path) -> None:
-        self.folder, self.wanted = folder, 0
+        self.folder = folder
+        self.wanted = 0
         self.queue: SimpleQueue[int] = SimpleQueue()
         self.writing = Lock()
 
@@ -43,7 +44,8 @@ class _Worker:
         os._exit(0)  # Blender has gone, however it went, and no job is worth finishing.
 
     def run(self, number: int) -> None:
-        job, shown = wire.take(self.folder / f"{number}.job"), ["", 0.0, False]
+        job = wire.take(self.folder / f"{number}.job")
+        shown = ["", 0.0, False]
 
         def show(text: str, share: float, is_loading: bool) -> None:
             if shown != [text, share, is_loading]:

@@ -23,12 +23,11 @@ _BAR = 30
 
 
 def command(options: Namespace) -> int:
-    recipe = recipe_of(options).renamed(
-        lambda name: str(Path(name).absolute()) if Path(name).suffix and Path(name).is_file() else name
-    )
+    recipe = recipe_of(options).renamed(_absolute_if_file)
     output, suffix, is_folder = output_of(options, recipe)
     settings = {key: getattr(options, key) for key in ("unit", "objects", "frames", "update_stacks")}
-    model, ledger = Task("", str(output), recipe.to_json(), **settings), Ledger(output) if is_folder else None
+    model = Task("", str(output), recipe.to_json(), **settings)
+    ledger = Ledger(output) if is_folder else None
     results = set(map(identity, ledger.written(ledger.rows.values()))) if ledger else set()
     inputs = find_inputs(options.inputs, output, results)
     operands = {name.name: name.name for _, _, name in recipe.names() if Path(name.name).is_absolute()}
@@ -44,20 +43,26 @@ def command(options: Namespace) -> int:
     return _run(tasks, ledger, options)
 
 
+def _absolute_if_file(name: str) -> str:
+    path = Path(name)
+    return str(path.absolute()) if path.suffix and path.is_file() else name
+
+
 def _run(tasks: list[Task], ledger: Ledger | None, options: Namespace) -> int:
-    waiting, failed = [task for task in tasks if not (ledger and ledger.is_done(task))], 0
+    waiting = [task for task in tasks if not (ledger and ledger.is_done(task))]
+    failed = 0
     before = dict(ledger.rows) if ledger else {}
     if ledger:
-        for name in {task.input for task in tasks} - {task.input for task in waiting} if options.json else ():
-            _show(ledger.rows[name], as_json=True)
+        if options.json:
+            for name in {task.input for task in tasks} - {task.input for task in waiting}:
+                _show(ledger.rows[name], as_json=True)
         ledger.claim(waiting)
     tell = cache(partial(_say, is_error=True))
     jobs = options.jobs or max(min(CORES, _MOST_JOBS, len(waiting) // _FILES_PER_JOB), 1)
-    rows = (
-        run_on_cluster(waiting, options.scheduler, options.device, tell)
-        if options.scheduler
-        else run_here(waiting, jobs, options.device, tell)
-    )
+    if options.scheduler:
+        rows = run_on_cluster(waiting, options.scheduler, options.device, tell)
+    else:
+        rows = run_here(waiting, jobs, options.device, tell)
     try:
         with closing(rows):
             _draw_bar(0, len(waiting))
@@ -85,7 +90,8 @@ def _show(row: Row, as_json: bool) -> None:
     if as_json:
         _say(json.dumps(row))
     elif row["status"] == "ok":
-        _say("\n  ".join([f"Wrote {row['output']}" + " for each frame" * bool(row.get("frames")), *row["lines"]]))
+        frames = " for each frame" if row.get("frames") else ""
+        _say("\n  ".join([f"Wrote {row['output']}{frames}", *row["lines"]]))
     for warning in row.get("warnings", ()):
         _say(f"warning: {row['input']}: {warning}", is_error=True)
     if row["status"] != "ok":
@@ -95,11 +101,11 @@ def _show(row: Row, as_json: bool) -> None:
 def _say(text: str, is_error: bool = False) -> None:
     _draw_bar(0, 0)
     stream = sys.stderr if is_error else sys.stdout
-    shown = "".join(
-        each if each.isprintable() or each == "\n" else ascii(each)[1:-1] for each in text
-    )  # Names may hold anything.
-    shown = shown.encode(stream.encoding or "utf-8", "backslashreplace").decode(stream.encoding or "utf-8")
-    print("voxelsmith: " * is_error + shown, file=stream, flush=True)
+    encoding = stream.encoding or "utf-8"
+    # Names may hold anything.
+    shown = "".join(each if each.isprintable() or each == "\n" else ascii(each)[1:-1] for each in text)
+    shown = shown.encode(encoding, "backslashreplace").decode(encoding)
+    print(f"voxelsmith: {shown}" if is_error else shown, file=stream, flush=True)
 
 
 def _draw_bar(done: int, total: int) -> None:

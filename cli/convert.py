@@ -53,7 +53,8 @@ def attempt(task: Task, device: str | None = None, threads: int = 0, slot: int =
 
 
 def _convert(task: Task, resources: Resources) -> Row:
-    recipe, output = Recipe.from_json(task.recipe), Path(task.output)
+    recipe = Recipe.from_json(task.recipe)
+    output = Path(task.output)
     operands = [Path(name.name) for _, _, name in recipe.names() if Path(name.name).is_absolute()]
     read = {str(path): fingerprint(path) for path in (Path(task.input), *operands)}  # First, in case they change.
     opened = open_input(Path(task.input), task.objects, task.unit, task.update_stacks)
@@ -83,7 +84,8 @@ def _convert(task: Task, resources: Resources) -> Row:
 
 
 def _into_files(opened: Opened, recipe: Recipe, task: Task, run: _Runner) -> Report:
-    output, read = Path(task.output), partial(opened.job, recipe)
+    output = Path(task.output)
+    read = partial(opened.job, recipe)
     if task.update_stacks:
         if len(opened.objects) > 1:
             names = ", ".join(repr(each.name) for each in opened.objects)
@@ -122,7 +124,8 @@ def _into_same_scene(opened: Opened, recipe: Recipe, task: Task, run: _Runner) -
 
 
 def _update(results: list[bpy.types.Object], run: _Runner) -> Report | None:
-    report, skipped = None, [each for each in results if is_edited(each)]
+    report = None
+    skipped = [each for each in results if is_edited(each)]
     for result in (each for each in results if each not in skipped):
         with blaming(repr(result.name)):
             plan = plans.plan_update(result, is_live=True)  # So that no volume is written beside the input.

@@ -25,7 +25,8 @@ def command(options: Namespace) -> int:
     model = read_geometry(_MODEL)
     vertices, faces = model.vertices, model.faces
     vertices = vertices[:, (0, 2, 1)] * (1, -1, 1)  # Stand it up along Z.
-    centres, size = vertices[faces].mean(axis=1), vertices.max() - vertices.min()
+    centres = vertices[faces].mean(axis=1)
+    size = vertices.max() - vertices.min()
     front = centres[(centres[:, 1] < np.quantile(centres[:, 1], 0.25)) & (abs(centres[:, 2] / size - 0.3) < 0.15)]
     for hole in front[np.argsort(front[:, 0])[len(front) // 8 :: len(front) // 4]]:
         whole = ((centres - hole) ** 2).sum(axis=1) > (0.045 * size) ** 2

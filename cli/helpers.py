@@ -1,6 +1,7 @@
 """Run tasks in processes of their own, so that a crash or a lack of memory costs one file and not the run."""
 
 import json
+import math
 import subprocess
 import sys
 import tempfile
@@ -15,6 +16,8 @@ from ..backend.starting import start_code
 from ..kernels import CORES
 from .ledger import Row, failure
 from .tasks import Task
+
+_KILLED = -9, 137  # By SIGKILL, as Python and as a shell report it.
 
 
 class Helper:
@@ -32,7 +35,8 @@ class Helper:
             self._process = subprocess.Popen(
                 self._command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=self._errors
             )
-        process, start = self._process, self._errors.seek(0, 2)
+        process = self._process
+        start = self._errors.seek(0, 2)
         assert process.stdin and process.stdout
         with suppress(OSError):
             process.stdin.write(json.dumps([asdict(task), self._resources]).encode() + b"\n")
@@ -45,13 +49,12 @@ class Helper:
         status = process.wait()
         self._errors.seek(start)
         said = [each for each in self._errors.read().decode(errors="replace").splitlines() if "Error" in each]
-        cause = (
-            said[-1]
-            if said
-            else "perhaps for lack of memory"
-            if status in (-9, 137)
-            else "which may mean that the file is damaged"
-        )
+        if said:
+            cause = said[-1]
+        elif status in _KILLED:
+            cause = "perhaps for lack of memory"
+        else:
+            cause = "which may mean that the file is damaged"
         return failure(task, f"The process crashed with status {status}, {cause}") | {"may_fit_alone": True}
 
     def close(self) -> None:
@@ -86,7 +89,8 @@ def run_here(
     tasks: Sequence[Task], jobs: int, device: str | None, tell: Callable[[str], None]
 ) -> Generator[Row, None, None]:
     """Give a row for each task as it ends. One that runs out of memory beside others is tried again alone."""
-    jobs, crowded = min(jobs, len(tasks)), []
+    jobs = min(jobs, len(tasks))
+    crowded = []
     waiting: SimpleQueue[Task] = SimpleQueue()
     done: SimpleQueue[tuple[Task, Row]] = SimpleQueue()
     for task in tasks:
@@ -100,7 +104,7 @@ def run_here(
                 except (OSError, ValueError) as error:
                     done.put((task, failure(task, f"Its process could not be run: {error}")))
 
-    helpers = [Helper(device, -(-CORES // jobs), slot) for slot in range(jobs)]
+    helpers = [Helper(device, math.ceil(CORES / jobs), slot) for slot in range(jobs)]
     threads = [Thread(target=work, args=(helper,), daemon=True) for helper in helpers]
     try:
         for thread in threads:
@@ -118,4 +122,5 @@ def run_here(
         for helper, thread in zip(helpers, threads, strict=True):
             helper.close()
             thread.join()
-    yield from run_here(crowded, 1, device, tell) if crowded else ()
+    if crowded:
+        yield from run_here(crowded, 1, device, tell)

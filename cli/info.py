@@ -34,15 +34,18 @@ def command(options: Namespace) -> int:
         print(json.dumps(found))
         return 0
     for key, value in found.items():
-        text = "; ".join(map(_in_words, value)) or "none" if isinstance(value, list) else _in_words(value)
-        print(f"{key.replace('_', ' ').capitalize() + ':':20} {text}")
+        print(f"{key.replace('_', ' ').capitalize() + ':':20} {_in_words(value)}")
     return 0
 
 
 def _in_words(value: Any) -> str:
+    if isinstance(value, list):
+        return "; ".join(map(_in_words, value)) or "none"
     if isinstance(value, bool) or value is None:
         return {True: "yes", False: "no", None: "not given"}[value]
-    return f"{value:,}" if isinstance(value, int) else f"{value:.4g}" if isinstance(value, float) else str(value)
+    if isinstance(value, int):
+        return f"{value:,}"
+    return f"{value:.4g}" if isinstance(value, float) else str(value)
 
 
 def _about_machine(chosen: wp.Device, note: str) -> dict[str, Any]:
@@ -52,7 +55,7 @@ def _about_machine(chosen: wp.Device, note: str) -> dict[str, Any]:
         "numpy": np.__version__,
         "python": platform.python_version(),
         "devices": devices,
-        "jobs_run_on": f"{chosen}" + f" ({note})" * bool(note),
+        "jobs_run_on": f"{chosen} ({note})" if note else str(chosen),
         "kernel_cache": wp.config.kernel_cache_dir,
     }
 
@@ -69,7 +72,8 @@ def _about_file(options: Namespace, device: wp.Device) -> dict[str, Any]:
 def _silenced() -> Iterator[None]:
     """Blender reports every import on the standard output."""
     sys.stdout.flush()
-    kept, nowhere = os.dup(1), os.open(os.devnull, os.O_WRONLY)
+    kept = os.dup(1)
+    nowhere = os.open(os.devnull, os.O_WRONLY)
     os.dup2(nowhere, 1)
     try:
         yield

@@ -21,7 +21,9 @@ def failure(task: Task, reason: str) -> Row:
 
 class Ledger:
     def __init__(self, folder: Path) -> None:
-        self.folder, self.path, self._next_save = folder, folder / "report.jsonl", 0.0
+        self.folder = folder
+        self.path = folder / "report.jsonl"
+        self._next_save = 0.0
         self.rows: dict[str, Row] = {}
         for line in self.path.read_bytes().splitlines() if self.path.is_file() else ():
             with suppress(ValueError, TypeError, KeyError, AttributeError):  # Its input is simply done again.

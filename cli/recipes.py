@@ -17,16 +17,21 @@ def command(options: Namespace) -> int:
         print(json.dumps(_load(options.name).to_json(), indent=2))
         return 0
     for path in (*sorted(PRESETS.glob("*.json")), *_own_presets()):
-        recipe = _load(str(path))
-        parts = [step.name for step in recipe.numbered_steps().values()] + [recipe.output.name]
-        changed = [
-            f"{key} {json.dumps(getattr(value, 'to_json', lambda value=value: value)())}"
-            for key, value in vars(recipe.output).items()
-            if value != getattr(type(recipe.output)(), key)
-        ]
-        size = f"{recipe.voxel_size.value:.3g}{recipe.voxel_size.unit}"
-        print(f"{path.stem:18} voxel size {size}: {', '.join(parts)}" + f" ({', '.join(changed)})" * bool(changed))
+        print(f"{path.stem:18} {_summary(_load(str(path)))}")
     return 0
+
+
+def _summary(recipe: Recipe) -> str:
+    """Give the voxel size, the steps, the output, and those of its settings that are not the default."""
+    names = [step.name for step in recipe.numbered_steps().values()] + [recipe.output.name]
+    usual = type(recipe.output)()
+    changed = [
+        f"{key} {json.dumps(value.to_json() if hasattr(value, 'to_json') else value)}"
+        for key, value in vars(recipe.output).items()
+        if value != getattr(usual, key)
+    ]
+    summary = f"voxel size {recipe.voxel_size.value:.3g}{recipe.voxel_size.unit}: {', '.join(names)}"
+    return f"{summary} ({', '.join(changed)})" if changed else summary
 
 
 def recipe_of(options: Namespace) -> Recipe:

@@ -14,7 +14,8 @@ _COMPILING = "Compiling kernels for this kind of job, which is needed only once"
 
 def serve(kernel_cache: str | None) -> None:
     """Run tasks until the input ends."""
-    answers, lines = os.fdopen(os.dup(1), "w", buffering=1), SimpleQueue[str]()
+    answers = os.fdopen(os.dup(1), "w", buffering=1)
+    lines = SimpleQueue[str]()
     os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # Blender reports every import and export there.
 
     def answer(message: dict[str, Any]) -> None:

@@ -56,15 +56,21 @@ def identity(path: Path | str) -> str:
 
 def output_of(options: Namespace, recipe: Recipe) -> tuple[Path, str, bool]:
     """Give the output, the suffix of results, and whether the output is a folder."""
-    output, wants_volume = Path(options.output).expanduser().resolve(), isinstance(recipe.output, VolumeOutput)
+    output = Path(options.output).expanduser().resolve()
+    wants_volume = isinstance(recipe.output, VolumeOutput)
     asked = options.format and "." + options.format.lower().lstrip(".")
     is_folder = output.is_dir() or not output.suffix or options.output.endswith(("/", os.sep))
-    usual = ".blend" if options.update_stacks else ".vdb" if wants_volume else ".ply"
-    suffix = asked or usual if is_folder else output.suffix.lower()
+    if not is_folder:
+        suffix = output.suffix.lower()
+    elif asked:
+        suffix = asked
+    elif options.update_stacks:
+        suffix = ".blend"
+    else:
+        suffix = ".vdb" if wants_volume else ".ply"
     if suffix not in SUFFIXES:
-        raise UsageError(
-            f"{unknown('output format', suffix, SUFFIXES)}" + ". End a folder's name with /" * (not is_folder)
-        )
+        hint = "" if is_folder else ". End a folder's name with /"
+        raise UsageError(f"{unknown('output format', suffix, SUFFIXES)}{hint}")
     if asked and asked != suffix:
         raise UsageError(f"--format {options.format} contradicts the output {options.output}")
     if wants_volume and suffix not in (*VOLUME_SUFFIXES, ".blend"):
@@ -80,7 +86,8 @@ def find_inputs(given: Iterable[str], output: Path, results: set[str]) -> dict[P
     """Give each input, with its place under the output. Folders and patterns yield no earlier `results`."""
     found: dict[str, tuple[Path, Path]] = {}
     for text in given:
-        path = _absolute(pattern := os.path.expanduser(text))  # noqa: PTH111
+        pattern = os.path.expanduser(text)  # noqa: PTH111
+        path = _absolute(pattern)
         matches = [] if path.exists() else list(map(_absolute, sorted(glob.glob(pattern, recursive=True))))  # noqa: PTH207
         for match in matches or [path]:
             below = _files_below(match, output) if match.is_dir() else [match]
@@ -95,9 +102,8 @@ def find_inputs(given: Iterable[str], output: Path, results: set[str]) -> dict[P
 
 
 def _absolute(text: str) -> Path:
-    return (
-        Path(text).resolve() if Path(text).is_dir() else Path(text).parent.resolve() / Path(text).name
-    )  # A link keeps its name.
+    path = Path(text)
+    return path.resolve() if path.is_dir() else path.parent.resolve() / path.name  # A link keeps its name.
 
 
 def _files_below(folder: Path, output: Path) -> Iterator[Path]:
@@ -124,7 +130,8 @@ def name_outputs(
     homes = {identity(each.parent) for each in inputs}
     taken = {identity(each) for each in earlier.values()}
     usual = {path: folder / below / f"{path.stem}{suffix}" for path, below in inputs.items()}
-    claims, names = Counter(map(identity, usual.values())), {}
+    claims = Counter(map(identity, usual.values()))
+    names = {}
 
     def spares_inputs(name: Path) -> bool:
         files = Task("", str(name), {}, frames=frames).files
@@ -135,13 +142,16 @@ def name_outputs(
         if (known := earlier.get(str(path))) and Path(known).suffix == suffix and spares_inputs(Path(known)):
             names[path] = Path(known)
             continue
-        longer = f"{path.stem}_{path.suffix[1:].lower()}"
-        stems = (
-            path.stem if number == 0 else longer if number == 1 else f"{longer}_{number}"
-            for number in count(claims[identity(name)] > 1)
-        )
-        names[path] = next(
-            each for stem in stems if identity(each := name.with_stem(stem)) not in taken and spares_inputs(each)
-        )
+        choices = map(name.with_stem, _stems(path, is_shared=claims[identity(name)] > 1))
+        names[path] = next(each for each in choices if identity(each) not in taken and spares_inputs(each))
         taken.add(identity(names[path]))
     return names
+
+
+def _stems(path: Path, *, is_shared: bool) -> Iterator[str]:
+    """Give ever longer names for a result: a, a_obj, a_obj_2. No input gets a plain name that others share."""
+    if not is_shared:
+        yield path.stem
+    longer = f"{path.stem}_{path.suffix[1:].lower()}"
+    yield longer
+    yield from (f"{longer}_{number}" for number in count(2))

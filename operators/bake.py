@@ -60,10 +60,8 @@ class VOXELSMITH_OT_bake(_Baking, JobOperator):
         from ..scene.baking import plan_bake
 
         self.default_to_scene(context)
-        recipe, frames = (
-            Recipe(**read_settings(context.scene.voxelsmith, Recipe)),
-            range(self.frame_start, self.frame_end + 1),
-        )
+        recipe = Recipe(**read_settings(context.scene.voxelsmith, Recipe))
+        frames = range(self.frame_start, self.frame_end + 1)
         return plan_bake(selected_sources(context), recipe, frames, self.directory, self.format)
 
 

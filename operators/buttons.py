@@ -34,7 +34,8 @@ def draw_setting(layout: bpy.types.UILayout, owner: Any, setting: Any) -> None:
 
 
 def draw_settings(layout: bpy.types.UILayout, owner: Any, *declarations: type) -> None:
-    layout.use_property_split, layout.use_property_decorate = True, False
+    layout.use_property_split = True
+    layout.use_property_decorate = False
     for declaration in declarations:
         for setting in shown_settings(declaration):
             if setting.name != "point_radius" or involves_points(bpy.context):
@@ -45,9 +46,9 @@ def _continued(chosen: list[bpy.types.Object], takes_others: bool = False) -> bp
     """Give the result whose stack a button goes on with. One that was moved or edited is a source like any other."""
     from ..scene.results import is_as_made
 
-    if not chosen or not stack.is_editable(result := chosen[0]) or (len(chosen) > 1 and not takes_others):
+    if not chosen or (len(chosen) > 1 and not takes_others):
         return None
-    return result if is_as_made(result) else None
+    return chosen[0] if stack.is_editable(chosen[0]) and is_as_made(chosen[0]) else None
 
 
 class _Button(JobOperator):
@@ -78,23 +79,25 @@ class _Button(JobOperator):
 
 class _OutputButton(_Button):
     def plan(self, context: bpy.types.Context, is_preview: bool) -> "Plan":
-        result, kind = _continued(chosen := selected_sources(context)), self.declarations[0]
+        kind = self.declarations[0]
+        chosen = selected_sources(context)
+        result = _continued(chosen)
         base = self.base_recipe(context, result)
-        output = self.overriding(
-            base.output if isinstance(base.output, kind) else kind(**{"average": True} if kind is PointsOutput else {})
-        )
+        fresh = PointsOutput(average=True) if kind is PointsOutput else kind()
+        output = self.overriding(base.output if isinstance(base.output, kind) else fresh)
         return _plan(result, chosen, replace(base, output=output), is_preview)
 
 
 class _StepButton(_Button):
     def plan(self, context: bpy.types.Context, is_preview: bool) -> "Plan":
-        step, chosen = self.declarations[0], selected_sources(context)
+        step = self.declarations[0]
+        chosen = selected_sources(context)
         result = _continued(chosen, takes_others=issubclass(step, Boolean) and not self.operand)
         # Left blank, an operand is the rest of the selection, and drains are the plain empties in it.
         empties = [each for each in context.view_layer.objects.selected if each.type == "EMPTY" and each not in chosen]
         blanks = {
-            kind(): kind(tuple(Named(each.name) for each in objects))
-            for kind, objects in ((Solids, chosen[1:]), (Places, empties))
+            Solids(): Solids(tuple(Named(each.name) for each in chosen[1:])),
+            Places(): Places(tuple(Named(each.name) for each in empties)),
         }
         added = step(**{key: blanks.get(value, value) for key, value in read_settings(self, step).items()})
         base = self.base_recipe(context, result)
@@ -176,7 +179,9 @@ class VOXELSMITH_OT_use_preset(JobOperator):
         return require(cls, selected_sources(context), NEEDS_SOURCES)
 
     def plan(self, context: bpy.types.Context, is_preview: bool) -> "Plan":
-        result, recipe = _continued(chosen := selected_sources(context)), presets.load(self.filepath)
+        chosen = selected_sources(context)
+        result = _continued(chosen)
+        recipe = presets.load(self.filepath)
         if result and not recipe.sources.items:
             recipe = replace(recipe, sources=stack.recipe_of(result).sources)
         return _plan(result, chosen, recipe, is_preview)

@@ -52,7 +52,8 @@ class JobOperator(bpy.types.Operator):
         live.suspend(True)
         try:
             self._plan = self.plan(context, is_preview=False)
-            self._number, self._shown = running.submit(self._plan.job), None
+            self._number = running.submit(self._plan.job)
+            self._shown = None
         except BaseException as error:
             live.suspend(False)
             if isinstance(error, VoxelsmithError):
@@ -72,9 +73,12 @@ class JobOperator(bpy.types.Operator):
             return {"PASS_THROUGH"} if event.type.startswith(_LOOKING_AROUND) else {"RUNNING_MODAL"}
         try:
             outcome = running.client().poll()
-            if outcome and not isinstance(outcome := self._plan.finish(*outcome), Report):
-                self._plan = outcome
-                self._number, outcome = running.submit(outcome.job), None
+            if outcome:
+                outcome = self._plan.finish(*outcome)
+                if not isinstance(outcome, Report):  # It is a further plan.
+                    self._plan = outcome
+                    self._number = running.submit(outcome.job)
+                    outcome = None
         except BaseException as error:
             self._stop(context)
             if isinstance(error, VoxelsmithError):

@@ -170,7 +170,8 @@ class VOXELSMITH_OT_step_edit(_Edit):
         places = {"UP": [-1], "DOWN": [1], "DUPLICATE": [0, 0], "REMOVE": []}[self.action]
         for shift in places:
             order.insert(max(self.index + shift, 0), self.index)
-        changed, rows = replace(recipe, steps=tuple(recipe.steps[index] for index in order)), result.voxelsmith.steps
+        changed = replace(recipe, steps=tuple(recipe.steps[index] for index in order))
+        rows = result.voxelsmith.steps
         for row, is_expanded in zip(rows, [rows[index].is_expanded for index in order], strict=False):
             row.is_expanded = is_expanded
         return changed

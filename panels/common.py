@@ -16,8 +16,10 @@ class Sidebar(bpy.types.Panel):
 
 def draw_text(layout: bpy.types.UILayout, sentences: Iterable[str], *, is_error: bool = False) -> None:
     """Draw sentences, wrapped to the width of the region."""
-    context, column = bpy.context, layout.column(align=True)
-    column.alert, column.scale_y = is_error, 0.85
+    context = bpy.context
+    column = layout.column(align=True)
+    column.alert = is_error
+    column.scale_y = 0.85
     width = max(int((context.region.width / context.preferences.system.ui_scale - 55) / _LETTER_WIDTH), 10)
     for sentence in sentences:
         for line in textwrap.wrap(sentence, width):

@@ -20,7 +20,9 @@ class VIEW3D_PT_voxelsmith(Sidebar):
         self.layout.menu("VIEW3D_MT_voxelsmith_presets", text="", icon="PRESET")
 
     def draw(self, context: bpy.types.Context) -> None:
-        layout, chosen, settings = self.layout, selected_sources(context), context.scene.voxelsmith
+        layout = self.layout
+        chosen = selected_sources(context)
+        settings = context.scene.voxelsmith
         is_sculpting = context.mode == "SCULPT"
         if not (len(chosen) == 1 and has_stack(chosen[0])):  # A result has these settings in its stack.
             draw_settings(layout.column(), settings, Recipe)

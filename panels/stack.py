@@ -57,7 +57,8 @@ class VIEW3D_PT_voxelsmith_stack(Sidebar):
             _draw_step(layout, index, step, stored, own.error if own.error_step == index + 1 else "")
 
         output = layout.column()
-        output.use_property_split, output.use_property_decorate = True, False
+        output.use_property_split = True
+        output.use_property_decorate = False
         split = output.split(factor=0.4)
         split.alignment = "RIGHT"
         split.label(text="Output")
@@ -75,9 +76,9 @@ class VIEW3D_PT_voxelsmith_stack(Sidebar):
 def _draw_sources(layout: bpy.types.UILayout, own: Any, recipe: Recipe) -> None:
     header, body = layout.panel("voxelsmith_sources", default_closed=True)
     header.label(text=f"Sources ({len(own.sources) + len(recipe.sources.items)})")
-    are_shown = any(each.visible_get() for each in (stored.object for stored in own.sources[:1]) if each) or any(
-        each.visible_get() for name in recipe.sources.named() for each in stack.members_of(name.name)[:1]
-    )
+    firsts = [stored.object for stored in own.sources[:1] if stored.object]
+    firsts += [each for name in recipe.sources.named() for each in stack.members_of(name.name)[:1]]
+    are_shown = any(each.visible_get() for each in firsts)
     text, icon = ("Hide", "HIDE_OFF") if are_shown else ("Show", "HIDE_ON")
     header.operator("voxelsmith.show_sources", text=text, icon=icon).show = not are_shown
     if body:
@@ -93,7 +94,9 @@ def _draw_items(layout: bpy.types.UILayout, listing: Listing, step: int, setting
     for index, item in enumerate(listing.items[:_MOST_ITEMS]):
         row = layout.row(align=True)
         found = stack.find(item.name) if isinstance(item, Named) else None
-        icon = "OUTLINER_COLLECTION" if isinstance(found, bpy.types.Collection) else "OBJECT_DATA" if found else "DOT"
+        icon = "OBJECT_DATA" if found else "DOT"
+        if isinstance(found, bpy.types.Collection):
+            icon = "OUTLINER_COLLECTION"
         row.label(text=getattr(item, "name", None) or str(item.to_json()), icon=icon, translate=False)
         remove = row.operator("voxelsmith.item_remove", text="", icon="X", emboss=False)
         remove.step, remove.setting, remove.index = step, setting, index
@@ -102,13 +105,15 @@ def _draw_items(layout: bpy.types.UILayout, listing: Listing, step: int, setting
 
 
 def _draw_step(layout: bpy.types.UILayout, index: int, step: Step, stored: Any, error: str) -> None:
-    box, view = layout.box(), getattr(stored, step.name)
+    box = layout.box()
+    view = getattr(stored, step.name)
     header = box.row(align=True)
     header.prop(
         stored, "is_expanded", text="", emboss=False, icon="DOWNARROW_HLT" if stored.is_expanded else "RIGHTARROW"
     )
     title = header.row()
-    title.alert, title.active = bool(error), not step.mute
+    title.alert = bool(error)
+    title.active = not step.mute
     title.label(text=label_of(step))
     header.prop(view, "mute", text="", emboss=False, icon="CHECKBOX_DEHLT" if step.mute else "CHECKBOX_HLT")
     for action, icon in (("UP", "TRIA_UP"), ("DOWN", "TRIA_DOWN"), ("DUPLICATE", "DUPLICATE"), ("REMOVE", "X")):
@@ -119,7 +124,9 @@ def _draw_step(layout: bpy.types.UILayout, index: int, step: Step, stored: Any, 
     if not stored.is_expanded:
         return
     body = box.column()
-    body.use_property_split, body.use_property_decorate, body.active = True, False, not step.mute
+    body.use_property_split = True
+    body.use_property_decorate = False
+    body.active = not step.mute
     for setting in filter(lambda each: step.uses(each.name), shown_settings(step)):
         if not isinstance(value := getattr(step, setting.name), Listing):
             draw_setting(body, view, setting)
@@ -130,7 +137,8 @@ def _draw_step(layout: bpy.types.UILayout, index: int, step: Step, stored: Any, 
             add = row.operator("voxelsmith.item_add", text="", icon="ADD")
         else:
             add = row.operator_menu_enum("voxelsmith.item_add", "shape", text="", icon="ADD")
-        add.step, add.setting = index, setting.name
+        add.step = index
+        add.setting = setting.name
         if value.items:
             split = body.split(factor=0.38)
             split.separator()

@@ -29,11 +29,9 @@ def plan_bake(chosen: Listed[bpy.types.Object], recipe: Recipe, frames: range, d
         raise VoxelsmithError("The last frame comes before the first")
     if directory.startswith("//") and not bpy.data.filepath:
         raise VoxelsmithError("Save the file first, or choose a folder that is not relative to it")
-    name, parent, scene = (
-        bpy.path.clean_name(chosen[0].name),
-        Path(bpy.path.abspath(directory)).absolute(),
-        bpy.context.scene,
-    )
+    name = bpy.path.clean_name(chosen[0].name)
+    parent = Path(bpy.path.abspath(directory)).absolute()
+    scene = bpy.context.scene
     folder = next(each for number in count(1) if not (each := parent / f"{name}_bake_{number}").exists())
     sequence = Sequence(
         partial(read_in_world, chosen, recipe, may_be_empty=True), folder / f"{name}{suffix}", frames, _AS_IN_SCENE
@@ -66,10 +64,14 @@ def plan_bake(chosen: Listed[bpy.types.Object], recipe: Recipe, frames: range, d
 
 
 def _add_player(chosen: Listed[bpy.types.Object], sequence: Sequence, is_relative: bool, is_fog: bool) -> None:
-    volume, start = bpy.data.volumes.new(f"{chosen[0].name} Baked"), sequence.frames[0]
+    volume = bpy.data.volumes.new(f"{chosen[0].name} Baked")
+    start = sequence.frames[0]
     path = str(numbered(sequence.path, start))
-    volume.filepath, volume.is_sequence = bpy.path.relpath(path) if is_relative else path, True
-    volume.frame_start, volume.frame_offset, volume.frame_duration = start, start - 1, len(sequence.frames)
+    volume.filepath = bpy.path.relpath(path) if is_relative else path
+    volume.is_sequence = True
+    volume.frame_start = start
+    volume.frame_offset = start - 1
+    volume.frame_duration = len(sequence.frames)
     if is_fog:
         dress_as_fog(volume, sequence.summary().longest_side)
     player = bpy.data.objects.new(volume.name, volume)

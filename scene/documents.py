@@ -54,7 +54,9 @@ def open_input(path: Path, names: list[str], unit: float | None, only_stacks: bo
         if bpy.data.filepath:
             bpy.ops.wm.read_homefile(use_empty=True, use_factory_startup=True)
         clear_scene()
-        bpy.context.scene.render.fps, bpy.context.scene.render.fps_base, bpy.context.scene.frame_current = 24, 1, 1
+        bpy.context.scene.render.fps = 24
+        bpy.context.scene.render.fps_base = 1
+        bpy.context.scene.frame_current = 1
         imported = (
             Imported([], np.eye(4), Convention(), []) if path.suffix.lower() in VOLUME_SUFFIXES else import_file(path)
         )
@@ -76,10 +78,14 @@ def unpack_images(folder: Path) -> None:
     """Make files of the images that lie within the input, for formats that can only refer to them."""
     for number, image in enumerate(each for each in bpy.data.images if each.packed_file and each.users):
         content = image.packed_file.data
-        suffix = (
-            ".jpg" if content[:2] == b"\xff\xd8" else ".png" if content[1:4] == b"PNG" else Path(image.filepath).suffix
-        )
-        with replacing(path := folder / f"{number}_{bpy.path.clean_name(image.name)}{suffix}") as draft:
+        if content[:2] == b"\xff\xd8":
+            suffix = ".jpg"
+        elif content[1:4] == b"PNG":
+            suffix = ".png"
+        else:
+            suffix = Path(image.filepath).suffix
+        path = folder / f"{number}_{bpy.path.clean_name(image.name)}{suffix}"
+        with replacing(path) as draft:
             draft.write_bytes(content)
         image.unpack(method="REMOVE")
         image.filepath = str(path)

@@ -14,24 +14,28 @@ _SIDES = 32
 
 def drills_for(made: PolygonMesh) -> PolygonMesh:
     """Give a prism through each hole, with the looks of the face nearest to its outer end."""
-    angles, ring = np.arange(_SIDES) * 2 * np.pi / _SIDES, np.arange(_SIDES)
+    angles = np.arange(_SIDES) * 2 * np.pi / _SIDES
+    ring = np.arange(_SIDES)
     across = np.array([np.linalg.svd([end - start])[2][1:] for start, end in made.holes])
     across[:, 1] = np.cross(made.holes[:, 1] - made.holes[:, 0], across[:, 0])
     across *= made.hole_radius / np.linalg.norm(across, axis=2, keepdims=True)
     rings = made.holes[:, :, None] + (np.stack([np.cos(angles), np.sin(angles)], axis=1) @ across)[:, None]
-    following, fan = (ring + 1) % _SIDES, np.stack([0 * ring, ring, ring + 1], axis=1)[1:-1]
+    following = (ring + 1) % _SIDES
+    fan = np.stack([0 * ring, ring, ring + 1], axis=1)[1:-1]
     sides = np.stack([ring, following, following + _SIDES, ring, following + _SIDES, ring + _SIDES], axis=1)
     prism = np.concatenate([sides.reshape(-1, 3), fan[:, ::-1], fan + _SIDES])
     middles = made.positions[made.faces].mean(axis=1)
     nearest = np.array([np.linalg.norm(middles - end, axis=1).argmin() for end in made.holes[:, 1]])
-    faces, vertices = nearest.repeat(len(prism)), made.faces[nearest, 0].repeat(2 * _SIDES)
+    faces = nearest.repeat(len(prism))
+    vertices = made.faces[nearest, 0].repeat(2 * _SIDES)
+    corners = (3 * faces).repeat(3)
 
     def picked(layer: Layer) -> Layer:
         values = layer.values
         if layer.members is not None:
             values = np.zeros((len(made.positions), 1), np.float32)
             values[layer.members] = layer.values
-        rows = vertices if layer.domain == "POINT" else faces if layer.domain == "FACE" else (3 * faces).repeat(3)
+        rows = {"POINT": vertices, "FACE": faces}.get(layer.domain, corners)
         return layer if layer.is_uniform else replace(layer, values=values[rows]).as_result()
 
     polygons = (prism + 2 * _SIDES * np.arange(len(rings))[:, None, None]).reshape(-1, 3).astype(np.int32)
@@ -58,7 +62,8 @@ def groups_at_holes(positions: np.ndarray, made: PolygonMesh, drills: PolygonMes
 
 def drill(mesh: bpy.types.Mesh, cutter: bpy.types.Object) -> None:
     """Cut an object at the origin out of a mesh."""
-    target, result = bpy.data.objects.new("Walls", mesh), bmesh.new()
+    target = bpy.data.objects.new("Walls", mesh)
+    result = bmesh.new()
     for material in mesh.materials:
         cutter.data.materials.append(material)
     try:

@@ -43,7 +43,8 @@ def _describe(longest_side: float, lines: float, triangles: float, recipe: Recip
     size = recipe.voxel_size.resolve(Scale(bpy.context.scene.unit_settings.scale_length, longest_side))
     if not size > 0 or not lines > 0:
         return []
-    faces, has_band = lines / size**2, bool(recipe.steps) or recipe.output.name == "volume"
+    faces = lines / size**2
+    has_band = bool(recipe.steps) or recipe.output.name == "volume"
     memory = faces * (MESH_BYTES + BAND_BYTES * has_band) + triangles * TRIANGLE_BYTES
     amount = f"{memory / 1e9:,.1f} GB" if memory > 1e9 else f"{memory / 1e6:.0f} MB"
     return [
@@ -56,7 +57,9 @@ def _describe(longest_side: float, lines: float, triangles: float, recipe: Recip
 def _measure(wanted: frozenset[int]) -> tuple[float, float, float]:
     """Give the longest side, the lattice lines crossed at a voxel size of one, and the triangles."""
     corners: list[Vector] = []
-    areas, area, triangles = {}, 0.0, 0
+    areas = {}
+    area = 0.0
+    triangles = 0
     for _, instance in zip(
         range(20 * _MOST_INSTANCES), bpy.context.view_layer.depsgraph.object_instances, strict=False
     ):

@@ -33,7 +33,8 @@ def _relative(texture: Path, result: Path) -> str:
 
 def _write_obj(draft: Path, path: Path, _convention: Convention) -> None:
     # Under its usual name, the material library could replace that of an input.
-    named, has_materials = draft.with_suffix(".voxelsmith.obj"), any(bpy.context.object.data.materials)
+    named = draft.with_suffix(".voxelsmith.obj")
+    has_materials = any(bpy.context.object.data.materials)
     colors = bool(bpy.context.object.data.color_attributes)
     options = {"export_materials": has_materials, "export_normals": False, "export_colors": colors}
     bpy.ops.wm.obj_export(filepath=str(named), path_mode="ABSOLUTE", **options, **_SELECTED)
@@ -55,10 +56,8 @@ def _write_stl(draft: Path, _path: Path, _convention: Convention) -> None:
 
 
 def _write_gltf(draft: Path, _path: Path, _convention: Convention) -> None:
-    binary, options = (
-        draft.with_suffix(".glb"),
-        {"export_yup": False, "export_normals": False, "export_animations": False},
-    )
+    binary = draft.with_suffix(".glb")
+    options = {"export_yup": False, "export_normals": False, "export_animations": False}
     bpy.ops.export_scene.gltf(
         filepath=str(binary), use_selection=True, use_mesh_vertices=True, export_vertex_color="ACTIVE", **options
     )
@@ -159,8 +158,10 @@ def write_file(mesh: Output, path: Path, convention: Convention = Convention(), 
 
 @contextmanager
 def _as_only_selected(mesh: Output, name: str) -> Iterator[bpy.types.Object]:
-    objects, result = bpy.context.view_layer.objects, bpy.data.objects.new(name, bpy.data.meshes.new(name))
-    active, selected = objects.active, list(objects.selected)
+    objects = bpy.context.view_layer.objects
+    result = bpy.data.objects.new(name, bpy.data.meshes.new(name))
+    active = objects.active
+    selected = list(objects.selected)
     try:
         write_materials(result.data, mesh.looks.materials)
         fill_mesh(result, mesh)

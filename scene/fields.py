@@ -155,7 +155,7 @@ def _properties(setting: Setting, view: View | None) -> Iterator[tuple[str, Any]
                     lambda _, owner, unit=unit: in_unit(unit, owner),
                     lambda value, _, unit=unit: _declared(setting, value, unit),
                     default=setting.default.value if unit == setting.default.unit else usual,
-                    name=setting.label + " (vx)" * (unit == "vx"),
+                    name=f"{setting.label} (vx)" if unit == "vx" else setting.label,
                     subtype=subtype,
                     step=max(usual * 10, 1),
                     precision=3,
@@ -166,7 +166,8 @@ def _properties(setting: Setting, view: View | None) -> Iterator[tuple[str, Any]
 
 def suggestions(context: bpy.types.Context, kind: type) -> list[str]:
     """List the names that a setting of this kind can take."""
-    active, extra = context.view_layer.objects.active, [LOWEST] if kind is Places else []
+    active = context.view_layer.objects.active
+    extra = [LOWEST] if kind is Places else []
     if kind is Region and active:
         owners = [active, *(each.object for each in active.voxelsmith.sources if each.object)]
         extra = sorted({group.name for owner in owners for group in owner.vertex_groups})

@@ -96,13 +96,15 @@ def _import_usd(path: Path) -> _Converted:
     if hasattr(stage, "GetCompositionErrors") and (faults := stage.GetCompositionErrors()):
         raise OSError(f"part of it is missing: {faults[0]}")
     layers = [Path(each.realPath) for each in stage.GetUsedLayers() if each.realPath and each != stage.GetRootLayer()]
-    is_y_up, metres = UsdGeom.GetStageUpAxis(stage) == "Y", UsdGeom.GetStageMetersPerUnit(stage)
+    is_y_up = UsdGeom.GetStageUpAxis(stage) == "Y"
+    metres = UsdGeom.GetStageMetersPerUnit(stage)
     return _Y_UP if is_y_up else np.eye(3), Convention(*(("Y", "-Z") if is_y_up else ("Z", "Y")), metres, True), layers
 
 
 def _import_plain(kind: str, path: Path) -> _Converted:
     given = path.read_bytes()
-    content, companions = whole_stl(given) if kind == "stl" else given.removeprefix(BOM_UTF8), []
+    content = whole_stl(given) if kind == "stl" else given.removeprefix(BOM_UTF8)
+    companions = []
     if kind != "stl" and b"\n" not in content:
         content = content.replace(b"\r", b"\n")
     if kind == "ply":
@@ -155,7 +157,8 @@ def import_file(path: Path) -> Imported:
     require_readable(path)
     if path.suffix.lower() not in IMPORTERS:
         raise VoxelsmithError(f"Cannot use {path} as an operand: append its objects instead")
-    before, frame = set(bpy.data.objects), np.eye(4)
+    before = set(bpy.data.objects)
+    frame = np.eye(4)
     try:
         frame[:3, :3], convention, companions = IMPORTERS[path.suffix.lower()](path.resolve())
     except (RuntimeError, OSError, ValueError) as error:
@@ -182,7 +185,8 @@ def read_geometry(path: Path) -> Geometry:
 def _read_unchanged(path: Path, _stamp: object) -> Geometry:
     layer, render = bpy.context.view_layer, bpy.context.scene.render
     layer.update()
-    before, selected = set(bpy.data.user_map()), list(layer.objects.selected)
+    before = set(bpy.data.user_map())
+    selected = list(layer.objects.selected)
     kept = layer.objects.active, layer.active_layer_collection, render.fps, render.fps_base
     try:
         imported = import_file(path)

@@ -40,7 +40,10 @@ def make_job(
     coordinates, and the recipe's numbers and other files are taken to be in those and not in the scene's.
     """
     files: dict[Named, Geometry] = {}
-    sets, groups, own, outer = {Named(): sources}, {}, {*sources, result}, np.eye(4) if is_file else frame
+    sets = {Named(): sources}
+    groups = {}
+    own = {*sources, result}
+    outer = np.eye(4) if is_file else frame
     for where, listing, name in recipe.names():
         with blaming(where):
             if isinstance(listing, Region) and (group := _read_group(sources, name.name, frame)):
@@ -55,10 +58,10 @@ def make_job(
         named = read_sets(sets, frame, getattr(recipe.output, "attributes", False), recipe.takes_points) | files
     source = named.pop(Named())
     if sources and source.is_empty and not (recipe.sources.items or may_be_empty):
-        names = ", ".join(repr(each.name) for each in sources[:3]) + " and the rest" * (len(sources) > 3)
-        raise VoxelsmithError(
-            f"There are no faces in {names}" + ". Points need a point_radius" * (not recipe.takes_points)
-        )
+        names = ", ".join(repr(each.name) for each in sources[:3])
+        rest = " and the rest" if len(sources) > 3 else ""
+        hint = "" if recipe.takes_points else ". Points need a point_radius"
+        raise VoxelsmithError(f"There are no faces in {names}{rest}{hint}")
     scale = bpy.context.scene.unit_settings.scale_length
     return Job(source, recipe, named, groups, outer, -frame[2, :3] / np.linalg.norm(frame[2, :3]), scale)
 

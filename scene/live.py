@@ -104,9 +104,11 @@ def _stacks() -> dict[int, bpy.types.Object]:
 
 def _watched(result: bpy.types.Object) -> set[int]:
     """Give a stack's inputs, and all that they instance."""
-    found, waiting = set(), stack.inputs_of(result)
+    found = set()
+    waiting = stack.inputs_of(result)
     while waiting:
-        found.add(each := waiting.pop())
+        each = waiting.pop()
+        found.add(each)
         waiting |= set(each.instance_collection.all_objects if each.instance_collection else ()) - found
     return {each.session_uid for each in found - {result}}
 
@@ -128,7 +130,8 @@ def _find_stale(stacks: dict[int, bpy.types.Object]) -> None:
         )
         if result.mode == "WEIGHT_PAINT" and number in state.moved and state.signatures.get(number) == signature:
             results.mark_edited(result)  # Weights are too slow to read for the fingerprint to hold them all.
-        is_known, is_whole = number in state.signatures, results.shown_inputs(result)
+        is_known = number in state.signatures
+        is_whole = results.shown_inputs(result)
         has_changed = state.signatures.get(number, signature) != signature or not watched.isdisjoint(state.moved)
         if (has_changed and own.is_live) or (not is_whole and (has_changed or not is_known)):
             state.stale[number] = time.monotonic()
@@ -146,7 +149,9 @@ def _start_next(stacks: dict[int, bpy.types.Object], is_dragging: bool) -> None:
         return
     bpy.context.view_layer.update()  # So that no real change is pending while changes are ignored.
     number = min(waiting, key=lambda each: state.previewed.get(each, 0))
-    result, state.previewed[number], state.is_reading = stacks[number], state.stale[number], True
+    result = stacks[number]
+    state.previewed[number] = state.stale[number]
+    state.is_reading = True
     try:
         plan = plan_update(result, is_preview=bool(unpreviewed), is_live=True) if result.mode == "OBJECT" else None
         if plan is None or plan.job.key == results.shown_inputs(result):
@@ -166,7 +171,8 @@ def _start_next(stacks: dict[int, bpy.types.Object], is_dragging: bool) -> None:
 
 
 def _collect(stacks: dict[int, bpy.types.Object]) -> None:
-    job, result = state.job, stacks.get(state.job.result)
+    job = state.job
+    result = stacks.get(state.job.result)
     if result is None or result.mode != "OBJECT" or running.client().number != job.number:
         state.job = None
         return

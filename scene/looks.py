@@ -50,11 +50,14 @@ def materials_of(owner: bpy.types.Object) -> tuple[str, ...]:
 
 def read_looks(mesh: bpy.types.Mesh, materials: tuple[str, ...], loops: np.ndarray | None, width: int) -> Looks:
     """Read a mesh's looks, for faces of `width` corners that are its `loops`, or else its own."""
-    layers, polygons = {}, None
+    layers = {}
+    polygons = None
     maps = (each.name for each in getattr(mesh, "uv_layers", ()) if each.active_render)
     defaults = mesh.color_attributes.default_color_name if hasattr(mesh, "uv_layers") else "", *maps
     for attribute in carried_attributes(mesh):
-        name, domain, values = attribute.name, attribute.domain, read_attribute(attribute)
+        name = attribute.name
+        domain = attribute.domain
+        values = read_attribute(attribute)
         if len(values) == 0:
             continue
         if domain == "EDGE":
@@ -103,7 +106,8 @@ def write_looks(mesh: bpy.types.Mesh, made: Output) -> None:
 
 def write_materials(mesh: bpy.types.Mesh, names: tuple[str, ...], before: Sequence[str] = ()) -> None:
     """Fill the slots whose material was another `before`. What someone has put in the others stays."""
-    known, is_unchanged = {each.name_full: each for each in bpy.data.materials}, len(mesh.materials) == len(before)
+    known = {each.name_full: each for each in bpy.data.materials}
+    is_unchanged = len(mesh.materials) == len(before)
     while is_unchanged and len(mesh.materials) > len(names):
         mesh.materials.pop()
     for slot, name in enumerate(names):
@@ -117,8 +121,10 @@ def write_materials(mesh: bpy.types.Mesh, names: tuple[str, ...], before: Sequen
 def same_tools(owner: bpy.types.Object) -> Iterator[None]:
     """Keep the layers that someone is painting on active, and their groups in order and locked."""
     mesh, groups = owner.data, owner.vertex_groups
-    locks, group = {each.name: each.lock_weight for each in groups}, groups.active_index
-    uv_map, colour = getattr(mesh.uv_layers.active, "name", ""), mesh.color_attributes.active_color_name
+    locks = {each.name: each.lock_weight for each in groups}
+    group = groups.active_index
+    uv_map = getattr(mesh.uv_layers.active, "name", "")
+    colour = mesh.color_attributes.active_color_name
     yield
     for each in groups:
         each.lock_weight = locks.get(each.name, False)

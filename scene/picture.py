@@ -20,9 +20,13 @@ def render_comparison(
     scene = bpy.data.scenes.new("Voxelsmith Picture")
     axes = np.array(Vector(view).to_track_quat("Z", "Y").to_matrix())
     seen = np.concatenate([vertices for vertices, _ in meshes]) @ axes
-    middle, size = (seen.min(axis=0) + seen.max(axis=0)) / 2, 1.1 * np.ptp(seen, axis=0)[:2].max()
-    camera, sun = bpy.data.cameras.new("Camera"), bpy.data.lights.new("Sun", "SUN")
-    camera.type, camera.ortho_scale, sun.energy = "ORTHO", len(meshes), 3
+    middle = (seen.min(axis=0) + seen.max(axis=0)) / 2
+    size = 1.1 * np.ptp(seen, axis=0)[:2].max()
+    camera = bpy.data.cameras.new("Camera")
+    sun = bpy.data.lights.new("Sun", "SUN")
+    camera.type = "ORTHO"
+    camera.ortho_scale = len(meshes)
+    sun.energy = 3
     data = [camera, sun]
     for place, (vertices, faces) in enumerate(meshes):
         data.append(bpy.data.meshes.new("Mesh"))
@@ -32,13 +36,18 @@ def render_comparison(
     objects = [bpy.data.objects.new(each.name, each) for each in data]
     for each in objects:
         scene.collection.objects.link(each)
-    scene.camera, objects[1].rotation_euler = objects[0], (-0.5, -0.4, 0)
+    scene.camera = objects[0]
+    objects[1].rotation_euler = -0.5, -0.4, 0
     scene.world = bpy.data.worlds.new("World")
 
     scene.render.engine = "CYCLES"
-    scene.cycles.samples, scene.cycles.use_denoising, scene.cycles.max_bounces = 16, False, 0
-    scene.render.resolution_x, scene.render.resolution_y = height * len(meshes), height
-    scene.render.image_settings.color_mode, scene.render.dither_intensity = "BW", 0
+    scene.cycles.samples = 16
+    scene.cycles.use_denoising = False
+    scene.cycles.max_bounces = 0
+    scene.render.resolution_x = height * len(meshes)
+    scene.render.resolution_y = height
+    scene.render.image_settings.color_mode = "BW"
+    scene.render.dither_intensity = 0
     with replacing(path) as draft:
         bpy.ops.render.render(scene=scene.name)
         bpy.data.images["Render Result"].save_render(str(draft.resolve()), scene=scene)

@@ -42,7 +42,7 @@ def plan_new(
     """
     sources = without_named(chosen, recipe)
     if not sources and not recipe.sources.items:
-        besides = " besides those that the recipe names" * bool(chosen)
+        besides = " besides those that the recipe names" if chosen else ""
         raise VoxelsmithError(f"Select at least one object with faces{besides}")
     name = f"{sources[0].name if sources else 'Solid'} {'Volume' if _is_volume(recipe) else 'Remeshed'}"
     sculpts = [source for source in sources if source.mode == "SCULPT"]
@@ -129,7 +129,8 @@ def read_in_world(
 
 def plan_in_place(sculpt: bpy.types.Object, recipe: Recipe) -> Plan:
     """Plan to replace an object's own mesh, from before its modifiers."""
-    frame, mode = frame_of(sculpt), sculpt.mode
+    frame = frame_of(sculpt)
+    mode = sculpt.mode
     to_frame = np.linalg.solve(frame, np.array(sculpt.matrix_world))[:3, :3]
     if not np.linalg.det(to_frame):
         raise VoxelsmithError(f"{sculpt.name!r} has a scale of zero")

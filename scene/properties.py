@@ -34,7 +34,8 @@ def _step_index(view: bpy.types.PropertyGroup) -> int:
 
 
 def _change_step(view: bpy.types.PropertyGroup, key: str, value: Any) -> None:
-    steps, index = list(stack.recipe_of(view.id_data).steps), _step_index(view)
+    steps = list(stack.recipe_of(view.id_data).steps)
+    index = _step_index(view)
     steps[index] = replace(steps[index], **{key: value})
     _change(view, steps=tuple(steps))
 
@@ -91,7 +92,8 @@ class VoxelsmithReference(bpy.types.PropertyGroup):
 
 
 def _add_source(owner: "VoxelsmithStack", name: str) -> None:
-    result, found = owner.id_data, stack.find(name)
+    result = owner.id_data
+    found = stack.find(name)
     if not isinstance(found, bpy.types.Object):
         owner.settings.sources = name
     elif found != result and found not in (each.object for each in owner.sources):

@@ -26,8 +26,10 @@ _STATE = "voxelsmith"
 
 def add_result(name: str, recipe: Recipe, sources: Sequence[bpy.types.Object]) -> bpy.types.Object:
     """Add an empty result as the selected, active object, beside its first source if it shows there."""
-    result, top = bpy.data.objects.new(name, _new_data(name, recipe)), bpy.context.scene.collection
-    shown, beside = set(top.children_recursive), sources[0].users_collection if sources else ()
+    result = bpy.data.objects.new(name, _new_data(name, recipe))
+    top = bpy.context.scene.collection
+    shown = set(top.children_recursive)
+    beside = sources[0].users_collection if sources else ()
     home = next((each for each in beside if each in shown and not (each.library or each.override_library)), top)
     home.objects.link(result)
     if not result.visible_get():
@@ -68,7 +70,9 @@ def fill_result(result: bpy.types.Object, job: Job, output: Output, report: Repo
 
 def _fill_mesh(result: bpy.types.Object, output: Output, follows_shading: bool) -> dict[str, object]:
     """Materials and shading that someone chose for the result stay, until those of the sources change."""
-    mesh, looks, before = result.data, output.looks, result.data.get(_STATE, {})
+    mesh = result.data
+    looks = output.looks
+    before = result.data.get(_STATE, {})
     flats = (
         looks.layers[IS_FLAT].values if follows_shading and IS_FLAT in looks.layers else np.array([not follows_shading])
     )
@@ -125,7 +129,8 @@ def shown_inputs(result: bpy.types.Object) -> str:
 
 def is_edited(result: bpy.types.Object) -> bool:
     """Tell whether someone has worked on a result's mesh by hand since the last job."""
-    return result.data.get(_STATE, {}).get("fingerprint") != (found := fingerprint(result)) or found == "unknown"
+    found = fingerprint(result)
+    return found == "unknown" or found != result.data.get(_STATE, {}).get("fingerprint")
 
 
 def mark_edited(result: bpy.types.Object) -> None:
@@ -146,18 +151,23 @@ def _new_data(name: str, recipe: Recipe) -> bpy.types.ID:
 
 def _with_other_type(old: bpy.types.Object, recipe: Recipe) -> bpy.types.Object:
     """Put a new object in the place of `old`, since an object cannot change between mesh and volume."""
-    name, was_selected, old_data = old.name, old.select_get(), old.data
+    name = old.name
+    was_selected = old.select_get()
+    old_data = old.data
     new = bpy.data.objects.new(name, _new_data(name, recipe))
-    new.parent, new.matrix_parent_inverse, new.hide_render = old.parent, old.matrix_parent_inverse, old.hide_render
+    new.parent = old.parent
+    new.matrix_parent_inverse = old.matrix_parent_inverse
+    new.hide_render = old.hide_render
     for key in set(old.keys()) - {_STATE}:
         new[key] = old[key]
     for each in old.voxelsmith.sources:
-        stack.add_sources(new, [each.object], [each.object] * each.is_sculpt)
+        stack.add_sources(new, [each.object], [each.object] if each.is_sculpt else [])
     stack.store(new, stack.recipe_of(old))
     new.voxelsmith.is_live = old.voxelsmith.is_live
-    was_active, was_hidden = bpy.context.view_layer.objects.active == old, old.hide_get()
+    was_active = bpy.context.view_layer.objects.active == old
+    was_hidden = old.hide_get()
     old.user_remap(new)
-    bpy.data.batch_remove([old, *[old_data] * (old_data.users == 1)])
+    bpy.data.batch_remove([old, old_data] if old_data.users == 1 else [old])
     new.name = new.data.name = name
     bpy.context.view_layer.update()
     new.select_set(was_selected)

@@ -22,7 +22,8 @@ def shape_of(empty: bpy.types.Object) -> str | None:
 
 def selected_sources(context: bpy.types.Context) -> list[bpy.types.Object]:
     """List the selected objects that can have faces, the active one first. One being edited counts as selected."""
-    active, chosen = context.view_layer.objects.active, list(context.view_layer.objects.selected)
+    active = context.view_layer.objects.active
+    chosen = list(context.view_layer.objects.selected)
     if active and (active in chosen or active.mode != "OBJECT"):
         chosen = [active, *(each for each in chosen if each != active)]
     return list(filter(can_be_source, chosen))
@@ -55,11 +56,15 @@ def select_only(chosen: bpy.types.Object) -> None:
 
 def add_empty(shape: str | None, beside: bpy.types.Object) -> bpy.types.Object:
     """Add a shape, or a marker, at the 3D cursor and to the scale of a result. A half-space goes under it."""
-    empty, size = bpy.data.objects.new((shape or "drain").replace("_", " ").title(), None), max(beside.dimensions[:])
+    empty = bpy.data.objects.new((shape or "drain").replace("_", " ").title(), None)
+    size = max(beside.dimensions[:])
     beside.users_collection[0].objects.link(empty)
-    empty.location, empty.empty_display_size, empty.show_in_front = bpy.context.scene.cursor.location, size / 5, True
+    empty.location = bpy.context.scene.cursor.location
+    empty.empty_display_size = size / 5
+    empty.show_in_front = True
     if shape:
-        empty.voxelsmith.shape, empty.empty_display_type = shape, _DISPLAYS.get(shape, "SPHERE")
+        empty.voxelsmith.shape = shape
+        empty.empty_display_type = _DISPLAYS.get(shape, "SPHERE")
     if shape == "half_space":
         corners = [beside.matrix_world @ Vector(corner) for corner in beside.bound_box]
         empty.location = sum(corners, Vector()) / 8

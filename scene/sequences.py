@@ -35,7 +35,8 @@ class Sequence:
 
     def next_job(self) -> Job:
         bpy.context.scene.frame_set(self.frame)
-        path, sizes = numbered(self.path, self.frame), (each.longest_side for each in self.reports)
+        path = numbered(self.path, self.frame)
+        sizes = (each.longest_side for each in self.reports)
         volume_path = path if path.suffix.lower() in VOLUME_SUFFIXES else None
         return replace(
             self.read(), volume_path=volume_path, longest_side=next(filter(None, sizes), 0), may_be_empty=True

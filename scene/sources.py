@@ -44,7 +44,9 @@ def read_sets(
     sets: Mapping[Named, Sequence[bpy.types.Object]], frame: np.ndarray, with_looks: bool, with_points: bool = False
 ) -> dict[Named, Geometry]:
     """Do the same for several sets, in one pass over the scene. A set's key says how to read its volumes."""
-    depsgraph, owners, read = bpy.context.evaluated_depsgraph_get(), defaultdict(list), {}
+    depsgraph = bpy.context.evaluated_depsgraph_get()
+    owners = defaultdict(list)
+    read = {}
     placements: dict[Named, dict[object, list[Matrix]]] = {name: defaultdict(list) for name in sets}
     for name, objects in sets.items():
         for each in objects:
@@ -124,7 +126,8 @@ def place(part: Geometry, matrices: np.ndarray, volumes_as: Named) -> Geometry:
         settings = {"grid": volumes_as.grid, "threshold": volumes_as.threshold}
         rows = (tuple(map(tuple, matrix)) for matrix in matrices.tolist())
         return Geometry(volumes=tuple(replace(part.volumes[0], matrix=matrix, **settings) for matrix in rows))
-    linear, moves = matrices[:, :3, :3], matrices[:, :3, 3]
+    linear = matrices[:, :3, :3]
+    moves = matrices[:, :3, 3]
     if len(matrices) == 1 and not moves.any() and np.allclose(linear, np.eye(3), rtol=0, atol=3e-7):
         return part
     with np.errstate(invalid="ignore"):  # Positions that are not finite are reported later.
@@ -188,7 +191,9 @@ def _read_faces(mesh: bpy.types.Mesh, materials: tuple[str, ...] | None) -> Geom
     if not mesh.polygons:
         return Geometry() if mesh.edges else _read_points(mesh, materials)
     positions = read_values(mesh.attributes["position"].data, "vector", np.float32, 3)
-    corners, loops, width = read_values(mesh.attributes[".corner_vert"].data, "value", np.int32), None, 3
+    corners = read_values(mesh.attributes[".corner_vert"].data, "value", np.int32)
+    loops = None
+    width = 3
     if len(corners) != 3 * len(mesh.polygons):
         starts = read_values(mesh.polygons, "loop_start", np.int32)
         sizes = np.diff(starts, append=len(corners))

@@ -46,7 +46,9 @@ def find(name: str, result: bpy.types.Object | None = None) -> bpy.types.Object 
 
 def members_of(name: str, result: bpy.types.Object | None = None) -> list[bpy.types.Object]:
     found = find(name, result)
-    return list(found.all_objects) if isinstance(found, bpy.types.Collection) else [found] if found else []
+    if isinstance(found, bpy.types.Collection):
+        return list(found.all_objects)
+    return [found] if found else []
 
 
 def recipe_of(result: bpy.types.Object) -> Recipe:
@@ -70,7 +72,8 @@ def recipe_of(result: bpy.types.Object) -> Recipe:
 def store(result: bpy.types.Object, recipe: Recipe) -> None:
     """Replace a result's recipe."""
     stack = result.voxelsmith
-    stack.format, stack.recipe = FORMAT, json.dumps(recipe.to_json())
+    stack.format = FORMAT
+    stack.recipe = json.dumps(recipe.to_json())
     known = {each.target.name: each.target for each in stack.references if exists(each.target)}
     stack.references.clear()
     if result.data.users - result.data.use_fake_user > 1:  # A linked duplicate now goes its own way.
@@ -91,7 +94,8 @@ def add_sources(
 ) -> None:
     for source in sources:
         stored = result.voxelsmith.sources.add()
-        stored.object, stored.is_sculpt = source, source in sculpts
+        stored.object = source
+        stored.is_sculpt = source in sculpts
 
 
 def sources_of(result: bpy.types.Object) -> list[bpy.types.Object]:
@@ -112,7 +116,8 @@ def inputs_of(result: bpy.types.Object, recipe: Recipe | None = None) -> set[bpy
 
 def in_order(results: Iterable[bpy.types.Object]) -> list[bpy.types.Object]:
     """Give some results and all that they are made from, each after its inputs."""
-    inputs, waiting = {}, list(results)
+    inputs = {}
+    waiting = list(results)
     while waiting:
         if (result := waiting.pop()) not in inputs:
             require_no_cycle(result, recipe_of(result))
@@ -124,7 +129,8 @@ def in_order(results: Iterable[bpy.types.Object]) -> list[bpy.types.Object]:
 def require_no_cycle(result: bpy.types.Object, recipe: Recipe) -> None:
     if result.voxelsmith.sources and result.voxelsmith.sources[0].object in result.children_recursive:
         raise VoxelsmithError("A result follows its first source, so it cannot also be its parent")
-    seen, waiting = set(), inputs_of(result, recipe)
+    seen = set()
+    waiting = inputs_of(result, recipe)
     while waiting:
         seen.add(each := waiting.pop())
         further = inputs_of(each) if has_stack(each) else set()

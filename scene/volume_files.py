@@ -94,7 +94,8 @@ def gather_beside(blend: str) -> None:
 
 def settle(blend: str, *, has_failed: bool = False) -> None:
     """After saving, point volumes at their copies, or back if this file itself was not what was saved."""
-    moves, is_saved = dict(_before_saving), not has_failed and blend == bpy.data.filepath
+    moves = dict(_before_saving)
+    is_saved = not has_failed and blend == bpy.data.filepath
     was_wrong = any(path_of(volume) != target for volume, (_, target) in moves.items())
     _before_saving.clear()
     for volume, (source, target) in moves.items():

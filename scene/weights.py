@@ -40,11 +40,10 @@ def write_groups(owner: bpy.types.Object, looks: Looks) -> None:
         if layer.members is not None:
             group = owner.vertex_groups.get(name) or owner.vertex_groups.new(name=name)
             levels = np.rint(layer.values[:, 0].clip(0, 1) * _LEVELS).astype(np.uint16)
-            members, ends = layer.members[levels.argsort(kind="stable")].tolist(), np.bincount(levels).cumsum()
-            used, add = (
-                np.flatnonzero(np.diff(ends)) + 1,
-                group.add,
-            )  # Looking the method up takes longer than calling it.
+            members = layer.members[levels.argsort(kind="stable")].tolist()
+            ends = np.bincount(levels).cumsum()
+            used = np.flatnonzero(np.diff(ends)) + 1
+            add = group.add  # Looking the method up takes longer than calling it.
             for weight, start, end in zip(
                 *(each.tolist() for each in (used / _LEVELS, ends[used - 1], ends[used])), strict=True
             ):
@@ -62,7 +61,8 @@ def _storing_groups(owner: bpy.types.Object) -> bpy.types.NodeTree:
     geometry = tree.nodes.new("NodeGroupInput").outputs[0]
     for group in owner.vertex_groups:
         read, store = (tree.nodes.new(f"GeometryNode{kind}NamedAttribute") for kind in ("Input", "Store"))
-        read.inputs["Name"].default_value, store.inputs["Name"].default_value = group.name, _stored_name(group)
+        read.inputs["Name"].default_value = group.name
+        store.inputs["Name"].default_value = _stored_name(group)
         tree.links.new(read.outputs["Attribute"], store.inputs["Value"])
         tree.links.new(geometry, store.inputs[0])
         geometry = store.outputs[0]

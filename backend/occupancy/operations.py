@@ -77,7 +77,8 @@ def from_mesh(positions: np.ndarray, faces: np.ndarray, is_solid: bool, device: 
         return surface
     centred = positions - 0.5
     repaired = repair(centred, faces, "auto", 1)
-    (first_cap, first_sheet), has_cavities = repaired.caps, repaired.repairs.cavities_kept > 0
+    first_cap, first_sheet = repaired.caps
+    has_cavities = repaired.repairs.cavities_kept > 0
     if first_sheet:
         closed = make_triangles(centred, repaired.faces[:first_sheet], device)
         surface = combine(UNION, surface, rasterize(closed, first_cap, has_cavities)[0][0])

@@ -40,14 +40,14 @@ def repair(positions: np.ndarray, given: np.ndarray, surfaces: str, widest_crack
     parts = find_parts(positions, faces, mates, votes)
     sums = moments(positions, faces, parts.labels, parts.count, parts.signs, votes)
     volumes, is_sheet = sums.volume, parts.is_wall
-    caps, cap_parts, hole_parts = faces[:0], parts.labels[:0], parts.labels[:0]
+    caps = faces[:0]
+    cap_parts = parts.labels[:0]
+    hole_parts = parts.labels[:0]
     if len(sides := np.flatnonzero(mates < 0)):
         holes = cap_holes(positions, faces, parts, sides)
-        caps, cap_parts, hole_parts = (
-            holes.caps,
-            holes.parts[holes.cap_loops],
-            holes.parts[holes.sums.area > _SMALLEST_HOLE],
-        )
+        caps = holes.caps
+        cap_parts = holes.parts[holes.cap_loops]
+        hole_parts = holes.parts[holes.sums.area > _SMALLEST_HOLE]
         volumes = volumes + np.bincount(holes.parts, holes.sums.volume, parts.count)
         if surfaces == "auto":
             is_sheet = is_sheet | find_sheets(holes, sums, volumes)
@@ -67,7 +67,8 @@ def repair(positions: np.ndarray, given: np.ndarray, surfaces: str, widest_crack
 
     turns = np.where(volumes < 0, -1, 1).astype(np.int8)
     is_inward = sums.agreement * turns < -_DECIDED * sums.area
-    solid_faces, solid_caps = is_solid[parts.labels], is_solid[cap_parts]
+    solid_faces = is_solid[parts.labels]
+    solid_caps = is_solid[cap_parts]
     closed = np.concatenate([_pick(faces, solid_faces), caps[solid_caps]])
     labels = np.concatenate([_pick(parts.labels, solid_faces), cap_parts[solid_caps]])
     signs = np.concatenate([_pick(parts.signs, solid_faces), np.ones(np.count_nonzero(solid_caps), np.int8)])
@@ -104,7 +105,9 @@ def _tidy(
     positions: np.ndarray, given: np.ndarray, widest_crack: float
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, Repairs]:
     """Give faces without cracks or duplicates, their sides' mates, and the way each was given to wind."""
-    faces, merged, stitches = drop_collapsed(given), 0, given[:0]
+    faces = drop_collapsed(given)
+    merged = 0
+    stitches = given[:0]
     is_soup = len(positions) == given.size and np.array_equal(given.ravel(), np.arange(given.size, dtype=np.int32))
     mates = np.full(faces.size, OPEN, np.int32) if is_soup else match_sides(faces)
     if OPEN in mates:

@@ -25,10 +25,8 @@ def bridge_cracks(
 ) -> tuple[np.ndarray, np.ndarray, int]:
     """Close cracks up to `widest`. Returns the faces, those added as stitches, and how many vertices merged."""
     sides = np.flatnonzero(mates == OPEN)
-    starts, ends = (
-        faces.ravel().take(sides),
-        np.roll(faces, -1, axis=1).ravel().take(sides) if len(sides) > len(faces) else side_ends(faces, sides),
-    )
+    starts = faces.ravel().take(sides)
+    ends = np.roll(faces, -1, axis=1).ravel().take(sides) if len(sides) > len(faces) else side_ends(faces, sides)
     merged = np.arange(len(positions), dtype=np.int32)
 
     def merge(vertices: np.ndarray, leaders: np.ndarray) -> bool:
@@ -37,9 +35,13 @@ def bridge_cracks(
             return False
         moves = np.arange(len(positions), dtype=np.int32)
         moves[vertices] = leaders
-        merged, starts, ends = moves.take(merged), moves.take(starts), moves.take(ends)
+        merged = moves.take(merged)
+        starts = moves.take(starts)
+        ends = moves.take(ends)
         still_open = (match_edges(starts, ends) == OPEN) & (starts != ends)
-        sides, starts, ends = sides[still_open], starts[still_open], ends[still_open]
+        sides = sides[still_open]
+        starts = starts[still_open]
+        ends = ends[still_open]
         return True
 
     # Closest first, and each round sees only the edges that are still open.
@@ -73,8 +75,10 @@ def _across_wide_cracks(
     positions: np.ndarray, starts: np.ndarray, ends: np.ndarray, apexes: np.ndarray, widest: float
 ) -> tuple[np.ndarray, np.ndarray]:
     """Where a crack is wider than its edges are long, only direction tells its far side from its own rim."""
-    along, inward = positions[ends] - positions[starts], positions[apexes] - positions[starts]
-    lengths, vertices = np.linalg.norm(along, axis=1), _vertices_of(starts, ends, len(positions))
+    along = positions[ends] - positions[starts]
+    inward = positions[apexes] - positions[starts]
+    lengths = np.linalg.norm(along, axis=1)
+    vertices = _vertices_of(starts, ends, len(positions))
     is_short = _SHARE_OF_EDGE * lengths < widest
     away = (
         unit(along * ((along * inward).sum(axis=1) / lengths.clip(1e-150) ** 2)[:, None] - inward) * is_short[:, None]
@@ -92,7 +96,8 @@ def _merged_faces(faces: np.ndarray, merged: np.ndarray) -> np.ndarray:
     is_flat = (a == b) | (b == c) | (c == a)
     if not is_flat.any():
         return moved
-    kept, lines = moved[~is_flat], np.flatnonzero(is_flat & ((a != b) | (b != c)))
+    kept = moved[~is_flat]
+    lines = np.flatnonzero(is_flat & ((a != b) | (b != c)))
     is_used = np.zeros(len(merged), bool)
     is_used[kept] = True
     return np.concatenate([kept, faces[lines[~is_used[moved[lines]].all(axis=1)]]])
@@ -116,7 +121,8 @@ def _lengths(positions: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> np.
 def _limit_by_edges(
     positions: np.ndarray, vertices: np.ndarray, starts: np.ndarray, ends: np.ndarray, radius: float
 ) -> np.ndarray:
-    limits, radii = _SHARE_OF_EDGE * _lengths(positions, starts, ends), np.full(len(positions), radius)
+    limits = _SHARE_OF_EDGE * _lengths(positions, starts, ends)
+    radii = np.full(len(positions), radius)
     np.minimum.at(radii, starts, limits)
     np.minimum.at(radii, ends, limits)
     radii = radii[vertices]

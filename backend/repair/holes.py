@@ -32,21 +32,27 @@ def cap_holes(positions: np.ndarray, faces: np.ndarray, parts: Parts, sides: np.
     # A vertex is a separate node in each part, so that no loop strays from one part into another.
     nodes = number_pairs(np.tile(owners, 2), np.concatenate([starts, ends]))
     count = int(nodes.max(initial=-1)) + 1
-    node_vertices, node_parts = np.empty(count, np.int32), np.empty(count, np.int32)
-    node_vertices[nodes], node_parts[nodes] = np.concatenate([starts, ends]), np.tile(owners, 2)
+    node_vertices = np.empty(count, np.int32)
+    node_parts = np.empty(count, np.int32)
+    node_vertices[nodes] = np.concatenate([starts, ends])
+    node_parts[nodes] = np.tile(owners, 2)
     rims, lengths = trace_loops(*_cancel_opposites(*nodes.reshape(2, -1)), count)
 
-    vertices, firsts = node_vertices[rims], np.cumsum(lengths) - lengths
-    loops, following = np.repeat(np.arange(len(lengths)), lengths), np.arange(len(rims)) + 1
+    vertices = node_vertices[rims]
+    firsts = np.cumsum(lengths) - lengths
+    loops = np.repeat(np.arange(len(lengths)), lengths)
+    following = np.arange(len(rims)) + 1
     following[firsts + lengths - 1] = firsts
     perimeters = np.bincount(loops, np.linalg.norm(positions[vertices[following]] - positions[vertices], axis=1))
     caps, cap_loops = _span(positions, vertices, lengths)
     sums = moments(positions, caps, cap_loops, len(lengths))
 
-    along, node_loops = positions[ends] - positions[starts], np.full(count, -1)
+    along = positions[ends] - positions[starts]
+    node_loops = np.full(count, -1)
     node_loops[rims] = loops
     on_rim = np.flatnonzero(node_loops[nodes[: len(sides)]] >= 0)
-    side_loops, weights = node_loops[nodes[on_rim]], np.linalg.norm(along[on_rim], axis=1)
+    side_loops = node_loops[nodes[on_rim]]
+    weights = np.linalg.norm(along[on_rim], axis=1)
     normals = unit(np.cross(along, positions[side_ends(faces, sides, 2)] - positions[starts])[on_rim])
     headings = (normals * unit(sums.vector_area)[side_loops]).sum(axis=1)
     weights /= np.bincount(side_loops, weights).clip(1e-300)[side_loops]
@@ -58,19 +64,19 @@ def _cancel_opposites(starts: np.ndarray, ends: np.ndarray) -> tuple[np.ndarray,
     edges = number_pairs(np.minimum(starts, ends), np.maximum(starts, ends))
     net = np.bincount(edges, np.sign(ends - starts)).astype(int)
     lows, highs = np.empty_like(net), np.empty_like(net)
-    lows[edges], highs[edges] = np.minimum(starts, ends), np.maximum(starts, ends)
+    lows[edges] = np.minimum(starts, ends)
+    highs[edges] = np.maximum(starts, ends)
     return np.where(net > 0, lows, highs).repeat(abs(net)), np.where(net > 0, highs, lows).repeat(abs(net))
 
 
 def _span(positions: np.ndarray, vertices: np.ndarray, lengths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Triangulate loops. A long one becomes a loop of evenly spread anchors, and the arcs between them."""
-    caps, cap_loops, loops = (
-        [np.empty((0, 3), np.int32)],
-        [np.empty(0, np.int32)],
-        np.arange(len(lengths), dtype=np.int32),
-    )
+    caps = [np.empty((0, 3), np.int32)]
+    cap_loops = [np.empty(0, np.int32)]
+    loops = np.arange(len(lengths), dtype=np.int32)
     while len(lengths):
-        firsts, counts = np.cumsum(lengths) - lengths, np.minimum(lengths, LONGEST_LOOP)
+        firsts = np.cumsum(lengths) - lengths
+        counts = np.minimum(lengths, LONGEST_LOOP)
         owners, ranks = _ranges(counts)
         anchors, stops = ((ranks + step) * lengths[owners] // counts[owners] for step in (0, 1))
         caps.append(span_loops(positions, vertices[firsts[owners] + anchors], counts))
@@ -79,7 +85,8 @@ def _span(positions: np.ndarray, vertices: np.ndarray, lengths: np.ndarray) -> t
         owners, anchors, sizes = owners[is_arc], anchors[is_arc], (stops - anchors + 1)[is_arc]
         arcs, steps = _ranges(sizes)
         vertices = vertices[firsts[owners[arcs]] + (anchors[arcs] + steps) % lengths[owners[arcs]]]
-        lengths, loops = sizes, loops[owners]
+        lengths = sizes
+        loops = loops[owners]
     return np.concatenate(caps), np.concatenate(cap_loops)
 
 
@@ -95,10 +102,13 @@ def find_sheets(holes: Holes, sums: Moments, volumes: np.ndarray) -> np.ndarray:
     It is a solid if its holes are small, if it is nearly round, if the rim of the largest does not flare,
     or if that rim is flat and the part deep for its width, as a cone without its base is.
     """
-    areas, order = sums.area, np.lexsort((-holes.sums.area, holes.parts))
+    areas = sums.area
+    order = np.lexsort((-holes.sums.area, holes.parts))
     largest = order[np.diff(holes.parts[order], prepend=-1) != 0]
     largest = largest[holes.sums.area[largest] > 0]
-    owners, opening, facing = holes.parts[largest], holes.sums.area[largest], holes.sums.vector_area[largest]
+    owners = holes.parts[largest]
+    opening = holes.sums.area[largest]
+    facing = holes.sums.vector_area[largest]
     is_flat = np.linalg.norm(facing, axis=1) > 0.97 * opening
     heading, flare = holes.headings[largest], holes.flares[largest]
     openness = np.bincount(holes.parts, holes.sums.area)[owners] / np.maximum(areas[owners], 1e-300)

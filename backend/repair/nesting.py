@@ -24,7 +24,8 @@ def find_cavities(
     probe, container, sign = cross_rays(positions, faces, labels, probes).T
     pairs = number_pairs(probe, container)
     inside = np.unique(pairs, return_index=True)[1][np.bincount(pairs, sign) != 0]
-    part, container = probe[inside] // probes.shape[1], container[inside]
+    part = probe[inside] // probes.shape[1]
+    container = container[inside]
     pairs = number_pairs(part, container)
     holds = (np.bincount(pairs)[pairs] == probes.shape[1]) & (sizes[container] > sizes[part])
     part, container = part[holds], container[holds]
@@ -32,7 +33,8 @@ def find_cavities(
     largest = order[np.diff(part[order], prepend=-1) != 0]
     outermost = np.arange(count)
     outermost[part[largest]] = container[largest]
-    is_cavity, smallest = is_inward != is_inward[outermost], order[np.diff(part[order], append=-1) != 0]
+    is_cavity = is_inward != is_inward[outermost]
+    smallest = order[np.diff(part[order], append=-1) != 0]
     is_spare = np.zeros(count, bool)
     is_spare[part[smallest]] = ~is_cavity[part[smallest]] & ~is_cavity[container[smallest]]
     return is_cavity, is_spare & (np.bincount(container, is_cavity[part], count) > 0)

@@ -28,7 +28,8 @@ def drop_duplicates(faces: np.ndarray, mates: np.ndarray, votes: np.ndarray) -> 
     corners = np.sort(faces[suspects], axis=1)
     order = np.lexsort(corners.T)
     heads = np.flatnonzero(np.diff(corners[order], axis=0, prepend=-1).any(axis=1))
-    votes, kept = votes.copy(), np.ones(len(faces), bool)
+    votes = votes.copy()
+    kept = np.ones(len(faces), bool)
     votes[suspects[order[heads]]] = np.sign(np.add.reduceat(winding[order], heads)) * winding[order[heads]]
     kept[suspects] = False
     kept[suspects[order[heads]]] = True
@@ -37,7 +38,9 @@ def drop_duplicates(faces: np.ndarray, mates: np.ndarray, votes: np.ndarray) -> 
 
 def directed_sides(faces: np.ndarray, signs: np.ndarray, sides: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Give the start and end vertices of `sides`, once their faces are turned by `signs`."""
-    a, b, forward = side_ends(faces, sides, 0), side_ends(faces, sides), signs[sides // 3] > 0
+    a = side_ends(faces, sides, 0)
+    b = side_ends(faces, sides)
+    forward = signs[sides // 3] > 0
     return np.where(forward, a, b), np.where(forward, b, a)
 
 
@@ -72,7 +75,8 @@ def _resolve_junctions(
     """
     count = patches.count
     starts, ends = directed_sides(faces, patches.signs, sides)
-    owners, forward = patches.labels[sides // 3], np.where(starts < ends, 1, -1)
+    owners = patches.labels[sides // 3]
+    forward = np.where(starts < ends, 1, -1)
     lows, highs = np.minimum(starts, ends), np.maximum(starts, ends)
     edges = number_pairs(lows, highs)
     # A patch that passes an edge both ways is whole there, and merely touches the others.

@@ -47,7 +47,8 @@ def blend(operation: int, bodies: list[Body], radius: float, is_round: bool) -> 
 
 
 def _blend_two(operation: int, body: Body, other: Body, radius: float, is_round: bool) -> Body:
-    sharp, signs = combine(operation, body, other), _SIGNS[operation]
+    sharp = combine(operation, body, other)
+    signs = _SIGNS[operation]
     if 0 in (body.faces, other.faces, sharp.faces) or not (seam := _find_seam(sharp, body, other, signs[0])):
         return sharp
     reach = SEAM_REACH * radius + 2
@@ -69,10 +70,12 @@ def _blend_two(operation: int, body: Body, other: Body, radius: float, is_round:
 
 def _find_seam(sharp: Body, body: Body, other: Body, side: int) -> Patch | None:
     """Give the points at which the result passes from one body's surface to the other's with a crease."""
-    points, normals = read_back(sharp.tree.points), read_back(sharp.tree.normals)
+    points = read_back(sharp.tree.points)
+    normals = read_back(sharp.tree.normals)
     a, b = (abs(each.rough_distances(sharp.tree.points, 3)) for each in (body, other))
     is_near = np.maximum(a, b) < 2.5
-    own, others = np.flatnonzero(is_near & (a <= b)), Patch(sharp, is_near & (a > b))
+    own = np.flatnonzero(is_near & (a <= b))
+    others = Patch(sharp, is_near & (a > b))
     if len(own) == 0:
         return None
     across = others.nearest(upload(points[own], wp.vec3, sharp.device), 2.5)

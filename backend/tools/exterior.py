@@ -41,7 +41,8 @@ class Exterior:
             raise VoxelsmithError("The exterior cannot be kept, because some of it is an open sheet")
         parts = join(len(vertices), faces[:, :2].ravel(), faces[:, 1:].ravel())
         depths = -made.whole.rough_distances(upload(lattice.to_voxels(vertices), wp.vec3, solid.device), 2 * _BURIED)
-        shows, face_parts = np.bincount(parts, depths < _BURIED) > 0, parts.take(faces[:, 0])
+        shows = np.bincount(parts, depths < _BURIED) > 0
+        face_parts = parts.take(faces[:, 0])
         used, numbers = np.unique(faces[shows.take(face_parts)], return_inverse=True)
         positions = (vertices[used] - lattice.zero).astype(np.float32)
         shell = triangle_mesh(lattice, positions, numbers.reshape(-1, 3).astype(np.int32))
@@ -58,7 +59,8 @@ class Exterior:
 
     def mesh(self, form: Form) -> PolygonMesh:
         """Give the shell followed by the voids, which alone take the `form`."""
-        shell, room = self.shell, form.max_faces - len(self.shell.faces) - _FACES_PER_DRAIN * len(self.shell.holes)
+        shell = self.shell
+        room = form.max_faces - len(self.shell.faces) - _FACES_PER_DRAIN * len(self.shell.holes)
         if form.max_faces and room < 8:
             raise VoxelsmithError(
                 f"max_faces is {form.max_faces:,}, but the kept exterior takes {form.max_faces - room:,} faces"
@@ -80,10 +82,13 @@ class Exterior:
 
     def _dress(self, mesh: PolygonMesh, wardrobe: Wardrobe) -> Looks:
         """A kept face finds itself among the source's, and so keeps its values exactly."""
-        corners, device = mesh.positions.take(mesh.faces, axis=0) / self.lattice.voxel_size, self.solid.device
+        corners = mesh.positions.take(mesh.faces, axis=0) / self.lattice.voxel_size
+        device = self.solid.device
         tags = read_back(nearest_faces(*wardrobe.origin.triangles[:2], upload(corners.mean(axis=1), wp.vec3, device)))
-        starts, points = upload(tags.repeat(3), wp.int32, device), upload(corners.reshape(-1, 3), wp.vec3, device)
-        wedges, of_vertices = np.arange(mesh.faces.size), np.empty(len(mesh.positions), np.int32)
+        starts = upload(tags.repeat(3), wp.int32, device)
+        points = upload(corners.reshape(-1, 3), wp.vec3, device)
+        wedges = np.arange(mesh.faces.size)
+        of_vertices = np.empty(len(mesh.positions), np.int32)
         of_vertices[mesh.faces.ravel()] = wedges
         picked = upload(of_vertices, wp.int32, device), upload(wedges, wp.int32, device)
         return wardrobe.dress(tags, (anchor_points(wardrobe.source, starts, points), *picked))

@@ -76,7 +76,8 @@ def _place_holes(whole: Body, void: Body, drains: Drains, thickness: float) -> n
 
 
 def _lowest_points(whole: Body, void: Body, down: np.ndarray) -> np.ndarray:
-    cavities, inner = Pieces(void), read_back(void.tree.points)
+    cavities = Pieces(void)
+    inner = read_back(void.tree.points)
     largest_first = np.argsort(-cavities.shell_volumes, kind="stable")
     islands = Pieces(whole).shells[whole.nearest_crossings(inner[cavities.first_crossings()[largest_first]])]
     found = []
@@ -89,8 +90,10 @@ def _lowest_points(whole: Body, void: Body, down: np.ndarray) -> np.ndarray:
 
 
 def _between(shape: str, start: np.ndarray, end: np.ndarray, radius: float, like: Body) -> Body:
-    matrix, length = np.eye(4), float(np.linalg.norm(end - start))
-    matrix[:3, :3], matrix[:3, 3] = np.linalg.svd([end - start])[2][::-1].T, (start + end) / 2
+    matrix = np.eye(4)
+    length = float(np.linalg.norm(end - start))
+    matrix[:3, :3] = np.linalg.svd([end - start])[2][::-1].T
+    matrix[:3, 3] = (start + end) / 2
     return primitive_body(Primitive.placed(shape, (radius, max(length / 2, 1e-3)), matrix), Lattice(1.0), like.device)
 
 

@@ -24,7 +24,8 @@ class Pieces:
         """With `by_faces`, empty samples are joined strictly along lattice edges, and not just as the mesh has it."""
         quads = build_quads(body.surface, 1.0, is_manifold=not by_faces)
         roots = join(len(quads.positions), *read_back(quads.edge_vertices).T)
-        self.body, self.shells = body, _ranks(roots).take(read_back(quads.corner_vertices)[::4])
+        self.body = body
+        self.shells = _ranks(roots).take(read_back(quads.corner_vertices)[::4])
         self._entries, heights = map(read_back, pair_crossings(body.surface))
         self.shell_volumes = np.bincount(self.shells, heights)
         self._labels = upload(self.shells, wp.int32, body.device)
@@ -73,7 +74,8 @@ def plug_openings(body: Body, seal: float) -> Body:
     filling = combine(DIFFERENCE, offset(pieces.enclosed_by(~is_cavity), -seal / 2 - _SKIN), body)
     if filling.faces == 0:
         return body
-    in_cavities, plugs = read_back(grown.tree.points)[pieces.first_crossings()[is_cavity]], Pieces(filling)
+    in_cavities = read_back(grown.tree.points)[pieces.first_crossings()[is_cavity]]
+    plugs = Pieces(filling)
     islands = plugs.islands()[0]
     wanted = np.isin(islands, islands[plugs.shells[filling.nearest_crossings(in_cavities)]])
     return combine(UNION, body, plugs.enclosed_by(wanted))
@@ -91,7 +93,8 @@ def split(body: Body) -> list[Body]:
     """Give each island, largest first."""
     pieces = Pieces(body)
     islands, volumes = pieces.islands()
-    count, cells = body.grid.count, read_back(body.grid.cells)
+    count = body.grid.count
+    cells = read_back(body.grid.cells)
     leaves = np.repeat(np.arange(count), np.diff(read_back(body.surface[1].starts)[::24]))
     owners, leaves = np.divmod(np.unique(islands[pieces.shells].astype(np.int64) * count + leaves), count)
     groups = np.split(leaves, np.flatnonzero(np.diff(owners)) + 1)

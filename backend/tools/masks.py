@@ -19,13 +19,15 @@ class Weighted:
     """A body with a weight at each crossing. A sample takes the weight of the crossing nearest to it."""
 
     def __init__(self, body: Body, mask: Mask) -> None:
-        self.body, self.weights = body, mask(body.tree.points)
+        self.body = body
+        self.weights = mask(body.tree.points)
 
     def measure(
         self, tree: PointTree, cells: wp.array, masks: wp.array | None, width: float
     ) -> tuple[wp.array, wp.array]:
         """Give `measure_points` of the body's crossings or of some of them, and the samples' weights."""
-        weights, carried = upload(self.weights, wp.float32, cells.device), new_values(len(cells), 0, cells.device)
+        weights = upload(self.weights, wp.float32, cells.device)
+        carried = new_values(len(cells), 0, cells.device)
         return measure_points(tree, cells, masks, width, weights=weights, carried=carried), carried
 
     def restored_in(self, changed: Body) -> Body:

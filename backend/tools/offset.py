@@ -26,9 +26,12 @@ def offset(body: Body, distance: float) -> Body:
     if body.is_exact:
         first = distance if abs(distance) <= _EXACT_REACH + 1 else float(np.copysign(_EXACT_REACH, distance))
         band = body.band(abs(first) + MESHING_WIDTH)
-        moved, rest = make_band(band.grid.cells, band.values, MESHING_WIDTH, first), distance - first
-        if rest and (start := Body.from_band(moved)).faces == 0:
-            return start
+        moved = make_band(band.grid.cells, band.values, MESHING_WIDTH, first)
+        rest = distance - first
+        if rest:
+            start = Body.from_band(moved)
+            if start.faces == 0:
+                return start
     if rest:
         cells = start.leaves_between(rest - 0.8, rest + 0.8)
         moved = make_band(cells, start.distances(cells, MESHING_WIDTH, rest), MESHING_WIDTH)
@@ -37,7 +40,8 @@ def offset(body: Body, distance: float) -> Body:
 
 def masked_offset(body: Body, distance: float, mask: Mask) -> Body:
     """Move each point of the surface by `distance` times its weight."""
-    weighted, normals = Weighted(body, mask), read_back(body.tree.normals)
+    weighted = Weighted(body, mask)
+    normals = read_back(body.tree.normals)
     if not (is_moved := weighted.weights > 0).any():
         return body
     # A fringe without weight keeps the move from spreading sideways. The far side of a wall is no such fringe.
@@ -65,7 +69,8 @@ def thicken(body: Body, thickness: float) -> Body:
     middles = read_back(thin_middles(body.band(3), body.tree.points, body.tree.normals, thickness))
     if not (is_thin := middles[:, 0] < np.float32(NOWHERE)).any():
         return body
-    patch, radius = Patch(body, is_thin, middles), thickness / 2
+    patch = Patch(body, is_thin, middles)
+    radius = thickness / 2
     cells = patch.leaves_between(radius, radius)
     wall = make_band(cells, patch.measure(cells, MESHING_WIDTH, radius), MESHING_WIDTH)
     return combine(UNION, body, Body.from_band(wall, body))

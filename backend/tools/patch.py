@@ -16,7 +16,9 @@ class Points:
     """The points of a tree, which lie within `box`. Distances to them have no sign."""
 
     def __init__(self, tree: PointTree, box: np.ndarray) -> None:
-        self.tree, self._box, self._device = tree, box, tree.points.device
+        self.tree = tree
+        self._box = box
+        self._device = tree.points.device
         self._no_signs = make_grid(empty(0, wp.vec3i, self._device), new_masks(0, self._device))
 
     def distances(self, points: wp.array, reach: float) -> np.ndarray:

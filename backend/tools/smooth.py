@@ -27,8 +27,10 @@ def smooth(body: Body, method: str, iterations: int, mask: Mask | None = None) -
     """Smooth a body, with a new band whenever its surface may have moved far."""
     filters, lasting = _METHODS[method]
     while iterations and body.faces:
-        band, passes = body.steady_band(WIDTH), min(iterations, lasting)
-        values, buffers = band.values, [new_values(band.grid.count, WIDTH, body.device) for _ in range(2)]
+        band = body.steady_band(WIDTH)
+        passes = min(iterations, lasting)
+        values = band.values
+        buffers = [new_values(band.grid.count, WIDTH, body.device) for _ in range(2)]
         weighted = Weighted(body, mask) if mask else None
         weights = weighted.measure(body.tree, band.grid.cells, band.grid.masks, WIDTH)[1] if weighted else None
         for turn, (kind, step) in enumerate(filters * passes):
@@ -41,7 +43,9 @@ def smooth(body: Body, method: str, iterations: int, mask: Mask | None = None) -
             cells = with_lower_neighbours(band.grid.cells)
             smoothed = make_band(cells, values_at(Band(band.grid, values, WIDTH), cells, WIDTH), WIDTH)
         body = Body.from_band(smoothed, body, crumbs=True, bubbles=True)
-        body, iterations = weighted.restored_in(body) if weighted else body, iterations - passes
+        if weighted:
+            body = weighted.restored_in(body)
+        iterations -= passes
     return body
 
 
