@@ -11,10 +11,10 @@ import pytest
 from checks import examples
 
 from voxelsmith.backend.recipe import Recipe
-from voxelsmith.backend.reference import reference_page
 
 ROOT = Path(__file__).resolve().parents[1]
 LAYERS = ["panels", "operators", "cli", "scene", "backend", "kernels"]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 @pytest.mark.parametrize("layer", LAYERS)
@@ -45,7 +45,8 @@ def test_the_wheel_lists_every_package_and_the_manifests_version():
 
 
 def test_the_reference_is_current():
-    assert (ROOT / "docs" / "reference.md").read_text() == reference_page()
+    written = subprocess.check_output([sys.executable, "-m", "voxelsmith.backend.reference"], text=True)
+    assert (ROOT / "docs" / "reference.md").read_text() == written
 
 
 @pytest.mark.parametrize("page", ["python.md", "voxels.md"])
@@ -57,9 +58,20 @@ def test_the_python_examples_run(page, tmp_path, monkeypatch):
     assert len(names["quads"]) > 1000
 
 
-@pytest.mark.parametrize("page", [ROOT / "README.md", *(ROOT / "docs").glob("*.md")], ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_recipes_and_links_in_the_manual_are_valid(page):
     for example in re.findall(r"```json\n(.*?)```", page.read_text(), re.DOTALL):
         assert Recipe.load(example) != Recipe()
     for link in re.findall(r"\]\((?!https:)([\w./-]+)", page.read_text()):
         assert (page.parent / link).exists()
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_commands_that_install_name_extras_and_scripts_that_exist(page):
+    """They need the network, so they cannot be run here."""
+    extras = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["optional-dependencies"]
+    commands = "".join(examples(page, "sh"))
+    for extra in re.findall(r"(?:--extra |voxelsmith\[)(\w+)", commands):
+        assert extra in extras
+    for script in re.findall(r"python ([\w/]+\.py)", commands):
+        assert (ROOT / script).is_file()

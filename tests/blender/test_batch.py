@@ -10,6 +10,7 @@ from contextlib import ExitStack
 
 import psutil
 import pytest
+from checks import examples
 from objects import read_file
 from shapes import box, sphere
 from test_cli import obj_text
@@ -160,24 +161,26 @@ def test_memory_stays_flat(tmp_path):
 
 def test_a_cluster_that_loses_a_worker_loses_no_file(tmp_path):
     pytest.importorskip("distributed")
-    folder, out, dask = fill(tmp_path / "in", 24), tmp_path / "out", (sys.executable, "-m", "dask")
+    folder = fill(tmp_path / "in", 24)
+    out = tmp_path / "out"
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
-    address, quiet = (
-        f"tcp://127.0.0.1:{port}",
-        {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL, "cwd": tmp_path},
-    )
+    # The manual's own commands, but for the one that installs.
+    ours = {"tcp://SCHEDULER:8786": f"tcp://127.0.0.1:{port}", "/shared/scans": folder, "/shared/out": out}
+    lines = examples("command-line.md", "sh")[1].splitlines()[1:]
+    scheduler, worker, command = ([ours.get(word, word) for word in line.split()] for line in lines)
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL, "cwd": tmp_path}
     local = "--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"
     with ExitStack() as running:
 
         def start(*words):
-            process = running.enter_context(subprocess.Popen(words, **quiet))
+            process = running.enter_context(subprocess.Popen([sys.executable, "-m", *words], **quiet))
             running.callback(process.kill)
             return process
 
-        start(*dask, "scheduler", "--port", str(port), *local)
-        workers = [start(*dask, "worker", address, "--nthreads", "1", "--no-nanny", *local) for _ in range(2)]
-        client = start(*COMMAND, folder, "-o", out, "--voxel-size", "0.02", "--scheduler", address)
+        start(*scheduler, "--port", str(port), *local)
+        workers = [start(*worker, "--no-nanny", *local) for _ in range(2)]
+        client = start(*command, "--voxel-size", "0.02")
         wait_for(lambda: len(stamps(out)) > 2 and psutil.Process(workers[0].pid).children())
         workers[0].kill()
         assert len(stamps(out)) < 24

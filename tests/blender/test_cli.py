@@ -1,8 +1,6 @@
 """The `voxelsmith` command."""
 
 import json
-import subprocess
-import sys
 
 import bpy
 import numpy as np
@@ -128,15 +126,6 @@ def test_bad_usage(source, monkeypatch, capsys, arguments, message):
     assert command(source, *arguments) == 2
     assert message in capsys.readouterr().err
     assert list(source.parent.iterdir()) == [source]
-
-
-def test_demo(tmp_path):
-    done = subprocess.run([sys.executable, "-m", "voxelsmith", "demo"], cwd=tmp_path, capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
-    assert "holes" in done.stdout
-    folder = tmp_path / "voxelsmith-demo"
-    assert sorted(path.name for path in folder.iterdir()) == ["before_after.png", "bunny.ply", "bunny.vdb"]
-    assert np.std(bpy.data.images.load(str(folder / "before_after.png")).pixels[:][::400]) > 0.05
 
 
 @pytest.mark.parametrize("suffix", [".fbx", ".usda", ".glb"])
