@@ -40,8 +40,7 @@ def write_new_columns(*columns: tuple[bpy.types.bpy_prop_collection, str, np.nda
                 memory[:] = source
                 continue
             _ask_for_huge_pages(memory.ctypes.data, memory.nbytes)
-            for pair in zip(np.array_split(memory, CORES), np.array_split(source, CORES), strict=True):
-                pool.submit(np.copyto, *pair)
+            list(pool.map(np.copyto, np.array_split(memory, CORES), np.array_split(source, CORES)))
 
 
 def _memory_of(collection: bpy.types.bpy_prop_collection, size: int) -> np.ndarray | None:

@@ -28,8 +28,8 @@ _PARALLEL = 0.8
 _GRAZING = 0.1  # A ray from a plate's rim runs along the plate, and says nothing of its thickness.
 _SEAM = 2e-3  # By which triangles overlap, so that no ray slips between two.
 _FAR = 1e9
-_FEW = 40  # Pieces in a bin.
-_MOST_ZOOM = 8
+_FEW = 20  # Triangles in a bin.
+_MOST_ZOOM = 10
 
 
 @wp.struct
@@ -187,12 +187,15 @@ def _leave_rims(walls: _Walls, origin: wp.vec3i, pieces: Pieces, batch: Batch, c
 
 @wp.func
 def _is_held(grid: Grid, split: wp.array2d[wp.uint64], cell: wp.vec3i):
-    """Tell whether the lattice holds a wall here without help: three or more corners, joined along edges."""
+    """Tell whether the lattice holds a wall here without help: a face or most corners, joined along edges."""
     leaf = find(grid, cell_of(cell))
     if leaf >= grid.count:
         return leaf > grid.count
     at = cell - cell_of(cell) * 8
-    return wp.bit_count(case_at(grid, leaf, at)) >= 3 and bit_of(split[leaf, at[0]], at[1] * 8 + at[2]) == 0
+    case = case_at(grid, leaf, at)
+    side = wp.min(case, 255 - case)
+    is_face = side == 0x0F or side == 0x33 or side == 0x55
+    return (is_face or wp.bit_count(case) > 4) and bit_of(split[leaf, at[0]], at[1] * 8 + at[2]) == 0
 
 
 @wp.func
@@ -263,6 +266,13 @@ def _list_walls_kernel(
         walls[starts[face]] = faces[face]
 
 
+def _zoom_for(triangles: Triangles, nearby: Nearby) -> int:
+    """Tell how much finer to bin triangles that crowd their leaves, without listing each of them too often."""
+    pairs, farthest = len(nearby.members), max(-triangles.low.min(), triangles.high.max()) + 8
+    wanted = (pairs / len(nearby.cells) / _FEW) ** 0.5
+    return int(min(wanted, _MOST_ZOOM * len(triangles.faces) / pairs, MAX_COORDINATE / farthest))
+
+
 def centre_pieces(triangles: Triangles, pieces: Pieces, suspects: Suspects, grid: Grid) -> None:
     """Keep, and move in place, those `suspects` whose walls `grid` cannot hold."""
     if len(suspects.batches) == 0:
@@ -272,9 +282,10 @@ def centre_pieces(triangles: Triangles, pieces: Pieces, suspects: Suspects, grid
         _list_walls_kernel, len(triangles.faces), *given, dtypes=(wp.int32, wp.vec3i), device=grid.masks.device, cost=1
     )
     near = triangles.with_faces(faces)
-    farthest = max(-near.low.min(), near.high.max()) + 8
-    walls.zoom = max(int(min((suspects.crowding / _FEW) ** 0.5, _MOST_ZOOM, MAX_COORDINATE / farthest)), 1)
-    walls.nearby = nearby = index_triangles(near, 2 / UNIT, walls.zoom)
+    walls.zoom, nearby = 1, index_triangles(near, 2 / UNIT)
+    if (zoom := _zoom_for(near, nearby)) > 1:
+        walls.zoom, nearby = zoom, index_triangles(near, 2 / UNIT, zoom)
+    walls.nearby = nearby
     cost = 2000 + 40 * len(nearby.members) / len(nearby.cells)
     launch(
         _centre_pieces_kernel,

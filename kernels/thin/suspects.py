@@ -24,8 +24,11 @@ _NEAR_CORE = 1.5
 _FAR_FROM_CORE = 7.0  # Past the tip of any ordinary corner, so even a wall that is not parallel counts.
 _NEAR_BLOCKS, _FAR_BLOCKS = 2, 4  # How far a zone reaches around each kind of mark: back to the core.
 _CORELESS = 64  # Added to the number of a piece's block.
-_CROWD = 400  # Pieces in a leaf.
+_CROWD = 400  # Pieces in a leaf, beyond which they are sorted by place so that batches are compact.
+_THRONG = 30_000  # Beyond this, repeats are left out, or time would grow with the square of the pieces.
 _FINE = 8.0  # One piece in each eighth of a voxel leaves no gap in a sheath.
+_RANKS = wp.constant(wp.int64(1 << 11))
+_FINE_BITS = 18 + 3 + 11
 
 
 @wp.struct
@@ -41,7 +44,6 @@ class Batch:
 class Suspects:
     batches: wp.array
     is_near: wp.array  # For each face: whether it is a wall or cap in a zone.
-    crowding: float  # How many pieces share a leaf with the average one.
 
 
 @wp.func
@@ -103,10 +105,15 @@ def _place_pieces_kernel(
 
 @wp.func
 def _fine_code(piece: wp.mat33):
-    """Number the fine cell of a piece within its leaf, and then the octant of its normal, in 21 bits."""
-    p, normal = sample_below(middle_of(piece) * _FINE), normal_of(piece)
+    """Number a piece's fine cell within its leaf and the octant of its normal, and then rank it among their like.
+
+    The rank is its distance from the cell's centre, so that a mirror image makes the same choice.
+    """
+    p, normal = middle_of(piece) * _FINE, normal_of(piece)
+    cell = sample_below(p)
     octant = int(normal[0] > 0.0) * 4 + int(normal[1] > 0.0) * 2 + int(normal[2] > 0.0)
-    return morton_code(wp.vec3i(p[0] & 63, p[1] & 63, p[2] & 63)) * wp.int64(8) + wp.int64(octant)
+    code = morton_code(wp.vec3i(cell[0] & 63, cell[1] & 63, cell[2] & 63)) * wp.int64(8) + wp.int64(octant)
+    return code * _RANKS + wp.int64(wp.length(p - wp.vec3(cell) - wp.vec3(0.5)) * float(_RANKS))
 
 
 @wp.kernel
@@ -116,7 +123,7 @@ def _key_finely_kernel(
     slot = first + wp.tid()
     leaf = wp.lower_bound(starts, slot + 1)
     leaf -= int(starts[leaf] > slot)
-    keys[slot] = (wp.int64(leaf) << wp.int64(21)) | _fine_code(pieces.corners[members[slot]])
+    keys[slot] = (wp.int64(leaf) << wp.int64(_FINE_BITS)) | _fine_code(pieces.corners[members[slot]])
 
 
 @wp.func
@@ -231,8 +238,9 @@ def _batch_pieces_kernel(
             is_near[face] = True
         if kind != WALL:
             continue
-        if stop - start > _CROWD and last >= 0:
-            if fine_keys[slot] == fine_keys[last] and _repeats(pieces.corners[item], pieces.corners[members[last]]):
+        if stop - start > _THRONG and last >= 0:
+            is_alike = fine_keys[slot] // _RANKS == fine_keys[last] // _RANKS
+            if is_alike and _repeats(pieces.corners[item], pieces.corners[members[last]]):
                 continue
         lane, last = count % LANES, slot
         batch.members[lane] = item
@@ -256,10 +264,10 @@ def find_suspects(triangles: Triangles, pieces: Pieces, grid: Grid, core: wp.arr
     if not read_back(found)[0]:
         return None
     leaves = sort_into_bins(keys, members, *frame)
-    crowds = np.diff(read_back(leaves.starts), append=count).astype(float)
-    if crowds.max() > _CROWD:  # Repeats are then left out, or time would grow with the square of the pieces.
+    crowds = np.diff(read_back(leaves.starts), append=count)
+    if crowds.max() > _CROWD:
         launch(_key_finely_kernel, count, pieces, leaves.starts, members, keys, cost=30)
-        wp.utils.radix_sort_pairs(keys, members, count, end_bit=21 + len(crowds).bit_length())
+        wp.utils.radix_sort_pairs(keys, members, count, end_bit=_FINE_BITS + len(crowds).bit_length())
 
     listed, per_leaf = (leaves.starts, leaves.members), count / len(leaves.cells)
     marks, zones = (empty(len(leaves.cells), wp.vec2ul, device) for _ in range(2))
@@ -268,4 +276,4 @@ def find_suspects(triangles: Triangles, pieces: Pieces, grid: Grid, core: wp.arr
     is_near = full(len(triangles.faces), 0, wp.bool, device)
     given = pieces, *listed, keys, blocks, zones, is_near
     (batches,) = collect(_batch_pieces_kernel, len(marks), *given, dtypes=(Batch,), device=device, cost=5 * per_leaf)
-    return Suspects(batches, is_near, float(np.average(crowds, weights=crowds)))
+    return Suspects(batches, is_near)

@@ -1,5 +1,6 @@
 """Awkward meshes become the solids they stand for, with default settings."""
 
+import igl
 import numpy as np
 import pytest
 from checks import assert_solid, contains, distances, gaps, genus, samples_near, shell_volumes, signed_distances, volume
@@ -174,6 +175,29 @@ def test_thin_parts_come_back_whole(solid, mesh, seed):
     assert (len(shell_volumes(result)), genus(result)) == (1, 0)
     assert gaps(surface_points(mesh), result).max() < 1.5 * H
     assert distances(result[0], mesh).max() < 1.1 * H
+
+
+@pytest.mark.parametrize("radius", [0.55, 0.6, 0.7])
+def test_rods_a_little_over_a_voxel_thick_stay_whole(solid, radius):
+    heights = np.linspace(-15, 15, 100) * H
+    tube = welded(lathe([0, *[radius * H] * 100, 0], [heights[0], *heights, heights[-1]], 12))
+    assert [len(shell_volumes(solid(tilted(tube, seed)))) for seed in range(8)] == [1] * 8
+
+
+@pytest.mark.parametrize("halvings", [4, 7])
+def test_finely_cut_thin_parts_come_back_whole(solid, halvings):
+    vertices, faces = plate = tilted(box(np.multiply((-4, -3, -0.15), H), np.multiply((4, 3, 0.15), H)))
+    result = solid(igl.upsample(vertices, faces.astype(np.int64), halvings))
+    assert (len(shell_volumes(result)), genus(result)) == (1, 0)
+    assert gaps(surface_points(plate), result).max() < 1.5 * H
+    assert distances(result[0], plate).max() < 1.1 * H
+
+
+def test_finely_cut_thin_parts_keep_their_symmetry(solid):
+    vertices, faces = tilted(box(np.multiply((-8, -6, -0.15), H), np.multiply((8, 6, 0.15), H)))
+    half = moved(igl.upsample(vertices, faces.astype(np.int64), 4), (20 * H, 0, 0))
+    result = solid(joined(half, flipped((half[0] * (-1, 1, 1), half[1]))))
+    assert distances(result[0] * (-1, 1, 1), result).max() < 0.01 * H
 
 
 def test_a_surface_that_dips_through_its_cap_gets_no_holes(solid):
