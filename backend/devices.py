@@ -84,7 +84,8 @@ def run_with_fallback(
         try:
             if device.is_mempool_enabled:  # By default CUDA gives freed memory back at every read-back.
                 wp.set_mempool_release_threshold(device, max(wp.get_mempool_release_threshold(device), _POOLED_BYTES))
-            return job(device), device, note
+            with threads():  # For the stages that run on the host.
+                return job(device), device, note
         except VoxelsmithError as error:
             if not isinstance(error, TooLargeError):
                 raise

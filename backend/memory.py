@@ -43,13 +43,13 @@ def _linux_allowances() -> Iterator[int]:
         if allowed := _number("/proc/self/limits", limit):
             yield allowed - (_number("/proc/self/status", usage) or 0) * 1024
     for limit_file, statistics, usage in _container_limits():
-        if allowed := _number(limit_file):
+        if (allowed := _number(limit_file)) and allowed < _UNLIMITED:
             yield allowed - (_number(statistics, usage) or 0)
 
 
 @cache
 def _container_limits() -> list[tuple[Path, Path, str]]:
-    """List the files that hold a limit, each with the file and the label of what counts against it."""
+    """List the files that may hold a limit, each with the file and the label of what counts against it."""
     found = []
     for line in Path("/proc/self/cgroup").read_text().splitlines():
         _, controllers, group = line.split(":", 2)
@@ -59,6 +59,6 @@ def _container_limits() -> list[tuple[Path, Path, str]]:
         own = Path(group.lstrip("/"))
         for level in (own, *own.parents):
             folder = Path("/sys/fs/cgroup", controllers, level)
-            if (_number(folder / limit) or _UNLIMITED) < _UNLIMITED:
+            if (folder / limit).is_file():
                 found.append((folder / limit, folder / "memory.stat", usage))
     return found

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..kernels.binning import bounds
+from ..kernels.mesh.corners import without_loose_vertices
 from ..kernels.mesh.quads import split_quads
 from .arguments import as_array, as_points
 from .errors import EmptyError, VoxelsmithError
@@ -61,11 +62,8 @@ def source_mesh(vertices: Any, faces: Any) -> SourceMesh:
     """Check a mesh, and drop its loose vertices."""
     vertices = as_points(vertices, "vertices")
     faces, repairs = checked_faces(vertices, faces)
-    used = np.zeros(len(vertices), bool)
-    used.put(faces, True)
-    if not used.all():
-        vertices = vertices.compress(used, axis=0)
-        faces = (np.cumsum(used, dtype=np.int32) - 1).take(faces)
+    is_used, faces = without_loose_vertices(faces, len(vertices))
+    vertices = vertices if is_used.all() else vertices.compress(is_used, axis=0)
     low, high = (corner.astype(np.float64) for corner in bounds(vertices))
     if (low == high).all():
         raise EmptyError("The mesh has no faces with any area")

@@ -6,6 +6,7 @@ import numpy as np
 import warp as wp
 
 from ..kernels.arrays import read_back, upload
+from ..kernels.mesh.corners import without_loose_vertices
 from ..kernels.mesh.measures import moments
 from ..kernels.mesher import QuadArrays, build_quads, list_edges, volume_and_area
 from ..kernels.output.anchors import anchor_wedges
@@ -85,11 +86,11 @@ def mesh_body(body: Body, lattice: Lattice, form: Form) -> Output:
             simplify(work, form.tolerance, form.max_faces if form.max_faces < body.faces else 0, form.limit)
     if is_reduced and work.faces < body.faces:
         corners, wedges, kept = work.arrays()
-        used, numbers = _renumbered(corners, len(rings.positions))
-        positions = read_back(rings.positions).take(used, axis=0) * np.float32(lattice.voxel_size)
+        is_used, numbers = without_loose_vertices(corners, len(rings.positions))
+        positions = read_back(rings.positions).compress(is_used, axis=0) * np.float32(lattice.voxel_size)
         mesh = triangle_mesh(lattice, positions, numbers.reshape(-1, 3))
         if anchored:
-            nearest = upload(read_back(anchored[1])[used], wp.int32, device)
+            nearest = upload(read_back(anchored[1])[is_used], wp.int32, device)
             anchored = anchored[0], nearest, upload(wedges, wp.int32, device)
     else:
         mesh = _fetched(QuadArrays(rings.positions, rings.corners, rings.sides, edges), lattice, lattice.voxel_size)
@@ -101,12 +102,6 @@ def mesh_body(body: Body, lattice: Lattice, form: Form) -> Output:
 def triangle_mesh(lattice: Lattice, positions: np.ndarray, triangles: np.ndarray) -> PolygonMesh:
     sums = moments(positions.astype(float), triangles, np.zeros(len(triangles), np.int32), 1)
     return PolygonMesh(lattice.zero, positions, triangles, float(sums.volume[0]), float(sums.area[0]))
-
-
-def _renumbered(corners: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-    is_used = np.zeros(count, bool)
-    is_used.put(corners, True)
-    return np.flatnonzero(is_used), (np.cumsum(is_used, dtype=np.int32) - 1).take(corners)
 
 
 def _fetched(quads: QuadArrays, lattice: Lattice, scale: float) -> QuadMesh:

@@ -56,6 +56,11 @@ def read_back(array: wp.array) -> np.ndarray:
     """Bring an array to the host, read-only: it is a view on the CPU but a copy on CUDA."""
     global read_backs
     read_backs += 1
+    if array.device.is_cuda and array.capacity >= _HUGE_PAGE_BYTES:  # Warp's own copy would have small pages.
+        copy = empty(array.shape, array.dtype, wp.get_device("cpu"))
+        wp.copy(copy, array)
+        wp.synchronize_device(array.device)
+        array = copy
     values = array.numpy()
     values.flags.writeable = False
     return values

@@ -9,7 +9,7 @@ import warp as wp
 from .arrays import collect, empty, upload
 from .bits import unsigned
 from .grid import key_of, run_starts_kernel
-from .launch import OPTIONS, launch
+from .launch import OPTIONS, launch, launch_on_host
 
 wp.set_module_options(OPTIONS)
 
@@ -231,9 +231,17 @@ def _decode_cells_kernel(
     cells[leaf] = corner + wp.vec3i(int(key // (rows * layers)), int((key // layers) % rows), int(key % layers))
 
 
+@wp.kernel
+def _fix_points_kernel(first: int, positions: wp.array[wp.vec3d], points: wp.array[wp.vec3i]):
+    vertex = first + wp.tid()
+    p = positions[vertex] * wp.float64(UNIT)
+    points[vertex] = wp.vec3i(int(wp.rint(p[0])), int(wp.rint(p[1])), int(wp.rint(p[2])))
+
+
 def make_triangles(positions: np.ndarray, faces: np.ndarray, device: wp.Device) -> Triangles:
     """Round `positions`, in voxels, to fixed point and upload the mesh."""
-    points = np.rint(positions * UNIT).astype(np.int32)
+    points = np.empty(positions.shape, np.int32)
+    launch_on_host(_fix_points_kernel, len(points), positions, points, work=4 * len(points))
     low, high = bounds(points)
     return Triangles(upload(points, wp.vec3i, device), upload(faces, wp.vec3i, device), low / UNIT, high / UNIT)
 

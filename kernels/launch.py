@@ -112,7 +112,9 @@ def run_on_host(kernel: wp.Kernel, *args: Any) -> None:
 
 
 def launch_on_host(kernel: wp.Kernel, count: int, *args: Any, work: float) -> None:
-    """Run a kernel on NumPy arrays. `work` is rough nanoseconds for all `count` items together."""
+    """Run a kernel on NumPy arrays. `work` is rough nanoseconds for all `count` items together, and zero for none."""
+    if work == 0:
+        return
     types = (each.type for each in kernel.adj.args[1:])
     arrays = [
         wp.array(arg, kind.dtype, device="cpu", copy=False) if isinstance(arg, np.ndarray) else arg

@@ -9,7 +9,7 @@ import warp as wp
 
 from .arrays import empty, reinterpreted
 from .band import SMALLEST, Slab, larger, new_values, smaller
-from .bits import NONE, ONE, bit_of, lowest_bit
+from .bits import NONE, ONE, bit_of, lowest_bit, unsigned
 from .grid import Grid, sign_at
 from .launch import OPTIONS, launch, launch_slabs, owned_slabs
 from .mesher import build_vertices, quad_normal
@@ -28,7 +28,8 @@ from .surface import Surface, place_crossings
 wp.set_module_options(OPTIONS)
 
 _FAR = 1e20
-_BATCH = 64
+_BATCH = 256
+_Owners = wp.types.vector(64, wp.int32)
 _Batch = wp.types.vector(_BATCH, wp.int32)
 DISC = 0.72  # No point of a flat surface is farther than this from a crossing.
 _FULL_DISC = 3.0  # Farther off, the gaps between points matter less than curvature does, so discs shrink.
@@ -110,33 +111,45 @@ def nearest_in_leaf(
     contest.bound = wp.length_sq(contest.champion - contest.centre) * 1.00001 + 0.001
     contest.reach = reach
     stack[0] = root_of(tree)
-    top = int(1)
-    while top > 0:
-        top -= 1
-        entry = stack[top]
-        if not is_cluster(entry):
-            cx, cy, cz, hx, hy, hz = boxes_of(tree, entry)
-            for i in range(8):
-                stack[top] = child_of(entry, i)
-                top += _may_win(contest, wp.vec3(cx[i], cy[i], cz[i]), wp.vec3(hx[i], hy[i], hz[i]))
-            continue
-        points = tree.ranges[entry >> 4]
-        for start in range(points[0], points[1], _BATCH):
-            count = int(0)  # Listing first keeps an erratic branch out of the loop.
-            for point in range(start, wp.min(start + _BATCH, points[1])):
+    top, point, end = int(1), int(0), int(0)
+    while top > 0 or point < end:
+        # Listing rivals first keeps erratic branches out of the loop below, and a GPU's threads in step there.
+        count = int(0)
+        while count < _BATCH and (top > 0 or point < end):
+            if point == end:
+                top -= 1
+                entry = stack[top]
+                if is_cluster(entry):
+                    point, end = tree.ranges[entry >> 4][0] + 0, tree.ranges[entry >> 4][1] + 0
+                else:
+                    cx, cy, cz, hx, hy, hz = boxes_of(tree, entry)
+                    for i in range(8):
+                        stack[top] = child_of(entry, i)
+                        top += _may_win(contest, wp.vec3(cx[i], cy[i], cz[i]), wp.vec3(hx[i], hy[i], hz[i]))
+            stop = wp.min(end, point + _BATCH - count)
+            while point < stop:
                 batch[count & (_BATCH - 1)] = point
-                count += _may_win(contest, tree.points[point], wp.vec3())
-            for listed in range(count):
-                rival = batch[listed]
+                count += _may_win(contest, tree.points[unsigned(point)], wp.vec3())
+                point += 1
+        for x in range(x_start, x_stop):
+            best, winners, listed = Slab(), _Owners(), int(0)
+            for lane in range(64):
+                best[lane] = squares[(x & 7) * 64 + lane]
+                winners[lane] = owners[(x & 7) * 64 + lane]
+            while listed < count:
+                rival = unsigned(batch[listed & (_BATCH - 1)])
+                listed += 1
                 p = tree.points[rival] - origin
-                x_first = int(larger(wp.ceil(p[0] - reach), float(x_start)))
-                for x in range(x_first, int(smaller(p[0] + reach + 1.0, float(x_stop)))):
-                    across = (float(x) - p[0]) * (float(x) - p[0])
+                across = (float(x) - p[0]) * (float(x) - p[0])
+                if across <= reach * reach:
                     for lane in range(64):
                         dy, dz = float(lane >> 3) - p[1], float(lane & 7) - p[2]
-                        square, at = dy * dy + dz * dz + across, (x & 7) * 64 + lane
-                        owners[at] = wp.where(square < squares[at], rival, owners[at])
-                        squares[at] = smaller(square, squares[at])
+                        square = dy * dy + (dz * dz + across)
+                        winners[lane] = wp.where(square < best[lane], rival, winners[lane])
+                        best[lane] = smaller(square, best[lane])
+            for lane in range(64):
+                squares[(x & 7) * 64 + lane] = best[lane]
+                owners[(x & 7) * 64 + lane] = winners[lane]
 
 
 @wp.kernel

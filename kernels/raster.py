@@ -172,22 +172,23 @@ def _sign_columns_kernel(
                         sample = _sample_of(line, nearest, axis)
                         masks[leaf, sample[0]] = masks[leaf, sample[0]] | bit(sample[1] * 8 + sample[2])
                 if axis == 2 and z >= 0 and z < 8 and _owns_line(shadow, weights):
-                    changes[(z * 64 + line) & 511] -= wp.int16(shadow.facing)
+                    changes[(line * 8 + z) & 511] -= wp.int16(shadow.facing)
 
-        rows, seen = _Lines(), int(0)
-        for z in range(8):
-            for line in range(64):
-                winding = windings[line] + 0
-                rows[line] = rows[line] | wp.where(winding > 0, 1 << z, wp.where(winding < least, 1 << z, 0))
-                winding += int(changes[z * 64 + line])
-                seen = seen | wp.where(wp.abs(winding) > 1, WALL_INSIDE, 0)
-                seen = seen | wp.where(winding < 0, wp.where(winding > least, WALL_OUTSIDE, 0), 0)
-                windings[line] = winding
-                changes[z * 64 + line] = wp.int16(0)
         for x in range(x_start, x_stop):
-            mask = masks[leaf, x]
+            below = _Lines()  # The winding number at each sample.
             for y in range(8):
-                mask = mask | (wp.uint64(rows[(x * 8 + y) & 63]) << wp.uint64(y * 8))
+                winding = windings[(x & 7) * 8 + y] + 0
+                for z in range(8):
+                    below[y * 8 + z] = winding
+                    winding += int(changes[(x & 7) * 64 + y * 8 + z])
+                windings[(x & 7) * 8 + y] = winding
+            mask, seen = wp.uint64(masks[leaf, x]), int(0)
+            for lane in range(64):
+                mask = mask | wp.where(below[lane] > 0, bit(lane), wp.where(below[lane] < least, bit(lane), NONE))
+                past = below[lane] + int(changes[(x & 7) * 64 + lane])
+                seen = seen | wp.where(wp.abs(past) > 1, WALL_INSIDE, 0)
+                seen = seen | wp.where(past < 0, wp.where(past > least, WALL_OUTSIDE, 0), 0)
+                changes[(x & 7) * 64 + lane] = wp.int16(0)
             masks[leaf, x] = mask
             flags[leaf, x] = wp.uint8(seen)
         leaf += 1

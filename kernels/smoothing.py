@@ -6,7 +6,7 @@ not depend on where the leaves happen to lie.
 
 import warp as wp
 
-from .band import Row
+from .band import Row, larger, smaller
 from .grid import Grid
 from .launch import OPTIONS, launch
 from .window import FIRST, LANES, WINDOW, X, Y, Z, fill_window, store_slab
@@ -14,6 +14,7 @@ from .window import FIRST, LANES, WINDOW, X, Y, Z, fill_window, store_slab
 wp.set_module_options(OPTIONS)
 
 CURVATURE, GAUSSIAN, MEDIAN = 0, 1, 2
+_Held = wp.types.vector(15, wp.float32)
 
 
 @wp.func(inline=True)
@@ -49,18 +50,23 @@ def _gaussian(lanes: wp.array[float], w: wp.array[float]):
 
 
 @wp.func(inline=True)
-def _median(lanes: wp.array[float], w: wp.array[float]):
-    """Give the largest of the 27 values that has at most 13 below it."""
-    for lane in range(LANES):
-        lanes[lane] = -1e30
-    for place in range(27):
-        below = wp.zeros(LANES, dtype=float)
-        for other in range(27):
-            for lane in range(LANES):
-                below[lane] = below[lane] + wp.where(w[_around(other) + lane] < w[_around(place) + lane], 1.0, 0.0)
-        for lane in range(LANES):
-            value = wp.where(below[lane] < 13.5, w[_around(place) + lane], -1e30)
-            lanes[lane] = wp.where(value > lanes[lane], value, lanes[lane])
+def _median(w: wp.array[float], lane: int):
+    """Neither the least nor the greatest of 15 values is the median of 27, so drop both and take in another."""
+    held = _Held()
+    for place in range(15):
+        held[place] = w[_around(place) + lane]
+    for last in range(14, 1, -1):
+        for i in range(1, wp.static(last + 1)):
+            least = smaller(held[0], held[i])
+            held[i] = larger(held[0], held[i])
+            held[0] = least
+        for i in range(1, wp.static(last)):
+            greatest = larger(held[i], held[last])
+            held[i] = smaller(held[i], held[last])
+            held[last] = greatest
+        if wp.static(last > 2):
+            held[0] = w[_around(29 - last) + lane]
+    return held[1]
 
 
 @wp.kernel
@@ -76,7 +82,8 @@ def _smooth_kernel(
     elif kind == GAUSSIAN:
         _gaussian(lanes, window)
     else:
-        _median(lanes, window)
+        for lane in range(LANES):
+            lanes[lane] = _median(window, lane)
     for lane in range(LANES):
         lanes[lane] = wp.where(wp.abs(window[FIRST + lane]) < width, lanes[lane], window[FIRST + lane])
     store_slab(lanes, width, slab >> 3, slab & 7, smoothed)
@@ -85,5 +92,5 @@ def _smooth_kernel(
 def smooth_once(grid: Grid, kind: int, step: float, width: float, values: wp.array, smoothed: wp.array) -> None:
     """Filter `values` into `smoothed`. `step` is the time, in square voxels, that curvature acts for."""
     launch(
-        _smooth_kernel, grid.count * 8, grid, kind, step, width, values, smoothed, cost=2000 if kind == MEDIAN else 200
+        _smooth_kernel, grid.count * 8, grid, kind, step, width, values, smoothed, cost=600 if kind == MEDIAN else 200
     )

@@ -3,6 +3,7 @@
 import numpy as np
 
 from ...kernels.mesh.connectivity import OPEN, join, match_edges, side_ends
+from ...kernels.mesh.corners import collapsed_faces, renumbered, used_vertices
 from ...kernels.mesh.proximity import cluster, facing_partners, nearest_edges
 
 EXACT = 1e-4  # In voxels, as all lengths here.
@@ -15,9 +16,8 @@ _SAMPLE = 10_000
 
 def drop_collapsed(faces: np.ndarray) -> np.ndarray:
     """Remove the triangles that name a vertex twice."""
-    a, b, c = faces.T
-    proper = (a != b) & (b != c) & (c != a)
-    return faces if proper.all() else faces.compress(proper, axis=0)
+    is_collapsed = collapsed_faces(faces)
+    return faces.compress(~is_collapsed, axis=0) if is_collapsed.any() else faces
 
 
 def bridge_cracks(
@@ -91,16 +91,14 @@ def _across_wide_cracks(
 
 def _merged_faces(faces: np.ndarray, merged: np.ndarray) -> np.ndarray:
     """Drop the faces that merging flattens, but leave as they were those of a strand, which no other face covers."""
-    moved = merged.take(faces)
-    a, b, c = moved.T
-    is_flat = (a == b) | (b == c) | (c == a)
+    moved = renumbered(faces, merged)
+    is_flat = collapsed_faces(moved)
     if not is_flat.any():
         return moved
-    kept = moved[~is_flat]
-    lines = np.flatnonzero(is_flat & ((a != b) | (b != c)))
-    is_used = np.zeros(len(merged), bool)
-    is_used[kept] = True
-    return np.concatenate([kept, faces[lines[~is_used[moved[lines]].all(axis=1)]]])
+    kept, flat = moved.compress(~is_flat, axis=0), np.flatnonzero(is_flat)
+    is_line = np.ptp(moved[flat], axis=1) > 0
+    is_covered = used_vertices(kept, len(merged))[moved[flat]].all(axis=1)
+    return np.concatenate([kept, faces[flat[is_line & ~is_covered]]])
 
 
 def unit(vectors: np.ndarray) -> np.ndarray:

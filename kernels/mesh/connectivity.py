@@ -3,6 +3,7 @@
 import numpy as np
 import warp as wp
 
+from ..bits import unsigned
 from ..launch import EXACT_OPTIONS, launch_on_host, run_on_host, thread_count
 
 wp.set_module_options(EXACT_OPTIONS)
@@ -28,10 +29,12 @@ def _match_sides_kernel(
 ):
     """Each thread looks at every side, and deals with those in its share of the buckets."""
     share = first + wp.tid()
-    for side in range(starts.shape[0]):
+    side = int(-1)
+    while side + 1 < starts.shape[0]:
+        side = unsigned(side + 1)
         low, high = wp.min(starts[side], ends[side]), wp.max(starts[side], ends[side])
         # Nearby vertices get nearby buckets, which stay in the cache; a fan still spreads out.
-        bucket = (3 * low + high) & (buckets.shape[0] - 1)
+        bucket = unsigned((3 * low + high) & (buckets.shape[0] - 1))
         if (bucket >> 14) & (shares - 1) != share:
             continue
         other = buckets[bucket] - 1
@@ -190,18 +193,8 @@ def match_edges(starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
     mates = np.empty(len(starts), np.int32)
     buckets = np.zeros(1 << (len(starts) // 2).bit_length(), np.int32)
     shares = 1 << (min(thread_count.get(), len(starts) // _LEAST_SHARE + 1).bit_length() - 1)
-    if len(starts):
-        launch_on_host(
-            _match_sides_kernel,
-            shares,
-            shares,
-            starts,
-            ends,
-            buckets,
-            np.empty_like(mates),
-            mates,
-            work=10 * len(starts),
-        )
+    chain = np.empty_like(mates)
+    launch_on_host(_match_sides_kernel, shares, shares, starts, ends, buckets, chain, mates, work=10 * len(starts))
     return mates
 
 

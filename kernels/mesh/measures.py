@@ -87,10 +87,9 @@ def moments(
         np.zeros((len(faces) // size + 1, count, 9)),
         (ones if each is None else each for each in (signs, votes)),
     )
-    if len(faces):
-        launch_on_host(
-            _sum_moments_kernel, len(chunks), size, positions, faces, labels, *given, chunks, work=12 * len(faces)
-        )
+    launch_on_host(
+        _sum_moments_kernel, len(chunks), size, positions, faces, labels, *given, chunks, work=12 * len(faces)
+    )
     sums = chunks.sum(axis=0)
     return Moments(sums[:, 0], sums[:, 1], sums[:, 2], sums[:, 3:6], sums[:, 6:])
 
@@ -98,6 +97,5 @@ def moments(
 def lattice_extent(positions: np.ndarray, faces: np.ndarray) -> tuple[float, float]:
     """Give how many lines of the unit lattice the faces cross, and how many of its planes."""
     sums = np.zeros((len(faces) // _CHUNK + 1, 2))
-    if len(faces):
-        launch_on_host(_sum_extents_kernel, len(sums), positions, faces, sums, work=8 * len(faces))
+    launch_on_host(_sum_extents_kernel, len(sums), positions, faces, sums, work=8 * len(faces))
     return float(sums[:, 0].sum()), float(sums[:, 1].sum())
