@@ -117,8 +117,9 @@ def megabytes(contender: Contender, name: str, across: int) -> str:
 
 def run_race(race: Race, interface: str, options: argparse.Namespace, say: Callable[..., None]) -> None:
     ours = race.ours.interfaces[interface] if isinstance(race.ours, Feature) else race.ours
-    rival = None if options.alone else race.command_peer if interface == "command" else race.peer
-    sides, ratios = [ours, rival] if rival else [ours], []
+    rival = race.command_peer if interface == "command" else race.peer
+    sides = [ours, rival] if rival and not options.alone else [ours]
+    ratios = []
     say("| Input | Across | Ours / peer, ms | Ratio | Peak, MB | Our stages, ms |\n" + "| --- " * 6 + "|")
     for name in options.inputs or race.inputs:
         for side in sides:
@@ -128,13 +129,14 @@ def run_race(race: Race, interface: str, options: argparse.Namespace, say: Calla
             while not runs or (len(runs) < 15 and time.perf_counter() < deadline):
                 runs.append([seconds(side, name, across) for side in sides])
             times = [statistics.median(each[0] for each in column) for column in zip(*runs, strict=True)]
-            ratios += [times[-1] / times[0]] * bool(rival)
+            if len(sides) > 1:
+                ratios.append(times[1] / times[0])
             peaks = " / ".join(
                 megabytes(side, name, across) for side in sides if options.memory and interface != "command"
             )
             stages = ", ".join(f"{stage} {1000 * spent:.0f}" for stage, spent in runs[-1][0][1].items() if spent > 5e-4)
             shown = " / ".join(f"{1000 * each:.{each < 0.02:d}f}" for each in times)
-            say(f"| {name} | {across} | {shown} | {f'{ratios[-1]:.1f}' if rival else ''} | {peaks} | {stages} |")
+            say(f"| {name} | {across} | {shown} | {f'{ratios[-1]:.1f}' if ratios else ''} | {peaks} | {stages} |")
     if ratios:
         say(f"\nGeometric mean {statistics.geometric_mean(ratios):.1f}, worst {min(ratios):.1f}")
 
@@ -154,7 +156,7 @@ def main() -> None:
     for title in options.races:
         is_feature = isinstance(RACES[title].ours, Feature)
         for interface in options.through if is_feature else [""]:
-            print(f"\n{title}" + f", through {interface}" * is_feature + "\n", file=out)
+            print(f"\n{title}, through {interface}\n" if is_feature else f"\n{title}\n", file=out)
             run_race(RACES[title], interface, options, lambda text: print(text, file=out))
 
 

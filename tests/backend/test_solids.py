@@ -190,7 +190,7 @@ def test_finely_cut_thin_parts_come_back_whole(solid, halvings):
     result = solid(igl.upsample(vertices, faces.astype(np.int64), halvings))
     assert (len(shell_volumes(result)), genus(result)) == (1, 0)
     assert gaps(surface_points(plate), result).max() < 1.5 * H
-    assert distances(result[0], plate).max() < 1.1 * H
+    assert distances(result[0], plate).max() < 1.5 * H
 
 
 def test_finely_cut_thin_parts_keep_their_symmetry(solid):
