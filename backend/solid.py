@@ -10,6 +10,7 @@ import warp as wp
 from ..kernels.arrays import read_back, upload
 from ..kernels.band import Band
 from ..kernels.binning import Triangles, make_triangles
+from ..kernels.cells import uniform_cells
 from ..kernels.distance import index_triangles, measure
 from ..kernels.grid import combined_signs, make_grid, signs_at, sort_cells
 from ..kernels.mesh.measures import lattice_extent
@@ -136,13 +137,14 @@ def make_solid(
         closed = triangles.with_faces(triangles.faces[:first_sheet] if first_sheet else wp.empty(0, wp.vec3i, device))
         sampled, walls = rasterize(closed, first_cap, repaired.repairs.cavities_kept > 0)
     with stage("thin parts", device):
-        middles = find_middles(triangles, repaired.caps, sampled[0]) if first_sheet else triangles
+        uniform = uniform_cells(sampled[0])
+        middles = find_middles(triangles, repaired.caps, sampled[0], uniform[0]) if first_sheet else triangles
         sheath = sheath_surface(middles) if middles else None
         beads = make_zone(upload(np.floor(repaired.beads), wp.vec3i, device), 1, 2) if len(repaired.beads) else None
         if not sheath:
-            surface = carry_over(remove_specks(sampled[0], spared=beads), sampled)
+            surface = carry_over(remove_specks(sampled[0], spared=beads, uniform=uniform), sampled)
         elif first_sheet:
-            signs = combined_signs(remove_specks(sampled[0], bubbles=False, spared=beads), sheath[0])
+            signs = combined_signs(remove_specks(sampled[0], bubbles=False, spared=beads, uniform=uniform), sheath[0])
             surface = carry_over(
                 remove_specks(signs, crumbs=False, spared=beads if repaired.repairs.cavities_kept else None),
                 sampled,

@@ -82,7 +82,7 @@ def parser() -> argparse.ArgumentParser:
     run.add_argument(
         "--format",
         metavar="EXT",
-        help="what to write into a folder (default: ply, or vdb if the recipe makes a volume)",
+        help="what to write into a folder (default: ply; vdb for a volume; blend with --update-stacks)",
     )
     _add_job_options(run)
     run.add_argument(

@@ -91,10 +91,20 @@ def _flip_specks_kernel(
             found[0] = 1
 
 
-def remove_specks(grid: Grid, *, crumbs: bool = True, bubbles: bool = True, spared: wp.Bvh | None = None) -> Grid:
-    """Drop crumbs and fill bubbles, except in a `spared` zone. Gives `grid` itself if it has none."""
+def remove_specks(
+    grid: Grid,
+    *,
+    crumbs: bool = True,
+    bubbles: bool = True,
+    spared: wp.Bvh | None = None,
+    uniform: tuple[wp.array, wp.array] | None = None,
+) -> Grid:
+    """Drop crumbs and fill bubbles, except in a `spared` zone. Gives `grid` itself if it has none.
+
+    Its `uniform_cells` may be at hand.
+    """
     masks, found = wp.clone(grid.masks), full(1, 0, wp.int32, grid.masks.device)
-    for wanted, flip, cells in zip((crumbs, bubbles), (NONE, ALL), uniform_cells(grid), strict=True):
+    for wanted, flip, cells in zip((crumbs, bubbles), (NONE, ALL), uniform or uniform_cells(grid), strict=True):
         if wanted:
             launch(
                 _flip_specks_kernel,

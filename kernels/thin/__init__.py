@@ -6,20 +6,20 @@ zones a ray measures the wall behind each piece, and a thin wall's piece moves t
 also lack a core, but their walls are not parallel, and so they are left alone.
 """
 
+import warp as wp
+
 from ..binning import Triangles
-from ..cells import uniform_cells
 from ..grid import Grid
 from .centring import centre_pieces
 from .pieces import cut_shallow_pieces, kept_pieces
 from .suspects import find_suspects
 
 
-def find_middles(triangles: Triangles, caps: tuple[int, int], grid: Grid) -> Triangles | None:
+def find_middles(triangles: Triangles, caps: tuple[int, int], grid: Grid, core: wp.array) -> Triangles | None:
     """Give the middle sheets of everything that `grid` cannot hold, or None if it holds it all.
 
     The faces of `triangles` are those of solids, then the range of `caps`, then sheets.
     """
-    core = uniform_cells(grid)[0]
     pieces = cut_shallow_pieces(triangles, caps, grid, core)
     if not (suspects := find_suspects(triangles, pieces, grid, core)):
         return None

@@ -9,8 +9,7 @@ import warp as wp
 from ..arrays import collect
 from ..band import larger, smaller
 from ..binning import MAX_COORDINATE, UNIT, Triangles, to_voxels
-from ..bits import bit_of
-from ..cells import case_at, split_cells
+from ..cells import case_at
 from ..distance import Nearby, Prepared, frame_of, has_area, index_triangles, members_at, squared_distance
 from ..grid import Grid, cell_of, find, sample_below
 from ..launch import OPTIONS, launch
@@ -186,16 +185,14 @@ def _leave_rims(walls: _Walls, origin: wp.vec3i, pieces: Pieces, batch: Batch, c
 
 
 @wp.func
-def _is_held(grid: Grid, split: wp.array2d[wp.uint64], cell: wp.vec3i):
-    """Tell whether the lattice holds a wall here without help: a face or most corners, joined along edges."""
+def _is_held(grid: Grid, cell: wp.vec3i):
+    """Tell whether the lattice holds a wall here without help: by a face or most corners of a cell."""
     leaf = find(grid, cell_of(cell))
     if leaf >= grid.count:
         return leaf > grid.count
-    at = cell - cell_of(cell) * 8
-    case = case_at(grid, leaf, at)
+    case = case_at(grid, leaf, cell - cell_of(cell) * 8)
     side = wp.min(case, 255 - case)
-    is_face = side == 0x0F or side == 0x33 or side == 0x55
-    return (is_face or wp.bit_count(case) > 4) and bit_of(split[leaf, at[0]], at[1] * 8 + at[2]) == 0
+    return side == 0x0F or side == 0x33 or side == 0x55 or wp.bit_count(case) > 4
 
 
 @wp.func
@@ -209,9 +206,7 @@ def _centred(piece: wp.mat33, clearance: float):
 
 
 @wp.kernel
-def _centre_pieces_kernel(
-    first: int, walls: _Walls, grid: Grid, split: wp.array2d[wp.uint64], pieces: Pieces, batches: wp.array[Batch]
-):
+def _centre_pieces_kernel(first: int, walls: _Walls, grid: Grid, pieces: Pieces, batches: wp.array[Batch]):
     batch = batches[first + wp.tid()]
     origin = cell_of(sample_below(middle_of(pieces.corners[batch.members[0]]))) * 8
     skin = 1.0 / float(UNIT) + float(wp.max(wp.abs(origin)) + 8) * 3e-7  # Past the rounding of a piece's own wall.
@@ -233,7 +228,7 @@ def _centre_pieces_kernel(
         if facing < wp.where((batch.remote >> lane) & 1 != 0, _GRAZING, _PARALLEL):
             continue
         middle = _at(middles, lane) - _at(normals, lane) * clearance
-        if clearance <= 0.5 or not _is_held(grid, split, origin + sample_below(middle)):
+        if clearance <= 0.5 or not _is_held(grid, origin + sample_below(middle)):
             pieces.corners[item] = _centred(pieces.corners[item], clearance)
             pieces.is_kept[item] = True
             clearances[lane] = wp.where(clearance > 0.25, clearance, 0.0)
@@ -287,13 +282,4 @@ def centre_pieces(triangles: Triangles, pieces: Pieces, suspects: Suspects, grid
         walls.zoom, nearby = zoom, index_triangles(near, 2 / UNIT, zoom)
     walls.nearby = nearby
     cost = 2000 + 40 * len(nearby.members) / len(nearby.cells)
-    launch(
-        _centre_pieces_kernel,
-        len(suspects.batches),
-        walls,
-        grid,
-        split_cells(grid)[0],
-        pieces,
-        suspects.batches,
-        cost=cost,
-    )
+    launch(_centre_pieces_kernel, len(suspects.batches), walls, grid, pieces, suspects.batches, cost=cost)
