@@ -1,8 +1,6 @@
 """Read and write whole columns of Blender's data."""
 
 import ctypes
-import mmap
-import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import bpy
@@ -10,7 +8,7 @@ import numpy as np
 
 from ..kernels import CORES
 
-_HUGE = 2 << 20  # In bytes.
+_WORTH_THREADS = 1 << 20  # In bytes.
 
 
 def read_values(collection: bpy.types.bpy_prop_collection, name: str, dtype: type, width: int = 1) -> np.ndarray:
@@ -36,10 +34,9 @@ def write_new_columns(*columns: tuple[bpy.types.bpy_prop_collection, str, np.nda
                 collection.foreach_set(name, values.ravel())
                 continue
             source = values.ravel().view(np.uint8)
-            if memory.nbytes < _HUGE:
+            if memory.nbytes < _WORTH_THREADS:
                 memory[:] = source
                 continue
-            _ask_for_huge_pages(memory.ctypes.data, memory.nbytes)
             list(pool.map(np.copyto, np.array_split(memory, CORES), np.array_split(source, CORES)))
 
 
@@ -51,10 +48,3 @@ def _memory_of(collection: bpy.types.bpy_prop_collection, size: int) -> np.ndarr
     if last - start != size - size // len(collection):
         return None
     return np.frombuffer((ctypes.c_uint8 * size).from_address(start), np.uint8)
-
-
-def _ask_for_huge_pages(start: int, size: int) -> None:
-    """Do as NumPy does for its own arrays."""
-    if sys.platform == "linux":
-        skipped = -start % mmap.PAGESIZE
-        ctypes.CDLL(None).madvise(ctypes.c_void_p(start + skipped), ctypes.c_size_t(size - skipped), mmap.MADV_HUGEPAGE)
