@@ -104,10 +104,11 @@ class Context:
         if len(meshes) < 2:
             return [self._operand(item) for item in solids.items]
         merged = Geometry.of([self._find(name) for name in meshes])
-        rest = set(solids.items) - set(meshes)
-        if self.level_set(merged).repairs.cavities_kept:  # One operand may have been taken for a cavity of another.
+        surfaces = self.level_set(replace(merged, primitives=()))  # A step bakes only what it needs of a shape.
+        if surfaces.repairs.cavities_kept:  # One operand may have been taken for a cavity of another.
             return self.operands(solids, as_one=False)
-        return [self.level_set(merged), *(self._operand(item) for item in solids.items if item in rest)]
+        rest = set(solids.items) - set(meshes)
+        return [surfaces, *merged.primitives, *(self._operand(item) for item in solids.items if item in rest)]
 
     def _find(self, name: Named) -> Geometry:
         if name not in self.job.named:

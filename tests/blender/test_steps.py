@@ -85,6 +85,16 @@ def test_shapes_as_operands_by_empty_and_by_numbers():
     assert volume_of(cut(["Floor", "Ball", slot])) == 2 - np.pi / 12 - 0.25
 
 
+def test_an_operand_with_a_mesh_and_a_half_space_cuts_beside_another():
+    cutters = bpy.data.collections.new("Cutters")
+    floor = link(None, "Floor", location=(0, 0, -0.5))
+    floor.voxelsmith.shape = "half_space"
+    for member in (floor, add(CORNER, "Corner")):
+        cutters.objects.link(member)
+    add(CORNER, "Other", location=(-2, -2, 0)), add(box())
+    assert volume_of(cut(["Cutters", "Other"])) == 8 - 2 - 1 - 1
+
+
 def test_listed_operands_are_never_cavities_of_each_other():
     add(CORNER, "Outer"), add(flipped(box((0.2,) * 3, (0.8,) * 3)), "Inner"), add(box())
     assert shell_volumes(world_mesh(cut(["Outer", "Inner"]))) == pytest.approx([7], rel=0.01)
