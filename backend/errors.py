@@ -15,6 +15,13 @@ class EmptyError(VoxelsmithError):
     """Nothing is left of the solid."""
 
 
+class CutShortError(OSError):
+    """A file stops before the end that its format gives."""
+
+    def __init__(self, reason: str = "it is cut short") -> None:
+        super().__init__(reason)
+
+
 def unknown(kind: str, name: object, known: Iterable[str]) -> VoxelsmithError:
     """Make the error for a misspelt name, with the nearest known one."""
     from difflib import get_close_matches  # Late, to keep Blender's start quick.
@@ -24,3 +31,9 @@ def unknown(kind: str, name: object, known: Iterable[str]) -> VoxelsmithError:
     listing = f" Known: {', '.join(names)}" if len(names) <= 30 else ""
     hint = f"; did you mean {nearest[0]!r}?{listing}" if nearest else ""
     return VoxelsmithError(f"Unknown {kind} {name!r}{hint}")
+
+
+def reason_of(error: Exception) -> str:
+    """Give a library's message without the traceback that Blender's Python operators put before it."""
+    lines = [line for line in str(error).splitlines() if line.strip() and not line.startswith("Location:")]
+    return getattr(error, "strerror", None) or (lines[-1].removeprefix("Error: ") if lines else type(error).__name__)

@@ -18,9 +18,10 @@ from ..kernels.arrays import read_back, upload
 from ..kernels.band import Band
 from ..kernels.grid import Grid, sort_cells
 from ..kernels.lookup import gather_blocks
-from .errors import VoxelsmithError
-from .integrity import require_whole_vdb
+from .errors import VoxelsmithError, reason_of
+from .files import use_utf8_paths
 from .lattice import Lattice
+from .vdb_structure import require_whole_vdb
 from .volumes import Candidate, FloatGrid, UnusableGrid
 
 GRID_NAME = "surface"
@@ -32,6 +33,7 @@ _FAR = 2.0**80  # A step so long that the transform's translation does not round
 
 @cache
 def openvdb() -> ModuleType:
+    use_utf8_paths()
     try:
         return _import_openvdb()
     except ImportError as error:
@@ -88,6 +90,7 @@ def write_cells(cells: Grid, size: float, centre: np.ndarray, path: Path) -> Non
 def empty_lattice(path: Path) -> tuple[float, np.ndarray] | None:
     """Give the voxel size and first centre of a file that holds one grid without voxels, or else None."""
     with suppress(OSError, RuntimeError, TypeError, LookupError):
+        require_whole_vdb(path)
         first, *others = openvdb().readAllGridMetadata(str(path))
         if not others and first.metadata.get("file_voxel_count") == 0:
             return first.transform.voxelSize()[0], np.array(first.transform.indexToWorld((0, 0, 0)))
@@ -147,7 +150,7 @@ def candidates(path: Path) -> list[Candidate]:
         require_whole_vdb(path)
         return [_candidate(vdb, str(path), each) for each in vdb.readAllGridMetadata(str(path))]
     except (OSError, RuntimeError, TypeError, LookupError) as error:
-        raise VoxelsmithError(str(error)) from error
+        raise VoxelsmithError(reason_of(error)) from error
 
 
 def _candidate(vdb: ModuleType, path: str, described: Any) -> Candidate:

@@ -1,11 +1,11 @@
 """The `voxelsmith` command. It exits with 0 when done, 1 when an input failed and 2 on bad usage."""
 
-import sys
 from collections.abc import Sequence
 from importlib import import_module
 
 from ..backend.errors import UsageError, VoxelsmithError
 from .arguments import parser
+from .console import say
 
 _COMMANDS = {"run": "batch", "info": "info", "presets": "recipes", "demo": "demo"}
 
@@ -20,7 +20,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         # Blender and Warp take a second to import, which only some commands need.
         return import_module(f".{_COMMANDS[options.command]}", __name__).command(options)
     except (VoxelsmithError, OSError) as error:
-        print(f"voxelsmith: {error}", file=sys.stderr)
+        say(str(error), is_error=True)
         return 2 if isinstance(error, UsageError) else 1
     except KeyboardInterrupt:
         return 130

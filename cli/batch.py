@@ -1,7 +1,6 @@
 """`voxelsmith run`."""
 
 import json
-import sys
 from argparse import Namespace
 from contextlib import closing
 from dataclasses import replace
@@ -11,6 +10,7 @@ from pathlib import Path
 from ..backend.errors import UsageError
 from ..backend.report import count_of
 from ..kernels import CORES
+from .console import draw_bar, say
 from .farm import run_on_cluster
 from .helpers import run_here
 from .ledger import Ledger, Row
@@ -19,7 +19,6 @@ from .tasks import Task, find_inputs, identity, name_outputs, output_of
 
 _MOST_JOBS = 4
 _FILES_PER_JOB = 4  # Fewer would not pay for starting another process.
-_BAR = 30
 
 
 def command(options: Namespace) -> int:
@@ -57,7 +56,7 @@ def _run(tasks: list[Task], ledger: Ledger | None, options: Namespace) -> int:
             for name in {task.input for task in tasks} - {task.input for task in waiting}:
                 _show(ledger.rows[name], as_json=True)
         ledger.claim(waiting)
-    tell = cache(partial(_say, is_error=True))
+    tell = cache(partial(say, is_error=True))
     jobs = options.jobs or max(min(CORES, _MOST_JOBS, len(waiting) // _FILES_PER_JOB), 1)
     if options.scheduler:
         rows = run_on_cluster(waiting, options.scheduler, options.device, tell)
@@ -65,7 +64,7 @@ def _run(tasks: list[Task], ledger: Ledger | None, options: Namespace) -> int:
         rows = run_here(waiting, jobs, options.device, tell)
     try:
         with closing(rows):
-            _draw_bar(0, len(waiting))
+            draw_bar(0, len(waiting))
             for done, row in enumerate(rows if waiting else (), 1):
                 if row.pop("is_bad_usage", False):
                     if ledger:
@@ -73,42 +72,26 @@ def _run(tasks: list[Task], ledger: Ledger | None, options: Namespace) -> int:
                     raise UsageError(row["reason"])
                 failed += row["status"] != "ok"
                 _show(row, options.json)
-                _draw_bar(done, len(waiting))
+                draw_bar(done, len(waiting))
                 if ledger:
                     ledger.record(row)
     finally:
-        _draw_bar(0, 0)
+        draw_bar(0, 0)
         if ledger:
             ledger.save()
     if ledger and not options.json:
         counts = f"{len(waiting) - failed} done, {len(tasks) - len(waiting)} up to date, {failed} failed"
-        _say(f"{count_of(len(tasks), 'input', 'inputs')}: {counts}. See {ledger.path}")
+        say(f"{count_of(len(tasks), 'input', 'inputs')}: {counts}. See {ledger.path}")
     return int(failed > 0)
 
 
 def _show(row: Row, as_json: bool) -> None:
     if as_json:
-        _say(json.dumps(row))
+        say(json.dumps(row))
     elif row["status"] == "ok":
         frames = " for each frame" if row.get("frames") else ""
-        _say("\n  ".join([f"Wrote {row['output']}{frames}", *row["lines"]]))
+        say("\n  ".join([f"Wrote {row['output']}{frames}", *row["lines"]]))
     for warning in row.get("warnings", ()):
-        _say(f"warning: {row['input']}: {warning}", is_error=True)
+        say(f"warning: {row['input']}: {warning}", is_error=True)
     if row["status"] != "ok":
-        _say(row["reason"] if row["input"] in row["reason"] else f"{row['input']}: {row['reason']}", is_error=True)
-
-
-def _say(text: str, is_error: bool = False) -> None:
-    _draw_bar(0, 0)
-    stream = sys.stderr if is_error else sys.stdout
-    encoding = stream.encoding or "utf-8"
-    # Names may hold anything.
-    shown = "".join(each if each.isprintable() or each == "\n" else ascii(each)[1:-1] for each in text)
-    shown = shown.encode(encoding, "backslashreplace").decode(encoding)
-    print(f"voxelsmith: {shown}" if is_error else shown, file=stream, flush=True)
-
-
-def _draw_bar(done: int, total: int) -> None:
-    if sys.stderr.isatty():
-        bar = f"[{'#' * (_BAR * done // total):{_BAR}}] {done}/{total}" if total else ""
-        print(f"\r{bar:{_BAR + 20}}\r", end="", file=sys.stderr, flush=True)
+        say(row["reason"] if row["input"] in row["reason"] else f"{row['input']}: {row['reason']}", is_error=True)

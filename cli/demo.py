@@ -1,6 +1,7 @@
 """`voxelsmith demo`."""
 
 from argparse import Namespace
+from itertools import chain, count
 from pathlib import Path
 
 import numpy as np
@@ -13,13 +14,14 @@ from ..backend.recipe import Recipe
 from ..scene.exporting import write_file
 from ..scene.importing import clear_scene, read_geometry
 from ..scene.picture import render_comparison
+from .console import say
 
 _MODEL = Path(wp.__file__).parent / "examples" / "assets" / "bunny.usd"
 
 
 def command(options: Namespace) -> int:
     """Punch holes in the bunny that Warp ships, and make it a solid again."""
-    mesh, volume, picture = (options.output / name for name in ("bunny.ply", "bunny.vdb", "before_after.png"))
+    mesh, volume, picture = _free_paths(options.output, "bunny.ply", "bunny.vdb", "before_after.png")
     print("Remeshing a bunny with holes in it. The first run compiles kernels, which takes under a minute.")
     clear_scene()
     model = read_geometry(_MODEL)
@@ -34,6 +36,13 @@ def command(options: Namespace) -> int:
     quads, report = run_job(Job(Geometry(vertices, faces), Recipe(Length(0.5, "%")), volume_path=volume))
     write_file(quads, mesh)
     render_comparison([(vertices, faces), quads.arrays()], picture)
-    print(f"Wrote {mesh}", *report.lines(), sep="\n  ")
-    print(f"Wrote {volume}\nWrote {picture}")
+    say("\n  ".join([f"Wrote {mesh}", *report.lines()]))
+    say(f"Wrote {volume}\nWrote {picture}")
     return 0
+
+
+def _free_paths(folder: Path, *names: str) -> list[Path]:
+    """Number the names if any is taken, since the folder may hold a bunny of the user's own."""
+    endings = chain([""], (f"_{number}" for number in count(2)))
+    choices = ([folder / name.replace(".", f"{ending}.") for name in names] for ending in endings)
+    return next(paths for paths in choices if not any(map(Path.exists, paths)))

@@ -19,6 +19,7 @@ from ..backend.memory import free_bytes
 from ..backend.survey import survey
 from ..scene.documents import open_input
 from ..scene.preferences import kernel_cache
+from .console import say
 from .recipes import recipe_of
 from .tasks import version
 
@@ -34,7 +35,7 @@ def command(options: Namespace) -> int:
         print(json.dumps(found))
         return 0
     for key, value in found.items():
-        print(f"{key.replace('_', ' ').capitalize() + ':':20} {_in_words(value)}")
+        say(f"{key.replace('_', ' ').capitalize() + ':':20} {_in_words(value)}")
     return 0
 
 

@@ -10,6 +10,7 @@ from ..backend.errors import UsageError, VoxelsmithError
 from ..backend.lengths import Length
 from ..backend.recipe import PRESETS, Recipe
 from ..backend.settings import blaming
+from .console import say
 
 
 def command(options: Namespace) -> int:
@@ -17,7 +18,7 @@ def command(options: Namespace) -> int:
         print(json.dumps(_load(options.name).to_json(), indent=2))
         return 0
     for path in (*sorted(PRESETS.glob("*.json")), *_own_presets()):
-        print(f"{path.stem:18} {_summary(_load(str(path)))}")
+        say(f"{path.stem:18} {_summary(_load(str(path)))}")
     return 0
 
 

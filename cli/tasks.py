@@ -46,7 +46,7 @@ class Task:
 
 @cache
 def version() -> str:
-    return tomllib.loads((Path(__file__).parents[1] / "blender_manifest.toml").read_text())["version"]
+    return tomllib.loads((Path(__file__).parents[1] / "blender_manifest.toml").read_text("utf-8"))["version"]
 
 
 def identity(path: Path | str) -> str:

@@ -6,13 +6,14 @@ from pathlib import Path
 import bpy
 import numpy as np
 
-from ..backend.errors import VoxelsmithError, unknown
+from ..backend.errors import VoxelsmithError, reason_of, unknown
 from ..backend.files import replacing
 from ..backend.formats import VOLUME_SUFFIXES, Convention
 from ..backend.inputs import Job
 from ..backend.recipe import Recipe
 from . import register, stack
-from .importing import Imported, clear_scene, import_file, read_geometry, reason_of, require_readable
+from .exporting import saving_blend
+from .importing import Imported, clear_scene, import_file, read_geometry, require_readable
 from .jobs import make_job, without_named
 from .plans import read_in_world
 from .selection import can_be_source
@@ -92,12 +93,9 @@ def unpack_images(folder: Path) -> None:
 
 
 def save_as(path: Path) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
     bpy.context.preferences.filepaths.save_version = 0
-    try:  # Blender itself writes under another name first.
-        bpy.ops.wm.save_as_mainfile(filepath=str(path), relative_remap=True)
-    except RuntimeError as error:
-        raise VoxelsmithError(f"Cannot write {path}: {reason_of(error)}") from error
+    with replacing(path, is_beside=True) as draft, saving_blend():
+        bpy.ops.wm.save_as_mainfile(filepath=str(draft), relative_remap=True)
 
 
 def _open_blend(path: Path) -> Imported:

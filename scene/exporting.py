@@ -3,20 +3,22 @@
 import base64
 import json
 import os
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 import bpy
 from bpy_extras.io_utils import axis_conversion
 from mathutils import Matrix
 
-from ..backend.errors import VoxelsmithError
-from ..backend.files import replacing
+from ..backend.errors import CutShortError, VoxelsmithError
+from ..backend.files import patiently, replacing
 from ..backend.formats import USD_SUFFIXES, Convention
 from ..backend.outputs import Output
 from .data import fill_mesh
-from .importing import AS_STORED, reason_of
+from .importing import AS_STORED, file_operators
 from .looks import write_materials
 from .selection import select_only
 
@@ -31,20 +33,28 @@ def _relative(texture: Path, result: Path) -> str:
     return Path(os.path.relpath(texture, result.parent) if texture.anchor == result.anchor else texture).as_posix()
 
 
+def material_library(path: Path) -> Path:
+    """Name the materials of an OBJ result. Under their usual name, they could replace those of an input."""
+    return path.with_suffix(".voxelsmith.mtl")
+
+
 def _write_obj(draft: Path, path: Path, _convention: Convention) -> None:
-    # Under its usual name, the material library could replace that of an input.
-    named = draft.with_suffix(".voxelsmith.obj")
-    has_materials = any(bpy.context.object.data.materials)
-    colors = bool(bpy.context.object.data.color_attributes)
-    options = {"export_materials": has_materials, "export_normals": False, "export_colors": colors}
+    named = material_library(draft).with_suffix(".obj")
+    mesh = bpy.context.object.data
+    colors = bool(mesh.color_attributes)
+    options = {"export_materials": any(mesh.materials), "export_normals": False, "export_colors": colors}
     bpy.ops.wm.obj_export(filepath=str(named), path_mode="ABSOLUTE", **options, **_SELECTED)
-    for library in draft.parent.glob("*.mtl"):
-        text = library.read_bytes()
+    content = named.read_bytes()
+    if (content.count(b"\nv "), content.count(b"\nf ")) != (len(mesh.vertices), len(mesh.polygons)):
+        raise CutShortError  # The format itself has no count and no ending.
+    if any(mesh.materials):
+        text = material_library(draft).read_bytes()
+        if not all(b"newmtl " + name in text for name in re.findall(rb"\nusemtl (?!\(null\))(\S+)", content)):
+            raise CutShortError
         for image in (Path(bpy.path.abspath(each.filepath)) for each in bpy.data.images if each.filepath):
             text = text.replace(image.as_posix().encode(), _relative(image, path).encode())
-        library.write_bytes(text)
-        library.replace(path.with_name(library.name))
-    named.replace(draft)
+        material_library(draft).write_bytes(text)
+    patiently(partial(named.replace, draft))
 
 
 def _write_ply(draft: Path, _path: Path, _convention: Convention) -> None:
@@ -103,13 +113,23 @@ def _write_usd(draft: Path, path: Path, convention: Convention) -> None:
         raise OSError("it could not be packed")
 
 
+@contextmanager
+def saving_blend() -> Iterator[None]:
+    """Where a write fails, Blender gives the error of some other call, such as "Success"."""
+    try:
+        yield
+    except (OSError, RuntimeError) as error:
+        raise CutShortError from error
+
+
 def _write_blend(draft: Path, _path: Path, convention: Convention) -> None:
     scene = bpy.data.scenes.new("Result")
     try:
         scene.unit_settings.scale_length = convention.metres or 1
         scene.collection.objects.link(bpy.context.object)
         scene.view_layers[0].update()
-        bpy.data.libraries.write(str(draft), {scene}, path_remap="ABSOLUTE")
+        with saving_blend():
+            bpy.data.libraries.write(str(draft), {scene}, path_remap="ABSOLUTE")
     finally:
         bpy.data.scenes.remove(scene)
 
@@ -142,17 +162,15 @@ def write_file(mesh: Output, path: Path, convention: Convention = Convention(), 
         raise VoxelsmithError(f"An .obj file has six decimals, too few for voxels of {voxel_size:.2g}; use .ply")
     if suffix == ".stl" and len(mesh.positions) and not len(mesh.faces):
         raise VoxelsmithError("An .stl file cannot hold points; use .ply")
-    with _as_only_selected(mesh, path.stem) as result, replacing(path) as draft:
+    with _as_only_selected(mesh, path.stem) as result, replacing(path, material_library(path).name) as draft:
         if (
             fixed := _FIXED_AXES.get(suffix)
         ) and convention.is_labelled:  # The mesh keeps its coordinates all the same.
             turn = axis_conversion(convention.forward, convention.up, fixed.forward, fixed.up).to_4x4()
             result.matrix_world = turn @ Matrix.Scale(convention.metres or 1, 4) @ result.matrix_world
             convention = fixed
-        try:
+        with file_operators():
             _WRITERS[suffix](draft.resolve(), path.resolve(), convention)
-        except RuntimeError as error:
-            raise VoxelsmithError(f"Cannot write {path}: {reason_of(error)}") from error
         return len(result.data.polygons)
 
 

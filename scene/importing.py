@@ -4,9 +4,10 @@ import json
 import re
 from codecs import BOM_UTF8
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
 from dataclasses import dataclass
 from functools import lru_cache, partial
+from io import StringIO
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from urllib.parse import quote, unquote
@@ -14,15 +15,16 @@ from urllib.parse import quote, unquote
 import bpy
 import numpy as np
 
-from ..backend.errors import VoxelsmithError, unknown
+from ..backend.errors import VoxelsmithError, reason_of, unknown
 from ..backend.formats import SUFFIXES, USD_SUFFIXES, VOLUME_SUFFIXES, Convention
 from ..backend.inputs import Geometry
-from ..backend.integrity import require_whole_ply, whole_stl
+from ..backend.mesh_files import tidy_obj, tidy_ply, tidy_stl
 from .sources import read_objects, volume_file
 
 AS_STORED = {"forward_axis": "Y", "up_axis": "Z"}
 _SELF_CONTAINED = ".obj", ".ply", ".stl", ".glb", ".fbx"  # The others may take their shape from further files.
 _Y_UP = np.array([[1.0, 0, 0], [0, 0, -1], [0, 1, 0]])  # From a Y-up file's axes to Blender's.
+_TIDIERS = {"obj": tidy_obj, "ply": tidy_ply, "stl": tidy_stl}
 _Converted = tuple[np.ndarray, Convention, list[Path]]  # How the importer moved things, and what else it read.
 
 
@@ -32,6 +34,16 @@ class Imported:
     frame: np.ndarray  # The objects have the file's coordinates in this.
     convention: Convention
     companions: list[Path]  # The other files that it draws on.
+
+
+@contextmanager
+def file_operators() -> Iterator[None]:
+    """Run Blender's importers and exporters, with their faults as those of any other work on files."""
+    try:
+        with redirect_stdout(StringIO()):  # They print paths, which fails where the output's encoding lacks a letter.
+            yield
+    except RuntimeError as error:
+        raise OSError(str(error)) from error
 
 
 def _has_mark(path: Path) -> bool:
@@ -103,15 +115,9 @@ def _import_usd(path: Path) -> _Converted:
 
 def _import_plain(kind: str, path: Path) -> _Converted:
     given = path.read_bytes()
-    content = whole_stl(given) if kind == "stl" else given.removeprefix(BOM_UTF8)
+    content = _TIDIERS[kind](given)
     companions = []
-    if kind != "stl" and b"\n" not in content:
-        content = content.replace(b"\r", b"\n")
-    if kind == "ply":
-        require_whole_ply(content)
-    elif kind == "obj":
-        if b"\0" in content[:100]:
-            raise OSError("it is not plain text. If it was saved as UTF-16, save it as UTF-8")
+    if kind == "obj":
         names = (each.strip().decode(errors="replace") for each in re.findall(rb"mtllib[ \t]+(.+)", content))
         companions = [path.with_suffix(".mtl"), *(path.parent / name for name in names)]
     with _copy_of(path, None if content == given else content) as readable:
@@ -129,7 +135,7 @@ def _with_absolute_textures(library: Path) -> bytes:
 
 
 IMPORTERS: dict[str, Callable[[Path], _Converted]] = {
-    **{f".{kind}": partial(_import_plain, kind) for kind in ("obj", "ply", "stl")},
+    **{f".{kind}": partial(_import_plain, kind) for kind in _TIDIERS},
     **dict.fromkeys((".glb", ".gltf"), _import_gltf),
     **dict.fromkeys(USD_SUFFIXES, _import_usd),
     ".fbx": _import_fbx,
@@ -160,8 +166,9 @@ def import_file(path: Path) -> Imported:
     before = set(bpy.data.objects)
     frame = np.eye(4)
     try:
-        frame[:3, :3], convention, companions = IMPORTERS[path.suffix.lower()](path.resolve())
-    except (RuntimeError, OSError, ValueError) as error:
+        with file_operators():
+            frame[:3, :3], convention, companions = IMPORTERS[path.suffix.lower()](path.resolve())
+    except (OSError, ValueError) as error:
         raise VoxelsmithError(f"Cannot read {path}: {reason_of(error)}") from error
     objects = [each for each in bpy.data.objects if each not in before]
     if not any(
@@ -196,9 +203,3 @@ def _read_unchanged(path: Path, _stamp: object) -> Geometry:
         layer.objects.active, layer.active_layer_collection, render.fps, render.fps_base = kept
         for each in selected:
             each.select_set(True)
-
-
-def reason_of(error: Exception) -> str:
-    """Give an operator's message without the traceback that Python importers put before it."""
-    lines = [line for line in str(error).splitlines() if line.strip() and not line.startswith("Location:")]
-    return getattr(error, "strerror", None) or (lines[-1].removeprefix("Error: ") if lines else type(error).__name__)

@@ -8,6 +8,7 @@ import numpy as np
 from mathutils import Vector
 
 from ..backend.files import replacing
+from .importing import file_operators
 
 
 def render_comparison(
@@ -48,7 +49,7 @@ def render_comparison(
     scene.render.resolution_y = height
     scene.render.image_settings.color_mode = "BW"
     scene.render.dither_intensity = 0
-    with replacing(path) as draft:
+    with replacing(path) as draft, file_operators():
         bpy.ops.render.render(scene=scene.name)
         bpy.data.images["Render Result"].save_render(str(draft.resolve()), scene=scene)
     bpy.data.batch_remove([*objects, *data, scene.world, scene])

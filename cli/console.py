@@ -1,0 +1,22 @@
+"""Print words and progress."""
+
+import sys
+
+_BAR = 30
+
+
+def say(text: str, is_error: bool = False) -> None:
+    """Print text with names in it, which may hold control characters, or letters that the stream cannot encode."""
+    draw_bar(0, 0)
+    stream = sys.stderr if is_error else sys.stdout
+    encoding = stream.encoding or "utf-8"
+    shown = "".join(each if each.isprintable() or each == "\n" else ascii(each)[1:-1] for each in text)
+    shown = shown.encode(encoding, "backslashreplace").decode(encoding)
+    print(f"voxelsmith: {shown}" if is_error else shown, file=stream, flush=True)
+
+
+def draw_bar(done: int, total: int) -> None:
+    """Show progress on a terminal, or with a `total` of zero clear it."""
+    if sys.stderr.isatty():
+        bar = f"[{'#' * (_BAR * done // total):{_BAR}}] {done}/{total}" if total else ""
+        print(f"\r{bar:{_BAR + 20}}\r", end="", file=sys.stderr, flush=True)
