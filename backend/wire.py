@@ -1,12 +1,16 @@
 """Pass jobs and results between processes, as files that hold JSON followed by plain arrays."""
 
 import json
+import math
+from contextlib import suppress
 from dataclasses import fields
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from .files import patiently
 from .inputs import Geometry, Job, PlacedVolume, Resources
 from .looks import Layer, Looks
 from .outputs import PolygonMesh, QuadMesh
@@ -37,22 +41,33 @@ _KINDS = {
 def write(path: Path, value: Any) -> None:
     """Write a file that appears only once it is whole."""
     arrays: list[np.ndarray] = []
-    header = json.dumps(_encode(value, arrays))
-    draft = path.with_suffix(".part")
-    with draft.open("wb") as file:
-        file.write(f"{len(arrays)} {header}\n".encode())
-        for array in arrays:
-            np.save(file, array, allow_pickle=False)
-    draft.replace(path)
+    encoded = _encode(value, arrays)
+    header = json.dumps([[(array.shape, array.dtype.str) for array in arrays], encoded])
+    draft = path.with_name(f"{path.name}.part")
+    try:
+        with draft.open("wb") as file:
+            file.write(f"{header}\n".encode())
+            for array in arrays:  # `np.save` would not say why a write fails.
+                file.write(array.ravel().data)
+        patiently(partial(draft.replace, path))
+    except OSError:
+        discard(draft)
+        raise
 
 
 def take(path: Path) -> Any:
     """Read a file, and delete it."""
     with path.open("rb") as file:
-        count, header = file.readline().split(b" ", 1)
-        arrays = [np.load(file) for _ in range(int(count))]
-    path.unlink()
-    return _decode(json.loads(header), arrays)
+        layouts, encoded = json.loads(file.readline())
+        arrays = [np.fromfile(file, dtype, math.prod(shape)).reshape(shape) for shape, dtype in layouts]
+    discard(path)
+    return _decode(encoded, arrays)
+
+
+def discard(path: Path) -> None:
+    """Delete a file, unless another program holds it. It then goes with its folder."""
+    with suppress(OSError):
+        path.unlink()
 
 
 def _encode(value: Any, arrays: list[np.ndarray]) -> Any:

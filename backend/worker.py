@@ -6,9 +6,9 @@ Each line on its input is the number of the one job that is wanted now, or 0 for
 
 import os
 import shutil
-import sys
 import traceback
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from queue import SimpleQueue
 from threading import Lock, Thread
@@ -18,8 +18,10 @@ import warp as wp
 from ..kernels.launch import watched
 from . import wire
 from .errors import VoxelsmithError
+from .files import patiently
 from .job import run_job
 from .report import announcing
+from .starting import private_input
 
 _LOADING = "Compiling kernels, which is needed only once"
 
@@ -31,12 +33,13 @@ class _SupersededError(BaseException):
 class _Worker:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
+        self.requests = private_input()
         self.wanted = 0
         self.queue: SimpleQueue[int] = SimpleQueue()
         self.writing = Lock()
 
     def listen(self) -> None:
-        for line in sys.stdin:
+        for line in self.requests:
             self.wanted = int(line)
             self.queue.put(self.wanted)
         self.writing.acquire()  # Or a file written just now would keep the folder from going.
@@ -44,13 +47,12 @@ class _Worker:
         os._exit(0)  # Blender has gone, however it went, and no job is worth finishing.
 
     def run(self, number: int) -> None:
-        job = wire.take(self.folder / f"{number}.job")
         shown = ["", 0.0, False]
 
         def show(text: str, share: float, is_loading: bool) -> None:
             if shown != [text, share, is_loading]:
                 shown[:] = text, share, is_loading
-                with self.writing, suppress(PermissionError):  # On Windows, while Blender reads the last one.
+                with self.writing, suppress(OSError):  # As on Windows, while Blender reads the last one.
                     wire.write(self.folder / f"{number}.progress", (_LOADING if is_loading else text, share))
 
         def before_launch(is_loading: bool) -> None:
@@ -61,7 +63,7 @@ class _Worker:
         outcome: object
         try:
             with watched(before_launch), announcing(lambda text, share: show(text, share, False)):
-                outcome = run_job(job)
+                outcome = run_job(patiently(partial(wire.take, self.folder / f"{number}.job")))
         except _SupersededError:
             outcome = None
         except VoxelsmithError as error:
@@ -69,8 +71,12 @@ class _Worker:
         except Exception as error:
             traceback.print_exc()
             outcome = f"The job failed unexpectedly: {error!r}"
+        done = self.folder / f"{number}.done"
         with self.writing:
-            wire.write(self.folder / f"{number}.done", outcome)
+            try:
+                wire.write(done, outcome)
+            except OSError as error:
+                wire.write(done, f"Cannot hand the result over in {self.folder}: {error.strerror}")
 
 
 def serve(folder: str, kernel_cache: str | None) -> None:

@@ -4,7 +4,6 @@ import json
 import math
 import subprocess
 import sys
-import tempfile
 from collections.abc import Callable, Generator, Sequence
 from contextlib import suppress
 from dataclasses import asdict
@@ -12,12 +11,11 @@ from queue import Empty, SimpleQueue
 from threading import Thread
 from typing import Any
 
-from ..backend.starting import start_code
+from ..backend.crashes import ErrorLog, cause_of_exit
+from ..backend.starting import python_command, start_code
 from ..kernels import CORES
 from .ledger import Row, failure
 from .tasks import Task
-
-_KILLED = -9, 137  # By SIGKILL, as Python and as a shell report it.
 
 
 class Helper:
@@ -31,12 +29,12 @@ class Helper:
     def run(self, task: Task, tell: Callable[[str], None]) -> Row:
         if self._process is None or self._process.poll() is not None:
             self.close()
-            self._errors = tempfile.TemporaryFile()  # noqa: SIM115
+            self._errors = ErrorLog()
             self._process = subprocess.Popen(
-                self._command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=self._errors
+                self._command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=self._errors.file
             )
         process = self._process
-        start = self._errors.seek(0, 2)
+        self._errors.take()  # What it said of earlier tasks is no cause for this one.
         assert process.stdin and process.stdout
         with suppress(OSError):
             process.stdin.write(json.dumps([asdict(task), self._resources]).encode() + b"\n")
@@ -46,23 +44,15 @@ class Helper:
                 return json.loads(line)
             if line.startswith(b'{"notice"'):
                 tell(json.loads(line)["notice"])
-        status = process.wait()
-        self._errors.seek(start)
-        said = [each for each in self._errors.read().decode(errors="replace").splitlines() if "Error" in each]
-        if said:
-            cause = said[-1]
-        elif status in _KILLED:
-            cause = "perhaps for lack of memory"
-        else:
-            cause = "which may mean that the file is damaged"
-        return failure(task, f"The process crashed with status {status}, {cause}") | {"may_fit_alone": True}
+        cause = cause_of_exit(process.wait(), self._errors.take(), "which may mean that the file is damaged")
+        return failure(task, f"The process crashed {cause}") | {"may_fit_alone": True}
 
     def close(self) -> None:
         if process := self._process:
             self._process = None
             process.kill()
             process.wait()
-            for pipe in (process.stdin, process.stdout, self._errors):
+            for pipe in (process.stdin, process.stdout, self._errors.file):
                 with suppress(OSError):
                     pipe.close()  # type: ignore[union-attr]
 
@@ -70,7 +60,7 @@ class Helper:
 def _command() -> list[str]:
     blender = sys.modules.get("bpy")
     if not (blender and blender.app.binary_path) or getattr(blender.app, "module", False):
-        return [sys.executable, "-P", "-c", start_code("cli.serving", None)]
+        return python_command(start_code("cli.serving", None))
     from ..scene.preferences import kernel_cache
 
     code = start_code("cli.serving", kernel_cache())

@@ -2,11 +2,11 @@
 
 import json
 import os
-import sys
 from queue import SimpleQueue
 from threading import Thread
 from typing import Any
 
+from ..backend.starting import private_input
 from .tasks import Task
 
 _COMPILING = "Compiling kernels for this kind of job, which is needed only once"
@@ -15,14 +15,15 @@ _COMPILING = "Compiling kernels for this kind of job, which is needed only once"
 def serve(kernel_cache: str | None) -> None:
     """Run tasks until the input ends."""
     answers = os.fdopen(os.dup(1), "w", buffering=1)
-    lines = SimpleQueue[str]()
+    requests = private_input()
+    lines = SimpleQueue[bytes]()
     os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # Blender reports every import and export there.
 
     def answer(message: dict[str, Any]) -> None:
         answers.write(f"\n{json.dumps(message)}\n")
 
     def listen() -> None:
-        for line in sys.stdin:
+        for line in requests:
             lines.put(line)
         os._exit(0)  # The command has gone, however it went.
 

@@ -15,7 +15,7 @@ from .preferences import kernel_cache, preferences
 
 @cache
 def client() -> Client:
-    return Client(kernel_cache())
+    return Client(kernel_cache(), bpy.app.python_args)
 
 
 def _with_preferences(job: Job) -> Job:

@@ -1,21 +1,27 @@
 """The worker process, through its client."""
 
 import os
+import shutil
+import signal
 import subprocess
 import sys
 import time
 from pathlib import Path
 
 import numpy as np
+import psutil
 import pytest
 from shapes import box, sphere
 
-from voxelsmith.backend import VoxelsmithError
+from voxelsmith.backend import VoxelsmithError, wire
+from voxelsmith.backend import client as client_module
 from voxelsmith.backend.client import Client
+from voxelsmith.backend.crashes import cause_of_exit
 from voxelsmith.backend.inputs import Geometry, Job, Resources
 from voxelsmith.backend.job import run_job
 from voxelsmith.backend.recipe import Recipe
 from voxelsmith.backend.references import Named
+from voxelsmith.backend.starting import python_command, start_code
 
 STEPS = [{"type": "difference", "operand": ["Bö x", {"type": "sphere", "radius": 0.2}]}, {"type": "smooth"}]
 JOB = Job(
@@ -70,9 +76,102 @@ def test_a_dead_worker_is_reported_and_replaced(client):
     assert outcome(client)[1].faces > 0
 
 
+def test_a_worker_that_cannot_start_gives_the_cause(client, monkeypatch, tmp_path):
+    monkeypatch.setenv("PYTHONHOME", str(tmp_path))
+    client.submit(JOB)
+    with pytest.raises(VoxelsmithError, match=r"stopped with status 1: .*encodings"):
+        outcome(client)
+    monkeypatch.setattr(sys, "executable", str(tmp_path / "python"))
+    with pytest.raises(VoxelsmithError, match="Cannot start the worker process"):
+        client.submit(JOB)
+
+
+def test_a_python_that_ignores_the_environment_starts_others_that_do(tmp_path):
+    code = f"""
+import subprocess, sys
+sys.path[:] = {sys.path!r}
+from voxelsmith.backend.starting import python_command
+subprocess.run(python_command("pass"), check=True)
+"""
+    assert (
+        subprocess.run([sys.executable, "-I", "-c", code], env=os.environ | {"PYTHONHOME": str(tmp_path)}).returncode
+        == 0
+    )
+
+
+@pytest.mark.parametrize(
+    ("status", "said", "cause"),
+    [
+        (-9, "ValueError: long ago", "because it was killed, perhaps for lack of memory"),
+        (-signal.SIGSEGV, "Warp warning: no driver\n", "with status -11 (segmentation fault)"),
+        (0xC0000005, "", "with status 0xc0000005 (access violation)"),
+        (1, "Traceback:\n    raise error\nImportError: no DLL.\nBye\n", "with status 1: ImportError: no DLL"),
+        (134, "terminate called\n  what():  std::bad_alloc\n", "with status 134: what():  std::bad_alloc"),
+        (127, "libm.so: version not found\n", "with status 127: libm.so: version not found"),
+    ],
+)
+def test_the_cause_of_an_exit(status, said, cause):
+    assert cause_of_exit(status, said) == cause
+
+
+def test_a_result_that_another_program_holds_is_tried_again(client, monkeypatch):
+    def held(*_):
+        raise PermissionError
+
+    def poll_while_held():
+        number = client.submit(JOB)
+        while not (client._folder / f"{number}.done").exists():
+            time.sleep(0.01)
+        with monkeypatch.context() as patch:
+            patch.setattr(Path, "open", held)
+            return client.poll()
+
+    monkeypatch.setattr(Path, "unlink", held)
+    assert poll_while_held() is None
+    assert outcome(client)[1].faces > 0
+    assert client.poll() is None
+    monkeypatch.setattr(client_module, "_PATIENCE_SECONDS", 0)
+    with pytest.raises(VoxelsmithError, match="another program holds it"):
+        poll_while_held()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux can limit the files of another process")
+def test_a_result_that_does_not_fit_on_the_disk_is_refused_with_that_cause(client):
+    client.submit(JOB)
+    outcome(client)
+    psutil.Process(client.process.pid).rlimit(psutil.RLIMIT_FSIZE, (10_000, 10_000))
+    client.submit(JOB)
+    with pytest.raises(VoxelsmithError, match=r"Cannot hand the result over in .*: File too large"):
+        outcome(client)
+    shutil.rmtree(client._folder)
+    client.submit(JOB)
+    assert outcome(client)[1].faces > 0
+
+
+@pytest.mark.parametrize("module", ["backend.worker", "cli.serving"])
+def test_no_thread_waits_on_standard_input(module, tmp_path):
+    """The first thread to start is the one that waits for requests."""
+    if module == "cli.serving":
+        pytest.importorskip("bpy")
+    spy = "import os, threading; threading.Thread.start = lambda _: os._exit(7 + len(os.read(0, 9)))"
+    arguments = (str(tmp_path), None) if module == "backend.worker" else (None,)
+    assert subprocess.run(python_command(spy + start_code(module, *arguments)), input=b"0\n").returncode == 7
+
+
+def test_arrays_of_any_layout_cross_the_wire(tmp_path):
+    cube = np.arange(24.0).reshape(2, 3, 4)
+    arrays = cube.T, cube[:, ::2] > 5, np.empty((0, 3), np.int32), np.array(2.5), np.broadcast_to(np.int8(3), 5)
+    wire.write(tmp_path / "1.job", arrays)
+    for found, sent in zip(wire.take(tmp_path / "1.job"), arrays, strict=True):
+        assert (found.dtype, found.shape, found.tolist()) == (sent.dtype, sent.shape, sent.tolist())
+    assert not any(tmp_path.iterdir())
+
+
 def test_the_worker_leaves_with_its_parent_even_in_the_middle_of_a_job():
     code = """
 import os
+import shutil
+import signal
 from test_worker import ENDLESS, Client, outcome
 client = Client(None)
 client.submit(ENDLESS)
