@@ -1,11 +1,21 @@
 """The kinds of file that the command reads and writes."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 VOLUME_SUFFIXES = ".vdb", ".nvdb"
 USD_SUFFIXES = ".usd", ".usda", ".usdc", ".usdz"
 MESH_SUFFIXES = ".obj", ".ply", ".stl", ".glb", ".gltf", ".fbx", *USD_SUFFIXES
 SUFFIXES = *MESH_SUFFIXES, ".blend", *VOLUME_SUFFIXES
+
+
+def material_library(result: Path) -> Path:
+    """Name the materials of an OBJ result. Under their usual name, they could replace those of an input."""
+    return result.with_suffix(".voxelsmith.mtl")
+
+
+def texture_folder(result: Path) -> Path:
+    return result.with_name(f"{result.name}.textures")
 
 
 @dataclass(frozen=True)

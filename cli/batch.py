@@ -5,6 +5,7 @@ from argparse import Namespace
 from contextlib import closing
 from dataclasses import replace
 from functools import cache, partial
+from itertools import compress
 from pathlib import Path
 
 from ..backend.errors import UsageError
@@ -13,9 +14,9 @@ from ..kernels import CORES
 from .console import draw_bar, say
 from .farm import run_on_cluster
 from .helpers import run_here
-from .ledger import Ledger, Row
+from .ledger import Ledger
 from .recipes import recipe_of
-from .tasks import Task, find_inputs, identity, name_outputs, output_of
+from .tasks import Row, Task, find_inputs, identity, name_outputs, output_of
 
 _MOST_JOBS = 4
 _FILES_PER_JOB = 4  # Fewer would not pay for starting another process.
@@ -27,12 +28,16 @@ def command(options: Namespace) -> int:
     settings = {key: getattr(options, key) for key in ("unit", "objects", "frames", "update_stacks")}
     model = Task("", str(output), recipe.to_json(), **settings)
     ledger = Ledger(output) if is_folder else None
-    results = set(map(identity, ledger.written(ledger.rows.values()))) if ledger else set()
+    results = set(map(identity, ledger.written())) if ledger else set()
     inputs = find_inputs(options.inputs, output, results)
     operands = {name.name: name.name for _, _, name in recipe.names() if Path(name.name).is_absolute()}
     if ledger:
-        names = name_outputs(inputs, output, suffix, ledger.names() | operands, results, options.frames)
-        tasks = [replace(model, input=str(path), output=str(name)) for path, name in names.items()]
+        names = name_outputs(inputs, output, suffix, ledger.names(suffix) | operands, results, options.frames)
+        ours = ledger.ours()
+        tasks = [
+            replace(model, input=str(path), output=str(name), folder=str(output), ours=ours[str(path)])
+            for path, name in names.items()
+        ]
     elif len(inputs) > 1:
         raise UsageError(f"There are {len(inputs)} inputs, so the output must be a folder; end its name with /")
     else:
@@ -48,14 +53,14 @@ def _absolute_if_file(name: str) -> str:
 
 
 def _run(tasks: list[Task], ledger: Ledger | None, options: Namespace) -> int:
-    waiting = [task for task in tasks if not (ledger and ledger.is_done(task))]
+    is_done = [bool(ledger and ledger.is_done(task)) for task in tasks]
+    waiting = [task for task, is_skipped in zip(tasks, is_done, strict=True) if not is_skipped]
     failed = 0
-    before = dict(ledger.rows) if ledger else {}
     if ledger:
-        if options.json:
-            for name in {task.input for task in tasks} - {task.input for task in waiting}:
-                _show(ledger.rows[name], as_json=True)
-        ledger.claim(waiting)
+        skipped = list(compress(tasks, is_done))
+        for task in skipped if options.json else ():
+            _show(ledger.row_of(task), as_json=True)
+        ledger.start(waiting, skipped)
     tell = cache(partial(say, is_error=True))
     jobs = options.jobs or max(min(CORES, _MOST_JOBS, len(waiting) // _FILES_PER_JOB), 1)
     if options.scheduler:
@@ -68,7 +73,7 @@ def _run(tasks: list[Task], ledger: Ledger | None, options: Namespace) -> int:
             for done, row in enumerate(rows if waiting else (), 1):
                 if row.pop("is_bad_usage", False):
                     if ledger:
-                        ledger.rows = before
+                        ledger.take_back()
                     raise UsageError(row["reason"])
                 failed += row["status"] != "ok"
                 _show(row, options.json)

@@ -12,8 +12,8 @@ import bpy
 from ..backend import cache
 from ..backend.devices import nth_device
 from ..backend.errors import VoxelsmithError
-from ..backend.files import fingerprint
-from ..backend.formats import USD_SUFFIXES, VOLUME_SUFFIXES
+from ..backend.files import fingerprint, guarded
+from ..backend.formats import USD_SUFFIXES, VOLUME_SUFFIXES, texture_folder
 from ..backend.inputs import Job, Resources
 from ..backend.job import run_job
 from ..backend.limits import TooLargeError
@@ -26,8 +26,8 @@ from ..scene.documents import Opened, open_input, save_as, unpack_images
 from ..scene.exporting import EXPORT_BYTES, keeps_looks, write_file
 from ..scene.results import is_edited
 from ..scene.sequences import Sequence
-from .ledger import Row, failure
-from .tasks import Task, identity
+from .ownership import Owner
+from .tasks import Row, Task, failure, identity
 
 _Runner = Callable[[Job], tuple[Output, Report]]
 
@@ -39,8 +39,12 @@ def attempt(task: Task, device: str | None = None, threads: int = 0, slot: int =
         resources = Resources(nth_device(device, slot), threads)
     except VoxelsmithError as error:
         return failure(task, str(error)) | {"is_bad_usage": True}
+    owner = Owner(task)
     try:
-        row = _convert(task, resources)
+        owner.require_ours(task.files)
+        with guarded(owner.admit):
+            row = _convert(task, resources)
+        row["side_files"] = sorted({*owner.fingerprints} - {*map(owner.name_of, task.files)})
     except (VoxelsmithError, OSError) as error:
         row = failure(task, str(error)) | {"may_fit_alone": isinstance(error, TooLargeError)}
     except MemoryError:
@@ -49,7 +53,7 @@ def attempt(task: Task, device: str | None = None, threads: int = 0, slot: int =
         row = failure(task, f"It failed unexpectedly: {error!r}")
     finally:
         cache.clear()
-    return row | {"seconds": time.perf_counter() - start}
+    return row | {"fingerprints": owner.fingerprints, "seconds": time.perf_counter() - start}
 
 
 def _convert(task: Task, resources: Resources) -> Row:
@@ -72,9 +76,7 @@ def _convert(task: Task, resources: Resources) -> Row:
     else:
         with TemporaryDirectory() as passing:
             if output.suffix.lower() in (".obj", *USD_SUFFIXES) and getattr(recipe.output, "attributes", False):
-                unpack_images(
-                    Path(passing) if output.suffix.lower() == ".usdz" else output.with_name(f"{output.name}.textures")
-                )
+                unpack_images(Path(passing) if output.suffix.lower() == ".usdz" else texture_folder(output))
             report = _into_files(opened, recipe, task, run)
     if opened.convention.metres is None and recipe.has_real_lengths:
         report = replace(report, warnings=(*report.warnings, "The file has no unit, so 1 counts as 1m; see --unit"))

@@ -6,8 +6,7 @@ from collections.abc import Callable, Generator, Sequence
 
 from ..backend.errors import UsageError, VoxelsmithError
 from .helpers import Helper
-from .ledger import Row, failure
-from .tasks import Task
+from .tasks import Row, Task, failure
 
 _own = threading.local()
 

@@ -14,8 +14,7 @@ from typing import Any
 from ..backend.crashes import ErrorLog, cause_of_exit
 from ..backend.starting import python_command, start_code
 from ..kernels import CORES
-from .ledger import Row, failure
-from .tasks import Task
+from .tasks import Row, Task, failure
 
 
 class Helper:

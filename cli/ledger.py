@@ -1,22 +1,24 @@
-"""report.jsonl: a row for each input, which also tells a later run what it can skip, and what files are ours."""
+"""report.jsonl: a row for each input and format, which also tells a later run what to skip and what files are ours."""
 
 import json
 import os
 import time
+from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
-from ..backend.files import fingerprint, replacing
-from .tasks import Task
+from ..backend.errors import VoxelsmithError
+from ..backend.files import fingerprint, patiently, replacing
+from .migration import with_fingerprints
+from .ownership import JOURNALS, UNFINISHED, add_to_journal, journal_of, parse_row, read_journal
+from .tasks import Row, Task, failure
 
-Row = dict[str, Any]
+_Key = tuple[str, str]  # An input, and the suffix of its result.
 
 
-def failure(task: Task, reason: str) -> Row:
-    blank = dict.fromkeys(("volume", "faces", "repairs", "seconds"))
-    return {"input": task.input, "status": "failed", "reason": reason, "output": task.output, **blank}
+def _key(source: str, output: str) -> _Key:
+    return source, Path(output).suffix
 
 
 class Ledger:
@@ -24,62 +26,146 @@ class Ledger:
         self.folder = folder
         self.path = folder / "report.jsonl"
         self._next_save = 0.0
-        self.rows: dict[str, Row] = {}
-        for line in self.path.read_bytes().splitlines() if self.path.is_file() else ():
-            with suppress(ValueError, TypeError, KeyError, AttributeError):  # Its input is simply done again.
-                row = self._moved_here(json.loads(line))
-                self.rows[row["input"]] = row
+        self._rows: dict[_Key, Row] = {}
+        self._before: dict[_Key, Row] = {}
+        self._changed: set[_Key] = set()
+        self._settled: set[_Key] = set()  # Their journals will not grow any more.
+        self._journals: dict[_Key, set[Path]] = defaultdict(set)
+        self._other_lines: list[bytes] = []
+        self._stamp: object = None
+        self._read_report()
+        for journal in folder.glob(JOURNALS):
+            self._take_journal(journal)
+
+    def _report_stamp(self) -> object:
+        found = self.path.stat() if self.path.exists() else None
+        return found and (found.st_mtime_ns, found.st_size, found.st_ino)
+
+    def _read_report(self) -> None:
+        """Take in what is new in the report, to which a run in another format may be adding at the same time."""
+        if (stamp := self._report_stamp()) in (self._stamp, None):
+            return
+        lines = patiently(self.path.read_bytes).splitlines() if self.path.is_file() else [b"not a file"]
+        rows = {line: parse_row(line) for line in lines if line.strip()}
+        if rows and not any(rows.values()):
+            raise VoxelsmithError(
+                f"{self.path} is there already, and no run wrote it, so it is kept. Move it, or choose another folder"
+            )
+        self._other_lines = [line for line in lines if line.strip() and not rows[line]]
+        for row in map(self._moved_here, filter(None, rows.values())):
+            if (key := _key(row["input"], row["output"])) not in self._changed:
+                self._rows[key] = row if "fingerprints" in row else with_fingerprints(row, self.path)
+        self._stamp = stamp
 
     def _moved_here(self, row: Row) -> Row:
         """Follow a project that has been moved since, or only its output folder."""
+        if row["folder"] == str(self.folder):
+            return row
 
         def beside(path: str) -> str:
-            return os.path.normpath(self.folder / os.path.relpath(path, row["folder"]))
+            try:
+                return os.path.normpath(self.folder / os.path.relpath(path, row["folder"]))
+            except ValueError:  # It is on another drive.
+                return path
 
         def found(path: str) -> str:
-            return path if row["folder"] == str(self.folder) or not Path(beside(path)).exists() else beside(path)
+            return beside(path) if Path(beside(path)).exists() else path
 
         read = {found(path): known for path, known in row.get("read", {}).items()}
         return row | {"input": found(row["input"]), "output": beside(row["output"]), "read": read}
 
-    def written(self, rows: Iterable[Row]) -> list[Path]:
-        """List the files that runs have written for some rows, in any format."""
-        return [self.folder / name for row in rows for name in row.get("written", ())]
+    def _take_journal(self, journal: Path) -> None:
+        for row in map(self._moved_here, read_journal(journal)):
+            self._journals[self._keep(row)].add(journal)
 
-    def names(self) -> dict[str, str]:
-        """Give the output of each input that has written any."""
-        return {name: row["output"] for name, row in self.rows.items() if any(map(Path.exists, self.written([row])))}
+    def _keep(self, row: Row) -> _Key:
+        """Until a task has succeeded, any of its files may still be the earlier one."""
+        key = _key(row["input"], row["output"])
+        known = dict(self._rows.get(key, {}).get("fingerprints", {}))
+        for name, new in row.get("fingerprints", {}).items():
+            known[name] = new if row["status"] == "ok" else list(dict.fromkeys([*known.get(name, ()), *new]))
+        self._rows[key] = row | {"written": list(known), "fingerprints": known}
+        self._changed.add(key)
+        return key
+
+    def row_of(self, task: Task) -> Row:
+        return self._rows.get(_key(task.input, task.output), {})
+
+    def written(self) -> list[Path]:
+        """List the files that runs have written, in any format."""
+        return [self.folder / name for row in self._rows.values() for name in row["fingerprints"]]
+
+    def ours(self) -> dict[str, dict[str, list[str]]]:
+        """Give, for each input, the fingerprints of the files that were written for it."""
+        found: dict[str, dict[str, list[str]]] = defaultdict(dict)
+        for row in self._rows.values():
+            for name, known in row["fingerprints"].items():
+                found[row["input"]].setdefault(name, []).extend(known)
+        return found
+
+    def names(self, suffix: str) -> dict[str, str]:
+        """Give the output of each input that has written any, in this format if there is one."""
+        rows = (self._rows[key] for key in sorted(self._rows, key=lambda key: key[1] == suffix))
+        present = (row for row in rows if any((self.folder / name).exists() for name in row["fingerprints"]))
+        return {row["input"]: row["output"] for row in present}
 
     def is_done(self, task: Task) -> bool:
-        row = self.rows.get(task.input, {})
+        row = self.row_of(task)
+
+        def is_unchanged(path: Path) -> bool:
+            known = row["fingerprints"].get(path.relative_to(self.folder).as_posix())
+            return not known or fingerprint(path) in known
+
         return (
             (row.get("status"), row.get("key"), row.get("output")) == ("ok", task.key, task.output)
             and row.get("sizes") == [each.stat().st_size for each in task.files if each.is_file()]
+            and all((self.folder / name).exists() for name in row.get("side_files", ()))
+            and all(map(is_unchanged, task.files))
             and all(fingerprint(Path(path)) == known for path, known in row.get("read", {}).items())
         )
 
-    def claim(self, tasks: Iterable[Task]) -> None:
-        """Name results before they are written, so that a run that is cut off leaves none unaccounted for."""
-        for task in tasks:
-            files = [*self.written([self.rows.get(task.input, {})]), *task.files]
-            self._keep(failure(task, "The run ended before this was done"), files)
-        self.save()
+    def start(self, waiting: Iterable[Task], done: Iterable[Task]) -> None:
+        """Mark what is yet to be done, so that the report of a run that is cut off says so."""
+        self._before = dict(self._rows)
+        self._settled |= {_key(task.input, task.output) for task in done}
+        for task in waiting:
+            self._keep(failure(task, UNFINISHED))
+        self._save_if_possible()
+
+    def take_back(self) -> None:
+        """Undo `start`, for a run that turns out to be bad usage."""
+        self._rows = self._before
 
     def record(self, row: Row) -> None:
         """Keep a row. A long report is saved less often, so that saving takes a small share of the time."""
-        self._keep(row, filter(Path.exists, self.written([self.rows[row["input"]]])))
-        if time.monotonic() > self._next_save:
-            self.save()
+        journal = journal_of(self.folder, row["output"])
+        self._take_journal(journal)  # A task that crashed has told only this what it wrote.
+        key = self._keep(row)
+        self._journals[key].add(journal)
+        self._settled.add(key)
+        if time.monotonic() < self._next_save or not self._save_if_possible():
+            with suppress(OSError):
+                add_to_journal(self.folder, self._rows[key])
 
-    def _keep(self, row: Row, files: Iterable[Path]) -> None:
-        self.rows[row["input"]] = row | {
-            "written": list(dict.fromkeys(each.relative_to(self.folder).as_posix() for each in files))
-        }
+    def _save_if_possible(self) -> bool:
+        """A report that is open in another program must not stop the run, which the journals can account for."""
+        start = time.monotonic()
+        try:
+            self.save()
+        except (VoxelsmithError, OSError):
+            return False
+        finally:
+            self._next_save = start + 20 * (time.monotonic() - start)
+        return True
 
     def save(self) -> None:
-        start = time.monotonic()
+        self._read_report()
+        lines = [json.dumps(row | {"folder": str(self.folder)}).encode() for row in self._rows.values()]
         with replacing(self.path) as draft:
-            draft.write_text(
-                "".join(json.dumps(row | {"folder": str(self.folder)}) + "\n" for row in self.rows.values())
-            )
-        self._next_save = start + 20 * (time.monotonic() - start)
+            draft.write_bytes(b"".join(line + b"\n" for line in lines + self._other_lines))
+            written = draft.stat()
+        self._stamp = written.st_mtime_ns, written.st_size, written.st_ino
+        while self._settled:
+            for journal in self._journals.pop(self._settled.pop(), ()):
+                with suppress(OSError):
+                    journal.unlink()

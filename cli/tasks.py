@@ -20,6 +20,8 @@ from ..backend.files import numbered
 from ..backend.formats import SUFFIXES, VOLUME_SUFFIXES
 from ..backend.recipe import Recipe, VolumeOutput
 
+Row = dict[str, Any]  # The outcome of a task, and its line in the report.
+
 
 @dataclass(frozen=True)
 class Task:
@@ -32,16 +34,24 @@ class Task:
     objects: list[str] = field(default_factory=list)
     frames: list[int] | None = None  # The first and the last.
     update_stacks: bool = False
+    folder: str = ""  # That of a run into a folder, where only files that are `ours` may be replaced.
+    ours: dict[str, list[str]] = field(default_factory=dict)  # Their fingerprints, by their paths within it.
 
     @property
     def key(self) -> str:
         settings = asdict(self) | {"input": "", "output": Path(self.output).suffix, "version": version()}
+        del settings["folder"], settings["ours"]
         return hashlib.sha256(json.dumps(settings).encode()).hexdigest()[:32]
 
     @property
     def files(self) -> list[Path]:
         path = Path(self.output)
         return [numbered(path, frame) for frame in range(self.frames[0], self.frames[1] + 1)] if self.frames else [path]
+
+
+def failure(task: Task, reason: str) -> Row:
+    blank = dict.fromkeys(("volume", "faces", "repairs", "seconds"))
+    return {"input": task.input, "status": "failed", "reason": reason, "output": task.output, **blank}
 
 
 @cache

@@ -15,7 +15,7 @@ from mathutils import Matrix
 
 from ..backend.errors import CutShortError, VoxelsmithError
 from ..backend.files import patiently, replacing
-from ..backend.formats import USD_SUFFIXES, Convention
+from ..backend.formats import USD_SUFFIXES, Convention, material_library
 from ..backend.outputs import Output
 from .data import fill_mesh
 from .importing import AS_STORED, file_operators
@@ -31,11 +31,6 @@ _SELECTED = {"export_selected_objects": True, **AS_STORED}
 
 def _relative(texture: Path, result: Path) -> str:
     return Path(os.path.relpath(texture, result.parent) if texture.anchor == result.anchor else texture).as_posix()
-
-
-def material_library(path: Path) -> Path:
-    """Name the materials of an OBJ result. Under their usual name, they could replace those of an input."""
-    return path.with_suffix(".voxelsmith.mtl")
 
 
 def _write_obj(draft: Path, path: Path, _convention: Convention) -> None:

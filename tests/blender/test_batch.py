@@ -93,7 +93,7 @@ def test_a_rerun_does_only_what_changed(tmp_path):
     assert redone() == []
     (folder / "part 1.obj").write_text(obj_text(box()))
     (out / "part 2.ply").unlink()
-    (out / "part 3.ply").write_bytes(b"damaged")
+    (out / "part 3.ply").write_bytes(b"")
     assert redone() == list("123")
     cutter.write_text(obj_text(box((0.5, 0, 0), (3, 3, 3))))
     assert redone() == redone("--voxel-size", "0.2") == list("0123")
