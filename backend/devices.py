@@ -8,6 +8,7 @@ from typing import ParamSpec, TypeAlias, TypeVar
 import warp as wp
 
 from ..kernels.launch import thread_count, threads
+from .ascii_paths import path_hint, shorten_warp_paths
 from .errors import VoxelsmithError, unknown
 from .limits import TooLargeError, within_memory
 from .report import count_of
@@ -23,6 +24,7 @@ _POOLED_BYTES = 1 << 30
 def _start_warp() -> None:
     wp.config.log_level = max(wp.config.log_level, wp.LOG_WARNING)
     wp.init()
+    shorten_warp_paths()
 
 
 def choose_device(name: str | wp.Device | None = None) -> tuple[wp.Device, str]:
@@ -91,7 +93,7 @@ def run_with_fallback(
                 raise
             note = f"the job does not fit on {device.name}"
         except Exception as error:  # Warp raises plain exceptions for driver and compiler faults.
-            note = f"{device.name} failed: {error}"
+            note = f"{device.name} failed: {error}{path_hint()}"
             warnings.warn(f"The CPU takes over, since {note}", RuntimeWarning, stacklevel=3)
         device = wp.get_device("cpu")
     with threads(), within_memory():

@@ -1,8 +1,13 @@
 """What can be known about the GPU path without a GPU."""
 
 import importlib
+import os
 import pkgutil
+import shutil
+import subprocess
+import sys
 import weakref
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -50,6 +55,25 @@ def test_module_compiles_to_ptx(module, tmp_path):
     assert ".entry" in ptx
     if module.__name__.endswith("raster"):
         assert "fma.rn.f64" not in ptx
+
+
+@pytest.mark.skipif(sys.platform != "win32", reason="only Windows has a code page")
+def test_kernels_compile_under_a_user_name_that_is_not_ascii(tmp_path):
+    """Warp's headers, its cache and the temporary folder all lie in the user's folder."""
+    home = tmp_path / "Jörg 张"
+    shutil.copytree(Path(wp.__file__).parent, home / "warp")
+    code = """
+import warp as wp
+from voxelsmith.backend.devices import choose_device
+from voxelsmith.kernels import thickness
+assert not wp.__file__.isascii()
+choose_device()
+wp.load_module(thickness, "cpu")
+wp.compile_aot_module(thickness, arch=75, use_ptx=True)
+"""
+    folders = dict.fromkeys(["WARP_CACHE_PATH", "TEMP", "TMP"], str(home))
+    subprocess.run([sys.executable, "-c", code], env=os.environ | folders, cwd=home, check=True)
+    assert ".entry" in next(home.rglob("*.ptx")).read_text()
 
 
 @pytest.mark.parametrize("seed", range(2))
