@@ -18,7 +18,7 @@ from .lattice import Lattice
 from .limits import require_bytes
 from .looks import FACE_SET, IS_FLAT, MATERIAL, Layer, Looks
 from .meshing import Form, wardrobe_of
-from .occupancy.cubes import grouped, outer_faces
+from .occupancy.cubes import grouped, solid_faces
 from .outputs import PolygonMesh
 from .points import cells_of, lattice_for, pooled
 
@@ -26,8 +26,8 @@ _NO_FACES = np.empty((0, 3), np.int32)
 
 
 def blocks(body: Body, lattice: Lattice, with_looks: bool) -> PolygonMesh:
-    """Give the outer faces of the cubes around the samples that are inside."""
-    corners, quads = outer_faces(body.surface)
+    """Give the outer faces of the cubes around the samples that are inside, as a solid."""
+    corners, quads = solid_faces(body.surface)
     wardrobe, looks = wardrobe_of(body, Form(attributes=with_looks))
     if wardrobe:
         places, directions = map(read_back, place_crossings(body.surface))

@@ -130,7 +130,8 @@ def test_voxelizing_a_cloud_and_a_mesh_together():
     select(points, solid)
     bpy.ops.voxelsmith.voxelize(voxel_size=0.25, voxel_size_unit="LENGTH")
     result = bpy.context.object
-    assert volume(world_mesh(result)) == pytest.approx(1 + len(np.unique(np.floor(POINTS[1:] * 4), axis=0)) / 64)
+    assert_solid(mesh := world_mesh(result))
+    assert 64 * volume(mesh) == pytest.approx(64 + len(np.unique(np.floor(POINTS[1:] * 4), axis=0)), abs=0.01)
     assert result.voxelsmith.report["repairs"]["invalid_vertices"] == 1
     bpy.ops.voxelsmith.down_sample_points()
     assert bpy.context.object == result
