@@ -11,6 +11,20 @@ from .errors import VoxelsmithError, unknown
 _METRES = {"mm": 0.001, "cm": 0.01, "m": 1.0, "in": 0.0254}
 _NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?"
 UNITS = (*_METRES, "vx", "%")
+# Other ways to write a unit, each with one of `UNITS` and what it is in those.
+_SPELLINGS = {
+    **{unit: (unit, 1.0) for unit in ("", *UNITS)},
+    **{
+        f"{prefix}{word}": (unit, factor)
+        for prefix, unit, factor in (("", "m", 1), ("centi", "cm", 1), ("milli", "mm", 1), ("micro", "mm", 0.001))
+        for word in ("meter", "meters", "metre", "metres")
+    },
+    **dict.fromkeys(("um", "\N{MICRO SIGN}m", "\N{GREEK SMALL LETTER MU}m", "micron", "microns"), ("mm", 0.001)),
+    **dict.fromkeys(('"', "''", "\N{DOUBLE PRIME}", "\N{RIGHT DOUBLE QUOTATION MARK}", "inch", "inches"), ("in", 1)),
+    **dict.fromkeys(("ft", "'", "foot", "feet"), ("in", 12)),
+    **dict.fromkeys(("voxel", "voxels"), ("vx", 1)),
+    "km": ("m", 1000),
+}
 
 
 @dataclass(frozen=True)
@@ -32,14 +46,15 @@ class Length:
     @classmethod
     def parse(cls, given: object) -> "Length":
         """Read a number, or text such as "0.2 mm"."""
-        text = str(given).strip().lower()
+        text = str(given).strip().lower().replace("\N{MINUS SIGN}", "-")
         found = re.fullmatch(rf"({_NUMBER}|nan|-?inf)\s*([^\d\s.,]*)", text)
         if not found:
             hint = "with a point for decimals" if "," in text else f"or one with a unit ({', '.join(UNITS)})"
             raise VoxelsmithError(f"expected a number {hint}, got {given!r}")
-        if found[2] and found[2] not in UNITS:
-            raise unknown("unit", found[2], UNITS)
-        return cls(float(found[1]), found[2])
+        if found[2] not in _SPELLINGS:
+            raise unknown("unit", found[2], (*UNITS, "um", "ft"))
+        unit, factor = _SPELLINGS[found[2]]
+        return cls(float(found[1]) if factor == 1 else float(f"{float(found[1]) * factor:.15g}"), unit)
 
     def to_json(self) -> float | str:
         return f"{self.value:.15g}{self.unit}" if self.unit else self.value
@@ -77,7 +92,8 @@ class Triple:
     @staticmethod
     def matches(given: list[object]) -> bool:
         """Tell a point from a list of names."""
-        return bool(given) and all(re.fullmatch(rf"{_NUMBER}\s*({'|'.join(UNITS)})?", str(each)) for each in given)
+        found = [re.fullmatch(rf"{_NUMBER}\s*(\S*)", str(each).strip().lower()) for each in given]
+        return bool(given) and all(each and each[1] in _SPELLINGS for each in found)
 
     def to_json(self) -> list[float | str]:
         return [length.to_json() for length in self.lengths]

@@ -49,7 +49,7 @@ def _add_job_options(command: argparse.ArgumentParser) -> None:
     add = command.add_argument
     add("--recipe", default="", help="a preset's name, a recipe file, or JSON (default: a plain remesh)")
     add("--voxel-size", metavar="LENGTH", help="replaces the recipe's")
-    add("--unit", type=_unit, help="what one unit is in OBJ, PLY, STL and volume files: mm, cm, m (default) or in")
+    add("--unit", type=_unit, help="what one unit is in OBJ, PLY, STL and volume inputs: mm, cm, m or in")
     add(
         "--objects",
         nargs="+",

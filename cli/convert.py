@@ -1,5 +1,6 @@
 """Do one task in this process."""
 
+import math
 import time
 from collections.abc import Callable
 from dataclasses import replace
@@ -78,8 +79,9 @@ def _convert(task: Task, resources: Resources) -> Row:
             if output.suffix.lower() in (".obj", *USD_SUFFIXES) and getattr(recipe.output, "attributes", False):
                 unpack_images(Path(passing) if output.suffix.lower() == ".usdz" else texture_folder(output))
             report = _into_files(opened, recipe, task, run)
-    if opened.convention.metres is None and recipe.has_real_lengths:
-        report = replace(report, warnings=(*report.warnings, "The file has no unit, so 1 counts as 1m; see --unit"))
+    if task.unit and not math.isclose(own := opened.convention.metres or 1, task.unit, rel_tol=1e-6):
+        ignored = f"The file says that its unit is {own:g}m, so --unit does not apply to it"
+        report = replace(report, warnings=(*report.warnings, ignored))
     sizes = [each.stat().st_size for each in task.files]
     row = {"input": task.input, "status": "ok", "reason": None, "output": task.output, **report.as_dict()}
     return row | {"frames": task.frames, "key": task.key, "read": read, "sizes": sizes}

@@ -10,6 +10,8 @@ from ..backend.errors import VoxelsmithError, reason_of, unknown
 from ..backend.files import replacing
 from ..backend.formats import VOLUME_SUFFIXES, Convention
 from ..backend.inputs import Job
+from ..backend.lengths import Scale
+from ..backend.precision import require_precision
 from ..backend.recipe import Recipe
 from . import register, stack
 from .exporting import saving_blend
@@ -39,11 +41,18 @@ class Opened(Imported):
         objects = self.sources()
         if self.is_blend:
             return read_in_world(objects, recipe, may_be_empty=may_be_empty, uses_stack=False)
+        running = replace(recipe, steps=tuple(recipe.numbered_steps().values()))
+        if self.convention.metres is None and running.has_real_lengths:
+            raise VoxelsmithError(
+                f"A {self.path.suffix.lower()} file has no unit, so lengths such as 2mm need --unit to say what"
+                " one unit is: mm, cm, m or in"
+            )
         job = make_job(without_named(objects, recipe), recipe, self.frame, is_file=True, may_be_empty=may_be_empty)
         source = read_geometry(self.path) if self.path.suffix.lower() in VOLUME_SUFFIXES else job.source
-        return replace(
-            job, source=source, down=np.array(self.convention.down), metres_per_unit=self.convention.metres or 1
-        )
+        metres = self.convention.metres or 1
+        for part in (source, *source.clouds):  # Importers have rounded them to 32 bits.
+            require_precision(part.vertices, lambda side: recipe.voxel_size.resolve(Scale(metres, side)))
+        return replace(job, source=source, down=np.array(self.convention.down), metres_per_unit=metres)
 
 
 def open_input(path: Path, names: list[str], unit: float | None, only_stacks: bool = False) -> Opened:

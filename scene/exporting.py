@@ -17,6 +17,7 @@ from ..backend.errors import CutShortError, VoxelsmithError
 from ..backend.files import patiently, replacing
 from ..backend.formats import USD_SUFFIXES, Convention, material_library
 from ..backend.outputs import Output
+from ..backend.precision import require_precision
 from .data import fill_mesh
 from .importing import AS_STORED, file_operators
 from .looks import write_materials
@@ -26,6 +27,7 @@ from .selection import select_only
 EXPORT_BYTES = {".obj": 150, ".stl": 200, ".ply": 350, ".glb": 900, ".gltf": 1200, ".fbx": 900}
 _FINEST_OBJ_VOXEL = 2e-5
 _FIXED_AXES = {".glb": Convention("Y", "-Z", 1), ".gltf": Convention("Y", "-Z", 1), ".blend": Convention(metres=1)}
+_WITHOUT_TRANSFORMS = ".obj", ".ply", ".stl"
 _SELECTED = {"export_selected_objects": True, **AS_STORED}
 
 
@@ -157,13 +159,18 @@ def write_file(mesh: Output, path: Path, convention: Convention = Convention(), 
         raise VoxelsmithError(f"An .obj file has six decimals, too few for voxels of {voxel_size:.2g}; use .ply")
     if suffix == ".stl" and len(mesh.positions) and not len(mesh.faces):
         raise VoxelsmithError("An .stl file cannot hold points; use .ply")
+    fixed = _FIXED_AXES.get(suffix)
+    scale = (convention.metres or 1) if fixed and (convention.is_labelled or suffix != ".blend") else 1
+    if suffix in _WITHOUT_TRANSFORMS or scale != 1:
+        require_precision(mesh.positions, lambda _side: voxel_size, mesh.origin)
     with _as_only_selected(mesh, path.stem) as result, replacing(path, material_library(path).name) as draft:
-        if (
-            fixed := _FIXED_AXES.get(suffix)
-        ) and convention.is_labelled:  # The mesh keeps its coordinates all the same.
+        if fixed and convention.is_labelled:  # The mesh keeps its coordinates all the same.
             turn = axis_conversion(convention.forward, convention.up, fixed.forward, fixed.up).to_4x4()
-            result.matrix_world = turn @ Matrix.Scale(convention.metres or 1, 4) @ result.matrix_world
+            result.matrix_world = turn @ Matrix.Scale(scale, 4) @ result.matrix_world
             convention = fixed
+        elif scale != 1:  # glTF is always in meters.
+            result.data.transform(Matrix.Scale(scale, 4))
+            result.matrix_world = Matrix.Translation(result.location * scale)
         with file_operators():
             _WRITERS[suffix](draft.resolve(), path.resolve(), convention)
         return len(result.data.polygons)
@@ -179,6 +186,8 @@ def _as_only_selected(mesh: Output, name: str) -> Iterator[bpy.types.Object]:
         write_materials(result.data, mesh.looks.materials)
         fill_mesh(result, mesh)
         result.matrix_world = Matrix.Translation(mesh.origin)
+        if (lost := mesh.origin - result.matrix_world.translation).any():  # Transforms have only 32 bits.
+            result.data.transform(Matrix.Translation(lost))
         bpy.context.scene.collection.objects.link(result)
         select_only(result)
         yield result

@@ -4,7 +4,7 @@ import json
 import re
 from codecs import BOM_UTF8
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, redirect_stdout
+from contextlib import AbstractContextManager, contextmanager, redirect_stdout
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from io import StringIO
@@ -17,8 +17,10 @@ import numpy as np
 
 from ..backend.errors import VoxelsmithError, reason_of, unknown
 from ..backend.formats import SUFFIXES, USD_SUFFIXES, VOLUME_SUFFIXES, Convention
+from ..backend.gltf import compression_of, read_document
 from ..backend.inputs import Geometry
 from ..backend.mesh_files import tidy_obj, tidy_ply, tidy_stl
+from .fbx import import_fbx
 from .sources import read_objects, volume_file
 
 AS_STORED = {"forward_axis": "Y", "up_axis": "Z"}
@@ -62,8 +64,12 @@ def _copy_of(path: Path, content: bytes | None) -> Iterator[Path]:
         yield Path(folder, path.name)
 
 
+def _without_mark(path: Path) -> AbstractContextManager[Path]:
+    return _copy_of(path, path.read_bytes().removeprefix(BOM_UTF8) if _has_mark(path) else None)
+
+
 def _import_gltf(path: Path) -> _Converted:
-    document = json.loads(path.read_bytes()) if path.suffix.lower() == ".gltf" else {}
+    document = read_document(path.read_bytes())
     linked = [
         each
         for key in ("buffers", "images")
@@ -73,25 +79,23 @@ def _import_gltf(path: Path) -> _Converted:
     companions = [path.parent / unquote(each["uri"]) for each in linked]
     for each, companion in zip(linked, companions, strict=True):
         each["uri"] = quote(companion.as_posix(), "/:")
-    with _copy_of(path, json.dumps(document).encode() if document and _has_mark(path) else None) as readable:
-        bpy.ops.import_scene.gltf(filepath=str(readable), loglevel=40, disable_bone_shape=True)
+    with _copy_of(path, json.dumps(document).encode() if _has_mark(path) else None) as readable:
+        try:
+            bpy.ops.import_scene.gltf(filepath=str(readable), loglevel=40, disable_bone_shape=True)
+        except RuntimeError as error:
+            if (name := compression_of(document)) and re.search("[Ll]ibrary|not available", str(error)):
+                raise OSError(
+                    f"it is compressed with {name}, and this build of Blender lacks the decoder. Export it without"
+                    " compression, or use a current Blender from blender.org: blender -b --command voxelsmith"
+                ) from error
+            raise
     linear = _Y_UP / bpy.context.scene.unit_settings.scale_length
     return linear, Convention("Y", "-Z", 1, True), companions
 
 
 def _import_fbx(path: Path) -> _Converted:
-    from io_scene_fbx import fbx_utils, parse_fbx
-
-    bpy.ops.import_scene.fbx(filepath=str(path), use_manual_orientation=True, axis_forward="Y", axis_up="Z")
-    blocks = (each for each in parse_fbx.parse(str(path))[0].elems if each.id == b"GlobalSettings")
-    settings = {
-        row.props[0].decode(): row.props[-1] for block in blocks for table in block.elems for row in table.elems
-    }
-    axes = tuple((settings.get(f"{name}Axis"), settings.get(f"{name}AxisSign")) for name in ("Up", "Front", "Coord"))
-    up, forward = next((key for key, value in fbx_utils.RIGHT_HAND_AXES.items() if value == axes), ("Z", "Y"))
-    centimetres = settings.get("UnitScaleFactor", 1)
-    linear = np.eye(3) * centimetres / fbx_utils.units_blender_to_fbx_factor(bpy.context.scene)
-    return linear, Convention(up, forward, centimetres / 100, True), []
+    with _without_mark(path) as readable:
+        return *import_fbx(readable), []
 
 
 def _import_usd(path: Path) -> _Converted:
@@ -102,7 +106,7 @@ def _import_usd(path: Path) -> _Converted:
 
     known = bpy.ops.wm.usd_import.get_rna_type().properties
     unscaled = {key: False for key in ["apply_unit_conversion_scale"] if key in known}
-    with _copy_of(path, path.read_bytes()[3:] if _has_mark(path) else None) as readable:
+    with _without_mark(path) as readable:
         bpy.ops.wm.usd_import(filepath=str(readable), set_frame_range=False, **unscaled)
         stage = Usd.Stage.Open(str(readable))
     if hasattr(stage, "GetCompositionErrors") and (faults := stage.GetCompositionErrors()):
@@ -170,6 +174,8 @@ def import_file(path: Path) -> Imported:
             frame[:3, :3], convention, companions = IMPORTERS[path.suffix.lower()](path.resolve())
     except (OSError, ValueError) as error:
         raise VoxelsmithError(f"Cannot read {path}: {reason_of(error)}") from error
+    except (LookupError, TypeError, AttributeError) as error:  # The file lacks something that its format requires.
+        raise VoxelsmithError(f"Cannot read {path}: it is damaged ({error!r})") from error
     objects = [each for each in bpy.data.objects if each not in before]
     if not any(
         each.is_instancer or each.type == "POINTCLOUD" or (each.type == "MESH" and each.data.vertices)

@@ -16,7 +16,20 @@ EXAMPLE = {"format": 1, "voxel_size": "0.2mm", "steps": [{"type": "offset", "dis
 
 @pytest.mark.parametrize(
     ("length", "expected"),
-    [(0.05, 0.05), ("0.05", 0.05), ("25mm", 0.05), ("2.5 CM", 0.05), ("0.02m", 0.04), ("1in", 0.0508), ("2%", 0.04)],
+    [
+        (0.05, 0.05),
+        ("0.05", 0.05),
+        ("25mm", 0.05),
+        ("2.5 CM", 0.05),
+        ("0.02m", 0.04),
+        ("1in", 0.0508),
+        ("2%", 0.04),
+        ("25000um", 0.05),
+        ("25000 µm", 0.05),
+        ('1"', 0.0508),
+        ("2 Centimetres", 0.04),
+        ("0.1ft", 0.06096),
+    ],
 )
 def test_lengths(length, expected):
     recipe = Recipe.from_json({"voxel_size": length})

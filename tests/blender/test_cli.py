@@ -11,7 +11,9 @@ from shapes import box, data_file, sphere
 from test_attributes import globe, material_names, store, values
 
 from voxelsmith.backend import LevelSet
+from voxelsmith.backend.recipe import Recipe
 from voxelsmith.cli import main
+from voxelsmith.scene.documents import open_input
 from voxelsmith.scene.importing import clear_scene, import_file
 
 pytestmark = pytest.mark.usefixtures("in_this_process")
@@ -142,15 +144,60 @@ def test_a_result_lies_on_its_source_in_a_program_that_heeds_axes_and_units(tmp_
     assert_box(as_blender_shows(tmp_path / f"out{suffix}"))
 
 
-def test_the_unit_gives_lengths_their_meaning(source, capsys):
-    for unit, length, size, warns in (
-        (["--unit", "mm"], "0.05mm", 0.05, False),
-        (["--unit", "2 CM"], "2mm", 0.1, False),
-        ([], "5cm", 0.05, True),
-    ):
-        assert command(source, "-o", source.with_suffix(".stl"), "--voxel-size", length, "--json", *unit) == 0
-        row = json.loads(capsys.readouterr().out.splitlines()[-1])
-        assert (row["voxel_size"], bool(row["warnings"])) == (pytest.approx(size), warns)
+@pytest.mark.parametrize(
+    ("unit", "length", "size"),
+    [("mm", "0.05mm", 0.05), ("2 CM", "2mm", 0.1), ("mm", "100um", 0.1), ("inch", '0.1"', 0.1)],
+)
+def test_the_unit_gives_lengths_their_meaning(source, capsys, unit, length, size):
+    assert command(source, "-o", source.with_suffix(".stl"), "--voxel-size", length, "--json", "--unit", unit) == 0
+    row = json.loads(capsys.readouterr().out.splitlines()[-1])
+    assert (row["voxel_size"], row["warnings"]) == (pytest.approx(size), [])
+
+
+def test_real_lengths_need_a_unit(source, capsys):
+    def status(step):
+        return command(source, "-o", source.with_suffix(".stl"), "--recipe", json.dumps({"steps": [step]}))
+
+    assert status({"type": "offset", "distance": "2mm"}) == main(["info", str(source), "--voxel-size", "50um"]) == 1
+    assert capsys.readouterr().err.count("--unit") == 2
+    assert not source.with_suffix(".stl").exists()
+    assert status({"type": "offset", "distance": "2mm", "mute": True}) == 0
+
+
+def test_a_unit_that_the_file_contradicts_is_reported(source, capsys):
+    assert command(source, "-o", source.with_suffix(".glb")) == 0
+    assert command(source.with_suffix(".glb"), "-o", source.with_suffix(".stl"), "--unit", "mm") == 0
+    assert "its unit is 1m, so --unit does not apply" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("suffix", [".glb", ".gltf", ".fbx", ".usda", ".blend"])
+def test_millimeters_reach_formats_that_have_a_unit(source, suffix):
+    source.write_text(obj_text(box((1000, 0, 0), (1063, 63, 63))))
+    assert command(source, "-o", source.with_suffix(suffix), "--unit", "mm", "--voxel-size", "4") == 0
+    opened = open_input(source.with_suffix(suffix), [], None)
+    metres = opened.job(Recipe()).source.vertices * opened.convention.metres
+    assert [metres[:, 0].min(), *np.ptp(metres, axis=0)] == pytest.approx([1, 0.063, 0.063, 0.063], abs=1e-4)
+
+
+@pytest.mark.parametrize("suffix", [".ply", ".nvdb"])
+def test_map_coordinates_are_right_or_refused(source, capsys, suffix):
+    centre = np.array([500_000, 5_400_000, 300])
+    vertices, faces = sphere(40, points=500)
+    source.write_text(obj_text((vertices.astype(float) + centre, faces)))
+    result = source.with_suffix(suffix)
+    assert command(source, "-o", result, "--voxel-size", "1") == 1
+    advice = capsys.readouterr().err
+    assert "32-bit" in advice
+    assert command(source, "-o", result, "--voxel-size", advice.split()[-1]) == 0
+    made = read_file(result)[0] if suffix == ".ply" else LevelSet.load(result).to_mesh()[0]
+    assert np.linalg.norm(made - centre, axis=1) == pytest.approx(40, abs=1)
+
+
+def test_an_object_far_away_needs_a_format_with_transforms(tmp_path, capsys):
+    add(box(LOW, HIGH), location=(0, 5_400_000, 0))
+    bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / "far.blend"))
+    assert command(tmp_path / "far.blend", "-o", tmp_path / "out.stl") == 1
+    assert "32-bit" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize("suffix", [".obj", ".glb", ".fbx", ".usdc"])

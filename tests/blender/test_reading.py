@@ -1,14 +1,17 @@
 """Mesh files as people and programs save them: each is read whole, or refused with the cause."""
 
+import json
 import struct
 
+import bpy
 import numpy as np
 import pytest
-from objects import read_file
+from objects import add, read_file
 from shapes import box
 from test_cli import HIGH, LOW, assert_box, obj_text
 
 from voxelsmith.backend import VoxelsmithError
+from voxelsmith.scene.importing import import_file
 
 VERTICES, FACES = box(LOW, HIGH)
 
@@ -40,6 +43,39 @@ def text_ply(faces=12, ending="\n"):
     return ply_header("ascii", faces, ending) + "".join(row + ending for row in rows).encode()
 
 
+def text_fbx(up=1, front=2, front_sign=1):
+    axes = {"UpAxis": up, "UpAxisSign": 1, "FrontAxis": front, "FrontAxisSign": front_sign}
+    settings = axes | {"CoordAxis": 0, "CoordAxisSign": 1, "UnitScaleFactor": 2.54}
+    rows = "\n".join(f'P: "{name}", "double", "Number", "",{value}' for name, value in settings.items())
+    corners = np.c_[FACES[:, :2], ~FACES[:, 2]]
+    return f"""; FBX 7.4.0 project file
+FBXHeaderExtension: {{
+FBXVersion: 7400
+}}
+GlobalSettings: {{
+Properties70: {{
+{rows}
+}}
+}}
+Objects: {{
+Geometry: 1, "Geometry::Box", "Mesh" {{
+Vertices: *24 {{
+a: {",".join(map(str, VERTICES.ravel()))}
+}}
+PolygonVertexIndex: *36 {{
+a: {",".join(map(str, corners.ravel()))}
+}}
+}}
+Model: 2, "Model::Box", "Mesh" {{
+}}
+}}
+Connections: {{
+C: "OO",2,0
+C: "OO",1,2
+}}
+""".encode()
+
+
 def zeroed(content, count):
     return content[:-count] + bytes(count)
 
@@ -55,6 +91,9 @@ WHOLE = {
     "trailing spaces, binary.ply": binary_ply(ending="  \n"),
     "windows.ply": binary_ply(ending="\r\n"),
     "blank lines.ply": text_ply(ending="\r\n\r\n"),
+    "text.fbx": text_fbx(),
+    "text, z up.fbx": text_fbx(2, 1, -1).replace(b"\n", b"\r\n"),
+    "text with a mark.fbx": b"\xef\xbb\xbf" + text_fbx(),
     "tabs.ply": text_ply().replace(b" ", b"\t"),
     "mixed line ends.obj": OBJ.replace(b"\nf", b"\rf"),
     "commas in comments.obj": b"# 1,5 MB\n" + OBJ.replace(b"\nv", b" # 1,5\nv"),
@@ -68,6 +107,7 @@ REFUSED = {
     "zeros, text.ply": (zeroed(text_ply(), 24), "cut short"),
     "low count.ply": (binary_ply(7), "more than its header counts"),
     "low count, text.ply": (text_ply(7), "more than its header counts"),
+    "cut.fbx": (text_fbx()[:-12], "cut short"),
     "zeros.obj": (zeroed(OBJ, 24), "zeros in place of text"),
     "half a line.obj": (OBJ[:-3], "cut short"),
     "commas.obj": (OBJ.replace(b".", b","), "line 1 has commas.*decimal points"),
@@ -93,3 +133,45 @@ def test_the_cause_is_named(tmp_path, name):
     (path := tmp_path / f"in{name[-4:]}").write_bytes(content)
     with pytest.raises(VoxelsmithError, match=f"in{path.suffix}: .*{cause}"):
         read_file(path)
+
+
+def test_text_fbx_states_its_axes_and_unit(tmp_path):
+    (tmp_path / "in.fbx").write_bytes(text_fbx())
+    convention = import_file(tmp_path / "in.fbx").convention
+    assert (convention.up, convention.metres) == ("Y", pytest.approx(0.0254))
+
+
+def test_a_glb_file_that_ends_in_zeros_is_refused(tmp_path):
+    add((VERTICES, FACES))
+    bpy.ops.export_scene.gltf(filepath=str(path := tmp_path / "in.glb"))
+    path.write_bytes(zeroed(path.read_bytes(), 30))
+    with pytest.raises(VoxelsmithError, match="ends in zeros"):
+        read_file(path)
+
+
+@pytest.mark.parametrize(
+    ("name", "extension"), [("Draco", "KHR_draco_mesh_compression"), ("meshopt", "EXT_meshopt_compression")]
+)
+def test_a_missing_decoder_is_named(tmp_path, monkeypatch, name, extension):
+    def lacks(path):
+        raise OSError(f"{path}: cannot open shared object file")
+
+    packed = {"buffer": 0, "byteLength": 4, "byteStride": 12, "count": 3, "mode": "ATTRIBUTES"}
+    primitive, view = {"attributes": {"POSITION": 0}}, {"buffer": 0, "byteLength": 4}
+    if name == "Draco":
+        primitive["extensions"] = {extension: {"bufferView": 0, "attributes": {"POSITION": 0}}}
+    else:
+        view["extensions"] = {extension: packed}
+    document = {
+        "asset": {"version": "2.0"},
+        **dict.fromkeys(("extensionsUsed", "extensionsRequired"), (extension,)),
+        "nodes": [{"mesh": 0}],
+        "meshes": [{"primitives": [primitive]}],
+        "accessors": [{"bufferView": 0, "componentType": 5126, "count": 3, "type": "VEC3"}],
+        "bufferViews": [view],
+        "buffers": [{"byteLength": 4, "uri": "data:application/octet-stream;base64,AAAAAA=="}],
+    }
+    (tmp_path / "in.gltf").write_text(json.dumps(document))
+    monkeypatch.setattr("ctypes.cdll.LoadLibrary", lacks)  # Some builds have it.
+    with pytest.raises(VoxelsmithError, match=f"compressed with {name}.*Export it without"):
+        read_file(tmp_path / "in.gltf")
