@@ -8,6 +8,8 @@ import numpy as np
 
 from ..kernels import CORES
 
+# The API makes no promise about memory, so only versions that the tests compare with `foreach_set` go by address.
+COMPARED_VERSIONS = {(4, 5), (5, 2)}
 _WORTH_THREADS = 1 << 20  # In bytes.
 
 
@@ -42,7 +44,7 @@ def write_new_columns(*columns: tuple[bpy.types.bpy_prop_collection, str, np.nda
 
 def _memory_of(collection: bpy.types.bpy_prop_collection, size: int) -> np.ndarray | None:
     """Give the bytes of a column, if its items' addresses show that it is one plain array of that `size`."""
-    if len(collection) < 2:
+    if bpy.app.version[:2] not in COMPARED_VERSIONS or len(collection) < 2:
         return None
     start, last = collection[0].as_pointer(), collection[len(collection) - 1].as_pointer()
     if last - start != size - size // len(collection):

@@ -1,0 +1,60 @@
+"""Blender's memory by address, against `foreach_set` and `foreach_get`."""
+
+import re
+from pathlib import Path
+
+import bpy
+import numpy as np
+import pytest
+from checks import assert_solid
+from objects import link, world_mesh
+
+from voxelsmith.backend import LevelSet
+from voxelsmith.backend.meshing import Form
+from voxelsmith.scene import bulk
+from voxelsmith.scene.data import fill_mesh
+
+
+def columns(mesh):
+    listed = [
+        (mesh.vertices, "co", np.float32, 3),
+        (mesh.edges, "vertices", np.int32, 2),
+        (mesh.loops, "vertex_index", np.int32),
+        (mesh.loops, "edge_index", np.int32),
+        (mesh.polygons, "loop_start", np.int32),
+        (mesh.polygons, "loop_total", np.int32),
+        (mesh.vertex_normals, "vector", np.float32, 3),
+    ]
+    return [bulk.read_values(*column).tobytes() for column in listed]
+
+
+@pytest.mark.parametrize("form", [Form(), Form(max_faces=500)], ids=["quads", "triangles"])
+@pytest.mark.parametrize("worth_threads", [1, 1 << 40], ids=["threads", "no threads"])
+def test_a_mesh_written_by_address_is_the_one_that_foreach_set_gives(monkeypatch, form, worth_threads):
+    made, memory_of = LevelSet.from_shape("torus", 0.05).to_output(form), bulk._memory_of
+    monkeypatch.setattr(bulk, "_WORTH_THREADS", worth_threads)
+
+    def filled(versions):
+        """Fill a mesh twice, while a copy shares the memory of the first time."""
+        found = []
+        monkeypatch.setattr(bulk, "COMPARED_VERSIONS", versions)
+        monkeypatch.setattr(bulk, "_memory_of", lambda *column: found.append(memory_of(*column)) or found[-1])
+        owner = link(bpy.data.meshes.new("Result"), "Result")
+        fill_mesh(owner, LevelSet.from_shape("box", 0.2).to_output(form))
+        copy = owner.data.copy()
+        before = columns(copy)
+        fill_mesh(owner, made)
+        assert {each is not None for each in found} == {bool(versions)}
+        assert columns(copy) == before
+        assert_solid(world_mesh(owner))
+        assert not owner.data.validate()
+        viewed = bulk.view_values(owner.data.attributes["position"].data, "vector", np.float32, 3)
+        assert np.array_equal(viewed, made.positions.ravel())
+        return columns(owner.data)
+
+    assert filled({bpy.app.version[:2]}) == filled(set())
+
+
+def test_only_the_versions_that_the_tests_install_go_by_address():
+    pinned = re.findall(r'"bpy>=(\d+)\.(\d+),', (Path(__file__).resolve().parents[2] / "pyproject.toml").read_text())
+    assert {(int(major), int(minor)) for major, minor in pinned} == bulk.COMPARED_VERSIONS
