@@ -75,7 +75,7 @@ def cutters(mesh: Mesh, count: int) -> list[Mesh]:
 @cache
 def load(name: str) -> Mesh:
     """Give a data file by its name, or a made-up mesh by one such as "knot:50000" or "turned:cow.obj"."""
-    if ":" in name:
+    if ":" in name and not Path(name).drive:
         kind, rest = name.split(":", 1)
         if kind in ("turned", "stretched"):
             return {"turned": turned, "stretched": stretched}[kind](load(rest))
