@@ -20,7 +20,7 @@ from voxelsmith.backend import LevelSet, VoxelsmithError, context, devices, job
 from voxelsmith.backend.inputs import Geometry, Job, Resources
 from voxelsmith.backend.limits import TooLargeError
 from voxelsmith.backend.recipe import Recipe
-from voxelsmith.kernels import arrays
+from voxelsmith.kernels import arrays, raster
 from voxelsmith.kernels.launch import shuffled
 
 MODULES = [
@@ -53,7 +53,7 @@ def test_module_compiles_to_ptx(module, tmp_path):
     wp.compile_aot_module(module, arch=75, module_dir=tmp_path, use_ptx=True)
     (ptx,) = (path.read_text() for path in tmp_path.rglob("*.ptx"))
     assert ".entry" in ptx
-    if module.__name__.endswith("raster"):
+    if module is raster:
         assert "fma.rn.f64" not in ptx
 
 

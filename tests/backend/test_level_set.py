@@ -44,7 +44,7 @@ def test_gradients_are_normals(device):
 def test_offsets_chain_and_leave_their_input(device):
     original = LevelSet.from_mesh(*box(), H, device=device)
     before = original.to_mesh()[0]
-    assert shell_volumes(original.offset(4 * H).offset(-4 * H).to_mesh()) == pytest.approx([8], rel=0.01)
+    assert shell_volumes(original.offset(4 * H).offset(-6 * H).to_mesh()) == pytest.approx([(2 - 4 * H) ** 3], rel=0.01)
     assert np.array_equal(original.to_mesh()[0], before)
     assert np.array_equal(original.offset(0).to_mesh()[0], before)
 

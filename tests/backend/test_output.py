@@ -120,7 +120,7 @@ def test_fewer_faces_stay_within_tolerance_and_keep_the_topology(device, name, t
     level_set = LevelSet.from_mesh(*SHAPES[name], H, device=device)
     fine, mesh = level_set.to_mesh(sharp=sharp), level_set.to_mesh(sharp=sharp, tolerance=tolerance * H)
     assert_solid(mesh)
-    assert len(mesh[1]) <= len(fine[1])
+    assert len(mesh[1]) < len(fine[1]) or (tolerance == 0.1 and np.array_equal(mesh[1], fine[1]))
     assert (genus(mesh), len(shell_volumes(mesh))) == (genus(fine), len(shell_volumes(fine)))
     assert crossing_pairs(mesh) == 0
     assert distances(spread_over(fine), mesh).max() < (tolerance + 0.05) * H
@@ -190,4 +190,5 @@ def test_the_surface_never_passes_over_a_small_cavity(settings):
     bubbled = joined(sphere(), flipped(sphere(0.05, (0.88, 0.1, 0.1))))
     vertices, faces = LevelSet.from_mesh(*bubbled, 0.02).to_mesh(**settings)
     is_bubble = np.linalg.norm(vertices - (0.88, 0.1, 0.1), axis=1) < 0.06
+    assert is_bubble.sum() >= 4
     assert contains((vertices, faces[~is_bubble[faces[:, 0]]]), vertices[is_bubble]).all()

@@ -40,7 +40,15 @@ def test_default_is_256_voxels_across():
     assert run_job(Job(Geometry(*box((0, 0, 0), (4, 0.2, 0.2))), Recipe.load("")))[1].voxel_size == 4 / 256
 
 
-def test_steps_run_in_order_and_are_reported(device):
+@pytest.mark.parametrize(("order", "top"), [(1, 0.2), (-1, 0)])
+def test_steps_run_in_order(device, order, top):
+    steps = [{"type": "intersection", "operand": {"type": "half_space"}}, {"type": "offset", "distance": 0.2}]
+    recipe = Recipe.from_json({"voxel_size": 0.04, "steps": steps[::order]})
+    mesh, _ = run_job(Job(Geometry(*sphere()), recipe, resources=Resources(device)))
+    assert (mesh.positions[:, 2].min(), mesh.positions[:, 2].max()) == pytest.approx((-1.2, top), abs=0.005)
+
+
+def test_every_step_runs_and_the_result_is_reported(device):
     steps = [{"type": "offset", "distance": "3vx"}, {"type": "offset", "distance": "-1%"}]
     mesh, report = run_job(
         Job(Geometry(*sphere()), Recipe.from_json({"voxel_size": 0.04, "steps": steps}), resources=Resources(device))

@@ -81,10 +81,16 @@ def test_leaves_are_kept_unless_rebuilt(device):
     assert counts[0] == counts[1] < counts[2]
 
 
-def test_a_list_gives_the_same_as_one_at_a_time(device):
-    given = [LevelSet.from_dense(RADII - radius, 1, device=device) for radius in (5, 12)]
-    for together, alone in zip(redistance(given, 4, order=3), given, strict=True):
-        assert np.array_equal(together.to_dense(), alone.redistance(4, order=3).to_dense())
+def test_each_of_a_list_becomes_a_distance_with_the_settings_given(device):
+    given = [LevelSet.from_dense(5 * (RADII - radius), 1, device=device) for radius in (12, 14)]
+    for radius, result in zip((12, 14), redistance(given, 6, order=3), strict=True):
+        assert max(errors(result, radius, depths=(-4, 0, 4))) < 0.045
+
+
+def test_each_order_is_a_scheme_of_its_own(device):
+    steps = LevelSet.from_dense(RADII < 12, 1, device=device)
+    first, second, third = (np.asarray(redistance([steps], order=order)[0].to_dense()) for order in (1, 2, 3))
+    assert 0 < abs(second - third).mean() < abs(first - third).mean()
 
 
 def test_half_precision_is_refused():

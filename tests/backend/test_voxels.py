@@ -29,7 +29,8 @@ def blobs(seed, size=40, padding=0):
 def assert_same(voxels, values, corner=(0, 0, 0)):
     assert np.array_equal(voxels.cells(), np.argwhere(values) + corner)
     assert len(voxels) == values.sum()
-    assert volume(voxels.to_mesh()) == pytest.approx(values.sum() * voxels.voxel_size**3) if values.any() else True
+    mesh = voxels.to_mesh()
+    assert (volume(mesh) if len(mesh[1]) else 0) == pytest.approx(values.sum() * voxels.voxel_size**3)
 
 
 def meets(triangle, cell):

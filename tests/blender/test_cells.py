@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from checks import assert_solid, genus, shell_volumes, volume
 from objects import add, node_modifier, run, select, state, world_mesh
-from shapes import box, sphere
+from shapes import box, flipped, joined, sphere
 from test_attributes import centres, globe, material_names, painted, store, values
 
 from voxelsmith.backend.points import pool
@@ -43,9 +43,7 @@ def test_a_box_of_whole_voxels_keeps_its_size():
         ({"type": "dilate_voxels"}, 8**3 + 6 * 64),
         ({"type": "erode_voxels", "connectivity": "18"}, 6**3),
         ({"type": "open_voxels"}, 6**3 + 6 * 36),
-        ({"type": "close_voxels", "iterations": 3}, 8**3),
         ({"type": "surface_voxels"}, 8**3 - 6**3),
-        ({"type": "fill_orthographic"}, 8**3),
     ],
     ids=str,
 )
@@ -54,6 +52,20 @@ def test_voxel_steps(step, cells):
     result = run(0.25, steps=[step], output=AS_POINTS)
     assert len(result.data.vertices) == result.voxelsmith.report["vertices"] == cells
     assert abs(values(result, "position") % 0.25 - 0.125).max() < 1e-6
+
+
+@pytest.mark.parametrize(
+    ("step", "void"),
+    [
+        ({"type": "close_voxels", "connectivity": 26}, 4**3),
+        ({"type": "close_voxels", "iterations": 2}, 0),
+        ({"type": "fill_orthographic"}, 0),
+    ],
+    ids=str,
+)
+def test_voxel_steps_that_fill(step, void):
+    add(joined(box(), flipped(box((-0.5,) * 3, (0.5,) * 3))))
+    assert len(run(0.25, steps=[step], output=AS_POINTS).data.vertices) == 8**3 - void
 
 
 def test_voxel_steps_mix_with_the_others():

@@ -1,13 +1,14 @@
 """Steps through the operator: operands, masks, drains, volumes as input, and the cache."""
 
 import json
+from itertools import compress
 
 import bpy
 import numpy as np
 import pytest
 from checks import assert_solid, contains, shell_volumes, volume
 from objects import add, link, read_file, run, select, state, world_mesh
-from shapes import box, data_file, flipped, sphere
+from shapes import box, data_file, flipped, joined, sphere
 
 from voxelsmith.backend import LevelSet, VoxelsmithError, cache
 from voxelsmith.backend.steps import STEPS
@@ -55,11 +56,53 @@ def test_buttons_take_the_rest_of_the_selection(kind, expected):
     assert other.hide_get()
 
 
+# For voxels of 0.05: a block with a cavity, a fin and a slab that a slot parts from it, and a small island.
+FEATURES = joined(
+    box((-1.025,) * 3, (1.025,) * 3),
+    flipped(box((-0.325,) * 3, (0.325,) * 3)),
+    box((-0.525, -0.03, 0.9), (0.525, 0.03, 1.625)),
+    box((1.075, -1.025, -1.025), (1.625, 1.025, 1.025)),
+    box((-2.025, -0.225, -0.225), (-1.625, 0.175, 0.175)),
+)
+PROBES = {
+    "above the skin": (0, -1.05, 0),
+    "under the skin": (0, -1, 0),
+    "core": (0, -0.65, 0),
+    "cavity": (0, 0, 0),
+    "slot": (1.05, 0, 0),
+    "fin": (0, 0, 1.3),
+    "beside the fin": (0, 0.05, 1.3),
+    "edge": (-1, -1, 0),
+    "island": (-1.8, 0, 0),
+}
+# For each button, its settings and the probes that change sides.
+CHANGES = {
+    "offset": ({}, {"above the skin", "slot", "beside the fin"}),
+    "open": ({}, {"fin", "edge"}),
+    "close": ({}, {"slot"}),
+    "smooth": ({"method": "gaussian"}, {"slot", "fin", "edge"}),
+    "redistance": ({"destaircase": "mean_curvature"}, {"edge"}),
+    "fill_cavities": ({}, {"cavity"}),
+    "remove_islands": ({}, {"island"}),
+    "hollow": ({}, {"core", "island"}),
+    "thicken": ({}, {"beside the fin"}),
+    "dilate_voxels": ({}, {"above the skin", "slot", "beside the fin"}),
+    "erode_voxels": ({}, {"under the skin", "fin", "edge"}),
+    "open_voxels": ({}, {"fin", "edge"}),
+    "close_voxels": ({}, {"slot"}),
+    "surface_voxels": ({}, {"core", "island"}),
+    "fill_orthographic": ({}, {"cavity"}),
+}
+
+
 @pytest.mark.parametrize("name", [name for name in STEPS if name not in ("union", "difference", "intersection")])
-def test_every_step_has_a_working_button(name):
-    add(sphere())
-    getattr(bpy.ops.voxelsmith, name)(voxel_size_percent=1.5)
-    assert_solid(world_mesh(bpy.context.object))
+def test_the_button_of_each_step_does_what_the_step_says(name):
+    settings, expected = CHANGES[name]
+    add(FEATURES)
+    getattr(bpy.ops.voxelsmith, name)(voxel_size=0.05, voxel_size_unit="LENGTH", **settings)
+    assert_solid(mesh := world_mesh(bpy.context.object))
+    before, after = (contains(each, list(PROBES.values())) for each in (FEATURES, mesh))
+    assert set(compress(PROBES, before != after)) == expected
     assert json.loads(bpy.context.object.voxelsmith.recipe)["steps"][0]["type"] == name
 
 
