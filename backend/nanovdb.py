@@ -17,9 +17,10 @@ from ..kernels.band import Band
 from ..kernels.grid import corners_of
 from ..kernels.ingest import read_volume, with_lower_neighbours
 from ..kernels.lookup import gather_blocks, starts_inside
-from .errors import VoxelsmithError
+from .errors import VoxelsmithError, reason_of
 from .lattice import Lattice
 from .limits import require_bytes
+from .nvdb_files import single_grids, write_grid
 from .vdb import GRID_NAME
 from .volumes import Candidate, FloatGrid, UnusableGrid
 
@@ -40,17 +41,21 @@ _HEADER = _layout(
     world_bounds=(560, "(2, 3)f8"),
     voxel_size=(608, "3f8"),
     grid_class=(632, "u4"),
+    grid_type=(636, "u4"),
     offsets=(672, "4u8"),  # From the tree's start to the leaves, lower nodes, upper nodes and root.
     counts=(704, "3u4"),
+    tiles=(716, "3u4"),  # Those that are active.
     active=(728, "u8"),
 )
 _LEAF = _layout(2144, low=(0, "3i4"), mask=(16, "64u1"), values=(96, "512f4"))
 _LOWER = _layout(33856, low=(0, "3i4"), children=(544, "512u1"), tiles=(1088, "(4096, 2)f4"))
 _UPPER = _layout(270400, low=(0, "3i4"), children=(4128, "4096u1"), tiles=(8256, "(32768, 2)f4"))
 _ROOT = _layout(64, bounds=(0, "(2, 3)i4"), background=(28, "f4"))
+_FLOAT = 1
 _LEVEL_SET, _FOG = 1, 2
 _STATISTICS_FLAGS = 0b11100
 _UPPER_CELLS = 512
+_CELLS_NAME = b"voxels"
 
 
 def _nodes(buffer: np.ndarray, level: int) -> np.ndarray:
@@ -117,7 +122,9 @@ def index_grid(cells: wp.array, size: float, centre: np.ndarray) -> wp.Volume:
         mask = wp.zeros(1, wp.int32, device)
     tree = wp.Volume.allocate_by_voxels(cells, size, tuple(centre), device, point_mask=mask)
     buffer = read_back(tree.array()).view(np.uint8).copy()
-    _place(np.frombuffer(buffer, _HEADER, 1), size, centre)
+    header = np.frombuffer(buffer, _HEADER, 1)
+    header["name"] = _CELLS_NAME
+    _place(header, size, centre)
     return wp.Volume(upload(buffer, wp.uint8, device))
 
 
@@ -126,6 +133,7 @@ def _place(header: np.ndarray, size: float, zero: np.ndarray) -> None:
     header["map"] = [np.eye(3) * size, np.eye(3) / size]
     header["voxel_size"] = size
     header["translation"] = zero
+    header["tiles"] = 0  # Warp's builder counts nodes here.
     header["checksum"] = 2**64 - 1
 
 
@@ -139,6 +147,11 @@ def read_cells(volume: wp.Volume) -> tuple[wp.array, float, np.ndarray]:
     return volume.get_voxels(), size, header["translation"].copy()
 
 
+def save(volume: wp.Volume, path: Path) -> None:
+    buffer = read_back(volume.array()).view(np.uint8)
+    write_grid(path, buffer, np.frombuffer(buffer, _HEADER, 1)[0], _nodes(buffer, 3)["bounds"][0])
+
+
 def candidates(path: Path, device: wp.Device) -> list[Candidate]:
     return [candidate(volume) for volume in read_volumes(path, device)]
 
@@ -146,25 +159,27 @@ def candidates(path: Path, device: wp.Device) -> list[Candidate]:
 def read_volumes(path: Path, device: wp.Device) -> list[wp.Volume]:
     """List the grids of a .nvdb file."""
     try:
-        volumes = [wp.Volume.load_from_nvdb(path.read_bytes(), device)]
-        while following := volumes[-1].load_next_grid():
-            following.owner = volumes[0]  # It lies in the first one's memory.
-            volumes.append(following)
+        volumes = [wp.Volume.load_from_nvdb(each, device) for each in single_grids(path.read_bytes())]
     except (OSError, RuntimeError, ValueError, struct.error, zlib.error) as error:
-        raise VoxelsmithError(str(getattr(error, "strerror", error))) from error
+        raise VoxelsmithError(reason_of(error)) from error
+    if not volumes:
+        raise VoxelsmithError("it has no grids")
     return volumes
 
 
 def candidate(volume: wp.Volume) -> Candidate:
     """Describe one grid."""
-    info = volume.get_grid_info()
-    if info.type_str != "float":
-        return UnusableGrid(info.name, f"holds {info.type_str} and not float")
     buffer = read_back(volume.array())
     header = np.frombuffer(buffer, _HEADER, 1)[0]
+    name = header["name"].partition(b"\0")[0].decode(errors="replace")  # Warp decodes only ASCII.
+    if header["grid_type"] != _FLOAT:
+        kind = volume.get_grid_info().type_str if name.isascii() else "another type"
+        return UnusableGrid(name, f"holds {kind} and not float")
     leaves = _nodes(buffer, 0)
     if len(leaves) == 0:
-        return UnusableGrid(info.name, "is empty")
+        return UnusableGrid(name, "is empty")
+    if len(leaves) > 1 and not any(leaves[-1].tobytes()):  # Not even a place, or an active voxel.
+        return UnusableGrid(name, "is cut short, and ends in zeros")
     matrix = np.eye(4)
     matrix[:3, :3] = header["map"][0]
     matrix[:3, 3] = header["translation"]
@@ -176,4 +191,4 @@ def candidate(volume: wp.Volume) -> Candidate:
     kind = header["grid_class"]
     background = float(_nodes(buffer, 3)["background"][0])
     is_level_set = kind == _LEVEL_SET or (kind != _FOG and leaves["values"].min() < 0)
-    return FloatGrid(info.name, is_level_set, background, float(leaves["values"].max()), matrix, read)
+    return FloatGrid(name, is_level_set, background, float(leaves["values"].max()), matrix, read)

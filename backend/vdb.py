@@ -89,7 +89,7 @@ def write_cells(cells: Grid, size: float, centre: np.ndarray, path: Path) -> Non
 
 def empty_lattice(path: Path) -> tuple[float, np.ndarray] | None:
     """Give the voxel size and first centre of a file that holds one grid without voxels, or else None."""
-    with suppress(OSError, RuntimeError, TypeError, LookupError):
+    with suppress(OSError, RuntimeError, TypeError, LookupError, ValueError):
         require_whole_vdb(path)
         first, *others = openvdb().readAllGridMetadata(str(path))
         if not others and first.metadata.get("file_voxel_count") == 0:
@@ -149,7 +149,11 @@ def candidates(path: Path) -> list[Candidate]:
     try:
         require_whole_vdb(path)
         return [_candidate(vdb, str(path), each) for each in vdb.readAllGridMetadata(str(path))]
-    except (OSError, RuntimeError, TypeError, LookupError) as error:
+    except MemoryError as error:
+        raise VoxelsmithError("it is damaged, or too large for the memory that is free") from error
+    except UnicodeDecodeError as error:  # Of a name, or of OpenVDB's message about it.
+        raise VoxelsmithError("it is damaged, or has a name that is not UTF-8") from error
+    except (OSError, RuntimeError, TypeError, LookupError, ValueError) as error:
         raise VoxelsmithError(reason_of(error)) from error
 
 
@@ -176,7 +180,11 @@ def _read_leaves(vdb: ModuleType, grid: Any, matrix: np.ndarray, level: float) -
     """Python cannot list a grid's leaves, so they are found around OpenVDB's own mesh of the level."""
     reach = 1.5 + (grid.background / abs(np.linalg.det(matrix)) ** (1 / 3) if level == 0 else 0)
     grid.transform = vdb.createLinearTransform()
-    cells = _distinct(np.floor(grid.convertToQuads(level)[0] / 8))
+    try:
+        points = grid.convertToQuads(level)[0]
+    except ValueError as error:
+        raise VoxelsmithError("it has values that are not finite numbers") from error
+    cells = _distinct(np.floor(points / 8))
     rings = int(np.ceil(min(reach, 66) / 8))
     for axis in np.eye(3, dtype=np.int32):
         cells = _distinct(cells[:, None] + np.outer(range(-rings, rings + 1), axis))

@@ -10,7 +10,7 @@ from objects import add, read_file
 from shapes import box
 from test_cli import HIGH, LOW, assert_box, obj_text
 
-from voxelsmith.backend import VoxelsmithError
+from voxelsmith.backend import LevelSet, VoxelsmithError, vdb
 from voxelsmith.scene.importing import import_file
 
 VERTICES, FACES = box(LOW, HIGH)
@@ -175,3 +175,30 @@ def test_a_missing_decoder_is_named(tmp_path, monkeypatch, name, extension):
     monkeypatch.setattr("ctypes.cdll.LoadLibrary", lacks)  # Some builds have it.
     with pytest.raises(VoxelsmithError, match=f"compressed with {name}.*Export it without"):
         read_file(tmp_path / "in.gltf")
+
+
+@pytest.mark.parametrize(
+    ("mark", "distance"),
+    [
+        (b"class", 8),
+        (b"class", 18),
+        (b"__delayedload", 20),
+        (b"__delayedload", 24),
+        (b"TranslateMap", 167),
+        (b"TranslateMap", 171),
+    ],
+    ids=["type", "value", "leaves", "column", "tiles", "children"],
+)
+def test_a_vdb_file_with_an_impossible_count_never_reaches_openvdb(tmp_path, monkeypatch, mark, distance):
+    """OpenVDB would allocate for the count, and read on past the file's end for minutes."""
+    LevelSet.from_mesh(VERTICES, FACES, 0.1).save(path := tmp_path / "in.vdb")
+    grid = vdb.openvdb().read(str(path), "surface")
+    grid.transform.postTranslate((1, 2, 3))
+    vdb.openvdb().write(str(path), grids=[grid])
+    assert LevelSet.load(path).volume == pytest.approx(6, rel=0.02)
+    content = bytearray(path.read_bytes())
+    content[content.index(mark) + distance] = 0x70  # The highest byte of the count.
+    path.write_bytes(content)
+    monkeypatch.delattr(vdb.openvdb(), "readAllGridMetadata")
+    with pytest.raises(VoxelsmithError, match="is damaged"):
+        LevelSet.load(path)
