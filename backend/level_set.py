@@ -507,7 +507,7 @@ class LevelSet:
                 if suffix == ".vdb":
                     vdb.write_vdb(band, self.lattice, draft, fog)
                 else:
-                    self.to_volume().save_to_nvdb(draft)
+                    nanovdb.save(self.to_volume(), draft)
 
 
 def redistance(level_sets: Iterable[LevelSet], *args: Any, **kwargs: Any) -> list[LevelSet]:

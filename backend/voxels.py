@@ -346,7 +346,7 @@ class Voxels:
             if suffix == ".vdb":
                 vdb.write_cells(self.grid, self.voxel_size, self._centre, draft)
             else:
-                self.to_volume().save_to_nvdb(draft)
+                nanovdb.save(self.to_volume(), draft)
 
 
 def _as_cells(cells: Any) -> np.ndarray:

@@ -1,12 +1,15 @@
 """Level sets as `warp.Volume` and .nvdb, read back by Warp's own lookups."""
 
+import struct
+import zlib
+
 import numpy as np
 import pytest
 import warp as wp
 from checks import assert_solid, distances, samples_near
 from shapes import box, data_file, flipped, joined, moved, sphere, surface_points
 
-from voxelsmith.backend import LevelSet, VoxelsmithError
+from voxelsmith.backend import LevelSet, Voxels, VoxelsmithError
 
 
 @wp.kernel
@@ -62,7 +65,8 @@ def test_unusable_files_are_named(tmp_path):
     level_set = LevelSet.from_mesh(*sphere(), 0.1)
     level_set.save(path)
     whole = path.read_bytes()
-    for content in (b"", b"not a volume" * 50, whole[:100], whole[: len(whole) // 2], whole[:-100]):
+    zeroed = whole[:-3000] + bytes(3000)
+    for content in (b"", b"not a volume" * 50, whole[:100], whole[: len(whole) // 2], whole[:-100], zeroed):
         path.write_bytes(content)
         with pytest.raises(VoxelsmithError, match=r"Cannot read .*ball\.nvdb"):
             LevelSet.load(path)
@@ -70,3 +74,39 @@ def test_unusable_files_are_named(tmp_path):
         level_set.save(tmp_path / "ball.obj")
     with pytest.raises(VoxelsmithError, match="Cannot write"):
         level_set.save(path / "below a file.nvdb")
+
+
+@pytest.mark.parametrize("form", ["a segment each", "a segment each, zipped", "one segment"])
+def test_every_grid_of_a_file_is_found(tmp_path, form):
+    radii, parts = {"outer": 1, "cœur": 0.5}, []
+    for name, radius in radii.items():
+        LevelSet.from_mesh(*sphere(radius), 0.05).to_volume().save_to_nvdb(path := tmp_path / "grids.nvdb")
+        content = path.read_bytes().replace(b"surface\0", name.encode().ljust(8, b"\0"))
+        header, record, grid = content[:16], content[16:200], content[200:]
+        if "zipped" in form:
+            grid = struct.pack("<Q", len(zipped := zlib.compress(grid, 1))) + zipped
+            header, record = header[:14] + b"\1\0", record[:8] + struct.pack("<Q", len(grid)) + record[16:]
+        parts.append((header, record, grid))
+    if form == "one segment":
+        parts = [(header[:12] + b"\2\0\0\0",), *list(zip(*parts, strict=True))[1:]]
+    path.write_bytes(whole := b"".join(each for part in parts for each in part))
+    for name, radius in radii.items():
+        assert LevelSet.load(path, grid=name).volume == pytest.approx(4 / 3 * np.pi * radius**3, rel=0.02)
+    path.write_bytes(whole[:-100])
+    with pytest.raises(VoxelsmithError, match="cut short"):
+        LevelSet.load(path)
+
+
+def test_a_file_lists_its_grid_as_nanovdbs_tools_expect(tmp_path):
+    def listed(path):
+        """Give the name's key, the number of voxels, their bounds, and the numbers of nodes and tiles."""
+        found = struct.unpack_from("<32x2Q56x6i28x7I", path.read_bytes())
+        return *found[:2], found[2:8], found[8:12], found[12:]
+
+    Voxels.from_cells([(0, 0, 0), (1, 2, 3), (9, 0, 0)]).save(path := tmp_path / "grid.nvdb")
+    assert listed(path)[1:] == (3, (0, 0, 0, 9, 2, 3), (2, 1, 1, 1), (0, 0, 0))
+    ball = LevelSet.from_mesh(*sphere(), 0.05)
+    ball.save(path)
+    in_band = np.count_nonzero(abs(ball.to_dense().values) < np.float32(0.05) * np.float32(3))
+    assert listed(path)[:2] == (10563006934741, in_band)  # The key is the one that nanovdb_convert gives "surface".
+    assert wp.Volume.load_from_nvdb(path.read_bytes(), "cpu").get_grid_info().name == "surface"
