@@ -34,6 +34,7 @@ class Body:
     """
 
     is_exact = False  # Whether `band` knows the sharp edges that lie between the crossings.
+    is_shape = False  # Whether it was made from a function or from points, and so has no faces of its own.
     parents: tuple["Body", ...] = ()
     distance = 0.0
 

@@ -49,6 +49,8 @@ def _with_faces(cloud: Geometry) -> Geometry:
 class CloudBody(Body):
     """Balls of `radius` voxels around some points, or with no radius their cells."""
 
+    is_shape = True
+
     def __init__(self, cloud: Geometry, lattice: Lattice, radius: float, device: wp.Device) -> None:
         corner = lattice.zero - lattice.voxel_size / 2
         self._box = lattice_for(cloud.vertices, lattice.voxel_size, corner)[2]

@@ -28,6 +28,8 @@ _BATCH = 1024
 class FieldBody(Body):
     """The part of a field's solid that lies in a box. Values change by at most `slope` for each voxel moved."""
 
+    is_shape = True
+
     def __init__(self, field: Field, box: np.ndarray, device: wp.Device, *, is_exact: bool, slope: float = 1) -> None:
         self._field = field
         self._box = box

@@ -36,11 +36,11 @@ from .operands import MARGIN, as_body, as_drains, as_mask, as_primitive
 from .outputs import Output, QuadMesh
 from .report import Repairs, stage
 from .settings import blaming
-from .solid import Solid, make_solid
+from .solid import make_solid
 from .steps import MAX_HALF_WIDTH, MAX_ITERATIONS, Destaircase, Infill, Method, Profile
 from .tools import csg, hollow, islands, offset, smooth
 from .tools.analytic import primitive_body, require_finite
-from .tools.exterior import Exterior
+from .tools.exterior import Exterior, kept_exterior
 from .volumes import ForeignField, read_field
 
 
@@ -406,8 +406,8 @@ class LevelSet:
         has_drains = has_lowest or len(points) > 0
         made = hollow.hollow(self.body, wall, holes if has_drains else None, gyroid if has_infill else None)
         result = self.with_body(made.body, pockets_filled=made.pockets_filled)
-        if keep_exterior and isinstance(self.body, Solid):
-            return replace(result, _exterior=Exterior.of(self.body, made, wall, holes.radius, self.lattice))
+        if keep_exterior:
+            return replace(result, _exterior=kept_exterior(self.body, made, wall, holes.radius, self.lattice))
         return result
 
     def dilate_voxels(self, connectivity: int = 6, iterations: int = 1) -> "LevelSet":
@@ -479,9 +479,9 @@ class LevelSet:
             as_number(tolerance, "tolerance", 0) / self.voxel_size,
             as_count(max_faces, "max_faces", 0, 1 << 62),
         )
-        if self._exterior and len(self._exterior.shell.holes):
+        if self._exterior and self._exterior.needs_booleans:
             raise VoxelsmithError(
-                "Drilling a kept exterior needs Blender: use a recipe there or in the voxelsmith command"
+                "Cutting a kept exterior, by drains or shapes, needs Blender: use a recipe there or in the command"
             )
         return self.to_output(form).arrays()
 

@@ -41,7 +41,10 @@ class QuadMesh(_Mesh):
 
 @dataclass(frozen=True)
 class PolygonMesh(_Mesh):
-    """Triangles, quads or only vertices. Any `holes`, [hole, 2, 3] from end to end, are still to be drilled."""
+    """Triangles, quads or only vertices. Any `holes`, [hole, 2, 3] from end to end, are still to be drilled.
+
+    Before that, the faces in the range `overlapping` are still to be united with those before them.
+    """
 
     origin: np.ndarray
     positions: np.ndarray
@@ -52,6 +55,7 @@ class PolygonMesh(_Mesh):
     has_creases: bool = True
     holes: np.ndarray = field(default_factory=lambda: np.empty((0, 2, 3)))
     hole_radius: float = 0
+    overlapping: tuple[int, int] | None = None
 
     @property
     def faces(self) -> np.ndarray:

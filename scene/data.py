@@ -10,8 +10,8 @@ import numpy as np
 
 from ..backend.looks import IS_FLAT, Layer
 from ..backend.outputs import Output, PolygonMesh
-from .bulk import read_values, view_values, write_new_columns
-from .drilling import drill, drills_for, groups_at_holes
+from .bulk import view_values, write_new_columns
+from .drilling import drill, drills_for, take_vertex_values, unite, with_values_at_corners
 from .looks import carried_attributes, read_attribute, write_looks
 from .volume_files import point_at
 from .weights import write_groups
@@ -23,7 +23,32 @@ _OPTICAL_DEPTH = 12  # Across the longest side, so that a fog of any size looks 
 
 def fill_mesh(owner: bpy.types.Object, made: Output) -> None:
     """Replace the geometry of an object's mesh by that at `made.positions`. Its material slots stay as they are."""
-    mesh, faces = owner.data, made.faces
+    mesh, looks = owner.data, made.looks
+    if isinstance(made, PolygonMesh) and (made.overlapping or len(made.holes)):
+        _fill_and_cut(mesh, with_values_at_corners(made))
+        looks = take_vertex_values(mesh, looks)
+        write_looks(mesh, replace(made, looks=looks, has_creases=False))
+    else:
+        _fill(mesh, made)
+    write_groups(owner, looks)
+    mesh.update_tag()
+
+
+def _fill_and_cut(mesh: bpy.types.Mesh, made: PolygonMesh) -> None:
+    _fill(mesh, made)
+    if made.overlapping:
+        unite(mesh, *made.overlapping)
+    if len(made.holes):
+        cutter = bpy.data.objects.new("Drills", bpy.data.meshes.new("Drills"))
+        try:
+            _fill(cutter.data, drills_for(made))
+            drill(mesh, cutter)
+        finally:
+            bpy.data.batch_remove([cutter, cutter.data])
+
+
+def _fill(mesh: bpy.types.Mesh, made: Output) -> None:
+    faces = made.faces
     if mesh.vertices or carried_attributes(
         mesh
     ):  # Clearing leaves empty columns behind, and those are slower to grow than new ones.
@@ -43,17 +68,6 @@ def fill_mesh(owner: bpy.types.Object, made: Output) -> None:
     if isinstance(made, PolygonMesh):
         mesh.update(calc_edges=True)
     write_looks(mesh, made)
-    write_groups(owner, made.looks)
-    if isinstance(made, PolygonMesh) and len(made.holes):
-        cutter = bpy.data.objects.new("Drills", bpy.data.meshes.new("Drills"))
-        try:
-            fill_mesh(cutter, drills := drills_for(made))
-            drill(mesh, cutter)
-            positions = read_values(mesh.attributes["position"].data, "vector", np.float32, 3)
-            write_groups(owner, groups_at_holes(positions, made, drills))
-        finally:
-            bpy.data.batch_remove([cutter, cutter.data])
-    mesh.update_tag()
 
 
 def shaded(made: Output, is_flat: bool) -> Output:

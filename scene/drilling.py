@@ -1,5 +1,7 @@
-"""Drill drain holes through a kept exterior, with Blender's exact booleans."""
+"""Cut into a kept exterior with Blender's exact booleans: drill its drains, and join shapes to it."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 
 import bmesh
@@ -8,12 +10,15 @@ import numpy as np
 
 from ..backend.looks import Layer, Looks
 from ..backend.outputs import PolygonMesh
+from .bulk import read_values
+from .looks import read_attribute
 
 _SIDES = 32
+_STAND_IN = "voxelsmith_{}"
 
 
 def drills_for(made: PolygonMesh) -> PolygonMesh:
-    """Give a prism through each hole, with the looks of the face nearest to its outer end."""
+    """Give a prism through each hole, with the looks of the face nearest to its outer end. None may be of vertices."""
     angles = np.arange(_SIDES) * 2 * np.pi / _SIDES
     ring = np.arange(_SIDES)
     across = np.array([np.linalg.svd([end - start])[2][1:] for start, end in made.holes])
@@ -27,49 +32,85 @@ def drills_for(made: PolygonMesh) -> PolygonMesh:
     middles = made.positions[made.faces].mean(axis=1)
     nearest = np.array([np.linalg.norm(middles - end, axis=1).argmin() for end in made.holes[:, 1]])
     faces = nearest.repeat(len(prism))
-    vertices = made.faces[nearest, 0].repeat(2 * _SIDES)
     corners = (3 * faces).repeat(3)
 
     def picked(layer: Layer) -> Layer:
-        values = layer.values
-        if layer.members is not None:
-            values = np.zeros((len(made.positions), 1), np.float32)
-            values[layer.members] = layer.values
-        rows = {"POINT": vertices, "FACE": faces}.get(layer.domain, corners)
-        return layer if layer.is_uniform else replace(layer, values=values[rows]).as_result()
+        rows = faces if layer.domain == "FACE" else corners
+        return layer if layer.is_uniform else replace(layer, values=layer.values[rows])
 
     polygons = (prism + 2 * _SIDES * np.arange(len(rings))[:, None, None]).reshape(-1, 3).astype(np.int32)
     looks = replace(made.looks, layers={name: picked(layer) for name, layer in made.looks.layers.items()})
     return PolygonMesh(made.origin, rings.reshape(-1, 3).astype(np.float32), polygons, 0, 0, looks)
 
 
-def groups_at_holes(positions: np.ndarray, made: PolygonMesh, drills: PolygonMesh) -> Looks:
-    """Give the vertices that drilling made the weights of their drills, which the Boolean does not carry."""
-    sources = np.full(len(positions), -1)
-    for hole, (start, end) in enumerate(made.holes):
-        along = ((positions - start) @ (end - start) / ((end - start) @ (end - start))).clip(0, 1)
-        gaps = np.linalg.norm(positions - start - np.outer(along, end - start), axis=1)
-        sources[gaps < 1.001 * made.hole_radius] = hole * 2 * _SIDES
+def with_values_at_corners(made: PolygonMesh) -> PolygonMesh:
+    """Move the attributes and groups of vertices to their corners, where a Boolean interpolates along its cuts."""
     layers = {}
-    for name, layer in drills.looks.layers.items():
+    for number, (name, layer) in enumerate(made.looks.layers.items()):
+        if layer.domain != "POINT":
+            layers[name] = layer
+            continue
+        kind, values = layer.kind, layer.values
         if layer.members is not None:
-            members = np.flatnonzero(np.isin(sources, layer.members))
-            layers[name] = replace(
-                layer, values=layer.values[layer.members.searchsorted(sources[members])], members=members
-            )
+            kind, values = "FLOAT", np.zeros((len(made.positions), 1), np.float32)
+            values[layer.members] = layer.values
+        layers[_STAND_IN.format(number)] = Layer("CORNER", kind, values[made.faces.ravel()])
+    return replace(made, looks=replace(made.looks, layers=layers))
+
+
+def take_vertex_values(mesh: bpy.types.Mesh, looks: Looks) -> Looks:
+    """Remove the attributes that `with_values_at_corners` made of some `looks`, and give them for each vertex."""
+    corners = np.zeros(len(mesh.vertices), np.int32)
+    corners[read_values(mesh.attributes[".corner_vert"].data, "value", np.int32)] = np.arange(len(mesh.loops))
+    layers = {}
+    for number, (name, layer) in enumerate(looks.layers.items()):
+        if layer.domain == "POINT":
+            attribute = mesh.attributes[_STAND_IN.format(number)]
+            layers[name] = replace(layer, values=read_attribute(attribute)[corners]).as_result()
+            mesh.attributes.remove(attribute)
     return Looks(layers)
 
 
 def drill(mesh: bpy.types.Mesh, cutter: bpy.types.Object) -> None:
     """Cut an object at the origin out of a mesh."""
-    target = bpy.data.objects.new("Walls", mesh)
-    result = bmesh.new()
     for material in mesh.materials:
         cutter.data.materials.append(material)
+    _apply_boolean("DIFFERENCE", mesh, cutter)
+
+
+def unite(mesh: bpy.types.Mesh, start: int, stop: int) -> None:
+    """Unite a range of faces with those before it. Those after it are voids, which a Boolean would take for solids."""
+    shapes, voids = mesh.copy(), mesh.copy()
+    operand = bpy.data.objects.new("Shapes", shapes)
+    try:
+        for part, first, last in (shapes, start, stop), (voids, stop, len(mesh.polygons)), (mesh, 0, start):
+            with _edited(part) as edited:
+                bmesh.ops.delete(edited, geom=edited.faces[:first] + edited.faces[last:], context="FACES")
+        _apply_boolean("UNION", mesh, operand)
+        with _edited(mesh) as edited:
+            edited.from_mesh(voids)
+    finally:
+        bpy.data.batch_remove([operand, shapes, voids])
+
+
+@contextmanager
+def _edited(mesh: bpy.types.Mesh) -> Iterator[bmesh.types.BMesh]:
+    edited = bmesh.new()
+    try:
+        edited.from_mesh(mesh)
+        yield edited
+        edited.to_mesh(mesh)
+    finally:
+        edited.free()
+
+
+def _apply_boolean(operation: str, mesh: bpy.types.Mesh, operand: bpy.types.Object) -> None:
+    target = bpy.data.objects.new("Walls", mesh)
+    result = bmesh.new()
     try:
         bpy.context.scene.collection.objects.link(target)
-        boolean = target.modifiers.new("Drains", "BOOLEAN")
-        boolean.object = cutter
+        boolean = target.modifiers.new("Cut", "BOOLEAN")
+        boolean.operation, boolean.object = operation, operand
         if bpy.app.version >= (4, 5):
             boolean.solver = "MANIFOLD"
         result.from_object(target, bpy.context.evaluated_depsgraph_get())
@@ -78,7 +119,8 @@ def drill(mesh: bpy.types.Mesh, cutter: bpy.types.Object) -> None:
             result.clear()
             result.from_object(target, bpy.context.evaluated_depsgraph_get())
         # A cut that passes through a vertex leaves two there.
-        bmesh.ops.dissolve_degenerate(result, dist=1e-5 * min(cutter.dimensions[:]), edges=result.edges[:])
+        bmesh.ops.dissolve_degenerate(result, dist=1e-5 * min(operand.dimensions[:]), edges=result.edges[:])
+        bmesh.ops.triangulate(result, faces=result.faces[:])  # Blender's quicker way leaves triangles without area.
         result.to_mesh(mesh)
     finally:
         result.free()

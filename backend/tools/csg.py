@@ -11,7 +11,7 @@ from ...kernels.formulas import FILLET_DEPTH, SEAM_REACH, fillet
 from ...kernels.grid import DIFFERENCE, INTERSECTION, UNION, combined_signs, signs_at, with_masks
 from ...kernels.ingest import trimmed
 from ...kernels.specks import remove_specks
-from ...kernels.surface import carry_over
+from ...kernels.surface import Surface, carry_over
 from ..body import MESHING_WIDTH, Body
 from ..lattice import padded
 from ..search import leaves_within
@@ -21,6 +21,14 @@ _LEAST_FOLD = 0.1
 
 # Each operation is a union of the operands, taken inside out where the sign is negative.
 _SIGNS = {UNION: (1, 1), INTERSECTION: (-1, -1), DIFFERENCE: (-1, 1)}
+
+
+class Assembly(Body):
+    """The union of one body, as it was converted, with shapes and clouds. It always remembers them as its parents."""
+
+    def __init__(self, surface: Surface, *members: Body) -> None:
+        super().__init__(surface, *members)
+        self.parents = tuple(each for each in members if each.faces)
 
 
 def combine(operation: int, *bodies: Body) -> Body:
@@ -35,7 +43,9 @@ def combine(operation: int, *bodies: Body) -> Body:
         )
         kept = with_masks(signs, signs_at(signs.cells, with_masks(signs, grains), signs, operation=INTERSECTION))
         cleaned = with_masks(signs, signs_at(signs.cells, cleaned, kept))
-    return Body(carry_over(cleaned, *(body.surface for body in bodies), operation=operation), *bodies)
+    adds_shapes = operation == UNION and all(each.is_shape for each in bodies[1:])
+    kind = Assembly if adds_shapes and not bodies[0].parents else Body
+    return kind(carry_over(cleaned, *(body.surface for body in bodies), operation=operation), *bodies)
 
 
 def blend(operation: int, bodies: list[Body], radius: float, is_round: bool) -> Body:

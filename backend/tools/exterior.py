@@ -6,10 +6,11 @@ import numpy as np
 import warp as wp
 
 from ...kernels.arrays import read_back, upload
-from ...kernels.grid import DIFFERENCE
+from ...kernels.grid import DIFFERENCE, INTERSECTION, UNION
 from ...kernels.mesh.connectivity import join
 from ...kernels.output.anchors import anchor_points
 from ...kernels.transfer import nearest_faces
+from ..body import Body
 from ..dressing import Wardrobe
 from ..errors import VoxelsmithError
 from ..lattice import Lattice
@@ -17,11 +18,16 @@ from ..looks import Looks
 from ..meshing import Form, mesh_body, quad_mesh, triangle_mesh, wardrobe_of
 from ..outputs import PolygonMesh
 from ..solid import Solid
-from .csg import combine
+from .csg import Assembly, combine
 from .hollow import Hollowed
+from .islands import fill_cavities
+from .offset import offset
 
 _BURIED = 1.5
+_APART = 2  # Voxels between two surfaces, by rough distances, that rule out any contact.
+_UNDER = 0.9  # Voxels: more than the lattice rounds an inner edge by, and less than the thinnest wall.
 _FACES_PER_DRAIN = 400
+_OUTWARD, _INWARD = (0, 1, 2, 0, 2, 3), (0, 2, 1, 0, 3, 2)  # The corners of the triangles of a face.
 
 
 @dataclass(frozen=True)
@@ -33,6 +39,8 @@ class Exterior:
     made: Hollowed
     wall: float
     lattice: Lattice
+    shapes: Body | None = None  # Other sources, which have no faces to keep.
+    overlaps: bool = False  # Whether they may meet the shell.
 
     @staticmethod
     def of(solid: Solid, made: Hollowed, wall: float, hole_radius: float, lattice: Lattice) -> "Exterior":
@@ -57,8 +65,12 @@ class Exterior:
         )
         return Exterior(drilled, solid, made, wall, lattice)
 
+    @property
+    def needs_booleans(self) -> bool:
+        return self.overlaps or len(self.shell.holes) > 0
+
     def mesh(self, form: Form) -> PolygonMesh:
-        """Give the shell followed by the voids, which alone take the `form`."""
+        """Give the shell followed by the shapes and the voids, which alone take the `form`."""
         shell = self.shell
         room = form.max_faces - len(self.shell.faces) - _FACES_PER_DRAIN * len(self.shell.holes)
         if form.max_faces and room < 8:
@@ -66,16 +78,23 @@ class Exterior:
                 f"max_faces is {form.max_faces:,}, but the kept exterior takes {form.max_faces - room:,} faces"
             )
         voids = combine(DIFFERENCE, self.made.whole, self.made.undrilled)
-        budget = min(room, voids.faces - 1) if form.max_faces and room < 2 * voids.faces else 0
-        inner = mesh_body(
-            voids, self.lattice, Form(form.sharp, min(form.tolerance, self.wall / 3), budget, limit=self.wall / 2)
-        )
-        inward = inner.faces[:, (0, 2, 1, 0, 3, 2)[: 3 * inner.faces.shape[1] - 6]].reshape(-1, 3)
+        bodies = [(self.shapes, _OUTWARD), (voids, _INWARD)] if self.shapes else [(voids, _INWARD)]
+        share = room / (1 + self.overlaps) / sum(body.faces for body, _ in bodies)  # A seam needs faces too.
+        positions, triangles = [shell.positions], [shell.faces]
+        for body, corners in bodies:
+            budget = min(max(int(share * body.faces), 1), body.faces - 1) if form.max_faces and share < 2 else 0
+            made = mesh_body(
+                body, self.lattice, Form(form.sharp, min(form.tolerance, self.wall / 3), budget, limit=self.wall / 2)
+            )
+            start = sum(map(len, positions))
+            triangles.append(made.faces[:, corners[: 3 * made.faces.shape[1] - 6]].reshape(-1, 3) + start)
+            positions.append(made.positions)
         mesh = replace(
             shell,
-            positions=np.concatenate([shell.positions, inner.positions]),
-            polygons=np.concatenate([shell.faces, inward + len(shell.positions)]),
+            positions=np.concatenate(positions),
+            polygons=np.concatenate(triangles),
             volume=quad_mesh(self.made.body, self.lattice).volume,
+            overlapping=(len(shell.faces), len(shell.faces) + len(triangles[1])) if self.overlaps else None,
         )
         wardrobe, looks = wardrobe_of(self.solid, form)
         return replace(mesh, looks=self._dress(mesh, wardrobe) if wardrobe else looks)
@@ -92,3 +111,29 @@ class Exterior:
         of_vertices[mesh.faces.ravel()] = wedges
         picked = upload(of_vertices, wp.int32, device), upload(wedges, wp.int32, device)
         return wardrobe.dress(tags, (anchor_points(wardrobe.source, starts, points), *picked))
+
+
+def kept_exterior(body: Body, made: Hollowed, wall: float, hole_radius: float, lattice: Lattice) -> Exterior | None:
+    """Give the exterior of a body that was hollowed, or None where no mesh shows in it."""
+    solid, *others = body.parents if isinstance(body, Assembly) else (body,)
+    if not isinstance(solid, Solid):
+        if type(solid) is Body and (solid.parents or solid.origins):
+            raise VoxelsmithError("The exterior cannot be kept, because a step or a repair has remeshed it")
+        return None
+    if not others:
+        return Exterior.of(solid, made, wall, hole_radius, lattice)
+    own, shapes = fill_cavities(solid)[0], fill_cavities(combine(UNION, *others))[0]
+    from_shapes = shapes.rough_distances(own.tree.points, _APART + 1)
+    from_own = own.rough_distances(shapes.tree.points, _APART + 1)
+    if from_shapes.max() < -_APART:
+        return None
+    if fill_cavities(combine(UNION, own, shapes))[1]:
+        raise VoxelsmithError("The exterior cannot be kept, because it shuts a cavity in together with a shape")
+    exterior = replace(Exterior.of(solid, replace(made, whole=own), wall, hole_radius, lattice), made=made)
+    if from_own.max() < -_APART:
+        return exterior
+    if min(from_own.min(), from_shapes.min()) >= _APART:
+        return replace(exterior, shapes=shapes)
+    # The lattice fuses what only touches, and a void may pass there, so the shapes reach on under the surface.
+    roots = combine(INTERSECTION, offset(shapes, _APART), offset(made.whole, -_UNDER))
+    return replace(exterior, shapes=combine(UNION, shapes, roots), overlaps=True)
