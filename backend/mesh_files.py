@@ -22,10 +22,10 @@ def tidy_stl(given: bytes) -> bytes:
         return _binary_stl(given, count)
     if b"\0" in given[:STL_HEADER] and not given.startswith((BOM_UTF16_LE, BOM_UTF16_BE)):
         raise CutShortError
-    text = re.sub(rb"solid[^\n]*", b"solid", _text(given).lower())  # A name may hold any keyword.
+    text = re.sub(rb"solid[^\n]*", b"solid", plain_text(given).lower())  # A name may hold any keyword.
     if not re.search(rb"end ?solid", text[max(map(text.rfind, (b"endfacet", b"\nsolid", b"vertex"))) :]):
         raise CutShortError("it is cut short, or is not an STL file")
-    _require_points(text, rb"vertex")
+    _require_numbers(text, rb"vertex")
     return text
 
 
@@ -49,22 +49,22 @@ def tidy_ply(given: bytes) -> bytes:
     if not header.elements:
         raise OSError("it has no points")
     lines = (words for words in header.lines if words[0] not in ("comment", "obj_info"))
-    plain = "".join(" ".join(words) + "\n" for words in lines).encode("latin-1")
+    plain = "".join(" ".join(words) + "\n" for words in lines).encode()
     if header.form == "ascii":
-        rows = re.sub(rb"\n\s*\n", b"\n", _text(content[header.size :]).replace(b"\t", b" ")).strip() + b"\n"
-        _require_points(content[: header.size] + rows, rb"[-+.\d]")
+        rows = re.sub(rb"\n\s*\n", b"\n", plain_text(content[header.size :]).replace(b"\t", b" ")).strip() + b"\n"
+        _require_numbers(b"\n" * content.count(b"\n", 0, header.size) + rows, b"")
         content = plain + rows
-    elif not re.fullmatch(rb"(?:(?:comment .*|\S+(?: \S+)*)\n)+", content[: header.size]):  # Or it needs no copy.
+    elif re.sub(rb"\ncomment .*", b"", content[: header.size]) != plain:  # Or it needs no copy.
         content = plain + content[header.size :]
     require_whole_ply(content)
     return content
 
 
 def tidy_obj(given: bytes) -> bytes:
-    text = _text(given)
+    text = plain_text(given)
     if b"\0" in text[:-1]:  # One at the end is a C string's.
         raise OSError("it has zeros in place of text, so it is damaged or is not an OBJ file")
-    _require_points(text, rb"v[ \t]")
+    _require_numbers(text, rb"[vf][ \t\xc2]")
     last = text[text.rfind(b"\n") + 1 :].split()
     if last[:1] in ([b"v"], [b"f"]) and len(last) < 4 and not text[: text.rfind(b"\n")].endswith(b"\\"):
         raise CutShortError
@@ -77,18 +77,20 @@ def _without_mark(given: bytes) -> bytes:
     return given.removeprefix(BOM_UTF8)
 
 
-def _text(given: bytes) -> bytes:
+def plain_text(given: bytes) -> bytes:
     """Blender takes a carriage return before a line feed, but not in place of one."""
     text = _without_mark(given)
     return re.sub(rb"\r(?!\n)", b"\n", text) if b"\r" in text else text
 
 
-def _require_points(text: bytes, start: bytes) -> None:
-    """Refuse commas in the lines that begin with `start`, where Blender would stop reading a number."""
-    if b"," in text and (found := re.search(rb"(?m)^[ \t]*%b[^\n#,]*,[^\n]*" % start, text)):
-        line = text.count(b"\n", 0, found.start()) + 1
-        shown = found[0].strip()[:60].decode(errors="replace")
-        raise OSError(
-            f"line {line} has commas in its numbers ({shown}). Export it with decimal points and only spaces between"
-            " numbers; for decimal commas, replace each with a point"
-        )
+def _require_numbers(text: bytes, start: bytes) -> None:
+    """Check the lines that begin with `start`. Blender reads a number up to any fault, and zeros after that."""
+    numbers = re.compile(rb"[ \t]*%b[^#]*?(?:[,;\x80-\xff]|\.#[A-Za-z]{3})" % start)
+    # Searching for each sign alone is many times faster than matching every line.
+    for sign in (b",", b";", b"#[A-Za-z]", *(() if text.isascii() else (rb"[\x80-\xff]",))):
+        for found in re.finditer(sign + b".*", text):
+            if numbers.match(line := text[text.rfind(b"\n", 0, found.start()) + 1 : found.end()]):
+                number = text.count(b"\n", 0, found.start()) + 1
+                shown = ascii(line.strip()[:60].decode(errors="replace"))
+                fault = "commas in its numbers" if b"," in line else "more than plain numbers"
+                raise OSError(f"line {number} has {fault}: {shown}. Write them with decimal points and plain spaces")

@@ -32,7 +32,8 @@ def read_header(content: bytes) -> Header:
         raise CutShortError("it is cut short, or is not a PLY file")
     # Binary rows may begin with a line feed, so a carriage return takes one only if the first line's does.
     size = end.end() - (end[1] == b"\r\n" and not re.match(rb".*?\r\n", content[: end.start()]))
-    lines = [[word.decode("latin-1") for word in line.split()] for line in content[:size].splitlines() if line.strip()]
+    lines = [line.decode(errors="replace").split() for line in content[:size].splitlines()]
+    lines = [words for words in lines if words]
     elements: list[Element] = []
     try:
         for words in lines:

@@ -72,9 +72,8 @@ def _write_gltf(draft: Path, _path: Path, _convention: Convention) -> None:
         content = binary.read_bytes()
         end = 20 + int.from_bytes(content[12:16], "little")
         document = json.loads(content[20:end])
-        document["buffers"][0]["uri"] = (
-            "data:application/octet-stream;base64," + base64.b64encode(content[end + 8 :]).decode()
-        )
+        for buffer in document.get("buffers", ()):  # One, or for an empty frame none.
+            buffer["uri"] = "data:application/octet-stream;base64," + base64.b64encode(content[end + 8 :]).decode()
         draft.write_text(json.dumps(document))
 
 

@@ -19,7 +19,7 @@ from ..backend.errors import VoxelsmithError, reason_of, unknown
 from ..backend.formats import SUFFIXES, USD_SUFFIXES, VOLUME_SUFFIXES, Convention
 from ..backend.gltf import compression_of, read_document
 from ..backend.inputs import Geometry
-from ..backend.mesh_files import tidy_obj, tidy_ply, tidy_stl
+from ..backend.mesh_files import plain_text, tidy_obj, tidy_ply, tidy_stl
 from .fbx import import_fbx
 from .sources import read_objects, volume_file
 
@@ -64,8 +64,12 @@ def _copy_of(path: Path, content: bytes | None) -> Iterator[Path]:
         yield Path(folder, path.name)
 
 
-def _without_mark(path: Path) -> AbstractContextManager[Path]:
-    return _copy_of(path, path.read_bytes().removeprefix(BOM_UTF8) if _has_mark(path) else None)
+def _as_plain_text(path: Path) -> AbstractContextManager[Path]:
+    """Do the same for FBX and USD, if the start shows text with a byte-order mark or lone carriage returns."""
+    with path.open("rb") as file:
+        start = file.read(256)
+    is_odd = start.startswith(BOM_UTF8) or (start[:1] in b"#;" and b"\r" in start and b"\n" not in start)
+    return _copy_of(path, plain_text(path.read_bytes()) if is_odd else None)
 
 
 def _import_gltf(path: Path) -> _Converted:
@@ -94,7 +98,7 @@ def _import_gltf(path: Path) -> _Converted:
 
 
 def _import_fbx(path: Path) -> _Converted:
-    with _without_mark(path) as readable:
+    with _as_plain_text(path) as readable:
         return *import_fbx(readable), []
 
 
@@ -102,13 +106,17 @@ def _import_usd(path: Path) -> _Converted:
     if not bpy.app.build_options.usd:
         raise OSError("this Blender was built without USD")
     getattr(bpy.utils, "expose_bundled_modules", tuple)()
-    from pxr import Usd, UsdGeom
+    from pxr import Tf, Usd, UsdGeom
 
     known = bpy.ops.wm.usd_import.get_rna_type().properties
     unscaled = {key: False for key in ["apply_unit_conversion_scale"] if key in known}
-    with _without_mark(path) as readable:
+    with _as_plain_text(path) as readable:
+        try:
+            stage = Usd.Stage.Open(str(readable))  # First, since Blender would keep the cause to its console.
+        except Tf.ErrorException as error:
+            cause = " ".join(error.args[0].commentary.replace(str(readable), "").split())
+            raise OSError(f"it is damaged, or is not a USD file ({cause[:300]})") from error
         bpy.ops.wm.usd_import(filepath=str(readable), set_frame_range=False, **unscaled)
-        stage = Usd.Stage.Open(str(readable))
     if hasattr(stage, "GetCompositionErrors") and (faults := stage.GetCompositionErrors()):
         raise OSError(f"part of it is missing: {faults[0]}")
     layers = [Path(each.realPath) for each in stage.GetUsedLayers() if each.realPath and each != stage.GetRootLayer()]

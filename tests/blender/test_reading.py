@@ -94,6 +94,8 @@ WHOLE = {
     "text.fbx": text_fbx(),
     "text, z up.fbx": text_fbx(2, 1, -1).replace(b"\n", b"\r\n"),
     "text with a mark.fbx": b"\xef\xbb\xbf" + text_fbx(),
+    "text, old line ends.fbx": text_fbx().replace(b"\n", b"\r"),
+    "typeset.ply": text_ply().replace(b"element face", "element\N{NO-BREAK SPACE}face".encode()),
     "tabs.ply": text_ply().replace(b" ", b"\t"),
     "mixed line ends.obj": OBJ.replace(b"\nf", b"\rf"),
     "commas in comments.obj": b"# 1,5 MB\n" + OBJ.replace(b"\nv", b" # 1,5\nv"),
@@ -113,6 +115,9 @@ REFUSED = {
     "commas.obj": (OBJ.replace(b".", b","), "line 1 has commas.*decimal points"),
     "commas.stl": (text_stl().replace(b".", b","), "line 4 has commas.*decimal points"),
     "commas.ply": (text_ply().replace(b".0 ", b",0 "), "line 11 has commas.*decimal points"),
+    "typeset.obj": (OBJ.replace(b"v 2.0 ", "v 2.0\N{NO-BREAK SPACE}".encode()), r"line \d has more than plain numbers"),
+    "overflow.stl": (text_stl().replace(b"6.0", b"1.#INF"), r"line \d+ has more than plain numbers"),
+    "typo.usd": (b'#usda 1.0\ndef Xform "Box" {\n  oops\n}\n', "oops|line [34]|:[34]:"),
     "wide.stl": (text_stl().decode().encode("utf-16"), "UTF-16"),
     "wide.ply": (text_ply().decode().encode("utf-16"), "UTF-16"),
     "wide.obj": (OBJ.decode().encode("utf-16"), "UTF-16"),
@@ -131,7 +136,7 @@ def test_the_whole_model_is_read(tmp_path, name):
 def test_the_cause_is_named(tmp_path, name):
     content, cause = REFUSED[name]
     (path := tmp_path / f"in{name[-4:]}").write_bytes(content)
-    with pytest.raises(VoxelsmithError, match=f"in{path.suffix}: .*{cause}"):
+    with pytest.raises(VoxelsmithError, match=f"in{path.suffix}: .*({cause})"):
         read_file(path)
 
 

@@ -73,3 +73,14 @@ def test_names_that_the_outputs_encoding_lacks(tmp_path, monkeypatch, suffix):
     assert command(source, "-o", result) == main(["info", str(result)]) == 0
     assert piped.buffer.getvalue().count(b"Zo\xeb \\u6a21\\u578b") == 2
     assert_box(LevelSet.load(result).to_mesh() if suffix == ".vdb" else read_file(result))
+
+
+@pytest.mark.parametrize("suffix", SUFFIXES)
+def test_an_empty_frame_is_a_whole_file(tmp_path, suffix):
+    source = globe()
+    for frame in (1, 2):
+        source.hide_viewport = frame == 1
+        source.keyframe_insert("hide_viewport", frame=frame)
+    bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / "in.blend"))
+    assert command(tmp_path / "in.blend", "-o", tmp_path / f"f{suffix}", "--frames", "1-2", "--voxel-size", "0.2") == 0
+    assert 0 < (tmp_path / f"f_0001{suffix}").stat().st_size < (tmp_path / f"f_0002{suffix}").stat().st_size
