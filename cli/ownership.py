@@ -23,8 +23,14 @@ def journal_of(folder: Path, output: str) -> Path:
 
 
 def add_to_journal(folder: Path, row: Row) -> None:
-    with journal_of(folder, row["output"]).open("a", encoding="ascii") as file:
-        file.write("\n" + json.dumps(row | {"folder": str(folder)}))  # A line of its own, also after a cut one.
+    journal = journal_of(folder, row["output"])
+    try:
+        with journal.open("a", encoding="ascii") as file:
+            file.write("\n" + json.dumps(row | {"folder": str(folder)}))  # A line of its own, also after a cut one.
+    except OSError:
+        if not read_journal(journal):  # A full disk still takes an empty file.
+            journal.unlink(missing_ok=True)
+        raise
 
 
 def read_journal(path: Path) -> list[Row]:

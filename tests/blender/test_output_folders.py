@@ -133,7 +133,10 @@ def test_a_full_disk_counts_as_not_done(out, run):
     with room_for(len(before) - 1):
         assert run("--format", "stl", "--voxel-size", "0.4") == (0, 0, 2)
     assert "disk" in reasons(out)["cube.stl"].rpartition(": ")[2]
-    assert (out / "cube.stl").read_bytes() == before
+    with room_for(0):
+        assert run("--format", "stl", "--voxel-size", "0.4") == 1
+    assert "report.jsonl: the disk" in run.errors
+    assert ((out / "cube.stl").read_bytes(), len(list(out.iterdir()))) == (before, 3)
     assert run("--format", "stl", "--voxel-size", "0.4") == (2, 0, 0)
 
 

@@ -2,6 +2,7 @@
 
 import io
 import sys
+from functools import partial
 
 import bpy
 import pytest
@@ -53,6 +54,22 @@ def test_a_full_disk_keeps_what_scripts_saved(tmp_path):
             with room_for(size), pytest.raises(VoxelsmithError, match=f"{name}: .*disk"):
                 save(tmp_path / name)
             assert everything_in(tmp_path) == before
+
+
+@pytest.mark.usefixtures("capsys")  # Which keeps what Python prints out of files.
+def test_a_full_disk_fails_a_bake_or_an_export(tmp_path):
+    add(box(LOW, HIGH))
+    bpy.context.scene.frame_end = 2
+    bpy.context.scene.voxelsmith.voxel_size_percent = 5
+    bpy.ops.voxelsmith.write_volume(filepath=str(tmp_path / "box.vdb"))  # Also compiles what the others need.
+    before = everything_in(tmp_path)
+    for operator in (
+        partial(bpy.ops.voxelsmith.bake, directory=str(tmp_path)),
+        partial(bpy.ops.voxelsmith.write_volume, filepath=str(tmp_path / "box.vdb")),
+    ):
+        with room_for(10_000), pytest.raises(RuntimeError, match=r"\.vdb: .*disk"):
+            operator()
+        assert everything_in(tmp_path) == before
 
 
 def test_a_blend_file_keeps_its_relative_paths(tmp_path):
