@@ -10,7 +10,7 @@ from ..backend.recipe import Recipe
 from ..backend.references import Named
 from ..backend.shapes import SHAPES
 from ..backend.steps import STEPS
-from ..scene import handlers, stack
+from ..scene import handlers, hiding, stack
 from ..scene.selection import add_empty
 from .buttons import label_of
 from .job import JobOperator, require
@@ -38,6 +38,7 @@ class _Edit(OnStack, bpy.types.Operator):
         result = context.view_layer.objects.active
         try:
             stack.store(result, self.edit(result, stack.recipe_of(result)))
+            hiding.release_unused(result)
         except (VoxelsmithError, IndexError) as error:
             self.report({"ERROR"}, "There is no such step or item" if isinstance(error, IndexError) else str(error))
             return {"CANCELLED"}
@@ -112,7 +113,11 @@ class VOXELSMITH_OT_show_sources(OnStack, bpy.types.Operator):
     show: bpy.props.BoolProperty(name="Show", default=True, options={"SKIP_SAVE"})
 
     def execute(self, context: bpy.types.Context) -> set[str]:
-        stack.set_hidden(stack.inputs_of(context.view_layer.objects.active), not self.show)
+        result = context.view_layer.objects.active
+        if self.show:
+            hiding.set_hidden(stack.inputs_of(result), False)
+        else:
+            hiding.hide_inputs(result, stack.inputs_of(result))
         return {"FINISHED"}
 
 
@@ -124,9 +129,8 @@ class VOXELSMITH_OT_source_remove(_Edit):
 
     def edit(self, result: bpy.types.Object, recipe: Recipe) -> Recipe:
         own = result.voxelsmith
-        if source := own.sources[own.active_source].object:
-            stack.set_hidden([source], False)
-            source.hide_render = False
+        if own.active_source >= len(own.sources):
+            raise IndexError
         own.sources.remove(own.active_source)
         own.active_source = max(own.active_source - 1, 0)
         return recipe

@@ -32,6 +32,11 @@ class VIEW3D_PT_voxelsmith_stack(Sidebar):
     def poll(cls, context: bpy.types.Context) -> bool:
         return stack.has_stack(context.object)
 
+    def draw_header_preset(self, context: bpy.types.Context) -> None:
+        # Here, since a row that came and went would move the field that is being dragged.
+        if status := _status_of(context.object):
+            self.layout.label(text=f"{status[0]}  ", icon="ERROR")
+
     def draw(self, context: bpy.types.Context) -> None:
         layout, own = self.layout, context.object.voxelsmith
         try:
@@ -68,9 +73,20 @@ class VIEW3D_PT_voxelsmith_stack(Sidebar):
         draw_settings(output, getattr(own, recipe.output.name), type(recipe.output))
         if isinstance(recipe.output, VolumeOutput):
             output.operator("voxelsmith.export_volume", text="Export...", icon="EXPORT")
-        if report := own.report:
+        if status := _status_of(context.object):
+            draw_text(layout.box(), [status[1]])
+        elif report := own.report:
             size = f"{report['lines'][0].split(', volume')[0]}, {estimates.in_units(report['volume'], 3)}"
             draw_text(layout.box(), [size, *report["lines"][1:], *report["warnings"]])
+
+
+def _status_of(result: bpy.types.Object) -> tuple[str, str] | None:
+    """Say, in a word and in full, how a result falls short of its stack."""
+    if stack.shows_preview(result):
+        return "Preview", "This is a coarse preview. Update gives the full result"
+    if result.voxelsmith.is_outdated:
+        return "Out of Date", "This result is out of date, since its settings or inputs have changed"
+    return None
 
 
 def _draw_sources(layout: bpy.types.UILayout, own: Any, recipe: Recipe) -> None:

@@ -14,7 +14,7 @@ from ..backend.formats import Convention
 from ..backend.outputs import Output
 from ..backend.recipe import Recipe
 from ..backend.report import Report
-from . import stack
+from . import hiding
 from .data import dress_as_fog
 from .plans import Plan, read_in_world
 from .selection import select_only
@@ -76,5 +76,5 @@ def _add_player(chosen: Listed[bpy.types.Object], sequence: Sequence, is_relativ
         dress_as_fog(volume, sequence.summary().longest_side)
     player = bpy.data.objects.new(volume.name, volume)
     bpy.context.scene.collection.objects.link(player)
-    stack.set_hidden(chosen, True)
+    hiding.set_hidden(chosen, True)
     select_only(player)

@@ -1,7 +1,5 @@
 """Fill the Blender data of a result."""
 
-import math
-import zlib
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,14 +8,13 @@ import numpy as np
 
 from ..backend.looks import IS_FLAT, Layer
 from ..backend.outputs import Output, PolygonMesh
-from .bulk import view_values, write_new_columns
+from .bulk import write_new_columns
 from .drilling import drill, drills_for, take_vertex_values, unite, with_values_at_corners
-from .looks import carried_attributes, read_attribute, write_looks
+from .looks import carried_attributes, write_looks
 from .volume_files import point_at
 from .weights import write_groups
 
 _VOLUME_CODE = int.from_bytes(b"VO", "little")
-_WEIGHT_SAMPLES = 1000
 _OPTICAL_DEPTH = 12  # Across the longest side, so that a fog of any size looks like a cloud.
 
 
@@ -74,25 +71,6 @@ def shaded(made: Output, is_flat: bool) -> Output:
     """Give a mesh one shading throughout."""
     layer = Layer("FACE", "BOOLEAN", np.array([[is_flat]]))
     return replace(made, looks=replace(made.looks, layers=made.looks.layers | {IS_FLAT: layer}))
-
-
-def fingerprint(result: bpy.types.Object) -> str:
-    """Give text that changes when someone models, sculpts, unwraps or paints a mesh."""
-    if not isinstance(data := result.data, bpy.types.Mesh) or not data.vertices:
-        return ""
-    if data.is_editmode or any(each.type == "MULTIRES" for each in result.modifiers):
-        return "unknown"
-    found = zlib.adler32(view_values(data.attributes["position"].data, "vector", np.float32, 3).data)
-    for attribute in sorted(carried_attributes(data), key=lambda each: each.name):
-        if attribute.name != IS_FLAT:
-            found = zlib.adler32(read_attribute(attribute).data, zlib.adler32(attribute.name.encode(), found))
-    return f"{found} {len(data.loops)} {bool(data.shape_keys)} {len(result.vertex_groups)} {_sampled_weights(result)}"
-
-
-def _sampled_weights(result: bpy.types.Object) -> float:
-    vertices = result.data.vertices
-    picked = range(0, len(vertices), len(vertices) // _WEIGHT_SAMPLES + 1) if result.vertex_groups else ()
-    return math.fsum(each.weight * (each.group + 1) for vertex in picked for each in vertices[vertex].groups)
 
 
 def fill_volume(volume: bpy.types.Volume, path: Path) -> None:

@@ -8,8 +8,8 @@ from typing import Any
 import bpy
 from bpy.app.handlers import persistent
 
-from . import estimates, volume_files
-from .stack import has_stack
+from . import estimates, hiding, volume_files
+from .stack import STATE, has_stack, is_editable, shows_preview
 
 
 def loaded(name: str) -> ModuleType | None:
@@ -26,11 +26,23 @@ def _live() -> ModuleType | None:
 
 def _on_update(_scene: bpy.types.Scene, depsgraph: bpy.types.Depsgraph) -> None:
     estimates.forget()
+    if depsgraph.mode == "VIEWPORT" and any(map(depsgraph.id_type_updated, ("SCENE", "COLLECTION"))):
+        hiding.follow()
     if live := _live():
         live.note_updates(depsgraph)
 
 
 def _on_undo(*_: Any) -> None:
+    hiding.follow(is_undo=True)
+    _after_history()
+
+
+def _on_redo(*_: Any) -> None:
+    hiding.follow()
+    _after_history()
+
+
+def _after_history() -> None:
     volume_files.recover()
     if live := _live():
         live.forget(recheck=True)
@@ -39,17 +51,37 @@ def _on_undo(*_: Any) -> None:
 def _on_load(*_: Any) -> None:
     estimates.forget()
     volume_files.prune()
+    hiding.start()
+    if older := [each for each in bpy.data.objects if is_editable(each) and "fingerprint" in each.data.get(STATE, {})]:
+        from .results import upgrade
+
+        for result in older:  # Now, so that every edit from here on is seen.
+            upgrade(result)
     if live := _live():
         live.suspend(False)
         live.forget(recheck=False)
 
 
+def _before_saving(blend: str, *_: Any) -> None:
+    if live := _live():
+        live.catch_up(retries=False)
+    volume_files.gather_beside(blend)
+
+
+def _before_render(*_: Any) -> None:
+    if _live() or any(has_stack(each) and shows_preview(each) for each in bpy.data.objects):
+        from . import live
+
+        live.before_render()
+
+
 _HANDLERS: dict[str, Callable[..., None]] = {
     "depsgraph_update_post": _on_update,
     "undo_post": _on_undo,
-    "redo_post": _on_undo,
+    "redo_post": _on_redo,
     "load_post": _on_load,
-    "save_pre": lambda blend, *_: volume_files.gather_beside(blend),
+    "save_pre": _before_saving,
+    "render_init": _before_render,
     "save_post": lambda blend, *_: volume_files.settle(blend),
     "save_post_fail": lambda blend, *_: volume_files.settle(blend, has_failed=True),
 }

@@ -16,6 +16,7 @@ from .importing import IMPORTERS, read_geometry
 from .sources import place, read_objects, read_sets
 from .stack import find, members_of
 from .visibility import revealed
+from .volume_files import begin_reading
 
 
 def without_named(chosen: Sequence[bpy.types.Object], recipe: Recipe) -> list[bpy.types.Object]:
@@ -39,6 +40,7 @@ def make_job(
     A collection never brings in the sources or the `result`. With `is_file`, the frame holds a file's own
     coordinates, and the recipe's numbers and other files are taken to be in those and not in the scene's.
     """
+    begin_reading()
     files: dict[Named, Geometry] = {}
     sets = {Named(): sources}
     groups = {}

@@ -3,6 +3,7 @@
 Objects are remembered by their `session_uid`, since undo makes any pointer to them invalid.
 """
 
+import threading
 import time
 from dataclasses import dataclass, field
 
@@ -10,10 +11,12 @@ import bpy
 
 from ..backend.errors import VoxelsmithError
 from . import results, running, stack
-from .plans import Plan, plan_update
+from .plans import Plan, plan_update, unfinished, update_now
 
 _TICK = 0.004
 _PAUSE = 0.25  # Blender does not say when a field is released, so a drag ends when its changes do.
+_WATCH = 0.1  # Between ticks while only a preview is left, which a render may yet ask to have finished.
+_PATIENCE = 5  # Seconds that a render waits for the main thread to answer.
 EDITED = "The mesh has been edited by hand, so live updates are paused. Update discards those edits"
 
 
@@ -25,12 +28,21 @@ class _Running:
 
 
 @dataclass
+class _Request:
+    """A render's wish for full results."""
+
+    is_heard: threading.Event = field(default_factory=threading.Event)
+    is_met: threading.Event = field(default_factory=threading.Event)
+
+
+@dataclass
 class _State:
     moved: set[int] = field(default_factory=set)  # Objects that have changed since the last look.
     signatures: dict[int, object] = field(default_factory=dict)
     stale: dict[int, float] = field(default_factory=dict)  # When each result's inputs last changed.
     previewed: dict[int, float] = field(default_factory=dict)  # The change that each was last previewed for.
     job: _Running | None = None
+    request: _Request | None = None
     needs_a_look: bool = False
     is_reading: bool = False
     is_suspended: bool = False  # While an operator has the worker.
@@ -77,13 +89,56 @@ def cancel() -> None:
             _conclude(result, "The update was cancelled")
 
 
+def catch_up(*, retries: bool) -> None:
+    """Finish the updates that are due, and wait for them. With `retries`, also those that stopped at a preview."""
+    if state.is_suspended or not (stacks := _stacks()):
+        return
+    bpy.context.view_layer.update()
+    if not bpy.app.background:
+        _find_stale(stacks)
+    coarse = unfinished(stacks.values()) if retries else []
+    due = [
+        each for number, each in stacks.items() if each in coarse or (number in state.stale and _follows_changes(each))
+    ]
+    if due:
+        _stop()
+    for result in due:
+        if result.mode != "OBJECT" or results.is_edited(result):
+            continue
+        try:
+            update_now(result)
+            _conclude(result, "")
+        except VoxelsmithError as error:
+            _conclude(result, str(error))
+
+
+def before_render() -> None:
+    """A render from the interface has a thread of its own, which must leave the scene to the main one."""
+    if threading.current_thread() is threading.main_thread():
+        catch_up(retries=True)
+    elif bpy.app.timers.is_registered(tick):
+        state.request = request = _Request()
+        # Blender may be waiting for this render to end, as it does on quitting.
+        if request.is_heard.wait(_PATIENCE):
+            request.is_met.wait()
+        state.request = None
+
+
 def tick() -> float | None:
     windows = bpy.context.window_manager.windows
     if not windows or state.is_suspended:
         return None
-    if bpy.app.is_job_running("RENDER"):  # It may be reading the meshes.
-        return 0.5
     window = windows[0]
+    if request := state.request:
+        request.is_heard.set()
+        try:
+            with bpy.context.temp_override(window=window):
+                catch_up(retries=True)
+        finally:
+            state.request = None
+            request.is_met.set()
+    if bpy.app.is_job_running("RENDER"):  # It may be reading the meshes.
+        return _WATCH
     with bpy.context.temp_override(window=window):
         bpy.context.view_layer.update()  # After undo, its list of objects is out of date until then.
         if state.needs_a_look:
@@ -95,28 +150,24 @@ def tick() -> float | None:
         if not state.job and state.stale:
             _start_next(stacks, any(each.bl_idname.startswith("TRANSFORM") for each in window.modal_operators))
         _show_progress(window.workspace)
-    return _TICK if state.job or state.stale or state.needs_a_look else None
+    if state.job or state.stale or state.needs_a_look:
+        return _TICK
+    return _WATCH if any(map(stack.shows_preview, stacks.values())) else None
 
 
 def _stacks() -> dict[int, bpy.types.Object]:
     return {each.session_uid: each for each in bpy.context.view_layer.objects if stack.is_editable(each)}
 
 
-def _watched(result: bpy.types.Object) -> set[int]:
-    """Give a stack's inputs, and all that they instance."""
-    found = set()
-    waiting = stack.inputs_of(result)
-    while waiting:
-        each = waiting.pop()
-        found.add(each)
-        waiting |= set(each.instance_collection.all_objects if each.instance_collection else ()) - found
-    return {each.session_uid for each in found - {result}}
+def _follows_changes(result: bpy.types.Object) -> bool:
+    """Without Live, only a preview is brought to an end."""
+    return result.voxelsmith.is_live or not results.shown_inputs(result)
 
 
 def _find_stale(stacks: dict[int, bpy.types.Object]) -> None:
     for number, result in stacks.items():
         try:
-            watched = _watched(result)
+            watched = {each.session_uid for each in stack.with_instanced(stack.inputs_of(result)) - {result}}
         except VoxelsmithError:
             continue
         own = result.voxelsmith
@@ -128,12 +179,8 @@ def _find_stale(stacks: dict[int, bpy.types.Object]) -> None:
             len(own.sources),
             bpy.context.scene.unit_settings.scale_length,
         )
-        if result.mode == "WEIGHT_PAINT" and number in state.moved and state.signatures.get(number) == signature:
-            results.mark_edited(result)  # Weights are too slow to read for the fingerprint to hold them all.
-        is_known = number in state.signatures
-        is_whole = results.shown_inputs(result)
         has_changed = state.signatures.get(number, signature) != signature or not watched.isdisjoint(state.moved)
-        if (has_changed and own.is_live) or (not is_whole and (has_changed or not is_known)):
+        if has_changed or not (number in state.signatures or results.shown_inputs(result)):
             state.stale[number] = time.monotonic()
             if state.job and not state.job.plan.job.is_preview and state.job.result == number:
                 _stop()
@@ -143,7 +190,11 @@ def _find_stale(stacks: dict[int, bpy.types.Object]) -> None:
 
 
 def _start_next(stacks: dict[int, bpy.types.Object], is_dragging: bool) -> None:
-    unpreviewed = [number for number, when in state.stale.items() if state.previewed.get(number) != when]
+    unpreviewed = [
+        number
+        for number, when in state.stale.items()
+        if state.previewed.get(number) != when and _follows_changes(stacks[number])
+    ]
     paused = [number for number, when in state.stale.items() if time.monotonic() - when > _PAUSE and not is_dragging]
     if not (waiting := unpreviewed or paused):
         return
@@ -154,10 +205,16 @@ def _start_next(stacks: dict[int, bpy.types.Object], is_dragging: bool) -> None:
     state.is_reading = True
     try:
         plan = plan_update(result, is_preview=bool(unpreviewed), is_live=True) if result.mode == "OBJECT" else None
-        if plan is None or plan.job.key == results.shown_inputs(result):
+        if plan is None:
+            _conclude(result, "", is_outdated=result.voxelsmith.is_outdated)
+        elif plan.job.key == results.shown_inputs(result):
             _conclude(result, "")
+        elif not _follows_changes(result):
+            _conclude(result, "", is_outdated=True)
         elif results.is_edited(result):
             _conclude(result, EDITED)
+        elif not unpreviewed and unfinished(stack.inputs_of(result)):  # Their full results will wake it again.
+            _conclude(result, "", is_outdated=True)
         else:
             state.job = _Running(number, running.submit(plan.job), plan)
     except VoxelsmithError as error:
@@ -185,15 +242,18 @@ def _collect(stacks: dict[int, bpy.types.Object]) -> None:
             _conclude(result, str(error))
         return
     state.job = None
-    if not outcome[1].is_preview and state.previewed.get(job.result) == state.stale.get(job.result):
+    if results.is_edited(result):
+        _conclude(result, EDITED)
+        return
+    if not job.plan.finish(*outcome).is_preview and state.previewed.get(job.result) == state.stale.get(job.result):
         state.stale.pop(job.result, None)
-    if not results.is_edited(result):
-        job.plan.finish(*outcome)
     _redraw()
 
 
-def _conclude(result: bpy.types.Object, error: str) -> None:
+def _conclude(result: bpy.types.Object, error: str, *, is_outdated: bool = False) -> None:
     state.stale.pop(result.session_uid, None)
+    if result.voxelsmith.is_outdated != (is_outdated := is_outdated or bool(error)):
+        result.voxelsmith.is_outdated = is_outdated
     if error or result.voxelsmith.error:
         stack.set_error(result, error)
     _redraw()

@@ -31,11 +31,15 @@ _SCULPTED = FACE_SET, ".sculpt_mask"
 _LEFT_BEHIND = {"position", "custom_normal", "sharp_edge", "uv_seam", "freestyle_edge", "freestyle_face"} | {
     f"{name}_{domain}" for name in ("crease", "bevel_weight") for domain in ("vert", "edge")
 }
-_CREASE_ANGLE = np.radians(35)
+CREASE_ANGLE = np.radians(35)
+
+
+def is_readable(attribute: bpy.types.Attribute) -> bool:
+    return attribute.data_type in _KINDS
 
 
 def carried_attributes(mesh: bpy.types.Mesh) -> list[bpy.types.Attribute]:
-    known = (each for each in mesh.attributes if each.data_type in _KINDS and each.name not in _LEFT_BEHIND)
+    known = (each for each in mesh.attributes if is_readable(each) and each.name not in _LEFT_BEHIND)
     return [each for each in known if each.name in _SCULPTED or not each.name.startswith(".")]
 
 
@@ -81,7 +85,7 @@ def write_looks(mesh: bpy.types.Mesh, made: Output) -> None:
     """Give a newly filled mesh all its looks but materials and vertex groups, which objects have a share in."""
     layers = made.looks.layers
     if made.has_creases and mesh.polygons and not (IS_FLAT in layers and layers[IS_FLAT].values.all()):
-        mesh.set_sharp_from_angle(angle=_CREASE_ANGLE)
+        mesh.set_sharp_from_angle(angle=CREASE_ANGLE)
     for name, layer in layers.items():
         if (
             layer.kind == "GROUP"
@@ -128,7 +132,8 @@ def same_tools(owner: bpy.types.Object) -> Iterator[None]:
     yield
     for each in groups:
         each.lock_weight = locks.get(each.name, False)
-    groups.active_index = max(group or 0, 0)
+    if groups:
+        groups.active_index = min(max(group or 0, 0), len(groups) - 1)
     if uv_map in mesh.uv_layers:
         mesh.uv_layers.active = mesh.uv_layers[uv_map]
     if colour in mesh.color_attributes:

@@ -1,6 +1,9 @@
-"""Jobs, each with what is to become of its result. Making a plan changes nothing in the scene."""
+"""Jobs, each with what is to become of its result.
 
-from collections.abc import Callable, Iterator, Sequence
+Making a plan changes nothing in the scene, except that it finishes any preview that it would otherwise read.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -15,10 +18,12 @@ from ..backend.inputs import Job
 from ..backend.outputs import Output
 from ..backend.recipe import Recipe, VolumeOutput
 from ..backend.report import Report, stage
-from . import results, stack, volume_files
+from ..backend.settings import blaming
+from . import hiding, results, stack, volume_files
 from .data import fill_mesh
 from .jobs import make_job, without_named
 from .looks import same_tools
+from .running import run_now
 from .sources import frame_of, read_base_mesh
 from .visibility import revealed
 
@@ -46,6 +51,7 @@ def plan_new(
         raise VoxelsmithError(f"Select at least one object with faces{besides}")
     name = f"{sources[0].name if sources else 'Solid'} {'Volume' if _is_volume(recipe) else 'Remeshed'}"
     sculpts = [source for source in sources if source.mode == "SCULPT"]
+    finish_previews(_read_by(sources, recipe))
     with _sculpting_paused():
         job = _with_output(_read(sources, sculpts, recipe), name, is_preview, keeps_aside)
 
@@ -54,7 +60,7 @@ def plan_new(
         result = results.add_result(name, recipe, sources)
         stack.add_sources(result, sources, sculpts)
         stack.store(result, recipe)
-        stack.set_hidden(chosen, True)
+        hiding.hide_inputs(result, chosen)
         return results.fill_result(result, job, output, report)
 
     return Plan(job, finish)
@@ -71,19 +77,51 @@ def plan_update(
     """Plan a result anew from its sources as they are now. If that succeeds, a given `recipe` replaces its own."""
     if result.mode != "OBJECT":
         raise VoxelsmithError("Switch to object mode to update this result")
-    job = _with_output(_read_stack(result, recipe or stack.recipe_of(result)), result.name, is_preview, is_live)
+    wanted = recipe or stack.recipe_of(result)
+    coarse_inputs = unfinished(stack.inputs_of(result, wanted))
+    if not is_live:
+        finish_previews(coarse_inputs)
+    job = _with_output(_read_stack(result, wanted), result.name, is_preview, is_live)
 
     def finish(output: Output, report: Report) -> Report:
         if recipe:
             stack.store(result, recipe)
-        stack.set_hidden(hidden, True)
+            hiding.release_unused(result)
+        if hidden:
+            hiding.hide_inputs(result, hidden)
+        if is_live and coarse_inputs:
+            report = replace(report, is_preview=True)
         return results.fill_result(result, job, output, report, is_live)
 
     return Plan(job, finish)
 
 
+def unfinished(objects: Iterable[bpy.types.Object]) -> list[bpy.types.Object]:
+    """List the results that show a preview, or have lost their file, among `objects` and what those instance."""
+    stacks = (each for each in stack.with_instanced(objects) if stack.is_editable(each) and each.mode == "OBJECT")
+    return [each for each in stacks if not results.shown_inputs(each) and not results.is_edited(each)]
+
+
+def finish_previews(objects: Iterable[bpy.types.Object]) -> None:
+    """Bring any previews among `objects` to their full results, and wait for that."""
+    for result in unfinished(objects):
+        with blaming(f"{result.name!r} shows only a preview"):
+            update_now(result)
+
+
+def update_now(result: bpy.types.Object) -> None:
+    """Do in one go what a live update would."""
+    stack.require_no_cycle(result, stack.recipe_of(result))
+    finish_previews(stack.inputs_of(result))
+    plan = plan_update(result, is_live=True)
+    if plan.job.key != results.shown_inputs(result):
+        plan.finish(*run_now(plan.job))
+
+
 def is_behind(result: bpy.types.Object) -> bool:
     """Tell whether an update would change a result. One that was edited by hand, or lost a source, is final."""
+    if unfinished([result, *stack.inputs_of(result)]):
+        return not results.is_edited(result)
     try:
         job = None if results.is_edited(result) else _read_stack(result, stack.recipe_of(result))
     except VoxelsmithError:
@@ -120,10 +158,12 @@ def read_in_world(
         and stack.has_stack(chosen[0])
         and not (chosen[0].modifiers or results.is_edited(chosen[0]))
     ):
+        finish_previews(stack.inputs_of(chosen[0]))
         frame = np.linalg.inv(results.displacement(chosen[0]))
         return _read_stack(chosen[0], stack.recipe_of(chosen[0]), frame, may_be_empty)
     if not (sources := without_named(chosen, recipe)) and not (recipe.sources.items or may_be_empty):
         raise VoxelsmithError("There are no objects with faces")
+    finish_previews(_read_by(sources, recipe))
     return _read(sources, (), recipe, None, np.eye(4), may_be_empty)
 
 
@@ -150,6 +190,10 @@ def plan_in_place(sculpt: bpy.types.Object, recipe: Recipe) -> Plan:
         return report
 
     return Plan(job, finish)
+
+
+def _read_by(sources: Sequence[bpy.types.Object], recipe: Recipe) -> list[bpy.types.Object]:
+    return [*sources, *(each for _, _, name in recipe.names() for each in stack.members_of(name.name))]
 
 
 def _is_volume(recipe: Recipe) -> bool:

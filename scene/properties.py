@@ -12,7 +12,7 @@ from ..backend.lengths import Scale
 from ..backend.recipe import OUTPUTS, Recipe
 from ..backend.shapes import SHAPES
 from ..backend.steps import STEPS
-from . import stack
+from . import hiding, stack
 from .fields import View, suggestions, with_settings
 
 
@@ -79,6 +79,8 @@ VoxelsmithStep.__annotations__ |= {name: bpy.props.PointerProperty(type=view) fo
 class VoxelsmithSettings(bpy.types.PropertyGroup):
     """What the sidebar's buttons start from."""
 
+    deletions: bpy.props.IntProperty(description="How many results have been deleted", options={"HIDDEN"})
+
 
 class VoxelsmithSource(bpy.types.PropertyGroup):
     object: bpy.props.PointerProperty(type=bpy.types.Object, name="Source")
@@ -91,6 +93,11 @@ class VoxelsmithReference(bpy.types.PropertyGroup):
     target: bpy.props.PointerProperty(type=bpy.types.ID)
 
 
+class VoxelsmithHidden(bpy.types.PropertyGroup):
+    object: bpy.props.PointerProperty(type=bpy.types.Object)
+    renders: bpy.props.BoolProperty(description="Whether it rendered before the result hid it")
+
+
 def _add_source(owner: "VoxelsmithStack", name: str) -> None:
     result = owner.id_data
     found = stack.find(name)
@@ -99,7 +106,7 @@ def _add_source(owner: "VoxelsmithStack", name: str) -> None:
     elif found != result and found not in (each.object for each in owner.sources):
         stack.add_sources(result, [found])
         _change(owner)
-    stack.set_hidden(set(stack.members_of(name)) - {result}, True)
+    hiding.hide_inputs(result, set(stack.members_of(name)) - {result})
 
 
 class VoxelsmithStack(bpy.types.PropertyGroup):
@@ -109,6 +116,7 @@ class VoxelsmithStack(bpy.types.PropertyGroup):
     recipe: bpy.props.StringProperty()
     sources: bpy.props.CollectionProperty(type=VoxelsmithSource)
     references: bpy.props.CollectionProperty(type=VoxelsmithReference)
+    hidden: bpy.props.CollectionProperty(type=VoxelsmithHidden)
     placed: bpy.props.FloatVectorProperty(
         size=(4, 4), subtype="MATRIX", description="Where the last job put the object"
     )
@@ -120,6 +128,7 @@ class VoxelsmithStack(bpy.types.PropertyGroup):
         options=set(),
         update=lambda self, _: self.id_data.update_tag(refresh={"OBJECT"}),
     )
+    is_outdated: bpy.props.BoolProperty(description="Whether the inputs have changed since the last update")
     report_json: bpy.props.StringProperty()
     error: bpy.props.StringProperty()
     error_step: bpy.props.IntProperty(description="The number of the step that the error is about, or zero")
@@ -161,6 +170,7 @@ CLASSES = (
     VoxelsmithStep,
     VoxelsmithSource,
     VoxelsmithReference,
+    VoxelsmithHidden,
     VoxelsmithStack,
     VoxelsmithSettings,
 )

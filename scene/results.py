@@ -14,14 +14,13 @@ from ..backend.looks import IS_FLAT
 from ..backend.outputs import Output
 from ..backend.recipe import Recipe, VolumeOutput
 from ..backend.report import Report
-from . import stack
-from .data import dress_as_fog, fill_mesh, fill_volume, fingerprint, shaded
-from .looks import materials_of, write_materials
+from . import hiding, stack
+from .data import dress_as_fog, fill_mesh, fill_volume, shaded
+from .fingerprints import UNKNOWN, fingerprint, has_freestyle_marks, is_edited_since_0_1
+from .looks import materials_of, same_tools, write_materials
 from .selection import select_only
+from .stack import STATE
 from .volume_files import path_of
-
-# Kept on the data and not on the object, since undo may restore either without the other.
-_STATE = "voxelsmith"
 
 
 def add_result(name: str, recipe: Recipe, sources: Sequence[bpy.types.Object]) -> bpy.types.Object:
@@ -59,7 +58,8 @@ def fill_result(result: bpy.types.Object, job: Job, output: Output, report: Repo
         report = replace(report, faces=len(result.data.polygons))
     result.voxelsmith.frame = Matrix(frame.tolist())
     result.voxelsmith.placed = result.matrix_world = Matrix(matrix.tolist())
-    result.data[_STATE] = state | {"fingerprint": fingerprint(result)}
+    result.data[STATE] = state | {"checksum": fingerprint(result)}
+    result.voxelsmith.is_outdated = False
     spent = time.perf_counter() - start
     report = replace(report, seconds=report.seconds + spent, stages=report.stages | {"writing to Blender": spent})
     if not report.is_preview or not result.voxelsmith.report_json:
@@ -72,7 +72,7 @@ def _fill_mesh(result: bpy.types.Object, output: Output, follows_shading: bool) 
     """Materials and shading that someone chose for the result stay, until those of the sources change."""
     mesh = result.data
     looks = output.looks
-    before = result.data.get(_STATE, {})
+    before = result.data.get(STATE, {})
     flats = (
         looks.layers[IS_FLAT].values if follows_shading and IS_FLAT in looks.layers else np.array([not follows_shading])
     )
@@ -82,12 +82,13 @@ def _fill_mesh(result: bpy.types.Object, output: Output, follows_shading: bool) 
     elif not follows_shading:
         output = shaded(output, True)
     result.shape_key_clear()
-    result.vertex_groups.clear()
-    if before.get("materials", "[]") != given["materials"]:
-        if mesh.vertices:
-            mesh.clear_geometry()  # Removing a slot would renumber every face.
-        write_materials(mesh, looks.materials, json.loads(before.get("materials", "[]")))
-    fill_mesh(result, output)
+    with same_tools(result):
+        result.vertex_groups.clear()
+        if before.get("materials", "[]") != given["materials"]:
+            if mesh.vertices:
+                mesh.clear_geometry()  # Removing a slot would renumber every face.
+            write_materials(mesh, looks.materials, json.loads(before.get("materials", "[]")))
+        fill_mesh(result, output)
     return dict(given)
 
 
@@ -111,7 +112,7 @@ def displacement(result: bpy.types.Object) -> np.ndarray:
 
 def can_change_type(result: bpy.types.Object) -> bool:
     """Tell whether a result has nothing that an object of the other type could not take over."""
-    inherited = json.loads(result.data.get(_STATE, {}).get("materials", "[]"))
+    inherited = json.loads(result.data.get(STATE, {}).get("materials", "[]"))
     has_materials = result.type == "MESH" and not set(materials_of(result)) <= {"", *inherited}
     return not (has_materials or result.modifiers or result.constraints or result.animation_data)
 
@@ -124,25 +125,32 @@ def is_as_made(result: bpy.types.Object) -> bool:
 def shown_inputs(result: bpy.types.Object) -> str:
     """Give the key of the job that a result shows in full. It is blank for a preview, and for a missing file."""
     is_missing = result.type == "VOLUME" and not result.data.packed_file and not path_of(result.data).exists()
-    return "" if is_missing else result.data.get(_STATE, {}).get("inputs", "")
+    return "" if is_missing else result.data.get(STATE, {}).get("inputs", "")
 
 
 def is_edited(result: bpy.types.Object) -> bool:
     """Tell whether someone has worked on a result's mesh by hand since the last job."""
+    upgrade(result)
     found = fingerprint(result)
-    return found == "unknown" or found != result.data.get(_STATE, {}).get("fingerprint")
+    return found == UNKNOWN or found != result.data.get(STATE, {}).get("checksum") or has_freestyle_marks(result)
 
 
-def mark_edited(result: bpy.types.Object) -> None:
-    if _STATE in result.data:
-        result.data[_STATE]["fingerprint"] = "edited"
+def upgrade(result: bpy.types.Object) -> None:
+    """Give a result of release 0.1 today's fingerprint, unless it has been edited."""
+    state = result.data.get(STATE, {})
+    if "fingerprint" not in state or result.mode == "EDIT":
+        return
+    keeps_exterior = '"keep_exterior": true' in result.voxelsmith.recipe
+    if not is_edited_since_0_1(result, state["fingerprint"], state.get("shading", ""), keeps_exterior):
+        state["checksum"] = fingerprint(result)
+    del state["fingerprint"]
 
 
 def apply(result: bpy.types.Object) -> None:
     """Leave a plain object."""
     result.property_unset("voxelsmith")
     if result.data.users == 1:
-        result.data.pop(_STATE, None)
+        result.data.pop(STATE, None)
 
 
 def _new_data(name: str, recipe: Recipe) -> bpy.types.ID:
@@ -158,11 +166,12 @@ def _with_other_type(old: bpy.types.Object, recipe: Recipe) -> bpy.types.Object:
     new.parent = old.parent
     new.matrix_parent_inverse = old.matrix_parent_inverse
     new.hide_render = old.hide_render
-    for key in set(old.keys()) - {_STATE}:
+    for key in set(old.keys()) - {STATE}:
         new[key] = old[key]
     for each in old.voxelsmith.sources:
         stack.add_sources(new, [each.object], [each.object] if each.is_sculpt else [])
     stack.store(new, stack.recipe_of(old))
+    hiding.hand_over(old, new)
     new.voxelsmith.is_live = old.voxelsmith.is_live
     was_active = bpy.context.view_layer.objects.active == old
     was_hidden = old.hide_get()

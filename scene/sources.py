@@ -10,6 +10,7 @@ import numpy as np
 from mathutils import Matrix
 
 from ..backend.errors import VoxelsmithError
+from ..backend.files import use_utf8_paths
 from ..backend.inputs import Geometry, PlacedVolume
 from ..backend.looks import Layer, Looks
 from ..backend.primitive import Primitive
@@ -18,7 +19,7 @@ from .bulk import read_values
 from .looks import materials_of, read_looks
 from .selection import chosen_shape, shape_of
 from .visibility import is_plain
-from .volume_files import new_path, path_of
+from .volume_files import path_of, source_path
 from .weights import read_groups
 
 _READ_TYPES = "MESH", "VOLUME", "POINTCLOUD"
@@ -149,13 +150,14 @@ def _read_volume(volume: bpy.types.Volume, owner: bpy.types.Object) -> Geometry:
     if owner.type == "VOLUME" and not (owner.modifiers or volume.is_sequence or owner.data.packed_file):
         path = path_of(owner.data)
         return volume_file(path, f"{title} at {path}") if volume.filepath else Geometry()
+    use_utf8_paths()
     if not volume.grids.load():
         raise VoxelsmithError(f"Cannot read {title}: {volume.grids.error_message}")
     if not volume.grids:
         return Geometry()
-    path = new_path("source", is_passing=True)  # Python reaches the grids that modifiers made only through a file.
-    path.parent.mkdir(exist_ok=True)
-    volume.grids.save(str(path))
+    path = source_path()  # Python reaches the grids that modifiers made only through a file.
+    if not volume.grids.save(str(path)):
+        raise VoxelsmithError(f"Cannot write {title} to {path.parent}. The disk may be full")
     return volume_file(path, title)
 
 

@@ -15,6 +15,7 @@ from ..backend.errors import VoxelsmithError
 from ..backend.recipe import Recipe
 
 FORMAT = 1
+STATE = "voxelsmith"  # Kept on the data and not on the object, since undo may restore either without the other.
 _GONE = " (deleted)"
 _parse = lru_cache(64)(Recipe.load)
 
@@ -25,7 +26,16 @@ def has_stack(candidate: bpy.types.Object | None) -> bool:
 
 
 def is_editable(candidate: bpy.types.Object | None) -> bool:
-    return has_stack(candidate) and not (candidate.library or candidate.override_library or candidate.data.library)
+    return has_stack(candidate) and is_local(candidate)
+
+
+def is_local(candidate: bpy.types.Object) -> bool:
+    """Tell whether new data for an object would be saved. That of a library or of an override is not."""
+    return not any(each.library or each.override_library for each in (candidate, candidate.data))
+
+
+def shows_preview(result: bpy.types.Object) -> bool:
+    return result.data.get(STATE, {}).get("inputs") == ""
 
 
 def exists(target: bpy.types.ID | None) -> bool:
@@ -105,13 +115,25 @@ def sources_of(result: bpy.types.Object) -> list[bpy.types.Object]:
     return sources
 
 
-def inputs_of(result: bpy.types.Object, recipe: Recipe | None = None) -> set[bpy.types.Object]:
+def inputs_of(
+    result: bpy.types.Object, recipe: Recipe | None = None, *, with_muted: bool = False
+) -> set[bpy.types.Object]:
     """Give the objects that a stack reads: its sources, and all that its recipe names."""
-    names = {named.name for _, _, named in (recipe or recipe_of(result)).names()}
+    names = {named.name for _, _, named in (recipe or recipe_of(result)).names(with_muted=with_muted)}
     named = {member for name in names for member in members_of(name, result)} - {result}
     present = set(bpy.context.scene.objects)
     sources = (each.object for each in result.voxelsmith.sources)
     return named | {each for each in sources if each in present or exists(each)}
+
+
+def with_instanced(objects: Iterable[bpy.types.Object]) -> set[bpy.types.Object]:
+    """Give some objects, and all that they instance."""
+    found = set()
+    waiting = set(objects)
+    while waiting:
+        found.add(each := waiting.pop())
+        waiting |= set(each.instance_collection.all_objects if each.instance_collection else ()) - found
+    return found
 
 
 def in_order(results: Iterable[bpy.types.Object]) -> list[bpy.types.Object]:
@@ -143,11 +165,3 @@ def set_error(result: bpy.types.Object, message: str) -> None:
     """Keep a refusal on the stack, at the step that it names."""
     found = re.match(r"Step (\d+) \(\w+\): (.*)", message, re.DOTALL)
     result.voxelsmith.error_step, result.voxelsmith.error = (int(found[1]), found[2]) if found else (0, message)
-
-
-def set_hidden(objects: Iterable[bpy.types.Object], hidden: bool) -> None:
-    """Hide objects in a way that keeps them evaluated. They stay out of renders when shown again."""
-    present = set(bpy.context.view_layer.objects)
-    for each in present.intersection(objects):
-        each.hide_set(hidden)
-        each.hide_render |= hidden

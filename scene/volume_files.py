@@ -7,11 +7,14 @@ No file is ever written twice, so undo always finds what it left. Saving copies 
 import os
 import re
 import shutil
+from collections import deque
 from contextlib import suppress
 from pathlib import Path
 
 import bpy
 
+from ..backend.errors import VoxelsmithError
+from ..backend.files import replacing
 from .preferences import user_folder
 
 _FOLDER = "voxelsmith"
@@ -19,6 +22,7 @@ _OURS = re.compile(r".*-vs[0-9a-f]{12}\.vdb")
 _PREVIEWS_KEPT = 4
 _MOST_BYTES = 4 << 30
 _unsaved: dict[Path, bool] = {}  # Oldest first, and whether each is only for a moment.
+_sources: deque[list[Path]] = deque([[], []])  # Those of the job that may be running, and of the one being read.
 _last_seen: dict[str, Path] = {}
 _before_saving: dict[bpy.types.Volume, tuple[Path, Path]] = {}
 
@@ -30,6 +34,20 @@ def new_path(name: str, *, is_live: bool = False, is_passing: bool = False) -> P
     folder = Path(bpy.data.filepath).parent if is_beside else Path(bpy.app.tempdir)
     path = folder / _FOLDER / f"{bpy.path.clean_name(name)[:40]}-vs{os.urandom(6).hex()}.vdb"
     _unsaved[path], _last_seen[path.name] = is_passing, path
+    return path
+
+
+def begin_reading() -> None:
+    """Start on the files of another job's sources, and delete those that no job can still be reading."""
+    for path in _sources.popleft():
+        with suppress(OSError):
+            path.unlink()
+    _sources.append([])
+
+
+def source_path() -> Path:
+    """Name a new file for the job that is being read."""
+    _sources[-1].append(path := Path(bpy.app.tempdir, f"voxelsmith-source-{os.urandom(6).hex()}.vdb"))
     return path
 
 
@@ -67,8 +85,8 @@ def recover() -> None:
 def _copy(source: Path, folder: Path) -> Path:
     _last_seen[source.name] = target = folder / source.name
     if not target.exists():
-        folder.mkdir(parents=True, exist_ok=True)
-        Path(shutil.copyfile(source, target.with_suffix(".part"))).replace(target)
+        with replacing(target) as draft:
+            shutil.copyfile(source, draft)
     return target
 
 
@@ -80,7 +98,7 @@ def gather_beside(blend: str) -> None:
         if blend and volume.users and not volume.library and _OURS.fullmatch(source.name) and source.exists():
             try:
                 target = _copy(source, Path(blend).resolve().parent / _FOLDER)
-            except OSError:  # Anywhere that lasts is better than the temporary folder.
+            except VoxelsmithError:  # Anywhere that lasts is better than the temporary folder.
                 target = _copy(source, user_folder("volumes").resolve())
             for path in [path for path in _unsaved if path.resolve() == target]:
                 del _unsaved[path]

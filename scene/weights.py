@@ -8,7 +8,7 @@ import numpy as np
 from ..backend.looks import Layer, Looks
 from .bulk import read_values
 
-_LEVELS = 1 << 10  # Vertices are added a weight at a time, so weights are rounded to this many.
+LEVELS = 1 << 10  # Vertices are added a weight at a time, so weights are rounded to this many.
 
 
 def read_groups(meshes: Sequence[bpy.types.Mesh]) -> list[dict[str, Layer]]:
@@ -39,13 +39,13 @@ def write_groups(owner: bpy.types.Object, looks: Looks) -> None:
     for name, layer in looks.layers.items():
         if layer.members is not None:
             group = owner.vertex_groups.get(name) or owner.vertex_groups.new(name=name)
-            levels = np.rint(layer.values[:, 0].clip(0, 1) * _LEVELS).astype(np.uint16)
+            levels = np.rint(layer.values[:, 0].clip(0, 1) * LEVELS).astype(np.uint16)
             members = layer.members[levels.argsort(kind="stable")].tolist()
             ends = np.bincount(levels).cumsum()
             used = np.flatnonzero(np.diff(ends)) + 1
             add = group.add  # Looking the method up takes longer than calling it.
             for weight, start, end in zip(
-                *(each.tolist() for each in (used / _LEVELS, ends[used - 1], ends[used])), strict=True
+                *(each.tolist() for each in (used / LEVELS, ends[used - 1], ends[used])), strict=True
             ):
                 add(members[start:end], weight, "REPLACE")
 

@@ -5,8 +5,8 @@ from pathlib import Path
 import bpy
 import numpy as np
 import pytest
-from checks import distances, samples_near, signed_distances
-from objects import add, node_modifier, run, select, world_mesh
+from checks import distances, samples_near, shell_volumes, signed_distances
+from objects import add, link, node_modifier, run, select, world_mesh
 from shapes import box, flipped, joined, moved, sphere, surface_points
 
 from voxelsmith.backend import LevelSet
@@ -60,3 +60,17 @@ def test_volume_lies_beside_a_saved_file_and_update_never_overwrites(tmp_path):
     assert [grid.name for grid in result.data.grids] == ["surface"]
     assert Path(bpy.path.abspath(result.data.filepath)).stat().st_size > len(content)
     assert first.read_bytes() == content
+
+
+def test_many_volumes_made_by_modifiers_are_all_read():
+    sources = []
+    for number in range(6):
+        ball = add(sphere(), "Ball", location=(3 * number, 0, 0))
+        sources.append(link(bpy.data.volumes.new("Fog"), "Fog"))
+        sources[-1].modifiers.new("Fog", "MESH_TO_VOLUME").object = ball
+    select(*sources)
+    result = run(0.2)
+    for _ in range(3):
+        bpy.ops.voxelsmith.update()
+    assert shell_volumes(world_mesh(result)) == pytest.approx([4] * 6, rel=0.15)
+    assert len(list(Path(bpy.app.tempdir).glob("voxelsmith-source-*"))) == 12
