@@ -2,6 +2,7 @@
 
 import bpy
 
+from ..backend.files import use_utf8_paths
 from . import handlers
 from .preferences import VoxelsmithPreferences
 from .properties import CLASSES, VoxelsmithSettings, VoxelsmithStack
@@ -10,6 +11,7 @@ _register, _unregister = bpy.utils.register_classes_factory((*CLASSES, Voxelsmit
 
 
 def register() -> None:
+    use_utf8_paths()  # Or Blender could not show a saved volume until a job has run.
     _register()
     bpy.types.Object.voxelsmith = bpy.props.PointerProperty(type=VoxelsmithStack)
     bpy.types.Scene.voxelsmith = bpy.props.PointerProperty(type=VoxelsmithSettings)

@@ -7,7 +7,7 @@ import bpy
 import numpy as np
 
 from ..backend.errors import VoxelsmithError, reason_of, unknown
-from ..backend.files import replacing
+from ..backend.files import replacing, use_utf8_paths
 from ..backend.formats import VOLUME_SUFFIXES, Convention
 from ..backend.inputs import Job
 from ..backend.lengths import Scale
@@ -57,6 +57,7 @@ class Opened(Imported):
 
 def open_input(path: Path, names: list[str], unit: float | None, only_stacks: bool = False) -> Opened:
     """Open a file, and choose the objects with these `names` or else all that show."""
+    use_utf8_paths()  # For USD, in Blender 4.
     require_readable(path)
     if path.suffix.lower() == ".blend":
         imported = _open_blend(path)
