@@ -39,6 +39,7 @@ def test_a_shape_that_only_touches_the_mesh_shares_its_void():
     mesh = world_mesh(run(0.04, sources=[{"type": "box", "center": [2, 0, 0]}], steps=[KEEP]))
     assert_solid(mesh)
     assert shell_volumes(mesh) == pytest.approx([16, -3.6 * 1.6**2], rel=0.01)
+    assert np.count_nonzero(mesh[0][:, 0] < -0.99) == 4
 
 
 def test_a_shape_that_buries_the_mesh_is_all_that_shows():
