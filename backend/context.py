@@ -12,7 +12,7 @@ from . import cache
 from .body import Body
 from .clouds import CloudBody, finite_cloud
 from .costs import BAND_BYTES
-from .errors import VoxelsmithError, unknown
+from .errors import EmptyError, VoxelsmithError, unknown
 from .inputs import Geometry, Job, PlacedVolume, digest
 from .lattice import Lattice
 from .lengths import Length, Scale, Triple
@@ -104,11 +104,11 @@ class Context:
         if len(meshes) < 2:
             return [self._operand(item) for item in solids.items]
         merged = Geometry.of([self._find(name) for name in meshes])
-        surfaces = self.level_set(replace(merged, primitives=()))  # A step bakes only what it needs of a shape.
-        if surfaces.repairs.cavities_kept:  # One operand may have been taken for a cavity of another.
+        surfaces = self._surfaces(merged)
+        if not surfaces or surfaces[0].repairs.cavities_kept:  # One operand may have been taken for another's cavity.
             return self.operands(solids, as_one=False)
         rest = set(solids.items) - set(meshes)
-        return [surfaces, *merged.primitives, *(self._operand(item) for item in solids.items if item in rest)]
+        return [*surfaces, *merged.primitives, *(self._operand(item) for item in solids.items if item in rest)]
 
     def _find(self, name: Named) -> Geometry:
         if name not in self.job.named:
@@ -121,11 +121,19 @@ class Context:
             return (Primitive.of(item, self.scale, self.job.frame),)
         geometry = Geometry.of([self._find(item)])
         with blaming(repr(item.name)):
-            if geometry.is_empty:
+            if geometry.is_empty and not self._find(item).has_vanished:
                 hint = "" if self.job.recipe.takes_points else ". Points need a point_radius"
                 raise VoxelsmithError(f"it has no faces and is no shape{hint}")
-            surfaces = replace(geometry, primitives=())
-            return (*geometry.primitives, *([] if surfaces.is_empty else [self.level_set(surfaces)]))
+            return (*geometry.primitives, *self._surfaces(geometry))
+
+    def _surfaces(self, geometry: Geometry) -> list[LevelSet]:
+        """Convert all but the shapes. That an operand comes to nothing does not make the result empty."""
+        try:
+            return [] if (surfaces := replace(geometry, primitives=())).is_empty else [self.level_set(surfaces)]
+        except EmptyError:
+            if self.job.may_be_empty:
+                return []
+            raise
 
     def _mask(self, region: Region) -> list[Any]:
         parts: list[Any] = []
@@ -135,7 +143,7 @@ class Context:
                 parts.append((group.vertices, group.faces, group.weights))
             else:
                 parts.extend(self._operand(item))
-        return parts
+        return parts or [(np.eye(3), [(0, 1, 2)], np.zeros(3))]  # No weight anywhere.
 
     def _places(self, item: Named | Triple) -> list[Any]:
         if isinstance(item, Triple):

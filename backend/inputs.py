@@ -55,6 +55,7 @@ class Geometry:
     weights: np.ndarray | None = None  # One for each vertex, where this stands for a vertex group.
     looks: Looks = field(default_factory=Looks)
     clouds: tuple["Geometry", ...] = ()  # Each has only vertices and their looks.
+    has_vanished: bool = False  # If empty, that is no mistake: it is scaled to zero, or absent from one frame.
 
     @cached_property
     def key(self) -> tuple[object, ...]:

@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
+from .errors import EmptyError
 from .lengths import Length
 from .references import Places, Region, Solids
 from .settings import setting
@@ -108,7 +109,11 @@ class Boolean(Step):
     def apply(self, level_set: "LevelSet", context: "Context") -> "LevelSet":
         as_one = self.name != "intersection" and self.blend.value == 0 and self.clearance.value >= 0
         arguments = self.arguments(context)
-        return getattr(level_set, self.name)(*context.operands(arguments.pop("operand"), as_one=as_one), **arguments)
+        operands = context.operands(arguments.pop("operand"), as_one=as_one)
+        present = [each for each in operands if each != ()]
+        if self.name == "intersection" and len(present) < len(operands):
+            raise EmptyError("The result is empty")
+        return level_set if operands and not present else getattr(level_set, self.name)(*present, **arguments)
 
 
 class Union(Boolean, name="union"):

@@ -1,6 +1,7 @@
 """Gather from Blender all that a recipe needs: its sources, and whatever it names."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import bpy
@@ -10,8 +11,9 @@ from ..backend.errors import VoxelsmithError, unknown
 from ..backend.formats import VOLUME_SUFFIXES
 from ..backend.inputs import Geometry, Job
 from ..backend.recipe import Recipe
-from ..backend.references import Named, Region
+from ..backend.references import Named, Region, Solids
 from ..backend.settings import blaming
+from ..backend.steps import Offset, Union
 from .importing import IMPORTERS, read_geometry
 from .sources import place, read_objects, read_sets
 from .stack import find, members_of
@@ -57,15 +59,33 @@ def make_job(
             else:
                 sets[name] = [each for each in members_of(name.name, result) if each not in own]
     with revealed(list({each for name, objects in sets.items() if name.name for each in objects})):
-        named = read_sets(sets, frame, getattr(recipe.output, "attributes", False), recipe.takes_points) | files
+        with_looks = getattr(recipe.output, "attributes", False)
+        named = read_sets(sets, frame, with_looks, recipe.takes_points, may_be_empty) | files
     source = named.pop(Named())
     if sources and source.is_empty and not (recipe.sources.items or may_be_empty):
         names = ", ".join(repr(each.name) for each in sources[:3])
         rest = " and the rest" if len(sources) > 3 else ""
         hint = "" if recipe.takes_points else ". Points need a point_radius"
+        hint = " at a scale of zero" if source.has_vanished else hint
         raise VoxelsmithError(f"There are no faces in {names}{rest}{hint}")
+    if source.is_empty and may_be_empty:
+        recipe = _from_first_solid(recipe, named)
     scale = bpy.context.scene.unit_settings.scale_length
     return Job(source, recipe, named, groups, outer, -frame[2, :3] / np.linalg.norm(frame[2, :3]), scale)
+
+
+def _from_first_solid(recipe: Recipe, named: dict[Named, Geometry]) -> Recipe:
+    """Where a frame has no sources, start from the first union that adds something."""
+
+    def is_solid(solids: Solids) -> bool:
+        return any(item not in named or not named[item].is_empty for item in solids.items)
+
+    for index, step in enumerate(() if is_solid(recipe.sources) else recipe.steps):
+        if isinstance(step, Union) and not step.mute and is_solid(step.operand):
+            skipped = (replace(each, mute=True) for each in recipe.steps[:index])  # Errors name steps by number.
+            growth = Offset(distance=step.clearance, mute=not step.clearance.value)
+            return replace(recipe, sources=step.operand, steps=(*skipped, growth, *recipe.steps[index + 1 :]))
+    return recipe
 
 
 def _read_group(sources: Sequence[bpy.types.Object], name: str, frame: np.ndarray) -> Geometry | None:

@@ -42,7 +42,11 @@ def read_objects(objects: Sequence[bpy.types.Object], frame: np.ndarray, with_lo
 
 
 def read_sets(
-    sets: Mapping[Named, Sequence[bpy.types.Object]], frame: np.ndarray, with_looks: bool, with_points: bool = False
+    sets: Mapping[Named, Sequence[bpy.types.Object]],
+    frame: np.ndarray,
+    with_looks: bool,
+    with_points: bool = False,
+    may_be_empty: bool = False,
 ) -> dict[Named, Geometry]:
     """Do the same for several sets, in one pass over the scene. A set's key says how to read its volumes."""
     depsgraph = bpy.context.evaluated_depsgraph_get()
@@ -53,11 +57,13 @@ def read_sets(
         for each in objects:
             owners[each].append(name)
     grouped = {}
+    dropped_points = set()
     for owner, found, matrix in _surfaces(depsgraph, owners):
         materials = materials_of(found) if with_looks else None
         if (key := (found.data.as_pointer(), materials)) not in read:
             read[key] = _read_volume(found.data, owner) if found.type == "VOLUME" else _read_mesh(found, materials)
-            if not with_points:
+            if read[key].clouds and not with_points:
+                dropped_points.add(key)
                 read[key] = replace(read[key], clouds=())
             if with_looks and found.type == "MESH" and (owner.vertex_groups or found.original.vertex_groups):
                 grouped[key] = found.to_mesh().copy() if found.data.is_editmode else found.data.copy()
@@ -71,8 +77,9 @@ def read_sets(
     return {
         name: _assemble(
             [each.evaluated_get(depsgraph) for each in sets[name]],
-            [place(read[key], _within(frame, matrices), name) for key, matrices in found.items()],
+            [_placed_unless_collapsed(read[key], _within(frame, matrices), name) for key, matrices in found.items()],
             frame,
+            may_be_empty and dropped_points.isdisjoint(found),
         )
         for name, found in placements.items()
     }
@@ -99,16 +106,32 @@ def _with_groups(part: Geometry, groups: dict[str, Layer]) -> Geometry:
     return replace(part, looks=replace(part.looks, layers=part.looks.layers | groups))
 
 
-def _assemble(objects: list[bpy.types.Object], parts: list[Geometry], frame: np.ndarray) -> Geometry:
+def _placed_unless_collapsed(part: Geometry, matrices: np.ndarray, volumes_as: Named) -> Geometry:
+    """Scaling to zero is how an animation takes an object away. On one axis only, it leaves a sheet."""
+    linear = matrices[:, :3, :3]
+    with np.errstate(invalid="ignore"):
+        is_there = np.cross(linear, np.roll(linear, 1, axis=1)).any(axis=(1, 2))
+    return place(part, matrices[is_there], volumes_as) if is_there.any() else Geometry(has_vanished=True)
+
+
+def _assemble(
+    objects: list[bpy.types.Object], parts: list[Geometry], frame: np.ndarray, may_be_empty: bool
+) -> Geometry:
     surfaces = Geometry.of([part for part in parts if not part.is_empty] or [Geometry()])
+    has_vanished = any(part.has_vanished for part in parts)
     matrices = _within(frame, [each.matrix_world for each in objects])
     # Beside real surfaces, an Empty that is merely drawn as a shape is a handle or a parent.
-    primitives = tuple(
-        Primitive.filling_cube(shape, matrix @ np.diag([each.empty_display_size] * 3 + [1]))
+    shapes = [
+        (shape, matrix @ np.diag([each.empty_display_size] * 3 + [1]))
         for each, matrix in zip(objects, matrices, strict=True)
-        if (shape := shape_of(each.original)) and (chosen_shape(each.original) or surfaces.is_empty)
+        if (shape := shape_of(each.original))
+        and (chosen_shape(each.original) or (surfaces.is_empty and not has_vanished))
+    ]
+    primitives = tuple(
+        Primitive.filling_cube(shape, matrix) for shape, matrix in shapes if matrix[:3, :3].any(axis=0).all()
     )
-    return replace(surfaces, primitives=primitives, origins=matrices[:, :3, 3])
+    has_vanished |= may_be_empty or len(primitives) < len(shapes)
+    return replace(surfaces, primitives=primitives, origins=matrices[:, :3, 3], has_vanished=has_vanished)
 
 
 def _within(frame: np.ndarray, matrices: list[Matrix]) -> np.ndarray:

@@ -5,7 +5,7 @@ from pathlib import Path
 import bpy
 import pytest
 from checks import volume
-from objects import add, read_file, run, state
+from objects import add, link, read_file, run, select, state
 from shapes import box
 
 from voxelsmith.backend import LevelSet
@@ -56,3 +56,64 @@ def test_a_refusal_leaves_nothing(grower, tmp_path):
     with pytest.raises(RuntimeError, match="Frame 6: Step 1"):
         bpy.ops.voxelsmith.bake(directory=str(tmp_path))
     assert (state(), bpy.context.scene.frame_current, list(tmp_path.iterdir())) == (before, 5, [])
+
+
+def vanishing(kind):
+    """Give a box from 0 to 2 that is gone in frame 2."""
+    if kind == "shape":
+        cutter = link(None, "Cutter", empty_display_type="CUBE", location=(1, 1, 1))
+    else:
+        cutter = add(box(), "Cutter", location=(1, 1, 1))
+    if kind in ("mesh", "shape"):
+        owner, name, values = cutter, "scale", ((1, 1, 1), (0, 0, 0))
+    elif kind == "masked":
+        owner, name, values = cutter.modifiers.new("Mask", "MASK"), "show_viewport", (False, True)
+        owner.vertex_group = cutter.vertex_groups.new().name
+    else:
+        cutter.shape_key_add()
+        owner, name, values = cutter.shape_key_add(), "value", (0, 1)
+        owner.data.foreach_set("co", [0] * 24)
+    for frame, value in enumerate(values, 1):
+        setattr(owner, name, value)
+        owner.keyframe_insert(name, frame=frame)
+    bpy.context.scene.frame_set(1)
+    return cutter
+
+
+def baked_volumes(folder):
+    bpy.ops.voxelsmith.bake(directory=str(folder), frame_start=1, frame_end=2, format=".stl")
+    paths = sorted(folder.rglob("*.stl"))
+    return pytest.approx([volume(read_file(each)) if each.stat().st_size > 84 else 0 for each in paths], rel=0.03)
+
+
+@pytest.mark.parametrize("kind", ["mesh", "shape", "masked", "collapsed"])
+@pytest.mark.parametrize(
+    ("step", "volumes"),
+    [
+        ({"type": "difference", "operand": "Cutter"}, [7, 8]),
+        ({"type": "difference", "operand": ["Cutter", "Other"]}, [6, 7]),
+        ({"type": "union", "operand": "Cutter", "blend": 0.01}, [15, 8]),
+        ({"type": "intersection", "operand": "Cutter"}, [1, 0]),
+    ],
+    ids=["difference", "one of two", "union", "intersection"],
+)
+def test_an_operand_that_vanishes_counts_as_nothing(tmp_path, kind, step, volumes):
+    vanishing(kind), add(box(), "Other", location=(-1, -1, -1)), add(box())
+    run(0.07, steps=[step])
+    assert baked_volumes(tmp_path) == volumes
+
+
+def test_a_mask_that_vanishes_lets_nothing_change(scene):
+    vanishing("mesh"), add(box())
+    result = run(0.07, steps=[{"type": "offset", "distance": 0.3, "mask": "Cutter"}])
+    assert result.voxelsmith.report["volume"] > 8.5
+    scene.frame_set(2)
+    bpy.ops.voxelsmith.update()
+    assert result.voxelsmith.report["volume"] == pytest.approx(8, rel=0.01)
+
+
+def test_a_union_outlasts_a_source_that_vanishes(tmp_path):
+    add(box(), "Other")
+    select(vanishing("mesh"))
+    run(0.07, steps=[{"type": "fill_cavities"}, {"type": "union", "operand": "Other"}])
+    assert baked_volumes(tmp_path) == [15, 8]
