@@ -13,6 +13,7 @@ from ..backend.references import Named, Places, Solids
 from ..backend.steps import STEPS, Boolean, Step
 from ..scene import presets, stack
 from ..scene.fields import read_settings, shown_properties, shown_settings, with_settings, write_settings
+from ..scene.sculpting import has_multires
 from ..scene.selection import involves_points, selected_sources
 from .job import JobOperator, require
 from .run import NEEDS_SOURCES
@@ -141,23 +142,21 @@ class VOXELSMITH_OT_remesh_in_place(_Button):
 
     bl_idname = "voxelsmith.remesh_in_place"
     bl_label = "Remesh in Place"
-    bl_options = {"REGISTER"}
+    bl_options = {"UNDO"}
 
     @classmethod
     def poll(cls, context: bpy.types.Context) -> bool:
         active = context.view_layer.objects.active
         return (
-            require(
-                cls,
-                active and active.type == "MESH" and not active.data.library,
-                "The active object must be a local mesh",
+            require(cls, active and active.type == "MESH", "The active object must be a mesh")
+            and require(
+                cls, stack.is_local(active), "A linked object or an override cannot keep a new mesh. Make it local"
             )
             and require(cls, active.mode in ("OBJECT", "SCULPT"), "Switch to object or sculpt mode")
             and require(cls, not stack.has_stack(active), "Apply the stack first")
             and require(cls, not active.data.shape_keys, "The shape keys would be lost")
-            and require(
-                cls, all(each.type != "MULTIRES" for each in active.modifiers), "Apply the Multires modifier first"
-            )
+            and require(cls, not has_multires(active), "Apply the Multires modifier first")
+            and require(cls, not active.use_dynamic_topology_sculpting, "Turn off dynamic topology first")
         )
 
     def plan(self, context: bpy.types.Context, is_preview: bool) -> "Plan":

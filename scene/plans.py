@@ -3,8 +3,7 @@
 Making a plan changes nothing in the scene, except that it finishes any preview that it would otherwise read.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -24,6 +23,7 @@ from .data import fill_mesh
 from .jobs import make_job, without_named
 from .looks import same_tools
 from .running import run_now
+from .sculpting import at_sculpt_level, has_multires, leave_mode, replace_mesh, strokes_stored
 from .sources import frame_of, read_base_mesh
 from .visibility import revealed
 
@@ -52,11 +52,11 @@ def plan_new(
     name = f"{sources[0].name if sources else 'Solid'} {'Volume' if _is_volume(recipe) else 'Remeshed'}"
     sculpts = [source for source in sources if source.mode == "SCULPT"]
     finish_previews(_read_by(sources, recipe))
-    with _sculpting_paused():
+    with strokes_stored():
         job = _with_output(_read(sources, sculpts, recipe), name, is_preview, keeps_aside)
 
     def finish(output: Output, report: Report) -> Report:
-        _set_mode("OBJECT")
+        leave_mode()
         result = results.add_result(name, recipe, sources)
         stack.add_sources(result, sources, sculpts)
         stack.store(result, recipe)
@@ -170,23 +170,31 @@ def read_in_world(
 def plan_in_place(sculpt: bpy.types.Object, recipe: Recipe) -> Plan:
     """Plan to replace an object's own mesh, from before its modifiers."""
     frame = frame_of(sculpt)
-    mode = sculpt.mode
     to_frame = np.linalg.solve(frame, np.array(sculpt.matrix_world))[:3, :3]
     if not np.linalg.det(to_frame):
         raise VoxelsmithError(f"{sculpt.name!r} has a scale of zero")
-    with _sculpting_paused():
-        job = replace(make_job([], recipe, frame), source=read_base_mesh(sculpt, to_frame))
+    # Multires and stacks keep their work in the mesh, so their objects must keep the one they have.
+    others = (each for each in bpy.data.objects if each.data == sculpt.data and each != sculpt)
+    keeper = next((each for each in others if has_multires(each) or stack.has_stack(each)), None)
+    if keeper and sculpt.mode == "SCULPT":
+        raise VoxelsmithError(f"{keeper.name!r} needs this mesh as it is. Remesh from object mode, which copies it")
+    job = replace(make_job([], recipe, frame), source=read_base_mesh(sculpt, to_frame))
 
     def finish(output: Output, report: Report) -> Report:
-        _set_mode("OBJECT")
         positions = (output.positions + output.origin) @ np.linalg.inv(to_frame).T
-        with same_tools(sculpt):
-            fill_mesh(sculpt, replace(output, positions=positions.astype(np.float32)))
-        if np.linalg.det(to_frame) < 0:
-            sculpt.data.flip_normals()
-        if not bpy.app.background:  # Sculpt mode's own undo steps cannot hold a new mesh.
-            bpy.ops.ed.undo_push(message="Remesh in Place")
-        _set_mode(mode)
+
+        def fill(owner: bpy.types.Object) -> None:
+            with same_tools(owner):
+                fill_mesh(owner, replace(output, positions=positions.astype(np.float32)))
+            if np.linalg.det(to_frame) < 0:
+                owner.data.flip_normals()
+
+        if keeper:
+            sculpt.data = sculpt.data.copy()
+        if sculpt.mode == "SCULPT":
+            replace_mesh(sculpt, fill)
+        else:
+            fill(sculpt)
         return report
 
     return Plan(job, finish)
@@ -230,41 +238,7 @@ def _read(
     frame: np.ndarray | None = None,
     may_be_empty: bool = False,
 ) -> Job:
-    with stage("reading the sources"), _at_sculpt_level(sculpts), revealed(sources):
+    with stage("reading the sources"), at_sculpt_level(sculpts), revealed(sources):
         if frame is None:
             frame = frame_of(sources[0].evaluated_get(bpy.context.evaluated_depsgraph_get())) if sources else np.eye(4)
         return make_job(sources, recipe, frame, result, may_be_empty=may_be_empty)
-
-
-def _set_mode(mode: str) -> None:
-    active = bpy.context.view_layer.objects.active
-    if active and active.mode != mode:
-        bpy.ops.object.mode_set(mode=mode)
-
-
-@contextmanager
-def _sculpting_paused() -> Iterator[None]:
-    """Leave sculpt mode for a moment, which is when multiresolution and dynamic topology store their strokes."""
-    active = bpy.context.view_layer.objects.active
-    is_sculpting = active and active.mode == "SCULPT"
-    if is_sculpting:
-        _set_mode("OBJECT")
-    try:
-        yield
-    finally:
-        if is_sculpting:
-            _set_mode("SCULPT")
-
-
-@contextmanager
-def _at_sculpt_level(objects: Sequence[bpy.types.Object]) -> Iterator[None]:
-    """Give multiresolution meshes, for a moment, the detail that their sculptor saw."""
-    modifiers = (each for owner in objects for each in owner.modifiers if each.type == "MULTIRES")
-    levels = [(each, each.levels) for each in modifiers if each.levels != each.sculpt_levels]
-    try:
-        for modifier, _ in levels:
-            modifier.levels = modifier.sculpt_levels
-        yield
-    finally:
-        for modifier, level in levels:
-            modifier.levels = level

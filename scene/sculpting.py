@@ -1,0 +1,95 @@
+"""Read and replace meshes in sculpt mode, whose strokes have an undo history of their own."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import bpy
+
+_TOOL = "voxelsmith_replace_mesh"
+
+
+def replace_mesh(sculpt: bpy.types.Object, fill: Callable[[bpy.types.Object], None]) -> None:
+    """Give the active object the mesh that `fill` gives a copy of it.
+
+    A node tool is the only way for Python to make a new mesh one step of that history. Any other kind of step
+    cuts off the strokes before it.
+    """
+    has_history = not bpy.app.background or bpy.ops.ed.undo.poll()
+    if not (viewport := has_history and _viewport_of(sculpt)):  # A tool needs both, and crashes without the first.
+        bpy.ops.object.mode_set(mode="OBJECT")
+        fill(sculpt)
+        bpy.ops.object.mode_set(mode="SCULPT")
+        return
+    donor = bpy.data.objects.new("Voxelsmith", sculpt.data.copy())
+    tree = bpy.data.node_groups.new("Voxelsmith", "GeometryNodeTree")
+    try:
+        fill(donor)
+        tree.is_tool = tree.is_type_mesh = tree.is_mode_sculpt = True
+        tree.interface.new_socket("Geometry", in_out="OUTPUT", socket_type="NodeSocketGeometry")
+        reader = tree.nodes.new("GeometryNodeObjectInfo")
+        reader.inputs["Object"].default_value = donor
+        tree.links.new(reader.outputs["Geometry"], tree.nodes.new("NodeGroupOutput").inputs[0])
+        with bpy.context.temp_override(**viewport):
+            _run_tool(tree)
+    finally:
+        bpy.data.batch_remove([tree, donor, donor.data])
+
+
+def _viewport_of(shown: bpy.types.Object) -> dict[str, Any] | None:
+    for window in bpy.context.window_manager.windows:
+        for area in window.screen.areas if window.view_layer == bpy.context.view_layer else ():
+            if area.type == "VIEW_3D" and shown.visible_get(viewport=area.spaces.active):
+                region = next(each for each in area.regions if each.type == "WINDOW")
+                return {"window": window, "area": area, "region": region}
+    return None
+
+
+def _run_tool(tree: bpy.types.NodeTree) -> None:
+    if "node_tool_idname" in tree.bl_rna.properties:  # From Blender 5.1, each tool is an operator of its own.
+        tree.node_tool_idname = f"geometry.{_TOOL}"
+        bpy.types.WindowManager.register_node_group_operators()
+        getattr(bpy.ops.geometry, _TOOL)()
+    else:
+        bpy.ops.geometry.execute_node_group(name=tree.name, session_uid=tree.session_uid)
+
+
+def leave_mode() -> None:
+    """Switch to object mode, before objects are added."""
+    active = bpy.context.view_layer.objects.active
+    if active and (mode := active.mode) != "OBJECT":
+        bpy.ops.object.mode_set(mode="OBJECT")
+        if mode == "SCULPT" and not bpy.app.background:  # Undoing straight to a stroke would remove no object.
+            bpy.ops.ed.undo_push(message="Object Mode")
+
+
+@contextmanager
+def strokes_stored() -> Iterator[None]:
+    """Leave sculpt mode for a moment, which is when multiresolution and dynamic topology store their strokes."""
+    active = bpy.context.view_layer.objects.active
+    is_pending = active and active.mode == "SCULPT" and (active.use_dynamic_topology_sculpting or has_multires(active))
+    if is_pending:
+        bpy.ops.object.mode_set(mode="OBJECT")
+    try:
+        yield
+    finally:
+        if is_pending:
+            bpy.ops.object.mode_set(mode="SCULPT")
+
+
+def has_multires(owner: bpy.types.Object) -> bool:
+    return any(each.type == "MULTIRES" for each in owner.modifiers)
+
+
+@contextmanager
+def at_sculpt_level(objects: Sequence[bpy.types.Object]) -> Iterator[None]:
+    """Give multiresolution meshes, for a moment, the detail that their sculptor saw."""
+    modifiers = (each for owner in objects for each in owner.modifiers if each.type == "MULTIRES")
+    levels = [(each, each.levels) for each in modifiers if each.levels != each.sculpt_levels]
+    try:
+        for modifier, _ in levels:
+            modifier.levels = modifier.sculpt_levels
+        yield
+    finally:
+        for modifier, level in levels:
+            modifier.levels = level
