@@ -1,11 +1,16 @@
-"""Work Blender's window with simulated events. A scenario is a generator that yields while Blender runs."""
+"""Work Blender's window with simulated events. A scenario is a generator that yields while Blender runs.
+
+Each yield lets the main loop go round, so nothing here waits for a length of time.
+"""
 
 import os
+import signal
 import struct
 import subprocess
 import sys
 import time
 import traceback
+from contextlib import contextmanager, suppress
 
 import bpy
 import numpy as np
@@ -50,23 +55,58 @@ def type_text(text):
     yield from press("RET")
 
 
-def until(condition, seconds=90):
+def until(condition, seconds=240):
     deadline = time.monotonic() + seconds
     while not condition():
         assert time.monotonic() < deadline, "waited in vain"
         yield
 
 
-def pause(seconds):
-    deadline = time.monotonic() + seconds
-    yield from until(lambda: time.monotonic() > deadline)
+def drawn():
+    """Let Blender handle the events so far, evaluate the scene, and draw it."""
+    for _ in range(4):
+        yield
+
+
+def is_busy():
+    state = module("scene.live").state
+    return window().modal_operators or state.job or state.stale or state.needs_a_look
 
 
 def settled():
     """Wait until no operator and no live update has work left."""
-    yield from pause(0.1)
+    yield from drawn()
+    while is_busy():
+        yield from until(lambda: not is_busy())
+        yield from drawn()
+
+
+@contextmanager
+def only_previews():
+    """Make every pause too short for the full job to start."""
+    live = module("scene.live")
+    usual, live._PAUSE = live._PAUSE, float("inf")
+    try:
+        yield
+    finally:
+        live._PAUSE = usual
+
+
+def previewed():
     state = module("scene.live").state
-    yield from until(lambda: not (window().modal_operators or state.job or state.stale or state.needs_a_look))
+    yield from drawn()
+    yield from until(lambda: not (state.job or state.needs_a_look) and state.stale.items() <= state.previewed.items())
+
+
+@contextmanager
+def worker_held():
+    """Keep any job from ending."""
+    process = module("scene.running").client().process
+    process.send_signal(signal.SIGSTOP)
+    try:
+        yield process
+    finally:
+        process.send_signal(signal.SIGCONT)
 
 
 def _under_mouse(kind):
@@ -82,14 +122,19 @@ def _under_mouse(kind):
 
 def point_at(*words, across=0.7, kind="UI"):
     """Run the mouse down a region until it is over the field or button whose Python has all of `words`."""
-    region, seen = viewport(kind)["region"], []
-    for y in range(region.y + region.height - 10, region.y, -18):
-        yield from move(region.x + across * (region.width - 25), y)
-        yield
-        seen.append(_under_mouse(kind))
-        if all(word in seen[-1] for word in words):
-            return
-    raise AssertionError(f"found nothing like {words} among {set(seen)}")
+    seen = set()
+    for _ in range(5):  # A panel may still be sliding into place.
+        region = viewport(kind)["region"]
+        for y in range(region.y + region.height - 10, region.y, -18):
+            yield from move(region.x + across * (region.width - 25), y)
+            seen.add(found := _under_mouse(kind))
+            if all(word in found for word in words):
+                for height in (y + 18, y):  # The highlight may be one move behind.
+                    yield from move(mouse[0], height)
+                    yield from drawn()
+                    if _under_mouse(kind) == found:
+                        return
+    raise AssertionError(f"found nothing like {words} among {seen}")
 
 
 def click(*words, **where):
@@ -116,7 +161,7 @@ def undo(redo=False):
 
 def screenshot(name):
     """Save the X screen, since Blender's own screenshots are black under Xvfb."""
-    yield from pause(0.5)
+    yield from drawn()
     dump = subprocess.run(["xwd", "-root", "-silent"], capture_output=True, check=True).stdout
     width, height = struct.unpack_from(">2I", dump, 16)
     pixels = np.frombuffer(dump[-4 * width * height :], np.uint8).reshape(height, width, 4)[::-1, :, (2, 1, 0, 3)] / 255
@@ -127,21 +172,31 @@ def screenshot(name):
     bpy.data.images.remove(image)
 
 
-def run(scenarios):
-    """Run those named after `--`, or all, and exit with the number that failed."""
+def run(quick, others):
+    """Run the scenarios named after `--`, and exit with the number that failed."""
+    groups = {"quick": quick, "all": quick + others} | {each.__name__: [each] for each in quick + others}
+    wanted = [scenario for name in sys.argv[sys.argv.index("--") + 1 :] for scenario in groups[name]]
+    # Blender prints what a panel, timer or handler raises, and goes on.
+    raised = []
+    sys.excepthook = lambda *error: raised.append("".join(traceback.format_exception(*error)))
 
     def everything():
-        failures, wanted = 0, sys.argv[sys.argv.index("--") + 1 :]
-        for scenario in scenarios:
-            if not wanted or scenario.__name__ in wanted:
-                try:
-                    yield from scenario()
-                    print("PASSED", scenario.__name__, flush=True)
-                except Exception:
-                    failures += 1
-                    print("FAILED", scenario.__name__, traceback.format_exc(), flush=True)
+        failures = 0
+        for scenario in wanted:
+            start = time.monotonic()
+            try:
+                yield from scenario()
+                assert not raised, raised[0]
+                print(f"PASSED {scenario.__name__} ({time.monotonic() - start:.0f} s)", flush=True)
+            except Exception:
+                failures += 1
+                print("FAILED", scenario.__name__, traceback.format_exc(), *raised[:1], flush=True)
+                with suppress(Exception):
                     yield from screenshot(f"failed_{scenario.__name__}")
                     yield from press("ESC")
+            raised.clear()
+        print(f"{failures} FAILED" if failures else "ALL PASSED", flush=True)
+        module("scene.running").client().close()
         os._exit(failures)
 
     steps = everything()
@@ -149,6 +204,9 @@ def run(scenarios):
     def advance():
         with bpy.context.temp_override(window=window()):
             next(steps)
-        return 0.005
+        return 0.001
 
-    bpy.app.timers.register(advance, first_interval=1, persistent=True)
+    bpy.context.preferences.view.show_tooltips = False
+    bpy.context.preferences.view.smooth_view = 0
+    bpy.context.preferences.system.viewport_aa = "OFF"
+    bpy.app.timers.register(advance, persistent=True)

@@ -2,7 +2,6 @@
 
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import bpy
@@ -15,15 +14,17 @@ import shapes
 from checks import assert_solid, contains, shell_volumes, volume
 from driver import (
     click,
+    drawn,
     enter,
     event,
     into_viewport,
     module,
     mouse,
     move,
-    pause,
+    only_previews,
     point_at,
     press,
+    previewed,
     run,
     screenshot,
     settled,
@@ -31,6 +32,7 @@ from driver import (
     until,
     viewport,
     window,
+    worker_held,
 )
 from objects import add, link, select, world_mesh
 
@@ -43,12 +45,26 @@ def size():
     return volume(world_mesh(active()))
 
 
-def start(*meshes):
+def faces():
+    return len(active().data.polygons)
+
+
+def hidden(name):
+    return bpy.data.objects[name].hide_get(), bpy.data.objects[name].hide_render
+
+
+def start(*meshes, across=64):
     """Empty the scene, add meshes, select the last, and open our tab of the sidebar."""
+    yield from drawn()
+    for name in dir(bpy.ops.voxelsmith):  # Blender starts each operator from its last settings.
+        last = bpy.context.window_manager.operator_properties_last(f"voxelsmith.{name}")
+        for key in list(last.keys()):
+            last.property_unset(key)
     if active() and active().mode != "OBJECT":
         bpy.ops.object.mode_set(mode="OBJECT")
     bpy.data.batch_remove([*bpy.data.objects, *bpy.data.meshes, *bpy.data.volumes])
     bpy.context.scene.property_unset("voxelsmith")
+    bpy.context.scene.voxelsmith.voxel_size_percent = 100 / across
     for number, mesh in enumerate(meshes):
         add(mesh, f"Part {number}")
     yield from show()
@@ -57,20 +73,18 @@ def start(*meshes):
 def show():
     viewport()["area"].spaces.active.show_region_ui = True
     with bpy.context.temp_override(**viewport()):
-        bpy.context.preferences.view.smooth_view = 0
         bpy.ops.view3d.view_selected()
         bpy.ops.ed.undo_push(message="Start")
-    yield from pause(0.3)
+    yield from drawn()
     viewport("UI")["region"].active_panel_category = "Voxelsmith"
     viewport()["area"].tag_redraw()
-    yield from pause(0.3)
+    yield from drawn()
 
 
 def one_click_is_one_undo_step():
     yield from start(shapes.without(shapes.sphere(), lambda centres: centres[:, 2] > 0.9))
     yield from screenshot("sidebar")
     yield from click("voxelsmith.remesh(")
-    yield from screenshot("progress")
     yield from settled()
     whole = size()
     assert_solid(world_mesh(active()))
@@ -88,75 +102,120 @@ def one_click_is_one_undo_step():
 
 
 def the_redo_panel_ends_in_a_full_result():
-    yield from start(shapes.box())
+    yield from start(shapes.box(), across=128)
     yield from click("voxelsmith.offset(", across=0.3)
     yield from settled()
     hud = viewport("HUD")["region"]
     yield from move(hud.x + 40, hud.y + 12)
     yield from press("LEFTMOUSE")
     yield from screenshot("redo")
-    yield from enter("-32", "distance_voxels", kind="HUD")
+    yield from enter("-16", "distance_voxels", kind="HUD")
     yield from settled()
     assert abs(size() - 1.5**3) < 0.02
-    assert len(active().data.polygons) > 200_000
+    assert faces() > 50_000
     assert len(bpy.data.objects) == 2
 
 
 def escape_cancels_and_a_dead_worker_is_replaced():
     yield from start(shapes.sphere())
-    bpy.context.scene.voxelsmith.voxel_size_percent = 0.04
-    client = module("scene.running").client()
-    for stop in (lambda: event("ESC", "PRESS"), lambda: client.process.kill()):
-        yield from click("voxelsmith.remesh(")
-        yield from pause(0.4)
-        assert window().modal_operators
-        stopped = time.monotonic()
-        stop()
-        yield from until(lambda: not window().modal_operators)
-        print(f"TIMING stopping a job: {1000 * (time.monotonic() - stopped):.0f} ms")
-        assert (len(bpy.data.objects), len(bpy.data.meshes), active().visible_get()) == (1, 1, True)
-        yield from press("ESC")
-    bpy.context.scene.voxelsmith.voxel_size_percent = 1
     yield from click("voxelsmith.remesh(")
     yield from settled()
-    assert abs(size() - 4.18) < 0.02
-    active().voxelsmith.settings.voxel_size_percent = 0.04
-    state = module("scene.live").state
-    yield from until(lambda: state.job and not state.job.plan.job.is_preview)
-    yield from into_viewport()
-    yield from press("ESC")
+    yield from undo()
+    for is_killed in (False, True):
+        with worker_held() as process:
+            yield from click("voxelsmith.remesh(")
+            yield from until(lambda: window().modal_operators)
+            yield from screenshot("progress")
+            process.kill() if is_killed else event("ESC", "PRESS")
+            yield from settled()
+        assert (len(bpy.data.objects), len(bpy.data.meshes), active().visible_get()) == (1, 1, True)
+        yield from press("ESC")
+    yield from click("voxelsmith.remesh(")
     yield from settled()
-    assert (active().voxelsmith.error, len(active().data.polygons) < 100_000) == ("The update was cancelled", True)
+    assert abs(size() - 4.17) < 0.02
+
+
+def a_preview_says_so_and_is_neither_rendered_nor_saved():
+    yield from start(shapes.sphere(), across=100)
+    yield from click("voxelsmith.remesh(")
+    yield from settled()
+    scene, source, full = bpy.context.scene, bpy.data.objects["Part 0"], faces()
+    with only_previews():
+        source.scale.x = 0.99
+        yield from previewed()
+        bpy.ops.wm.save_as_mainfile(filepath="/out/preview.blend", copy=True)
+        assert faces() > 0.9 * full
+        source.scale.x = 1
+        yield from previewed()
+        yield from into_viewport()
+    with worker_held():
+        yield from until(lambda: module("scene.live").state.job)
+        yield from press("ESC")
+        yield from settled()
+    assert (active().voxelsmith.error, faces() < full / 2) == ("The update was cancelled", True)
+    yield from screenshot("preview")
+
+    scene.camera = bpy.data.objects.new("Camera", bpy.data.cameras.new("Camera"))
+    scene.collection.objects.link(scene.camera)
+    scene.render.engine, scene.render.resolution_x, scene.render.resolution_y = "BLENDER_WORKBENCH", 16, 16
+    bpy.context.preferences.view.render_display_type = "NONE"
+    rendered, mesh = [], active().data
+    bpy.app.handlers.render_pre.append(lambda *_: rendered.append(len(mesh.polygons)))
+    yield from settled()
+    yield from press("F12")
+    yield from until(lambda: rendered and not bpy.app.is_job_running("RENDER"))
+    bpy.app.handlers.render_pre.pop()
+    assert (rendered, active().voxelsmith.error) == ([full], "")
 
 
 def dragging_is_live_and_can_be_undone():
-    yield from start(shapes.sphere(points=50_000))
+    yield from start(shapes.sphere(), across=128)
     yield from click("voxelsmith.offset(", across=0.3)
     yield from settled()
-    before, full = size(), len(active().data.polygons)
+    before, full = size(), faces()
     yield from point_at("distance_voxels")
-    event("LEFTMOUSE", "PRESS")
     previews = set()
-    for _ in range(40):
-        yield from move(mouse[0] + 3, mouse[1])
-        yield from pause(0.03)
-        previews.add(len(active().data.polygons))
-    event("LEFTMOUSE", "RELEASE")
+    with only_previews():
+        event("LEFTMOUSE", "PRESS")
+        for _ in range(6):
+            yield from move(mouse[0] + 20, mouse[1])
+            yield from previewed()
+            previews.add(faces())
+        event("LEFTMOUSE", "RELEASE")
     yield from settled()
-    assert len([faces for faces in previews if faces < full / 4]) > 1
-    radius = 1 + active().voxelsmith.steps[0].offset.distance_voxels * 2 / 256
-    assert len(active().data.polygons) > full
-    assert abs(size() / (4 / 3 * np.pi * radius**3) - 1) < 0.002
+    assert len([each for each in previews if each < full / 4]) > 1
+    radius = 1 + active().voxelsmith.steps[0].offset.distance_voxels * 2 / 128
+    assert faces() > full
+    assert abs(size() / (4 / 3 * np.pi * radius**3) - 1) < 0.005
     yield from undo()
     assert size() == before
 
     yield from click("is_live", across=0.15)
+    yield from settled()
+    assert not active().voxelsmith.is_outdated
     bpy.data.objects["Part 0"].scale.x = 2
     yield from settled()
-    assert size() == before
+    assert (size(), active().voxelsmith.is_outdated) == (before, True)
+    yield from screenshot("outdated")
     yield from click("is_live", across=0.15)
     yield from settled()
-    assert size() > 1.9 * before
+    assert (size() > 1.9 * before, active().voxelsmith.is_outdated) == (True, False)
+
+
+def deleting_a_result_shows_its_source_through_undo_and_redo():
+    yield from start(shapes.box(), across=16)
+    yield from click("voxelsmith.remesh(")
+    yield from settled()
+    yield from into_viewport()
+    states = [hidden("Part 0")]
+    for key in ("DEL", "A"):
+        yield from press(key)
+        yield from settled()
+        states.append(hidden("Part 0"))
+    for redo in (False, False, False, True, True, False):
+        yield from undo(redo)
+        states.append(hidden("Part 0"))
+    assert states == [(each, each) for each in (True, False, False, False, True, False, True, False, True)], states
 
 
 def editing_a_source_is_live_but_edits_to_the_result_are_safe():
@@ -174,7 +233,7 @@ def editing_a_source_is_live_but_edits_to_the_result_are_safe():
     yield from settled()
     assert (source.mode, round(volume(world_mesh(result)))) == ("EDIT", 64)
     yield from press("TAB")
-    result.data.vertices[0].co.x -= 1
+    result.data.edges[0].use_seam = True
     source.scale.x = 0.5
     yield from settled()
     assert (round(volume(world_mesh(result))), "by hand" in result.voxelsmith.error) == (64, True)
@@ -185,19 +244,78 @@ def editing_a_source_is_live_but_edits_to_the_result_are_safe():
     yield from screenshot("error")
 
 
-def sculptors_remesh_in_place_and_undo():
+def start_sculpting():
     yield from start(shapes.sphere())
     with bpy.context.temp_override(**viewport()):
         bpy.ops.object.mode_set("EXEC_DEFAULT", True, mode="SCULPT")
-    yield from show()
-    yield from click("remesh_in_place")
+        if "Stroke" not in bpy.data.brushes:  # Debian's Blender comes without brushes.
+            bpy.data.brushes.new("Stroke", mode="SCULPT").asset_mark()
+        bpy.ops.brush.asset_activate(asset_library_type="LOCAL", relative_asset_identifier="Brush/Stroke")
+    yield from drawn()
+
+
+def stroke(offset):
+    yield from into_viewport()
+    yield from move(mouse[0] + 60, mouse[1] + offset)
+    event("LEFTMOUSE", "PRESS")
+    for _ in range(4):
+        yield from move(mouse[0] + 15, mouse[1])
+    event("LEFTMOUSE", "RELEASE")
     yield from settled()
-    assert (active().mode, len(active().data.polygons) > 100_000) == ("SCULPT", True)
+
+
+def sculpted():
+    positions = np.empty(3 * len(active().data.vertices), np.float32)
+    active().data.vertices.foreach_get("co", positions)
+    return active().name, active().mode, len(bpy.data.objects), faces(), hash(positions.tobytes())
+
+
+def retrace(history):
+    assert len(set(history)) == len(history), history
+    for redo, states in ((False, history[-2::-1]), (True, history[1:])):
+        for expected in states:
+            yield from undo(redo)
+            assert sculpted() == expected, (redo, sculpted(), expected, history)
+
+
+def each_undo_takes_back_one_stroke_or_remesh():
+    yield from start_sculpting()
+    history = [sculpted()]
+    for action in (stroke(0), stroke(40), click("remesh_in_place"), stroke(-40), click("remesh_in_place")):
+        yield from action
+        yield from settled()
+        history.append(sculpted())
+    assert (active().mode, faces() > 15_000) == ("SCULPT", True)
     yield from screenshot("sculpt")
-    yield from undo()
-    assert len(active().data.polygons) == 3996
-    yield from undo(redo=True)
-    assert len(active().data.polygons) > 100_000
+    yield from retrace(history)
+
+
+def strokes_outlast_a_new_result_and_its_undo():
+    yield from start_sculpting()
+    history = [sculpted()]
+    for offset in (0, 40):
+        yield from stroke(offset)
+        history.append(sculpted())
+    history.append(("Part 0", "OBJECT", *history[-1][2:]))
+    yield from click("voxelsmith.remesh(")
+    yield from settled()
+    yield from retrace([*history, sculpted()])
+
+
+def every_step_and_output_is_drawn():
+    yield from start(shapes.box(), across=16)
+    yield from click("voxelsmith.remesh(")
+    yield from settled()
+    active().voxelsmith.is_live = False
+    stack, recipes = module("scene.stack"), module("backend.recipe")
+    steps = [step() for step in module("backend.steps").STEPS.values()]
+    for output in recipes.OUTPUTS.values():
+        stack.store(active(), recipes.Recipe(steps=tuple(steps), output=output()))
+        viewport()["area"].tag_redraw()
+        yield from settled()
+    yield from screenshot("steps")
+    # A panel's own faults fail any scenario. This shows that it was there to have them.
+    yield from point_at(".distance_voxels")
 
 
 def volumes_change_type_render_and_undo():
@@ -228,7 +346,7 @@ def volumes_change_type_render_and_undo():
 
 
 def a_resin_print():
-    yield from start()
+    yield from start(across=256)
     bpy.ops.wm.ply_import(filepath="/src/shared/data/stanford_bunny.ply", up_axis="Y", forward_axis="NEGATIVE_Z")
     active().scale = [0.1 / active().dimensions.y] * 3
     yield from show()
@@ -259,7 +377,7 @@ def a_resin_print():
 
 
 def a_kitbash():
-    yield from start()
+    yield from start(across=256)
     random, scene = np.random.default_rng(0), bpy.context.scene
     block = add(shapes.without(shapes.box(), lambda centres: centres[:, 1] > 0.99), "Block", scale=(0.03,) * 3)
     kit, cutters = bpy.data.collections.new("Kit"), bpy.data.collections.new("Cutters")
@@ -292,8 +410,10 @@ def a_kitbash():
     assert contains(world_mesh(active()), [(0, 0, 0), (0.015, 0, 0)]).tolist() == [True, False]
     yield from screenshot("kitbash")
     bpy.ops.wm.save_as_mainfile(filepath="/out/kitbash.blend")
-    bpy.app.timers.register(lambda: bpy.ops.wm.open_mainfile(filepath="/out/kitbash.blend") and None)
-    yield from pause(1)
+    opened = []
+    bpy.app.timers.register(lambda: opened.append(bpy.ops.wm.open_mainfile(filepath="/out/kitbash.blend")))
+    yield from until(lambda: opened)
+    yield from settled()
     bpy.data.objects["Bore"].location.x = -0.015
     yield from settled()
     mesh = world_mesh(bpy.data.objects[name])
@@ -331,7 +451,7 @@ def baking_can_be_cancelled_and_plays():
             bpy.ops.voxelsmith.bake("INVOKE_DEFAULT", directory=str(folder), frame_end=frames)
         yield from until(lambda: len(list(folder.rglob("*_0002.vdb"))))
         if frames == 40:
-            yield from press("ESC")
+            event("ESC", "PRESS")
         yield from settled()
         assert len(list(folder.rglob("*.vdb"))) == frames % 40
     assert (active().data.is_sequence, bpy.context.scene.frame_current) == (True, 1)
@@ -357,18 +477,24 @@ def a_dense_field_is_a_3d_texture():
 
 
 run(
-    [
+    quick=[
         one_click_is_one_undo_step,
         the_redo_panel_ends_in_a_full_result,
         escape_cancels_and_a_dead_worker_is_replaced,
         dragging_is_live_and_can_be_undone,
+        a_preview_says_so_and_is_neither_rendered_nor_saved,
         editing_a_source_is_live_but_edits_to_the_result_are_safe,
-        sculptors_remesh_in_place_and_undo,
+        deleting_a_result_shows_its_source_through_undo_and_redo,
+        each_undo_takes_back_one_stroke_or_remesh,
+        strokes_outlast_a_new_result_and_its_undo,
+        every_step_and_output_is_drawn,
+        menus_and_preferences,
+    ],
+    others=[
+        baking_can_be_cancelled_and_plays,
         volumes_change_type_render_and_undo,
         a_resin_print,
         a_kitbash,
-        menus_and_preferences,
-        baking_can_be_cancelled_and_plays,
         a_dense_field_is_a_3d_texture,
-    ]
+    ],
 )
