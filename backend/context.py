@@ -21,7 +21,10 @@ from .looks import Looks
 from .mesh import SourceMesh, source_mesh
 from .origins import Origin
 from .primitive import Primitive
+from .recipe import Recipe
 from .references import LOWEST, Named, Places, Region, Solids, listings_of
+from .repair import Reading
+from .report import Repairs
 from .settings import blaming
 from .shapes import Shape
 from .solid import make_solid
@@ -55,6 +58,7 @@ class Context:
                 item.key,
                 self.lattice,
                 self.job.recipe.surfaces,
+                self.job.recipe.holes,
                 item.clouds and self._point_radius,
                 str(self.device),
             )
@@ -81,10 +85,12 @@ class Context:
             if not (checked := mesh or mesh_of(geometry, self.device)):
                 return LevelSet(combine(UNION, *shapes), self.lattice)
             origin = Origin(geometry, self.lattice) if len(geometry.faces) else None
-            solid, repairs = make_solid(
-                checked, self.lattice, self.job.recipe.surfaces, bytes_per_face, self.device, origin
-            )
-            return LevelSet(combine(UNION, solid, *shapes), self.lattice, repairs=repairs)
+            made = [
+                make_solid(each, self.lattice, reading, bytes_per_face, self.device, origin)
+                for reading, each in readings_of(geometry, checked, self.job.recipe, self.device).items()
+            ]
+            repairs = sum((each for _, each in made), Repairs())
+            return LevelSet(combine(UNION, *(solid for solid, _ in made), *shapes), self.lattice, repairs=repairs)
 
         return cache.remembered(self.key_of(geometry), convert)
 
@@ -113,7 +119,7 @@ class Context:
     def _find(self, name: Named) -> Geometry:
         if name not in self.job.named:
             raise unknown("name", name.name, [each.name for each in self.job.named])
-        return self.job.named[name]
+        return self.job.named[name].read_as(name.surfaces)
 
     def _operand(self, item: Named | Shape) -> tuple[Any, ...]:
         """Give the parts of one solid. Shapes stay as they are, so that a step can bake only the part that it needs."""
@@ -161,6 +167,14 @@ def mesh_of(geometry: Geometry, device: wp.Device | str | None) -> SourceMesh | 
     if (whole.primitives or whole.clouds) and len(whole.faces) == 0:
         return None
     return source_mesh(whole.vertices, whole.faces)
+
+
+def readings_of(geometry: Geometry, whole: SourceMesh, recipe: Recipe, device: wp.Device) -> dict[Reading, SourceMesh]:
+    """Part the `whole` mesh of some geometry into those that are made solid together."""
+    if not geometry.surfaces:
+        return {Reading(recipe.surfaces, recipe.holes): whole}
+    meshes = {surfaces: mesh_of(each, device) for surfaces, each in geometry.by_surfaces(recipe.surfaces).items()}
+    return {Reading(surfaces, recipe.holes): mesh for surfaces, mesh in meshes.items() if mesh}
 
 
 def _has_surfaces(geometry: Geometry) -> bool:

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import accumulate
 from pathlib import Path
@@ -12,7 +12,7 @@ import numpy as np
 from .errors import VoxelsmithError
 from .looks import Looks, joined, widened
 from .primitive import Primitive
-from .recipe import Recipe
+from .recipe import Recipe, essentials
 from .references import Named
 
 
@@ -56,6 +56,7 @@ class Geometry:
     looks: Looks = field(default_factory=Looks)
     clouds: tuple["Geometry", ...] = ()  # Each has only vertices and their looks.
     has_vanished: bool = False  # If empty, that is no mistake: it is scaled to zero, or absent from one frame.
+    surfaces: tuple[tuple[int, int, str], ...] = ()  # Ranges of faces that override the recipe's `surfaces`.
 
     @cached_property
     def key(self) -> tuple[object, ...]:
@@ -69,7 +70,24 @@ class Geometry:
             tuple(each.key for each in self.clouds),
             self.primitives,
             tuple((each.content(), each.matrix) for each in self.volumes),
+            *self.surfaces,
         )
+
+    def read_as(self, surfaces: str) -> "Geometry":
+        """Give all faces `surfaces` of their own, unless that is "recipe"."""
+        return self if surfaces == "recipe" else replace(self, surfaces=((0, len(self.faces), surfaces),))
+
+    def by_surfaces(self, default: str) -> dict[str, "Geometry"]:
+        """Sort the faces by how they are read. Volumes are closed, and go with the `default`."""
+        masks = {default: np.ones(len(self.faces), bool)}
+        for start, stop, surfaces in self.surfaces:
+            masks[default][start:stop] = False
+            masks.setdefault(surfaces, np.zeros(len(self.faces), bool))[start:stop] = True
+        found = {
+            surfaces: Geometry(self.vertices, self.faces[mask], volumes=self.volumes * (surfaces == default))
+            for surfaces, mask in masks.items()
+        }
+        return {surfaces: each for surfaces, each in found.items() if not each.is_empty}
 
     @staticmethod
     def of(parts: Sequence["Geometry"]) -> "Geometry":
@@ -90,7 +108,13 @@ class Geometry:
         primitives = tuple(each for part in parts for each in part.primitives)
         volumes = tuple(each for part in parts for each in part.volumes)
         clouds = tuple(each for part in parts for each in part.clouds)
-        return Geometry(vertices, faces, primitives, volumes, looks=looks, clouds=clouds)
+        firsts = accumulate((len(part.faces) for part in parts), initial=0)
+        surfaces = tuple(
+            (first + start, first + stop, own)
+            for part, first in zip(parts, firsts, strict=False)
+            for start, stop, own in part.surfaces
+        )
+        return Geometry(vertices, faces, primitives, volumes, looks=looks, clouds=clouds, surfaces=surfaces)
 
     @property
     def is_empty(self) -> bool:
@@ -123,11 +147,16 @@ class Job:
     is_preview: bool = False  # Asks for a quick result, on a coarser lattice if need be.
     longest_side: float = 0  # Stands for that of the sources, so that all frames of an animation have one lattice.
     may_be_empty: bool = False
+    marks_repairs: bool = False  # Asks for colours that show what was capped and thickened.
 
     @cached_property
     def key(self) -> str:
         """Text that changes with anything that would change the full result, other than a rename."""
         tables = [each.key for each in (self.source, *self.named.values(), *self.groups.values())]
         places = {name.name: str(place) for place, (_, _, name) in enumerate(self.recipe.names(with_muted=True))}
-        settings = self.recipe.renamed(places.__getitem__).to_json(), self.metres_per_unit, digest(self.frame)
+        settings = (
+            essentials(self.recipe.renamed(places.__getitem__).to_json()),
+            self.metres_per_unit,
+            digest(self.frame),
+        )
         return hashlib.sha256(repr((tables, settings)).encode()).hexdigest()

@@ -19,6 +19,7 @@ from .layout import Layout
 from .limits import memory_budget
 from .outputs import Output, PolygonMesh
 from .recipe import BlocksOutput, PointsOutput
+from .repair_marks import with_repairs_marked
 from .report import Repairs, Report, announce, count_of, stage, timed_stages
 from .settings import blaming
 
@@ -76,7 +77,7 @@ def _compute(job: Job, layout: Layout, device: wp.Device) -> tuple[Repairs, Outp
         return Repairs(), averaged(layout.cloud, lattice, output.attributes, device)
     context = Context(job, layout.scale, lattice, device)
     key = context.key_of(layout.source)
-    level_set = context.level_set(layout.source, layout.mesh, layout.bytes_per_face)
+    level_set = start = context.level_set(layout.source, layout.mesh, layout.bytes_per_face)
     for done, (where, step) in enumerate(steps.items(), 1):
         announce(where, done / (len(steps) + 2))
         with blaming(where), stage(step.name, device):
@@ -86,11 +87,16 @@ def _compute(job: Job, layout: Layout, device: wp.Device) -> tuple[Repairs, Outp
     announce("Writing the volume" if job.volume_path else "Meshing", 1 - 1 / (len(steps) + 2))
     if job.volume_path:
         level_set.save(job.volume_path, fog=getattr(output, "fog", False))
+    result: Output
     with blaming("Output"), stage("meshing", device):
         if isinstance(output, BlocksOutput | PointsOutput) and not job.volume_path:
             make = blocks if isinstance(output, BlocksOutput) else centres
-            return level_set.repairs, make(level_set.body, lattice, output.attributes)
-        return level_set.repairs, level_set.to_output(layout.form)
+            result = make(level_set.body, lattice, output.attributes)
+        else:
+            result = level_set.to_output(layout.form)
+    if job.marks_repairs:
+        result = with_repairs_marked(result, start.body, lattice.voxel_size)
+    return level_set.repairs, result
 
 
 def _leave_nothing(job: Job, seconds: float) -> Report:

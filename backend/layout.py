@@ -8,6 +8,7 @@ import numpy as np
 
 from ..kernels.binning import bounds
 from .clouds import finite_cloud
+from .clusters import box_without_crumbs
 from .context import mesh_of
 from .costs import BAND_BYTES, MESH_BYTES
 from .devices import run_with_fallback
@@ -44,8 +45,10 @@ class Layout:
         recipe = job.recipe
         mesh = run_with_fallback(partial(mesh_of, source), job.resources.device)[0]
         cloud, lost_points = finite_cloud(source) if source.clouds else (None, 0)
-        box = _box_around(job, source, mesh, cloud)
-        scale = _scale_of(job, float(np.ptp(box, axis=0).max()))
+        box = main = _box_around(job, source, np.array([mesh.low, mesh.high]) if mesh else None, cloud)
+        if mesh and (without_crumbs := box_without_crumbs(mesh)) is not None:
+            main = _box_around(job, source, without_crumbs, cloud)
+        scale = _scale_of(job, float(np.ptp(main, axis=0).max()))
         size = scale.voxel_size
         if job.is_preview and scale.longest_side:
             size = max(size, _preview_size(mesh, scale.longest_side))
@@ -68,14 +71,14 @@ def _with_listed_sources(job: Job) -> Geometry:
             with blaming("Sources, whose lengths cannot be in vx or %"):
                 parts.append(Geometry(primitives=(Primitive.of(item, Scale(job.metres_per_unit, np.nan), job.frame),)))
         elif item in job.named:
-            parts.append(job.named[item])
+            parts.append(job.named[item].read_as(item.surfaces))
         else:
             raise VoxelsmithError(f"The source {item.name!r} is missing")
     return Geometry.of(parts)
 
 
-def _box_around(job: Job, source: Geometry, mesh: SourceMesh | None, cloud: Geometry | None) -> np.ndarray:
-    boxes = [each.box for each in source.primitives] + ([[mesh.low, mesh.high]] if mesh else [])
+def _box_around(job: Job, source: Geometry, faces: np.ndarray | None, cloud: Geometry | None) -> np.ndarray:
+    boxes = [each.box for each in source.primitives] + ([] if faces is None else [faces])
     if cloud:
         radius = job.recipe.point_radius
         margin = 0 if radius.unit in ("vx", "%") else radius.resolve(Scale(job.metres_per_unit, np.nan))

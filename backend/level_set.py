@@ -34,6 +34,9 @@ from .meshing import Form, mesh_body, quad_mesh
 from .occupancy import operations
 from .operands import MARGIN, as_body, as_drains, as_mask, as_primitive
 from .outputs import Output, QuadMesh
+from .recipe import HoleShape
+from .references import Surfaces
+from .repair import Reading
 from .report import Repairs, stage
 from .settings import blaming
 from .solid import make_solid
@@ -73,19 +76,24 @@ class LevelSet:
         *,
         half_width: float = 3.0,
         surfaces: str = "auto",
+        holes: str = "auto",
         device: DeviceName = None,
     ) -> "LevelSet":
         """Make the solid that triangles (m, 3) or quads (m, 4) stand for, repairing them as needed.
 
-        `surfaces` says what an open part is: a "solid" with holes, a "sheet", or "auto" to decide for each.
+        `surfaces` says what an open part is: a "solid" with holes, a "sheet", or "auto" to let the model decide.
+        `holes` says how they are spanned: "flat", "smooth", or "auto" for smooth except across flat cuts.
         """
         choose_device(device)
         mesh = source_mesh(vertices, faces)
         width = _checked_width(half_width)
+        reading = Reading(
+            as_choice(surfaces, "surfaces", get_args(Surfaces)), as_choice(holes, "holes", get_args(HoleShape))
+        )
         lattice = Lattice.around(mesh.low, mesh.high, checked_voxel_size(voxel_size, mesh.longest_side))
 
         def convert(chosen: wp.Device) -> "LevelSet":
-            solid, repairs = make_solid(mesh, lattice, surfaces, BAND_BYTES * (0.7 + width / 10), chosen)
+            solid, repairs = make_solid(mesh, lattice, reading, BAND_BYTES * (0.7 + width / 10), chosen)
             level_set = cls(solid, lattice, width, repairs)
             if chosen.is_cuda:
                 _ = level_set._band  # Now, while a failing GPU can still hand the job to the CPU.

@@ -20,6 +20,7 @@ from .lengths import Scale
 from .mesh import checked_faces, source_mesh
 from .primitive import Primitive
 from .references import LOWEST, parse_shape
+from .repair import Reading
 from .solid import Solid, make_solid
 from .tools.analytic import primitive_body
 from .tools.csg import combine
@@ -54,11 +55,11 @@ def as_body(operand: Any, target: "LevelSet", within: np.ndarray | None) -> Body
         return operand.body
     if isinstance(operand.body, Solid):
         mesh = source_mesh(*operand.body.source)
-        surfaces = operand.body.surfaces
+        reading = operand.body.reading
     else:
         mesh = source_mesh(*operand.to_quads().arrays())
-        surfaces = "solid"
-    return make_solid(mesh, target.lattice, surfaces, BAND_BYTES, target.device)[0]
+        reading = Reading("solid")
+    return make_solid(mesh, target.lattice, reading, BAND_BYTES, target.device)[0]
 
 
 def as_mask(mask: Any, target: "LevelSet") -> Mask:

@@ -50,8 +50,8 @@ class Origin:
             positions[~is_usable] = positions[is_usable.argmax()]
         return positions, faces, corners
 
-    def tag(self, surface: Surface, margin: float) -> np.ndarray:
-        """Give each crossing the nearest triangle, of those that come within `margin` of its leaf."""
+    def tag(self, surface: Surface, margin: float, reach: float = _REACH) -> np.ndarray:
+        """Give each crossing the nearest triangle within `reach`, of those that come within `margin` of its leaf."""
         nearby = index_triangles(make_triangles(*self.triangles[:2], surface[0].masks.device), margin)
-        found = read_back(nearest_triangles(surface, place_crossings(surface), nearby, _REACH))
+        found = read_back(nearest_triangles(surface, place_crossings(surface), nearby, reach))
         return np.where(found < 0, UNTAGGED, found + np.array([self.serial << 32]))

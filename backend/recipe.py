@@ -9,13 +9,14 @@ from typing import Any, ClassVar, Literal, get_args
 
 from .errors import VoxelsmithError, unknown
 from .lengths import Length
-from .references import Listing, Named, Solids, listings_of
+from .references import Listing, Named, Solids, Surfaces, listings_of
 from .settings import blaming, canonical, from_json, setting, to_json, typed
 from .steps import STEPS, FillOrthographic, Hollow, Morphology, Step
 
 FORMAT = 1
 PRESETS = Path(__file__).parents[1] / "presets"
-Surfaces = Literal["auto", "solid", "sheet"]
+_LATER_DEFAULTS = [("holes", "auto")]
+HoleShape = Literal["auto", "flat", "smooth"]
 
 
 @dataclass(frozen=True)
@@ -76,7 +77,10 @@ class Recipe:
     )
     surfaces: Surfaces = setting(
         "auto",
-        "Treat each open part as a solid with holes to close, as a sheet to thicken, or as whichever it resembles",
+        "Treat open surfaces as solids with holes to close, as sheets to thicken, or as the whole model suggests",
+    )
+    holes: HoleShape = setting(
+        "auto", "Span holes flat, or smoothly with the curvature around them. Auto keeps only flat cuts flat"
     )
     point_radius: Length = setting(
         Length(0, "vx"),
@@ -176,6 +180,11 @@ class Recipe:
             "steps": steps,
             "output": {"type": self.output.name, **to_json(self.output)},
         }
+
+
+def essentials(recipe: dict[str, Any]) -> dict[str, Any]:
+    """Give a recipe's JSON for a fingerprint. Stored ones still match it, as later settings count only when used."""
+    return {key: value for key, value in recipe.items() if (key, value) not in _LATER_DEFAULTS}
 
 
 def _decode(content: str | bytes) -> object:

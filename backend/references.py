@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Literal, Self
 
 from .errors import VoxelsmithError
 from .lengths import Triple
@@ -10,6 +10,8 @@ from .settings import canonical, from_json, setting, to_json, typed
 from .shapes import SHAPES, Shape
 
 LOWEST = "lowest"
+Surfaces = Literal["auto", "solid", "sheet"]
+OwnSurfaces = Literal["recipe", Surfaces]
 
 
 @dataclass(frozen=True)
@@ -19,9 +21,11 @@ class Named:
     name: str = setting("", "Give the name of an object or a collection, or the path of a file")
     grid: str = setting("", "Read this grid of a volume, in place of its level set or density")
     threshold: float | None = setting(None, "Make a fog solid above this value, in place of a tenth of its densest")
+    surfaces: OwnSurfaces = setting("recipe", "Read the open surfaces of this one in a way of its own")
 
     def to_json(self) -> str | dict[str, Any]:
-        return self.name if self == Named(self.name) else to_json(self)
+        settings = {key: value for key, value in to_json(self).items() if (key, value) != ("surfaces", "recipe")}
+        return self.name if self == Named(self.name) else settings
 
 
 def parse_shape(given: object) -> Shape:

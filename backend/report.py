@@ -24,6 +24,9 @@ class Repairs:
     pockets_filled: int = 0
     islands_removed: int = 0
     thin_parts_thickened: bool = False
+    gaps_bridged: bool = False  # Solid was found between parts that do not close by themselves.
+    chose_solid: bool = False  # Where the mesh could also be meant as sheets.
+    chose_sheets: bool = False  # Where it could also be meant as a solid.
 
     def __add__(self, other: "Repairs") -> "Repairs":
         totals: list[Any] = [type(a)(a + b) for a, b in zip(astuple(self), astuple(other), strict=True)]
@@ -41,7 +44,17 @@ class Repairs:
             ("removed", self.islands_removed, "island", "islands", ""),
         )
         phrases = [f"{verb} {count_of(count, one, many)}{rest}" for verb, count, one, many, rest in counted if count]
-        return phrases + ["thickened thin parts"] * self.thin_parts_thickened
+        return (
+            phrases
+            + ["bridged gaps between parts"] * self.gaps_bridged
+            + ["thickened thin parts"] * self.thin_parts_thickened
+        )
+
+    def choices(self) -> list[str]:
+        """Say what was chosen where the mesh could be meant otherwise, and what changes that."""
+        solid = "Wide openings were closed. To keep them open, set Surfaces to Sheet"
+        sheets = "Open surfaces were kept as thin sheets. To close them, set Surfaces to Solid"
+        return [solid] * self.chose_solid + [sheets] * self.chose_sheets
 
 
 @dataclass(frozen=True)
@@ -69,11 +82,12 @@ class Report:
         return asdict(self) | {"warnings": list(self.warnings), "lines": self.lines()}
 
     def lines(self) -> list[str]:
-        """Give the result, the repairs and the device, a sentence each."""
+        """Give the result, the repairs, the device and any choices, a line each."""
         return [
             f"{self.size}, volume {self.volume:.4g}, voxel size {self.voxel_size:.4g}",
             ", ".join(self.repairs.phrases()).capitalize() or "No repairs were needed",
             f"{self.seconds:.2f} s on {self.device}" + (f" ({self.device_note})" if self.device_note else ""),
+            *self.repairs.choices(),
         ]
 
 

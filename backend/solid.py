@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import get_args
 
 import numpy as np
 import warp as wp
@@ -12,10 +11,10 @@ from ..kernels.band import Band
 from ..kernels.binning import Triangles, make_triangles
 from ..kernels.cells import uniform_cells
 from ..kernels.distance import index_triangles, measure
-from ..kernels.grid import combined_signs, make_grid, signs_at, sort_cells
+from ..kernels.grid import DIFFERENCE, Grid, combined_signs, make_grid, signs_at, sort_cells
 from ..kernels.mesh.measures import lattice_extent
-from ..kernels.mesher import euler_number
 from ..kernels.raster import rasterize
+from ..kernels.regions.refine import filled_surface
 from ..kernels.specks import remove_specks
 from ..kernels.surface import Surface, carry_over
 from ..kernels.tangents import Tangents, triangle_tangents
@@ -23,37 +22,38 @@ from ..kernels.thin import find_middles
 from ..kernels.thin.sheath import RADIUS, add_sheath, sheath_surface
 from ..kernels.walls import remove_walls
 from ..kernels.zones import make_zone
-from .arguments import as_choice
 from .body import Body
-from .costs import THIN_BYTES
+from .costs import BAND_BYTES, THIN_BYTES
 from .errors import EmptyError
 from .lattice import Lattice
 from .limits import Estimate, require_fit
 from .mesh import SourceMesh
 from .origins import Origin
-from .recipe import Surfaces
-from .repair import RepairedMesh, repair
+from .repair import Reading, RepairedMesh, repair
 from .report import Repairs, stage
 from .tools.islands import fill_cavities
 
-_WIDEST_CRACK = 0.002  # Of the longest side; a crack under a voxel wide is bridged in any case.
-_SPARSE = 10  # A longest side this many times the root of the area is a gap between parts, not a part's size.
+_WIDEST_CRACK = 0.002  # Of the longest side.
+_SPARSE = 3  # A longest side this many times the root of the area is a gap between parts, not a part's size.
 
 
 @dataclass(frozen=True, eq=False)
 class Solid(Body):
     """The union of what `triangles` enclose and a sheath around `middles`."""
 
-    is_exact = True
     source: tuple[np.ndarray, np.ndarray]  # The repaired mesh, in scene units.
-    surfaces: str
+    reading: Reading
     triangles: Triangles
     sampled: Surface  # The triangles exactly as the lattice meets them.
     surface: Surface  # What gets meshed: without specks, and with thin parts thickened.
-    walls: wp.array
+    walls: wp.array | None  # None where there are fillings, whose surface the triangles do not give.
     middles: Triangles | None
     sheath: Surface | None
     origin: Origin | None
+
+    @property
+    def is_exact(self) -> bool:  # type: ignore[override]
+        return self.walls is not None
 
     @property
     def own_bytes(self) -> int:
@@ -77,10 +77,12 @@ class Solid(Body):
 
     def steady_band(self, width: float) -> Band:
         # Distances near inner walls are corrected leaf by leaf.
-        return super().band(width) if read_back(self.walls).any() else self.band(width)
+        return super().band(width) if self.walls is None or read_back(self.walls).any() else self.band(width)
 
     def band(self, width: float) -> Band:
         """Give exact distances, `width` voxels each way."""
+        if self.walls is None:
+            return super().band(width)
         with stage("distances", self.walls.device):
             nearby = index_triangles(self.triangles, width)
             middles = index_triangles(self.middles, width + RADIUS) if self.middles else None
@@ -99,65 +101,92 @@ def estimate_of(mesh: SourceMesh, positions: np.ndarray, lattice: Lattice, bytes
 
 
 def repaired_for(
-    mesh: SourceMesh, positions: np.ndarray, estimate: Estimate, surfaces: str
+    mesh: SourceMesh, positions: np.ndarray, estimate: Estimate, reading: Reading
 ) -> tuple[RepairedMesh, Estimate]:
-    """Repair a mesh, and add what its caps and sheets need to the estimate."""
+    """Repair a mesh, and add what its caps, sheets and fillings need to the estimate."""
     size = min(mesh.longest_side / estimate.voxel_size, _SPARSE * estimate.faces**0.5)
-    repaired = repair(positions, mesh.faces, surfaces, max(1, _WIDEST_CRACK * size))
+    repaired = repair(positions, mesh.faces, reading, _WIDEST_CRACK * size)
     if len(repaired.faces) == 0:
         raise EmptyError("The mesh has no faces with any area")
     if repaired.caps[0] == len(repaired.faces):
         return repaired, estimate
-    caps, sheets = (lattice_extent(positions, faces)[0] for faces in np.split(repaired.faces, repaired.caps)[1:])
-    return repaired, replace(
-        estimate, faces=estimate.faces + caps + sheets * (1 + 2 * THIN_BYTES / estimate.bytes_per_face)
-    )
+    caps, sheets = (lattice_extent(repaired.positions, each)[0] for each in np.split(repaired.faces, repaired.caps)[1:])
+    extra_bytes = 2 * THIN_BYTES * sheets + 2 * BAND_BYTES * estimate.faces * bool(repaired.fillings)
+    return repaired, replace(estimate, faces=estimate.faces + caps + sheets + extra_bytes / estimate.bytes_per_face)
 
 
 def make_solid(
     mesh: SourceMesh,
     lattice: Lattice,
-    surfaces: str,
+    reading: Reading,
     bytes_per_face: float,
     device: wp.Device,
     origin: Origin | None = None,
 ) -> tuple[Body, Repairs]:
     """Repair and sample a mesh, unless a job that takes `bytes_per_face` for its result would not fit."""
-    as_choice(surfaces, "surfaces", get_args(Surfaces))
     with stage("repair"):
         positions = lattice.to_voxels(mesh.vertices)
         require_fit(estimate := estimate_of(mesh, positions, lattice, bytes_per_face), device)
-        repaired, whole = repaired_for(mesh, positions, estimate, surfaces)
+        repaired, whole = repaired_for(mesh, positions, estimate, reading)
         if whole is not estimate:
             require_fit(whole, device)
-        first_cap, first_sheet = repaired.caps
 
     with stage("signs and crossings", device):
-        triangles = make_triangles(positions, repaired.faces, device)
-        closed = triangles.with_faces(triangles.faces[:first_sheet] if first_sheet else wp.empty(0, wp.vec3i, device))
-        sampled, walls = rasterize(closed, first_cap, repaired.repairs.cavities_kept > 0)
+        triangles = make_triangles(repaired.positions, repaired.faces, device)
+        sampled, walls, cavities = sample(repaired, triangles)
     with stage("thin parts", device):
-        uniform = uniform_cells(sampled[0])
-        middles = find_middles(triangles, repaired.caps, sampled[0], uniform[0]) if first_sheet else triangles
-        sheath = sheath_surface(middles) if middles else None
-        beads = make_zone(upload(np.floor(repaired.beads), wp.vec3i, device), 1, 2) if len(repaired.beads) else None
-        if not sheath:
-            surface = carry_over(remove_specks(sampled[0], spared=beads, uniform=uniform), sampled)
-        elif first_sheet:
-            signs = combined_signs(remove_specks(sampled[0], bubbles=False, spared=beads, uniform=uniform), sheath[0])
-            surface = carry_over(
-                remove_specks(signs, crumbs=False, spared=beads if repaired.repairs.cavities_kept else None),
-                sampled,
-                sheath,
-            )
-        else:
-            surface = carry_over(remove_specks(sheath[0], crumbs=False), sheath)
+        surface, middles, sheath = _with_thin_parts(sampled, triangles, repaired)
     repairs = mesh.repairs + repaired.repairs + Repairs(thin_parts_thickened=bool(middles))
-    source = mesh.vertices.copy(), repaired.faces
-    solid = Solid(source, surfaces, closed, sampled, surface, walls, middles, sheath, origin)
-    has_sheets = first_sheet < len(repaired.faces) and surfaces != "sheet"
-    if has_sheets and not repairs.cavities_kept and euler_number(surface) != 2:
-        with stage("thin parts", device):  # Air that sheets shut in, such as under a lid, was never meant as a cavity.
-            filled, pockets = fill_cavities(solid)
+    added = repaired.positions[len(positions) :] * lattice.voxel_size + lattice.zero
+    is_closed = not (middles or repaired.fillings)  # Any sheets are then scraps that lie in the solid.
+    faces = repaired.faces[: repaired.caps[1]] if is_closed else repaired.faces
+    source = np.concatenate([mesh.vertices, added]) if len(added) else mesh.vertices.copy(), faces
+    bounding = triangles if repaired.fillings else _closed(repaired, triangles)
+    solid = Solid(source, reading, bounding, sampled, surface, walls, middles, sheath, origin)
+    if repaired.may_trap_air:
+        with stage("thin parts", device):
+            filled, pockets = fill_cavities(solid, spared=cavities)
         return filled, repairs + Repairs(pockets_filled=pockets)
     return solid, repairs
+
+
+def _closed(repaired: RepairedMesh, triangles: Triangles) -> Triangles:
+    count = repaired.caps[1]
+    return triangles.with_faces(triangles.faces[:count] if count else wp.empty(0, wp.vec3i, triangles.faces.device))
+
+
+def sample(repaired: RepairedMesh, triangles: Triangles) -> "tuple[Surface, wp.array | None, Grid | None]":
+    """Give the surface of a mesh's closed parts and fillings, its `walls` as a `Solid` has them, and its cavities.
+
+    The cavities are found only where other air may have to be told from them.
+    """
+    device, cavities = triangles.faces.device, None
+    sampled, walls = rasterize(_closed(repaired, triangles), repaired.caps[0], repaired.repairs.cavities_kept > 0)
+    if repaired.may_trap_air and len(repaired.cavities):
+        cavities = rasterize(triangles.with_faces(upload(repaired.cavities, wp.vec3i, device)), 0, False)[0][0]
+    if not repaired.fillings:
+        return sampled, walls, cavities
+    with stage("fillings", device):
+        fillings = [filled_surface(each, repaired.positions, device) for each in repaired.fillings]
+        signs = [combined_signs(grid, cavities, operation=DIFFERENCE) if cavities else grid for grid, _ in fillings]
+        return carry_over(combined_signs(sampled[0], *signs), sampled, *fillings), None, cavities
+
+
+def _with_thin_parts(
+    sampled: Surface, triangles: Triangles, repaired: RepairedMesh
+) -> tuple[Surface, Triangles | None, Surface | None]:
+    """Give the surface without specks and with thin parts thickened, their middle sheets, and the sheath of those."""
+    grid, uniform = sampled[0], uniform_cells(sampled[0])
+    if not (repaired.caps[1] or repaired.fillings):
+        sheath = sheath_surface(triangles)
+        return carry_over(remove_specks(sheath[0], crumbs=False), sheath), triangles, sheath
+    middles = find_middles(triangles, repaired.caps, grid, uniform[0])
+    beads = None
+    if len(repaired.beads):
+        beads = make_zone(upload(np.floor(repaired.beads), wp.vec3i, grid.masks.device), 1, 2)
+    if not middles:
+        return carry_over(remove_specks(grid, spared=beads, uniform=uniform), sampled), None, None
+    sheath = sheath_surface(middles)
+    signs = combined_signs(remove_specks(grid, bubbles=False, spared=beads, uniform=uniform), sheath[0])
+    signs = remove_specks(signs, crumbs=False, spared=beads if repaired.repairs.cavities_kept else None)
+    return carry_over(signs, sampled, sheath), middles, sheath

@@ -6,9 +6,11 @@ import numpy as np
 import warp as wp
 
 from ..kernels.mesh.connectivity import CROWDED, OPEN, match_sides
+from .context import readings_of
 from .inputs import Job
 from .layout import Layout
 from .limits import TooLargeError, require_fit
+from .report import Repairs
 from .solid import estimate_of, repaired_for
 
 
@@ -22,16 +24,22 @@ def survey(job: Job, device: wp.Device) -> dict[str, Any]:
     }
     if not (mesh := layout.mesh):
         return found
-    positions = layout.lattice.to_voxels(mesh.vertices)
     mates = match_sides(mesh.faces)
-    estimate = estimate_of(mesh, positions, layout.lattice, layout.bytes_per_face)
-    repaired, whole = repaired_for(mesh, positions, estimate, job.recipe.surfaces)
     found |= {"vertices": len(mesh.vertices), "triangles": len(mesh.faces), "open_edges": int((mates == OPEN).sum())}
-    found |= {"crowded_sides": int((mates == CROWDED).sum()), "sheet_triangles": len(repaired.faces) - repaired.caps[1]}
-    found |= {"repairs": (mesh.repairs + repaired.repairs).phrases()}
-    found |= {"estimated_faces": int(float(f"{estimate.faces:.2g}")), "estimated_megabytes": round(whole.bytes / 1e6)}
+    sheets, faces, repairs, wholes = 0, 0.0, Repairs(), []
+    for reading, each in readings_of(layout.source, mesh, job.recipe, device).items():
+        positions = layout.lattice.to_voxels(each.vertices)
+        estimate = estimate_of(each, positions, layout.lattice, layout.bytes_per_face)
+        repaired, whole = repaired_for(each, positions, estimate, reading)
+        sheets += len(repaired.faces) - repaired.caps[1]
+        faces += estimate.faces
+        repairs += each.repairs + repaired.repairs
+        wholes.append(whole)
+    megabytes = round(sum(each.bytes for each in wholes) / 1e6)
+    found |= {"crowded_sides": int((mates == CROWDED).sum()), "sheet_triangles": sheets, "repairs": repairs.phrases()}
+    found |= {"estimated_faces": int(float(f"{faces:.2g}")), "estimated_megabytes": megabytes}
     try:
-        require_fit(whole, device)
+        require_fit(max(wholes, key=lambda each: each.bytes), device)
     except TooLargeError as error:
         return found | {"fits": False, "refusal": str(error)}
     return found | {"fits": True}

@@ -18,7 +18,7 @@ from typing import Any
 from ..backend.errors import UsageError, unknown
 from ..backend.files import numbered
 from ..backend.formats import SUFFIXES, VOLUME_SUFFIXES
-from ..backend.recipe import Recipe, VolumeOutput
+from ..backend.recipe import Recipe, VolumeOutput, essentials
 
 Row = dict[str, Any]  # The outcome of a task, and its line in the report.
 
@@ -40,6 +40,7 @@ class Task:
     @property
     def key(self) -> str:
         settings = asdict(self) | {"input": "", "output": Path(self.output).suffix, "version": version()}
+        settings["recipe"] = essentials(self.recipe)
         del settings["folder"], settings["ours"]
         return hashlib.sha256(json.dumps(settings).encode()).hexdigest()[:32]
 

@@ -154,6 +154,12 @@ def _add_signs_kernel(first: int, grid: Grid, operation: int, cells: wp.array[wp
 
 
 @wp.kernel
+def _read_signs_kernel(first: int, grid: Grid, samples: wp.array[wp.vec3i], is_inside: wp.array[bool]):
+    item = first + wp.tid()
+    is_inside[item] = sign_at(grid, samples[item]) != 0
+
+
+@wp.kernel
 def _key_cells_kernel(first: int, cells: wp.array[wp.vec3i], keys: wp.array[wp.int64]):
     item = first + wp.tid()
     keys[item] = key_of(cells[item])
@@ -220,6 +226,13 @@ def signs_at(cells: wp.array, *grids: Grid, operation: int = UNION) -> wp.array:
     for place, grid in enumerate(grids):
         launch(_add_signs_kernel, len(cells), grid, operation if place else UNION, cells, masks, cost=40)
     return masks
+
+
+def signs_of(grid: Grid, samples: wp.array) -> wp.array:
+    """Tell which of any `samples` are inside."""
+    is_inside = empty(len(samples), wp.bool, samples.device)
+    launch(_read_signs_kernel, len(samples), grid, samples, is_inside, cost=30)
+    return is_inside
 
 
 def combined_signs(*grids: Grid, operation: int = UNION) -> Grid:

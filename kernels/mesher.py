@@ -186,11 +186,6 @@ def _number_vertices(surface: Surface, cases: wp.array) -> tuple[wp.array, int]:
     return starts, scan(starts)
 
 
-def euler_number(surface: Surface) -> int:
-    """Give vertices less edges plus faces, without meshing. It is 2 for one shell without handles."""
-    return _number_vertices(surface, _cell_table(str(surface[0].masks.device), True)[0])[1] - len(surface[1].shares)
-
-
 def build_vertices(
     surface: Surface, scale: float, is_manifold: bool = True, *, anchored: bool = False
 ) -> list[wp.array]:

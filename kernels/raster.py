@@ -1,17 +1,18 @@
 """From closed triangles to a `Surface`, by intersecting them with the lattice lines of all three axes.
 
 A sample is inside where the winding number is not zero, or where it lies exactly on a triangle, which
-keeps shapes with faces on lattice planes symmetric. Edge functions are exact integers, and a line through
-a shared edge or vertex counts for exactly one of the triangles there, so no ray leaks.
+keeps shapes with faces on lattice planes symmetric. A line through a shared edge or vertex counts for exactly one
+of the triangles there, so no ray leaks.
 """
 
 import warp as wp
 
 from .arrays import empty, full
-from .binning import FRACTION_BITS, UNIT, Triangles, bin_range, bin_triangles, face_points, turn
-from .bits import FIRST_Z, NONE, ONE, bit, bit_of, lowest_bit, unsigned
+from .binning import UNIT, Bins, Triangles, bin_range, bin_triangles, face_points, turn
+from .bits import NONE, ONE, bit, bit_of, lowest_bit, unsigned
 from .grid import Grid, make_grid, new_masks
 from .launch import EXACT_OPTIONS, launch, launch_slabs, owned_slabs
+from .scanlines import ON_SURFACE, depth_at, grazes_side, lines_hit, owns_line, sample_on, shadow_of, weights_at
 from .surface import Crossings, Surface, crossing_index, edge_slot, find_crossings
 
 wp.set_module_options(EXACT_OPTIONS | {"max_unroll": 3})
@@ -21,105 +22,7 @@ WALL_INSIDE = 1
 WALL_OUTSIDE = 2
 
 _Lines, _Changes = wp.types.vector(64, wp.int32), wp.types.vector(512, wp.int16)
-_ON_SURFACE = 1e-6
-_ZERO = wp.constant(wp.int64(0))
 _TOUCHING_GAP = 0.02
-
-
-@wp.struct
-class _Shadow:
-    """A triangle seen along an axis. The weights of its corners are linear in the line's (u, v)."""
-
-    facing: int  # +1 where its normal points along the axis, -1 against it, 0 edge-on or out of range.
-    low: wp.vec2i
-    high: wp.vec2i
-    weights: wp.vec3l  # At line (0, 0) of the leaf.
-    per_u: wp.vec3l
-    per_v: wp.vec3l
-    depths: wp.vec3d  # The first corner's depth, then the depth per unit of the other two weights.
-
-
-@wp.func
-def _offset(p: wp.vec3i, origin: wp.vec3i):
-    return wp.vec3l(p) - wp.vec3l(origin) * wp.int64(UNIT)
-
-
-@wp.func
-def _shadow(a: wp.vec3i, b: wp.vec3i, c: wp.vec3i, origin: wp.vec3i, low: wp.vec3i, high: wp.vec3i):
-    """Set up a triangle for the lines from `low` to `high` of a leaf; all arguments are already turned."""
-    shadow = _Shadow()
-    least, most = wp.min(a, wp.min(b, c)), wp.max(a, wp.max(b, c))
-    for i in range(2):
-        shadow.low[i] = wp.max(((least[i] + UNIT - 1) >> FRACTION_BITS) - origin[i], low[i])
-        shadow.high[i] = wp.min((most[i] >> FRACTION_BITS) - origin[i], high[i])
-    if shadow.low[0] > shadow.high[0] or shadow.low[1] > shadow.high[1]:
-        return shadow
-    p, q, r = _offset(a, origin), _offset(b, origin), _offset(c, origin)
-    weights = wp.vec3l(q[0] * r[1] - q[1] * r[0], r[0] * p[1] - r[1] * p[0], p[0] * q[1] - p[1] * q[0])
-    area = weights[0] + weights[1] + weights[2]
-    if area == _ZERO:
-        return shadow
-    shadow.facing = wp.where(area > _ZERO, 1, -1)
-    sign, step = wp.int64(shadow.facing), wp.int64(shadow.facing * UNIT)
-    shadow.weights = weights * sign
-    shadow.per_u = wp.vec3l(q[1] - r[1], r[1] - p[1], p[1] - q[1]) * step
-    shadow.per_v = wp.vec3l(r[0] - q[0], p[0] - r[0], q[0] - p[0]) * step
-    # Nothing here depends on the leaf, so every leaf finds the same depth and exactly one owns it.
-    scale = wp.float64(1.0) / (wp.float64(area * sign) * wp.float64(UNIT))
-    rise = wp.vec2d(wp.float64(q[2] - p[2]), wp.float64(r[2] - p[2])) * scale
-    shadow.depths = wp.vec3d(wp.float64(a[2]) / wp.float64(UNIT), rise[0], rise[1])
-    return shadow
-
-
-@wp.func
-def _lines_hit(shadow: _Shadow):
-    """Give bit `u * 8 + v` for each line with no negative weight. Branch-free, as hits are erratic."""
-    hit, u = wp.uint64(NONE), shadow.low[0] + 0
-    while u <= shadow.high[0]:
-        weights, row = shadow.weights + shadow.per_u * wp.int64(u), int(0)
-        for v in range(8):
-            row = row | (int((weights[0] | weights[1] | weights[2]) >= _ZERO) << v)
-            weights += shadow.per_v
-        hit = hit | (wp.uint64(row) << wp.uint64(u * 8))
-        u += 1
-    return hit & (FIRST_Z * wp.uint64((255 << shadow.low[1]) & (255 >> (7 - shadow.high[1]))))
-
-
-@wp.func
-def _weights(shadow: _Shadow, line: int):
-    return shadow.weights + shadow.per_u * wp.int64(line >> 3) + shadow.per_v * wp.int64(line & 7)
-
-
-@wp.func
-def _depth(shadow: _Shadow, weights: wp.vec3l, origin: int):
-    """Give the edge of the line that is crossed, counted from `origin`, and how far along it."""
-    depth = shadow.depths[0] + (wp.float64(weights[1]) * shadow.depths[1] + wp.float64(weights[2]) * shadow.depths[2])
-    step = wp.floor(depth)
-    return int(step) - origin, float(depth - step)
-
-
-@wp.func
-def _owns_line(shadow: _Shadow, weights: wp.vec3l):
-    """Break ties as if the line were moved a little along u, and far less along v."""
-    owns = True
-    for i in range(3):
-        grows = shadow.per_u[i] > _ZERO or (shadow.per_u[i] == _ZERO and shadow.per_v[i] > _ZERO)
-        owns = owns and (weights[i] > _ZERO or grows)
-    return owns
-
-
-@wp.func
-def _grazes(shadow: _Shadow, weights: wp.vec3l):
-    """Tell whether the line meets a side that lies in a lattice plane, and so may run along another face."""
-    grazes = False
-    for i in range(3):
-        grazes = grazes or (weights[i] == _ZERO and (shadow.per_u[i] == _ZERO or shadow.per_v[i] == _ZERO))
-    return grazes
-
-
-@wp.func
-def _sample_of(line: int, depth: int, axis: int):
-    return turn(wp.vec3i(line >> 3, line & 7, depth), (4 - axis) % 3)
 
 
 @wp.kernel
@@ -157,21 +60,21 @@ def _sign_columns_kernel(
             ) * (wp.int64(c[0]) - wp.int64(a[0]))
             axis = wp.where(upright, wp.where(a[1] == b[1] and a[1] == c[1], 1, 0), 2)
             base, near, far = turn(origin, axis), turn(low, axis), turn(high, axis)
-            shadow = _shadow(turn(a, axis), turn(b, axis), turn(c, axis), base, near, far)
+            shadow = shadow_of(turn(a, axis), turn(b, axis), turn(c, axis), base, near, far)
             if shadow.facing == 0:
                 continue
-            hit = _lines_hit(shadow)
+            hit = lines_hit(shadow)
             while hit != NONE:
                 line = lowest_bit(hit) & 63
                 hit = hit & (hit - ONE)
-                weights = _weights(shadow, line)
-                z, along = _depth(shadow, weights, base[2])
-                if wp.abs(along - 0.5) > 0.5 - _ON_SURFACE and face < first_cap:
+                weights = weights_at(shadow, line)
+                z, along = depth_at(shadow, weights, base[2])
+                if wp.abs(along - 0.5) > 0.5 - ON_SURFACE and face < first_cap:
                     nearest = z + int(along > 0.5)
                     if nearest >= near[2] and nearest <= far[2]:
-                        sample = _sample_of(line, nearest, axis)
+                        sample = sample_on(line, nearest, axis)
                         masks[leaf, sample[0]] = masks[leaf, sample[0]] | bit(sample[1] * 8 + sample[2])
-                if axis == 2 and z >= 0 and z < 8 and _owns_line(shadow, weights):
+                if axis == 2 and z >= 0 and z < 8 and owns_line(shadow, weights):
                     changes[(line * 8 + z) & 511] -= wp.int16(shadow.facing)
 
         for x in range(x_start, x_stop):
@@ -211,18 +114,18 @@ def _cross_edges(
 ):
     """Record a triangle's crossings along one axis."""
     base, near, far = turn(grid.cells[leaf] * 8, axis), turn(low, axis), turn(high, axis)
-    shadow = _shadow(turn(a, axis), turn(b, axis), turn(c, axis), base, near, far)
+    shadow = shadow_of(turn(a, axis), turn(b, axis), turn(c, axis), base, near, far)
     if shadow.facing == 0:
         return
-    hit = _lines_hit(shadow)
+    hit = lines_hit(shadow)
     while hit != NONE:
         line = lowest_bit(hit) & 63
         hit = hit & (hit - ONE)
-        weights = _weights(shadow, line)
-        step, along = _depth(shadow, weights, base[2])
+        weights = weights_at(shadow, line)
+        step, along = depth_at(shadow, weights, base[2])
         if step < near[2] or step > far[2]:
             continue
-        sample = _sample_of(line, step & 7, axis)
+        sample = sample_on(line, step & 7, axis)
         place, slot = sample[1] * 8 + sample[2], edge_slot(leaf, sample[0], axis)
         starts_inside = bit_of(grid.masks[leaf, sample[0]], place) != 0
         if bit_of(crossings.edges[slot], place) != 0:
@@ -232,7 +135,7 @@ def _cross_edges(
         elif is_cap:
             side = wp.where(starts_inside, WALL_INSIDE, WALL_OUTSIDE)
             flags[leaf, sample[0]] = flags[leaf, sample[0]] | wp.uint8(side)
-        elif starts_inside and _owns_line(shadow, weights) and not _grazes(shadow, weights):
+        elif starts_inside and owns_line(shadow, weights) and not grazes_side(shadow, weights):
             tally = wp.vec3i(int(shadow.facing > 0), int(shadow.facing < 0), int(along * float(UNIT)) * shadow.facing)
             buried[leaf, sample[0]] = buried[leaf, sample[0]] + tally
 
@@ -285,7 +188,6 @@ def rasterize(triangles: Triangles, first_cap: int, has_cavities: bool) -> tuple
     bins = bin_triangles(triangles)
     count = len(bins.cells)
     mesh = triangles.points, triangles.faces, first_cap
-    cost = 600 + 60 * len(bins.members) / max(count, 1)
     masks, flags = new_masks(count, device), full((count, 8), 0, wp.uint8, device)
     launch_slabs(
         _sign_columns_kernel,
@@ -297,11 +199,30 @@ def rasterize(triangles: Triangles, first_cap: int, has_cavities: bool) -> tuple
         bins.members,
         masks,
         flags,
-        cost=cost,
+        cost=scan_cost(bins),
     )
     grid = make_grid(bins.cells, masks)
     surface = grid, find_crossings(grid)
-    buried, walls = full((count, 8), 0, wp.vec3i, device), empty(count, wp.int32, device)
-    launch_slabs(_cross_edges_kernel, count, *mesh, bins.starts, bins.members, *surface, flags, buried, cost=2 * cost)
-    launch(_flag_leaves_kernel, count, flags, buried, walls)
+    walls = empty(count, wp.int32, device)
+    launch(_flag_leaves_kernel, count, flags, _cross_all_edges(triangles, first_cap, bins, surface, flags), walls)
     return surface, walls
+
+
+def place_on_triangles(surface: Surface, triangles: Triangles, bins: Bins) -> None:
+    """Move each crossing, in place, out to the last triangle that its edge meets. `bins` has one for each leaf."""
+    flags = full((surface[0].count, 8), 0, wp.uint8, bins.cells.device)
+    _cross_all_edges(triangles, len(triangles.faces), bins, surface, flags)
+
+
+def _cross_all_edges(triangles: Triangles, first_cap: int, bins: Bins, surface: Surface, flags: wp.array) -> wp.array:
+    """Returns for each slab the tally of the crossings that are buried in the solid."""
+    count, mesh = len(bins.cells), (triangles.points, triangles.faces, first_cap)
+    buried = full((count, 8), 0, wp.vec3i, flags.device)
+    cost = 2 * scan_cost(bins)
+    launch_slabs(_cross_edges_kernel, count, *mesh, bins.starts, bins.members, *surface, flags, buried, cost=cost)
+    return buried
+
+
+def scan_cost(bins: Bins) -> float:
+    """Give the rough nanoseconds that a leaf's lines along one axis take."""
+    return 600 + 60 * len(bins.members) / max(len(bins.cells), 1)

@@ -72,6 +72,13 @@ def plane(cells=1, height=lambda x, y: 0 * x):
     return patch(np.stack([x, y, height(x, y)], axis=2))
 
 
+def panels(reach, cells=1):
+    """Give a box's six sides as parts of their own, each of which runs `reach` from its middle."""
+    vertices, faces = plane(cells)
+    top = vertices * reach + (0, 0, 1), faces
+    return joined(*((np.roll(v, n, axis=1), f) for n in range(3) for v, f in (top, (-top[0], faces[:, ::-1]))))
+
+
 def joined(*meshes):
     starts = np.cumsum([0, *(len(vertices) for vertices, _ in meshes[:-1])])
     faces = [mesh[1] + start for mesh, start in zip(meshes, starts, strict=True)]

@@ -10,13 +10,13 @@ from ...kernels.ingest import trimmed
 from ...kernels.occupancy.morphology import MOST_STEPS, spread
 from ...kernels.occupancy.resample import resample
 from ...kernels.occupancy.voxelize import voxelize
-from ...kernels.raster import rasterize
 from ...kernels.surface import find_crossings, restore
 from ..body import Body
 from ..lattice import padded
 from ..limits import TooLargeError, require_bytes
-from ..repair import repair
+from ..repair import Reading, repair
 from ..search import leaves_within
+from ..solid import sample
 from ..tools.islands import Pieces
 
 LEAF_BYTES = 1000  # While a grid is built. It keeps a fifth of that.
@@ -75,13 +75,10 @@ def from_mesh(positions: np.ndarray, faces: np.ndarray, is_solid: bool, device: 
     surface = voxelize(upload(positions, wp.vec3d, device), make_triangles(positions, faces, device))
     if not is_solid:
         return surface
-    centred = positions - 0.5
-    repaired = repair(centred, faces, "auto", 1)
-    first_cap, first_sheet = repaired.caps
-    has_cavities = repaired.repairs.cavities_kept > 0
-    if first_sheet:
-        closed = make_triangles(centred, repaired.faces[:first_sheet], device)
-        surface = combine(UNION, surface, rasterize(closed, first_cap, has_cavities)[0][0])
+    repaired = repair(positions - 0.5, faces, Reading(), 0)
+    if repaired.caps[1] or repaired.fillings:
+        inside = sample(repaired, make_triangles(repaired.positions, repaired.faces, device))[0][0]
+        surface = combine(UNION, surface, inside)
     return fill_cavities(surface, _LARGEST_POCKET)
 
 

@@ -2,15 +2,14 @@
 
 import numpy as np
 
-from ...kernels.mesh.connectivity import OPEN, join, match_edges, side_ends
+from ...kernels.mesh.connectivity import OPEN, match_edges, side_ends
 from ...kernels.mesh.corners import collapsed_faces, renumbered, used_vertices
-from ...kernels.mesh.proximity import cluster, facing_partners, nearest_edges
+from ...kernels.mesh.proximity import cluster, nearest_edges
 
 EXACT = 1e-4  # In voxels, as all lengths here.
 _HARMLESS = 0.125  # Moving a rim this little never shows.
 _SHARE_OF_EDGE = 0.3  # Any farther, and a vertex could merge with the wrong corner.
 _STITCH_SHARE = 0.1
-_WIDE_ROUNDS = 5
 _SAMPLE = 10_000
 
 
@@ -29,21 +28,20 @@ def bridge_cracks(
     ends = np.roll(faces, -1, axis=1).ravel().take(sides) if len(sides) > len(faces) else side_ends(faces, sides)
     merged = np.arange(len(positions), dtype=np.int32)
 
-    def merge(vertices: np.ndarray, leaders: np.ndarray) -> bool:
-        nonlocal merged, sides, starts, ends
+    def merge(vertices: np.ndarray, leaders: np.ndarray) -> None:
+        nonlocal merged, starts, ends
         if np.array_equal(leaders, vertices):
-            return False
+            return
         moves = np.arange(len(positions), dtype=np.int32)
         moves[vertices] = leaders
         merged = moves.take(merged)
         starts = moves.take(starts)
         ends = moves.take(ends)
         still_open = (match_edges(starts, ends) == OPEN) & (starts != ends)
-        sides = sides[still_open]
         starts = starts[still_open]
         ends = ends[still_open]
-        return True
 
+    widest = max(widest, 2 * _HARMLESS)
     # Closest first, and each round sees only the edges that are still open.
     for radius, by_edge in ((EXACT, False), (2 * _HARMLESS, True), (_HARMLESS, False), (widest, True)):
         vertices = _vertices_of(starts, ends, len(positions))
@@ -54,11 +52,6 @@ def bridge_cracks(
                 else np.full(len(vertices), radius)
             )
             merge(vertices, cluster(positions, vertices, radii, max(3 * radii.max(), 100 * EXACT)))
-    for _ in range(_WIDE_ROUNDS):
-        if len(sides) == 0 or not merge(
-            *_across_wide_cracks(positions, starts, ends, side_ends(faces, sides, 2), widest)
-        ):
-            break
     count = int(np.count_nonzero(merged != np.arange(len(merged))))
     return _merged_faces(faces, merged) if count else faces, _stitch(positions, starts, ends, widest), count
 
@@ -69,24 +62,6 @@ def _may_repeat(positions: np.ndarray, vertices: np.ndarray) -> bool:
         return True
     sample = vertices[len(vertices) // 2 :][:_SAMPLE]
     return not np.array_equal(cluster(positions, sample, np.full(_SAMPLE, EXACT / 100), 100 * EXACT), sample)
-
-
-def _across_wide_cracks(
-    positions: np.ndarray, starts: np.ndarray, ends: np.ndarray, apexes: np.ndarray, widest: float
-) -> tuple[np.ndarray, np.ndarray]:
-    """Where a crack is wider than its edges are long, only direction tells its far side from its own rim."""
-    along = positions[ends] - positions[starts]
-    inward = positions[apexes] - positions[starts]
-    lengths = np.linalg.norm(along, axis=1)
-    vertices = _vertices_of(starts, ends, len(positions))
-    is_short = _SHARE_OF_EDGE * lengths < widest
-    away = (
-        unit(along * ((along * inward).sum(axis=1) / lengths.clip(1e-150) ** 2)[:, None] - inward) * is_short[:, None]
-    )
-    places = np.searchsorted(vertices, np.concatenate([starts, ends]))
-    outward = unit(np.stack([np.bincount(places, np.tile(column, 2)) for column in away.T], axis=1))
-    partners = facing_partners(positions[vertices], outward, min(widest, 8 * float(np.median(lengths)) + EXACT))
-    return vertices, vertices[join(len(vertices), np.arange(len(vertices)), partners)]
 
 
 def _merged_faces(faces: np.ndarray, merged: np.ndarray) -> np.ndarray:

@@ -1,28 +1,31 @@
-"""Cap the holes of each part, and tell parts with holes from parts that are sheets."""
+"""Span each loop of open edges with a cap. Whether a cap is used is decided later."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from ...kernels.mesh.connectivity import side_ends, trace_loops
+from ...kernels.mesh.connectivity import trace_loops
 from ...kernels.mesh.measures import Moments, moments
 from ...kernels.mesh.spanning import LONGEST_LOOP, span_loops
-from .cracks import unit
 from .parts import Parts, directed_sides, number_pairs
 
 
 @dataclass(frozen=True)
 class Holes:
-    """The caps of all loops of open edges, and what is known of each loop."""
+    """The caps of all loops of open edges, and for each loop its part and the sums of its cap."""
 
     caps: np.ndarray
     cap_loops: np.ndarray
     parts: np.ndarray
-    perimeters: np.ndarray
     sums: Moments
-    # A solid's surface heads across its hole (+1), a box's wall meets it squarely (0), a hem flares away (-1).
-    headings: np.ndarray  # The mean along the rim.
-    flares: np.ndarray  # The share of the rim that flares.
+    sides: np.ndarray
+    side_loops: np.ndarray  # -1 for a side that another cancels.
+
+
+_NONE, _NO_VALUES, _NO_POINTS = np.empty(0, np.int32), np.empty(0), np.empty((0, 3))
+NO_HOLES = Holes(
+    _NONE.reshape(0, 3), _NONE, _NONE, Moments(_NO_VALUES, _NO_VALUES, _NO_VALUES, _NO_POINTS, _NO_POINTS), _NONE, _NONE
+)
 
 
 def cap_holes(positions: np.ndarray, faces: np.ndarray, parts: Parts, sides: np.ndarray) -> Holes:
@@ -38,26 +41,15 @@ def cap_holes(positions: np.ndarray, faces: np.ndarray, parts: Parts, sides: np.
     node_parts[nodes] = np.tile(owners, 2)
     rims, lengths = trace_loops(*_cancel_opposites(*nodes.reshape(2, -1)), count)
 
-    vertices = node_vertices[rims]
+    caps, cap_loops = _span(positions, node_vertices[rims], lengths)
     firsts = np.cumsum(lengths) - lengths
-    loops = np.repeat(np.arange(len(lengths)), lengths)
     following = np.arange(len(rims)) + 1
     following[firsts + lengths - 1] = firsts
-    perimeters = np.bincount(loops, np.linalg.norm(positions[vertices[following]] - positions[vertices], axis=1))
-    caps, cap_loops = _span(positions, vertices, lengths)
+    edges = number_pairs(np.append(rims, nodes[: len(sides)]), np.append(rims[following], nodes[len(sides) :]))
+    edge_loops = np.full(len(edges), -1)
+    edge_loops[edges[: len(rims)]] = np.repeat(np.arange(len(lengths)), lengths)
     sums = moments(positions, caps, cap_loops, len(lengths))
-
-    along = positions[ends] - positions[starts]
-    node_loops = np.full(count, -1)
-    node_loops[rims] = loops
-    on_rim = np.flatnonzero(node_loops[nodes[: len(sides)]] >= 0)
-    side_loops = node_loops[nodes[on_rim]]
-    weights = np.linalg.norm(along[on_rim], axis=1)
-    normals = unit(np.cross(along, positions[side_ends(faces, sides, 2)] - positions[starts])[on_rim])
-    headings = (normals * unit(sums.vector_area)[side_loops]).sum(axis=1)
-    weights /= np.bincount(side_loops, weights).clip(1e-300)[side_loops]
-    means = (np.bincount(side_loops, weights * values, len(lengths)) for values in (headings, headings < -0.75))
-    return Holes(caps, cap_loops, node_parts[rims[firsts]], perimeters, sums, *means)
+    return Holes(caps, cap_loops, node_parts[rims[firsts]], sums, sides, edge_loops[edges[len(rims) :]])
 
 
 def _cancel_opposites(starts: np.ndarray, ends: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -94,28 +86,3 @@ def _ranges(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Lay `range(count)` for each count end to end, and give each entry's range and value."""
     owners = np.repeat(np.arange(len(counts)), counts)
     return owners, np.arange(len(owners)) - (np.cumsum(counts) - counts)[owners]
-
-
-def find_sheets(holes: Holes, sums: Moments, volumes: np.ndarray) -> np.ndarray:
-    """Tell for each part whether it is a sheet, given its sums and its volume once capped.
-
-    It is a solid if its holes are small, if it is nearly round, if the rim of the largest does not flare,
-    or if that rim is flat and the part deep for its width, as a cone without its base is.
-    """
-    areas = sums.area
-    order = np.lexsort((-holes.sums.area, holes.parts))
-    largest = order[np.diff(holes.parts[order], prepend=-1) != 0]
-    largest = largest[holes.sums.area[largest] > 0]
-    owners = holes.parts[largest]
-    opening = holes.sums.area[largest]
-    facing = holes.sums.vector_area[largest]
-    is_flat = np.linalg.norm(facing, axis=1) > 0.97 * opening
-    heading, flare = holes.headings[largest], holes.flares[largest]
-    openness = np.bincount(holes.parts, holes.sums.area)[owners] / np.maximum(areas[owners], 1e-300)
-    depth = abs(volumes[owners]) / opening / (2 * opening / holes.perimeters[largest])  # For the opening's width.
-    is_torn = (openness < 0.1) | (heading > 0.3) | ((flare < 0.1) & (is_flat | (openness < 0.7)))
-    is_cut_off = is_flat & (heading > -0.9) & (depth > 0.2)
-    is_sheet = np.zeros(len(areas), bool)
-    is_sheet[owners] = ~(is_cut_off | is_torn)
-    fullness = abs(sums.volume_about(sums.position_sum / areas.clip(1e-300)[:, None])) * 6 * np.pi**0.5
-    return is_sheet & ~((np.linalg.norm(sums.vector_area, axis=1) < 0.2 * areas) & (fullness > 0.6 * areas**1.5))

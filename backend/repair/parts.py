@@ -1,13 +1,14 @@
-"""Group faces into parts that each wind one way, through duplicates and edges with many faces."""
+"""Group faces into parts that each wind one way. An edge with more than two faces joins none of them."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from ...kernels.mesh.connectivity import CROWDED, OPEN, find_patches, join, side_ends
-from ...kernels.mesh.measures import Moments, moments
+from ...kernels.mesh.measures import moments
 
 _ALIKE = 0.5  # The cosine between normals of patches that continue each other through a vertex.
+_SHORTEST_SEAM = 0.5  # In edges, for the root of the faces that it turns. Half a square sheet has a seam of 1.
 
 
 @dataclass(frozen=True)
@@ -17,7 +18,6 @@ class Parts:
     labels: np.ndarray
     signs: np.ndarray
     count: int
-    is_wall: np.ndarray  # For each part: it has the same thing, solid or air, on both sides.
 
 
 def drop_duplicates(faces: np.ndarray, mates: np.ndarray, votes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -44,6 +44,13 @@ def directed_sides(faces: np.ndarray, signs: np.ndarray, sides: np.ndarray) -> t
     return np.where(forward, a, b), np.where(forward, b, a)
 
 
+def turned(faces: np.ndarray, which: np.ndarray) -> np.ndarray:
+    """Turn some faces over, in place."""
+    rows = np.flatnonzero(which)
+    faces[rows, 1], faces[rows, 2] = faces[rows, 2], faces[rows, 1]
+    return faces
+
+
 def number_pairs(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """Number the distinct pairs of non-negative integers in sorted order."""
     return np.unique(first.astype(np.int64) << 32 | second, return_inverse=True)[1]
@@ -52,80 +59,31 @@ def number_pairs(first: np.ndarray, second: np.ndarray) -> np.ndarray:
 def find_parts(positions: np.ndarray, faces: np.ndarray, mates: np.ndarray, votes: np.ndarray) -> Parts:
     """Find the parts. Opens the sides in `mates` across which no winding is consistent."""
     patches, signs = find_patches(positions, faces, mates)
+    if signs.min() < 0 and mates.min() < 0:
+        _part_layers(patches, signs, mates)
     count = int(patches.max()) + 1
-    parts = Parts(patches, signs, count, np.zeros(count, bool))
     if count == 1 or mates.min() >= 0:
-        return parts
-    sums = moments(positions, faces, patches, count, signs, votes)
-    sides = np.flatnonzero(mates == CROWDED)
-    groups, turns, is_wall = _resolve_junctions(
-        positions, faces, parts, sums, sides[sums.area[patches[sides // 3]] > 0]
-    )
-    turns *= np.where(np.bincount(groups, sums.agreement * turns, count) < 0, -1, 1)[groups]
-    parts = Parts(groups[patches], signs * turns.astype(np.int8)[patches], count, is_wall)
+        return Parts(patches, signs, count)
+    turns = np.where(moments(positions, faces, patches, count, signs, votes).agreement < 0, -1, 1).astype(np.int8)
+    parts = Parts(patches, signs * turns.take(patches), count)
     return _join_at_vertices(positions, faces, parts, np.flatnonzero(mates == OPEN))
 
 
-def _resolve_junctions(
-    positions: np.ndarray, faces: np.ndarray, patches: Parts, sums: Moments, sides: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Find the rooms that patches enclose where several meet, and keep the patches between a room and the outside.
-
-    Returns each patch's group, its sign, and whether it is a wall.
-    """
-    count = patches.count
-    starts, ends = directed_sides(faces, patches.signs, sides)
-    owners = patches.labels[sides // 3]
-    forward = np.where(starts < ends, 1, -1)
-    lows, highs = np.minimum(starts, ends), np.maximum(starts, ends)
-    edges = number_pairs(lows, highs)
-    # A patch that passes an edge both ways is whole there, and merely touches the others.
-    passes = number_pairs(edges, owners)
-    ends_here = np.bincount(passes, forward)[passes] != 0
-    meets = ends_here & (np.bincount(edges, ends_here)[edges] > 1)
-    sides, owners, forward, lows, highs, edges = (
-        column[meets] for column in (sides, owners, forward, lows, highs, edges)
-    )
-    if len(sides) == 0:
-        return np.arange(count, dtype=np.int32), np.ones(count, int), patches.is_wall
-
-    angles = _angles_about(positions[highs] - positions[lows], positions[side_ends(faces, sides, 2)] - positions[lows])
-    # Coincident patches must come in the same order at every edge, as if each were lifted along its normal.
-    order = np.lexsort(((angles + 1e-7 * forward * (owners + 1) / count) % (2 * np.pi), edges))
-    edges, owners, forward = edges[order], owners[order], forward[order]
-    following = np.where(np.diff(edges, append=-1) != 0, np.searchsorted(edges, edges), np.arange(len(edges)) + 1)
-    # Node 2p is the front of patch p and 2p + 1 its back. A forward side's front faces the next patch round.
-    rooms = join(2 * count, 2 * owners + (forward < 0), (2 * owners + (forward > 0))[following])
-    groups = join(count, owners, owners[following])
-
-    areas = np.bincount(groups, sums.area, count)
-    centres = np.stack([np.bincount(groups, column, count) for column in sums.position_sum.T], axis=1)
-    volumes = sums.volume_about(centres[groups] / np.maximum(areas[groups, None], 1e-300))
-    room_volumes = np.bincount(rooms, np.outer(volumes, (-1, 1)).ravel(), 2 * count)
-    room_areas = np.bincount(rooms, np.repeat(sums.area, 2), 2 * count)
-    front, back = (room_volumes > -1e-6 * room_areas)[rooms].reshape(-1, 2).T
-    involved = np.bincount(owners, minlength=count) > 0
-    is_wall = involved & (front == back)
-    # Walls leave their group, which is renamed after a patch that stays.
-    names = np.arange(count, dtype=np.int32)
-    names[groups[~is_wall]] = np.flatnonzero(~is_wall)
-    return (
-        np.where(is_wall, np.arange(count, dtype=np.int32), names[groups]),
-        np.where(involved & front, -1, 1),
-        is_wall,
-    )
-
-
-def _angles_about(axes: np.ndarray, wings: np.ndarray) -> np.ndarray:
-    across = np.cross(axes, np.eye(3)[np.abs(axes).argmin(axis=1)])
-    upward = np.cross(axes, across)
-    scale = np.linalg.norm(axes, axis=1)
-    return np.arctan2(np.einsum("ij,ij->i", wings, upward), np.einsum("ij,ij->i", wings, across) * scale)
+def _part_layers(patches: np.ndarray, signs: np.ndarray, mates: np.ndarray) -> None:
+    """Undo, in place, the turning of many faces on the word of a few edges, as where two layers of hair touch."""
+    sides = np.flatnonzero((mates >= 0) & (signs.repeat(3) > signs.take(mates // 3)))
+    count = int(patches.max()) + 1
+    turned_faces = np.bincount(patches[signs < 0], minlength=count)
+    fewer = np.minimum(turned_faces, np.bincount(patches) - turned_faces)
+    is_parted = np.bincount(patches[sides // 3], minlength=count) < _SHORTEST_SEAM * np.sqrt(fewer)
+    sides = sides[is_parted[patches[sides // 3]]]
+    mates[np.append(sides, mates[sides])] = OPEN
+    is_moved = is_parted[patches] & (signs < 0)
+    patches[is_moved] = count - 1 + np.cumsum(is_parted)[patches[is_moved]]
 
 
 def _join_at_vertices(positions: np.ndarray, faces: np.ndarray, parts: Parts, sides: np.ndarray) -> Parts:
     """Rejoin a surface with so many faces missing that its pieces hang together only by their corners."""
-    sides = sides[~parts.is_wall[parts.labels[sides // 3]]]
     vertices = directed_sides(faces, parts.signs, sides)[0]
     order = np.argsort(vertices, kind="stable")
     shared = np.flatnonzero(np.diff(vertices[order]) == 0)
@@ -136,4 +94,4 @@ def _join_at_vertices(positions: np.ndarray, faces: np.ndarray, parts: Parts, si
     first, second = np.cross(b - a, c - a) * parts.signs[pairs, None]
     alike = (first * second).sum(axis=1) > _ALIKE * np.linalg.norm(first, axis=1) * np.linalg.norm(second, axis=1)
     groups = join(parts.count, *parts.labels[pairs[:, alike]])
-    return Parts(groups[parts.labels], parts.signs, parts.count, parts.is_wall)
+    return Parts(groups[parts.labels], parts.signs, parts.count)

@@ -45,7 +45,7 @@ class Exterior:
     @staticmethod
     def of(solid: Solid, made: Hollowed, wall: float, hole_radius: float, lattice: Lattice) -> "Exterior":
         vertices, faces = solid.source
-        if len(faces) > len(solid.triangles.faces):
+        if not solid.is_exact or len(faces) > len(solid.triangles.faces):
             raise VoxelsmithError("The exterior cannot be kept, because some of it is an open sheet")
         parts = join(len(vertices), faces[:, :2].ravel(), faces[:, 1:].ravel())
         depths = -made.whole.rough_distances(upload(lattice.to_voxels(vertices), wp.vec3, solid.device), 2 * _BURIED)

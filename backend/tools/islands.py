@@ -5,11 +5,11 @@ import warp as wp
 
 from ...kernels.arrays import read_back, upload
 from ...kernels.columns import enclosed_signs, pair_crossings
-from ...kernels.grid import DIFFERENCE, UNION, make_grid
+from ...kernels.grid import DIFFERENCE, UNION, Grid, make_grid, signs_of
 from ...kernels.ingest import trimmed, with_lower_neighbours
 from ...kernels.mesh.connectivity import join
 from ...kernels.mesher import build_quads
-from ...kernels.surface import carry_over
+from ...kernels.surface import carry_over, place_crossings
 from ..body import Body
 from .csg import combine
 from .offset import offset
@@ -55,12 +55,17 @@ def _ranks(roots: np.ndarray) -> np.ndarray:
     return (np.cumsum(roots == np.arange(len(roots)), dtype=np.int32) - 1).take(roots)
 
 
-def fill_cavities(body: Body) -> tuple[Body, int]:
-    """Fill every sealed cavity, and count them."""
+def fill_cavities(body: Body, spared: "Grid | None" = None) -> tuple[Body, int]:
+    """Fill every sealed cavity that does not reach into what is `spared`, and count them."""
     if body.faces == 0:
         return body, 0
     pieces = Pieces(body)
-    return pieces.enclosed_by(pieces.shell_volumes > 0), int(np.count_nonzero(pieces.shell_volumes < 0))
+    is_kept = pieces.shell_volumes > 0
+    if spared:
+        points, directions = map(read_back, place_crossings(body.surface))
+        in_air = upload(np.rint(points + 0.5 * directions), wp.vec3i, body.device)
+        is_kept |= np.bincount(pieces.shells, read_back(signs_of(spared, in_air))) > 0
+    return pieces.enclosed_by(is_kept), int(np.count_nonzero(~is_kept))
 
 
 def plug_openings(body: Body, seal: float) -> Body:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import warp as wp
 
-from ..launch import EXACT_OPTIONS, launch_on_host
+from ..launch import EXACT_OPTIONS, launch_on_host, run_on_host
 
 wp.set_module_options(EXACT_OPTIONS)
 
@@ -71,6 +71,23 @@ def _sum_extents_kernel(
         spans += wp.abs(b - a) + wp.abs(c - b) + wp.abs(a - c)
     sums[chunk, 0] = (shadows[0] + shadows[1] + shadows[2]) * wp.float64(0.5)
     sums[chunk, 1] = (spans[0] + spans[1] + spans[2]) * wp.float64(0.5)
+
+
+@wp.kernel
+def _bound_labels_kernel(
+    positions: wp.array[wp.vec3d], faces: wp.array[wp.vec3i], labels: wp.array[int], boxes: wp.array2d[wp.vec3d]
+):
+    for item in range(faces.shape[0]):
+        a, b, c = positions[faces[item][0]], positions[faces[item][1]], positions[faces[item][2]]
+        boxes[0, labels[item]] = wp.min(wp.min(boxes[0, labels[item]], a), wp.min(b, c))
+        boxes[1, labels[item]] = wp.max(wp.max(boxes[1, labels[item]], a), wp.max(b, c))
+
+
+def boxes_of(positions: np.ndarray, faces: np.ndarray, labels: np.ndarray, count: int) -> np.ndarray:
+    """Give the lowest corners of `count` labels' faces, and then the highest. An unused label has infinite ones."""
+    boxes = np.stack([np.full((count, 3), np.inf), np.full((count, 3), -np.inf)])
+    run_on_host(_bound_labels_kernel, positions, faces, labels, boxes)
+    return boxes
 
 
 def moments(

@@ -8,8 +8,6 @@ from ..launch import EXACT_OPTIONS, run_on_host
 
 wp.set_module_options(EXACT_OPTIONS | {"max_unroll": 1})
 
-_FACING = 0.35
-
 
 @wp.func
 def _cell(p: wp.vec3d):
@@ -65,34 +63,6 @@ def _cluster_kernel(
 
 
 @wp.kernel
-def _facing_kernel(
-    points: wp.array[wp.vec3d],
-    outward: wp.array[wp.vec3d],
-    reach: wp.float64,
-    buckets: wp.array[int],
-    chain: wp.array[int],
-    partners: wp.array[int],
-):
-    per_cell = wp.float64(0.5) / reach
-    for item in range(points.shape[0]):
-        bucket = _bucket(_cell(points[item] * per_cell), buckets)
-        chain[item] = buckets[bucket] - 1
-        buckets[bucket] = item + 1
-    for item in range(points.shape[0]):
-        low, nearest = _cell((points[item] - wp.vec3d(reach)) * per_cell), wp.float64(reach)
-        for corner in range(8):
-            other = buckets[_bucket(low + wp.vec3l(wp.vec3i(corner >> 2, (corner >> 1) & 1, corner & 1)), buckets)] - 1
-            while other >= 0:
-                across = points[other] - points[item]
-                distance = wp.length(across)
-                facing = wp.min(wp.dot(across, outward[item]), -wp.dot(across, outward[other]))
-                if distance < nearest and facing > wp.float64(_FACING) * distance:
-                    nearest = distance
-                    partners[item] = other
-                other = chain[other]
-
-
-@wp.kernel
 def _nearest_edges_kernel(
     positions: wp.array[wp.vec3d],
     vertices: wp.array[int],
@@ -129,13 +99,6 @@ def cluster(positions: np.ndarray, vertices: np.ndarray, radii: np.ndarray, cell
     leaders, buckets = np.empty_like(vertices), np.zeros(1 << len(vertices).bit_length(), np.int32)
     run_on_host(_cluster_kernel, positions, vertices, radii, 1 / cell, buckets, np.empty_like(vertices), leaders)
     return leaders
-
-
-def facing_partners(points: np.ndarray, outward: np.ndarray, reach: float) -> np.ndarray:
-    """Give each point the nearest within `reach` such that each lies `outward` of the other, or else itself."""
-    partners, buckets = np.arange(len(points), dtype=np.int32), np.zeros(1 << len(points).bit_length(), np.int32)
-    run_on_host(_facing_kernel, points, outward, reach, buckets, np.empty_like(partners), partners)
-    return partners
 
 
 def nearest_edges(

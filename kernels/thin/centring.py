@@ -94,7 +94,10 @@ def _at(points: _Points, lane: int):
 
 @wp.func
 def _cast(walls: _Walls, origin: wp.vec3i, starts: _Points, ways: _Points, sign: float, skin: float, wanted: int):
-    """Give the depth and triangle, or -1, of the first hit of the `wanted` rays. They begin `skin` along."""
+    """Give the depth and triangle, or -1, of the first hit of the `wanted` rays. They begin `skin` along.
+
+    A wall that lies back to back with a ray's own counts from `skin` before its start, or both would be lost.
+    """
     depths, hits, low, high = _Floats(), _Ints(-1), wp.vec3(_FAR), wp.vec3(-_FAR)
     for lane in range(LANES):
         if (wanted >> lane) & 1 != 0:
@@ -123,7 +126,8 @@ def _cast(walls: _Walls, origin: wp.vec3i, starts: _Points, ways: _Points, sign:
                 outside = larger(v * left[0] - u * left[1], v * right[0] - (base - u) * right[1])
                 outside = larger(larger(outside, -v), larger(-u, u - base))
                 depth = wp.where(outside < _SEAM, step * sign, _FAR)
-                depth = wp.where(step * sign > skin, depth, _FAR)  # Also where the ray lies in the plane.
+                least = wp.where(way[2] < -_PARALLEL, -skin, skin)
+                depth = wp.where(step * sign > least, depth, _FAR)  # Also where the ray lies in the plane.
                 hits[lane] = wp.where(depth < depths[lane], wall, hits[lane])
                 depths[lane] = smaller(depth, depths[lane])
     return depths, hits

@@ -13,6 +13,7 @@ wp.set_module_options(OPTIONS | {"max_unroll": 1})  # Nothing here vectorises, a
 
 PIECE = 2.0
 THICKEST = 1.75  # A little over a cell's diagonal: any thicker wall or rod samples as one piece.
+BEHIND = 0.9  # The sample nearest to a point this far behind a flat wall is behind it too.
 WALL, CAP, SHEET = 0, 1, 2  # What a face is.
 
 
@@ -56,9 +57,15 @@ def _is_set(grid: Grid, masks: wp.array2d[wp.uint64], leaf: int, p: wp.vec3):
 def _is_thick(grid: Grid, core: wp.array2d[wp.uint64], leaf: int, p: wp.vec3, normal: wp.vec3):
     """Test the cell and the sample that lie wholly behind a flat wall, however the lattice meets it."""
     if leaf >= grid.count:
-        return False
+        return leaf > grid.count
     has_core = _is_set(grid, core, leaf, p - normal * THICKEST)
-    return (has_core & _is_set(grid, grid.masks, leaf, p + (wp.vec3(0.5) - normal * 0.9))) != 0
+    return (has_core & _is_set(grid, grid.masks, leaf, p + (wp.vec3(0.5) - normal * BEHIND))) != 0
+
+
+@wp.func
+def _is_covered(grid: Grid, core: wp.array2d[wp.uint64], leaf: int, p: wp.vec3, normal: wp.vec3, is_sheet: bool):
+    """A sheet has no behind, so the solid may be on either side of it."""
+    return _is_thick(grid, core, leaf, p, normal) or (is_sheet and _is_thick(grid, core, leaf, p, -normal))
 
 
 @wp.func
@@ -110,7 +117,7 @@ def _cut_shallow_pieces_kernel(
     centre = (a + b + apex) * (1.0 / 3.0)
     leaf, corner = _leaf_around(grid, centre)
     if wp.length_sq(b - a) <= PIECE * PIECE:
-        if is_sheet or not _is_thick(grid, core, leaf, centre - corner, normal):
+        if not _is_covered(grid, core, leaf, centre - corner, normal, is_sheet):
             slot = _emit(a, b, apex, True, face, slot, pieces, owners)
     else:
         # Two right triangles, each cut in rows from its tip: slivers cut up well that way.
@@ -131,7 +138,7 @@ def _cut_shallow_pieces_kernel(
                     gaps = wp.abs(middle - corner - wp.vec3(12.0))
                     if larger(larger(gaps[0], gaps[1]), gaps[2]) > 10.0 or leaf >= grid.count:
                         leaf, corner = _leaf_around(grid, middle)
-                    if is_sheet or not _is_thick(grid, core, leaf, middle - corner, normal):
+                    if not _is_covered(grid, core, leaf, middle - corner, normal, is_sheet):
                         slot = _emit(p, tip + left * far, q, half == 0, face, slot, pieces, owners)
                         if row > 0:
                             slot = _emit(p, q, tip + (left + across) * near, half == 0, face, slot, pieces, owners)
@@ -156,7 +163,7 @@ def _list_kept_kernel(
 
 
 def cut_shallow_pieces(triangles: Triangles, caps: tuple[int, int], grid: Grid, core: wp.array) -> Pieces:
-    """Give all pieces of sheets, and those of other faces that have no `core` behind them. None is kept yet."""
+    """Give the pieces that have no `core` behind them. None is kept yet."""
     device, count, pieces = triangles.faces.device, len(triangles.faces), Pieces()
     pieces.caps = wp.vec2i(*caps)
     pieces.corners, pieces.faces = collect(

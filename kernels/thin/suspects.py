@@ -11,10 +11,10 @@ import warp as wp
 from ..arrays import collect, empty, full, read_back
 from ..binning import Triangles, bin_range, bins_between, frame_around, frame_key, sort_into_bins
 from ..bits import ALL, FIRST_Z, NONE, ONE, bit, bit_of, lowest_bit
-from ..grid import Grid, cell_of, find_from, home_at, keys_of, sample_below
+from ..grid import Grid, cell_of, find_from, home_at, keys_of, sample_below, sign_at
 from ..launch import OPTIONS, launch
 from ..point_tree import morton_code
-from .pieces import CAP, SHEET, WALL, Pieces, kind_of, middle_of, normal_of
+from .pieces import BEHIND, CAP, SHEET, WALL, Pieces, kind_of, middle_of, normal_of
 
 wp.set_module_options(OPTIONS | {"max_unroll": 1})
 
@@ -24,6 +24,7 @@ _NEAR_CORE = 1.5
 _FAR_FROM_CORE = 7.0  # Past the tip of any ordinary corner, so even a wall that is not parallel counts.
 _NEAR_BLOCKS, _FAR_BLOCKS = 2, 4  # How far a zone reaches around each kind of mark: back to the core.
 _CORELESS = 64  # Added to the number of a piece's block.
+_BACKED = 128  # Likewise, for a piece of a sheet that has solid on one side.
 _CROWD = 400  # Pieces in a leaf, beyond which they are sorted by place so that batches are compact.
 _THRONG = 30_000  # Beyond this, repeats are left out, or time would grow with the square of the pieces.
 _FINE = 8.0  # One piece in each eighth of a voxel leaves no gap in a sheath.
@@ -98,6 +99,10 @@ def _place_pieces_kernel(
         block += _CORELESS
         if found[0] == 0:
             found[0] = 1
+    if kind_of(pieces.caps, pieces.faces[item]) == SHEET:
+        step = normal_of(pieces.corners[item]) * BEHIND
+        ahead = sign_at(grid, sample_below(middle + wp.vec3(0.5) + step))
+        block += _BACKED * (ahead ^ sign_at(grid, sample_below(middle + wp.vec3(0.5) - step)))
     keys[item] = frame_key(cell_of(sample), corner, size)
     members[item] = item
     blocks[item] = wp.uint8(block)
@@ -152,7 +157,7 @@ def _mark_blocks_kernel(
     coreless = wp.uint64(NONE)
     for slot in range(start, stop):
         block = int(blocks[members[slot]])
-        coreless = coreless | (wp.uint64(block >= _CORELESS) << wp.uint64(block & 63))
+        coreless = coreless | (wp.uint64(block & _CORELESS != 0) << wp.uint64(block & 63))
     remote, home, turn = wp.uint64(coreless), home_at(grid, cells[leaf]), int(0)
     while remote != NONE and turn < 27:
         place = (turn + 13) % 27  # The leaf itself comes first.
@@ -233,7 +238,8 @@ def _batch_pieces_kernel(
         if bit_of(zones[leaf][0], block) == 0:
             continue
         kind = kind_of(pieces.caps, face)
-        pieces.is_kept[item] = kind == SHEET
+        is_held = int(blocks[item]) & _BACKED != 0 and bit_of(zones[leaf][1], block) == 0  # As at a sharp edge.
+        pieces.is_kept[item] = kind == SHEET and not is_held
         if kind != SHEET:
             is_near[face] = True
         if kind != WALL:

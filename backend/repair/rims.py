@@ -1,0 +1,114 @@
+"""Tell from its shape how the rim of a hole came about: by tearing, by a flat cut, by missing walls, or as a hem."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ...kernels.mesh.connectivity import side_ends
+from .cracks import unit
+from .holes import Holes
+from .parts import Parts, directed_sides
+
+# A *heading* is the cosine between a rim's face and its cap: 1 where the surface heads across the hole, 0 where it
+# meets the cap squarely, as a tube does, and -1 where it flares away.
+_ACROSS = 0.3
+_FLARING = -0.75
+_BRIM = -0.9  # A rim in one plane may flare up to this, as a cone's does.
+_HEM_SHARE = 0.15  # Of a rim, which flares.
+_SMOOTH = 0.97  # The cosine of half the turn from one edge to the next. A torn rim zigzags.
+
+_JAGGED = 0.4  # In rim edges: how far deleting whole faces leaves a flat cut from its plane, along the surface.
+_WARPED = 0.01  # Likewise for any flat cut, as a share of the hole's width.
+_FITS = 6
+_CUT_SHARE = 0.55  # Of a rim, which must lie in one plane. Other holes may have notched the rest.
+_LINES = 12  # A rim that mostly runs along no more straight lines is the outline of missing walls.
+
+
+@dataclass(frozen=True)
+class Rims:
+    """The open edges of some loops, loop by loop and in no order within one."""
+
+    loops: np.ndarray
+    vertices: np.ndarray  # Their starts, and then their ends.
+    middles: np.ndarray
+    edges: np.ndarray  # From start to end.
+    normals: np.ndarray  # Of their faces.
+    spans: np.ndarray  # The area of the cap's triangles at each.
+    directions: np.ndarray  # For each loop, the way that its cap faces.
+    widths: np.ndarray  # For each loop.
+
+    @staticmethod
+    def of(positions: np.ndarray, faces: np.ndarray, parts: Parts, holes: Holes, is_wanted: np.ndarray) -> "Rims":
+        """Give the rims of the loops that are wanted, which are numbered anew."""
+        picked = np.flatnonzero(np.append(is_wanted, False)[holes.side_loops])
+        picked = picked[np.argsort(holes.side_loops[picked], kind="stable")]
+        vertices = np.array(directed_sides(faces, parts.signs, holes.sides[picked]))
+        starts, ends = positions[vertices]
+        caps = holes.caps[is_wanted[holes.cap_loops]]
+        a, b, c = positions.take(caps.T, axis=0)
+        areas = np.linalg.norm(np.cross(b - a, c - a), axis=1)
+        return Rims(
+            (np.cumsum(is_wanted) - 1)[holes.side_loops[picked]],
+            vertices,
+            (starts + ends) / 2,
+            ends - starts,
+            unit(np.cross(ends - starts, positions[side_ends(faces, holes.sides[picked], 2)] - starts)),
+            np.bincount(caps.ravel(), areas.repeat(3), len(positions))[vertices[0]],
+            unit(holes.sums.vector_area[is_wanted]),
+            np.sqrt(holes.sums.area[is_wanted]),
+        )
+
+    @cached_property
+    def lengths(self) -> np.ndarray:
+        return np.linalg.norm(self.edges, axis=1)
+
+    @cached_property
+    def heads_across(self) -> np.ndarray:
+        return self._mean(self._headings, self.lengths) > _ACROSS
+
+    @cached_property
+    def is_flat(self) -> np.ndarray:
+        """Fit planes by the area of the caps, since the ragged stretches of a rim have most of its length."""
+        loops, planes = self.loops, self.directions[self.loops]
+        offsets = self._about_mean(self.spans)
+        # An edge counts by the area that it sweeps about the middle, in which zigzags cancel.
+        sweeps = (np.cross(offsets, self.edges) * planes).sum(axis=1)
+        spacings = self._mean(self.lengths, np.ones(len(loops)))
+        for _ in range(_FITS):  # Each fit minds less what lay far from the one before.
+            slopes = self._mean(np.linalg.norm(np.cross(planes, self.normals), axis=1), self.lengths)
+            allowed = slopes * (_JAGGED * spacings + _WARPED * self.widths) + 1e-3 * self.widths
+            misses = abs((offsets * planes).sum(axis=1)) / allowed[loops]
+            offsets = self._about_mean(weights := self.spans / (1 + misses * misses))
+            spreads = np.stack([self._mean(a * b, weights) for a in offsets.T for b in offsets.T], axis=1)
+            planes = np.linalg.eigh(spreads.reshape(-1, 3, 3))[1][:, :, 0][loops]
+        return self._mean(misses < 1, sweeps) > _CUT_SHARE
+
+    @cached_property
+    def is_outline(self) -> np.ndarray:
+        ways, offsets = unit(self.edges), self._about_mean(self.lengths) / self.widths[self.loops, None]
+        lines = np.rint(300 * np.hstack([ways, np.cross(ways, offsets)]))  # Plücker coordinates, rounded.
+        numbers = np.unique(np.column_stack([self.loops, lines]), axis=0, return_inverse=True)[1].ravel()
+        usual = self._mean(np.bincount(numbers, self.lengths)[numbers], self.lengths)
+        return usual * _LINES > np.bincount(self.loops, self.lengths)
+
+    @cached_property
+    def is_hem(self) -> np.ndarray:
+        """Mark the rims that flare as a brim or as cloth does."""
+        corners = np.unique(self.vertices, return_inverse=True)[1].ravel()
+        sums = np.stack([np.bincount(corners, np.tile(column, 2)) for column in unit(self.edges).T], axis=1)
+        is_smooth = self._mean(np.linalg.norm(sums, axis=1)[corners[: len(self.loops)]] / 2, self.lengths) > _SMOOTH
+        flares = ~self.heads_across & (self._mean(self._headings < _FLARING, self.lengths) > _HEM_SHARE)
+        is_brim = self._mean(self._headings, self.lengths) < _BRIM
+        return is_brim | (flares & is_smooth & ~self.is_flat & ~self.is_outline)
+
+    @cached_property
+    def _headings(self) -> np.ndarray:
+        return (self.normals * self.directions[self.loops]).sum(axis=1)
+
+    def _mean(self, values: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        totals = np.bincount(self.loops, weights)
+        return np.bincount(self.loops, weights * values) / np.where(totals, totals, 1)
+
+    def _about_mean(self, weights: np.ndarray) -> np.ndarray:
+        return self.middles - np.stack([self._mean(each, weights) for each in self.middles.T], axis=1)[self.loops]
