@@ -2,6 +2,7 @@
 
 import shutil
 from collections.abc import Sequence as Listed
+from contextlib import suppress
 from functools import partial
 from itertools import count
 from pathlib import Path
@@ -14,9 +15,9 @@ from ..backend.formats import Convention
 from ..backend.outputs import Output
 from ..backend.recipe import Recipe
 from ..backend.report import Report
-from . import hiding
+from . import hiding, results, stack
 from .data import dress_as_fog
-from .plans import Plan, read_in_world
+from .plans import Plan, follow_frame, read_in_world
 from .selection import select_only
 from .sequences import Sequence
 
@@ -36,7 +37,13 @@ def plan_bake(chosen: Listed[bpy.types.Object], recipe: Recipe, frames: range, d
     sequence = Sequence(
         partial(read_in_world, chosen, recipe, may_be_empty=True), folder / f"{name}{suffix}", frames, _AS_IN_SCENE
     )
-    go_back = partial(scene.frame_set, scene.frame_current, subframe=scene.frame_subframe)
+    frame, subframe = scene.frame_current, scene.frame_subframe
+    shown = {each: results.shown_inputs(each) for each in scene.objects if stack.is_editable(each)}
+
+    def go_back() -> None:
+        scene.frame_set(frame, subframe=subframe)
+        with suppress(VoxelsmithError):  # Its own panel will say so, and the bake is none the worse.
+            follow_frame([each for each, key in shown.items() if results.shown_inputs(each) != key])
 
     def abandon() -> None:
         shutil.rmtree(folder, ignore_errors=True)

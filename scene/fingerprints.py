@@ -10,7 +10,7 @@ import numpy as np
 from ..backend.looks import IS_FLAT, MATERIAL
 from .bulk import read_values, view_values
 from .looks import CREASE_ANGLE, carried_attributes, is_readable, read_attribute
-from .sculpting import has_multires
+from .sculpting import multires_users
 from .volume_files import path_of
 from .weights import LEVELS, read_groups
 
@@ -49,7 +49,7 @@ def has_freestyle_marks(result: bpy.types.Object) -> bool:
 
 def _is_out_of_reach(result: bpy.types.Object) -> bool:
     is_dynamic = result.mode == "SCULPT" and result.use_dynamic_topology_sculpting
-    return result.data.is_editmode or is_dynamic or has_multires(result)
+    return result.data.is_editmode or is_dynamic or bool(multires_users(result.data))
 
 
 def _columns(result: bpy.types.Object) -> Iterator[tuple[str, np.ndarray]]:

@@ -32,6 +32,11 @@ def _on_update(_scene: bpy.types.Scene, depsgraph: bpy.types.Depsgraph) -> None:
         live.note_updates(depsgraph)
 
 
+def _on_frame(_scene: bpy.types.Scene, depsgraph: bpy.types.Depsgraph) -> None:
+    if depsgraph.mode == "VIEWPORT" and (live := _live()):
+        live.note_updates(depsgraph, is_played=True)
+
+
 def _on_undo(*_: Any) -> None:
     hiding.follow(is_undo=True)
     _after_history()
@@ -77,6 +82,7 @@ def _before_render(*_: Any) -> None:
 
 _HANDLERS: dict[str, Callable[..., None]] = {
     "depsgraph_update_post": _on_update,
+    "frame_change_post": _on_frame,
     "undo_post": _on_undo,
     "redo_post": _on_redo,
     "load_post": _on_load,
@@ -98,5 +104,6 @@ def unregister() -> None:
             handlers.remove(handler)
     if (live := loaded("live")) and bpy.app.timers.is_registered(live.tick):
         bpy.app.timers.unregister(live.tick)
+    hiding.forget()
     if running := loaded("running"):
         running.client().close()

@@ -61,10 +61,14 @@ def hand_over(old: bpy.types.Object, new: bpy.types.Object) -> None:
     _record(new, _hidden_by(old))
 
 
-def start() -> None:
-    """Take in a file that was just opened."""
+def forget() -> None:
     global _state
     _state = _State()
+
+
+def start() -> None:
+    """Take in a file that was just opened."""
+    forget()
     for result in _results().values():
         if stack.is_editable(result) and not result.voxelsmith.hidden:
             _record(result, _hidden_by(result))
@@ -89,25 +93,35 @@ def follow(*, is_undo: bool = False) -> None:
     elif gone := before.keys() - results.keys():
         applied = {each.session_uid for each in _objects(gone) if stack.exists(each)}
         for number in gone - applied:
-            bpy.context.scene.voxelsmith.deletions += 1
-            unseen = {each.session_uid for each in _objects(before[number]) if not each.visible_get()}
-            _state.deletions[number] = _Deletion(bpy.context.scene.voxelsmith.deletions, before[number], unseen)
-            _show(before[number])
+            _depart(number, _unneeded(before[number]))
+
+
+def _depart(number: int, held: _Held) -> None:
+    if held:
+        settings = bpy.context.scene.voxelsmith
+        settings.deletions += 1
+        unseen = {each.session_uid for each in _objects(held) if not each.visible_get()}
+        _state.deletions[number] = _Deletion(settings.deletions, held, unseen)
+        _show(held)
 
 
 def _arrive(number: int, hidden: dict[bpy.types.Object, bool], held_before: set[int]) -> None:
     if deletion := _state.deletions.pop(number, None):
         for each in hidden:
-            each.hide_render = True
+            each.hide_render |= each.session_uid in deletion.held
         set_hidden((each for each in hidden if each.session_uid in deletion.unseen), True)
     elif number not in _state.seen:  # Appending keeps an object out of renders, but gives it an open eye.
         set_hidden((each for each in hidden if each.hide_render and each.session_uid not in held_before), True)
     _state.seen.add(number)
 
 
-def _show(held: _Held) -> None:
+def _unneeded(held: _Held) -> _Held:
     needed = {number for each in _state.held.values() for number in each}
-    objects = _objects(held.keys() - needed)
+    return {number: renders for number, renders in held.items() if number not in needed}
+
+
+def _show(held: _Held) -> None:
+    objects = _objects(_unneeded(held))
     for layer in bpy.context.scene.view_layers if objects else ():
         for each in objects.intersection(layer.objects):
             each.hide_set(False, view_layer=layer)

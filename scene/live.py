@@ -16,7 +16,7 @@ from .plans import Plan, plan_update, unfinished, update_now
 _TICK = 0.004
 _PAUSE = 0.25  # Blender does not say when a field is released, so a drag ends when its changes do.
 _WATCH = 0.1  # Between ticks while only a preview is left, which a render may yet ask to have finished.
-_PATIENCE = 5  # Seconds that a render waits for the main thread to answer.
+_PATIENCE = 30  # Seconds that a render waits for the main thread to answer.
 EDITED = "The mesh has been edited by hand, so live updates are paused. Update discards those edits"
 
 
@@ -38,6 +38,8 @@ class _Request:
 @dataclass
 class _State:
     moved: set[int] = field(default_factory=set)  # Objects that have changed since the last look.
+    played: set[int] = field(default_factory=set)  # Those that only the playhead has changed.
+    unfollowed: set[int] = field(default_factory=set)  # Results that are stale for no other reason.
     signatures: dict[int, object] = field(default_factory=dict)
     stale: dict[int, float] = field(default_factory=dict)  # When each result's inputs last changed.
     previewed: dict[int, float] = field(default_factory=dict)  # The change that each was last previewed for.
@@ -52,10 +54,10 @@ class _State:
 state = _State()
 
 
-def note_updates(depsgraph: bpy.types.Depsgraph) -> None:
+def note_updates(depsgraph: bpy.types.Depsgraph, *, is_played: bool = False) -> None:
     if not state.is_reading:
         changed = (each for each in depsgraph.updates if each.is_updated_geometry or each.is_updated_transform)
-        state.moved.update(each.id.original.session_uid for each in changed)
+        (state.played if is_played else state.moved).update(each.id.original.session_uid for each in changed)
         wake()
 
 
@@ -160,8 +162,9 @@ def _stacks() -> dict[int, bpy.types.Object]:
 
 
 def _follows_changes(result: bpy.types.Object) -> bool:
-    """Without Live, only a preview is brought to an end."""
-    return result.voxelsmith.is_live or not results.shown_inputs(result)
+    """Tell whether a stale result is updated, or only marked as out of date. A preview is always finished."""
+    is_live = result.voxelsmith.is_live and result.session_uid not in state.unfollowed
+    return is_live or not results.shown_inputs(result)
 
 
 def _find_stale(stacks: dict[int, bpy.types.Object]) -> None:
@@ -182,10 +185,15 @@ def _find_stale(stacks: dict[int, bpy.types.Object]) -> None:
         has_changed = state.signatures.get(number, signature) != signature or not watched.isdisjoint(state.moved)
         if has_changed or not (number in state.signatures or results.shown_inputs(result)):
             state.stale[number] = time.monotonic()
+            state.unfollowed.discard(number)
             if state.job and not state.job.plan.job.is_preview and state.job.result == number:
                 _stop()
+        elif not watched.isdisjoint(state.played) and (number in state.unfollowed or number not in state.stale):
+            state.stale[number] = time.monotonic()
+            state.unfollowed.add(number)
         state.signatures[number] = signature
     state.moved.clear()
+    state.played.clear()
     state.needs_a_look = False
 
 
@@ -196,6 +204,8 @@ def _start_next(stacks: dict[int, bpy.types.Object], is_dragging: bool) -> None:
         if state.previewed.get(number) != when and _follows_changes(stacks[number])
     ]
     paused = [number for number, when in state.stale.items() if time.monotonic() - when > _PAUSE and not is_dragging]
+    if bpy.context.screen.is_animation_playing:  # Reading the sources would make it stutter.
+        paused = [number for number in paused if number not in state.unfollowed]
     if not (waiting := unpreviewed or paused):
         return
     bpy.context.view_layer.update()  # So that no real change is pending while changes are ignored.
@@ -211,7 +221,7 @@ def _start_next(stacks: dict[int, bpy.types.Object], is_dragging: bool) -> None:
             _conclude(result, "")
         elif not _follows_changes(result):
             _conclude(result, "", is_outdated=True)
-        elif results.is_edited(result):
+        elif not unpreviewed and results.is_edited(result):  # A preview is checked on arrival, which is enough.
             _conclude(result, EDITED)
         elif not unpreviewed and unfinished(stack.inputs_of(result)):  # Their full results will wake it again.
             _conclude(result, "", is_outdated=True)

@@ -118,11 +118,22 @@ def update_now(result: bpy.types.Object) -> None:
         plan.finish(*run_now(plan.job))
 
 
+def follow_frame(objects: Iterable[bpy.types.Object]) -> None:
+    """Update the live results among `objects`, and those that they are made from, for the current frame."""
+    for result in stack.with_instanced(objects):
+        if stack.is_editable(result) and result.voxelsmith.is_live and not results.is_edited(result):
+            stack.require_no_cycle(result, stack.recipe_of(result))
+            follow_frame(stack.inputs_of(result))
+            with blaming(repr(result.name)):
+                update_now(result)
+        finish_previews([result])
+
+
 def is_behind(result: bpy.types.Object) -> bool:
     """Tell whether an update would change a result. One that was edited by hand, or lost a source, is final."""
-    if unfinished([result, *stack.inputs_of(result)]):
-        return not results.is_edited(result)
     try:
+        if unfinished([result, *stack.inputs_of(result)]):
+            return not results.is_edited(result)
         job = None if results.is_edited(result) else _read_stack(result, stack.recipe_of(result))
     except VoxelsmithError:
         return False
@@ -151,19 +162,23 @@ def plan_export(chosen: Sequence[bpy.types.Object], recipe: Recipe, path: Path) 
 def read_in_world(
     chosen: Sequence[bpy.types.Object], recipe: Recipe, *, may_be_empty: bool = False, uses_stack: bool = True
 ) -> Job:
-    """Read a job along the world's axes: a result's own, or `recipe` for any other objects."""
+    """Read a job along the world's axes: a result's own, or `recipe` for any other objects.
+
+    A job that `may_be_empty` is one frame of an animation, which the results that it reads must follow too.
+    """
+    bring_up = follow_frame if may_be_empty and uses_stack else finish_previews
     if (
         uses_stack
         and len(chosen) == 1
         and stack.has_stack(chosen[0])
         and not (chosen[0].modifiers or results.is_edited(chosen[0]))
     ):
-        finish_previews(stack.inputs_of(chosen[0]))
+        bring_up(stack.inputs_of(chosen[0]))
         frame = np.linalg.inv(results.displacement(chosen[0]))
         return _read_stack(chosen[0], stack.recipe_of(chosen[0]), frame, may_be_empty)
     if not (sources := without_named(chosen, recipe)) and not (recipe.sources.items or may_be_empty):
         raise VoxelsmithError("There are no objects with faces")
-    finish_previews(_read_by(sources, recipe))
+    bring_up(_read_by(sources, recipe))
     return _read(sources, (), recipe, None, np.eye(4), may_be_empty)
 
 
@@ -175,9 +190,7 @@ def plan_in_place(sculpt: bpy.types.Object, recipe: Recipe) -> Plan:
         raise VoxelsmithError(f"{sculpt.name!r} has a scale of zero")
     # Multires and stacks keep their work in the mesh, so their objects must keep the one they have.
     others = (each for each in bpy.data.objects if each.data == sculpt.data and each != sculpt)
-    keeper = next((each for each in others if has_multires(each) or stack.has_stack(each)), None)
-    if keeper and sculpt.mode == "SCULPT":
-        raise VoxelsmithError(f"{keeper.name!r} needs this mesh as it is. Remesh from object mode, which copies it")
+    is_needed = any(has_multires(each) or stack.has_stack(each) for each in others)
     job = replace(make_job([], recipe, frame), source=read_base_mesh(sculpt, to_frame))
 
     def finish(output: Output, report: Report) -> Report:
@@ -189,12 +202,7 @@ def plan_in_place(sculpt: bpy.types.Object, recipe: Recipe) -> Plan:
             if np.linalg.det(to_frame) < 0:
                 owner.data.flip_normals()
 
-        if keeper:
-            sculpt.data = sculpt.data.copy()
-        if sculpt.mode == "SCULPT":
-            replace_mesh(sculpt, fill)
-        else:
-            fill(sculpt)
+        replace_mesh(sculpt, fill, is_copied=is_needed)
         return report
 
     return Plan(job, finish)

@@ -18,6 +18,7 @@ from . import hiding, stack
 from .data import dress_as_fog, fill_mesh, fill_volume, shaded
 from .fingerprints import UNKNOWN, fingerprint, has_freestyle_marks, is_edited_since_0_1
 from .looks import materials_of, same_tools, write_materials
+from .sculpting import multires_users
 from .selection import select_only
 from .stack import STATE
 from .volume_files import path_of
@@ -46,6 +47,8 @@ def fill_result(result: bpy.types.Object, job: Job, output: Output, report: Repo
     matrix = _place_for(result, frame)
     if (result.type == "VOLUME") != bool(job.volume_path):
         result = _with_other_type(result, job.recipe)
+    elif not is_live and any(each != result for each in multires_users(result.data)):
+        result.data = result.data.copy()
     state: dict[str, object] = {"inputs": "" if report.is_preview else job.key}
     if job.volume_path:
         fill_volume(result.data, job.volume_path)
@@ -149,6 +152,7 @@ def upgrade(result: bpy.types.Object) -> None:
 def apply(result: bpy.types.Object) -> None:
     """Leave a plain object."""
     result.property_unset("voxelsmith")
+    hiding.follow()
     if result.data.users == 1:
         result.data.pop(STATE, None)
 

@@ -9,18 +9,23 @@ import bpy
 _TOOL = "voxelsmith_replace_mesh"
 
 
-def replace_mesh(sculpt: bpy.types.Object, fill: Callable[[bpy.types.Object], None]) -> None:
-    """Give the active object the mesh that `fill` gives a copy of it.
-
-    A node tool is the only way for Python to make a new mesh one step of that history. Any other kind of step
-    cuts off the strokes before it.
-    """
-    has_history = not bpy.app.background or bpy.ops.ed.undo.poll()
-    if not (viewport := has_history and _viewport_of(sculpt)):  # A tool needs both, and crashes without the first.
-        bpy.ops.object.mode_set(mode="OBJECT")
-        fill(sculpt)
-        bpy.ops.object.mode_set(mode="SCULPT")
+def replace_mesh(sculpt: bpy.types.Object, fill: Callable[[bpy.types.Object], None], *, is_copied: bool) -> None:
+    """Let `fill` give the active object a new mesh. If it `is_copied` first, other objects keep the old one."""
+    mode = sculpt.mode
+    if mode == "SCULPT" and not is_copied and _can_run_tools() and (viewport := _viewport_of(sculpt)):
+        with bpy.context.temp_override(**viewport):
+            _replace_as_stroke(sculpt, fill)
         return
+    leave_mode()
+    if is_copied:
+        sculpt.data = sculpt.data.copy()
+    fill(sculpt)
+    if mode == "SCULPT":
+        bpy.ops.object.mode_set(mode=mode)
+
+
+def _replace_as_stroke(sculpt: bpy.types.Object, fill: Callable[[bpy.types.Object], None]) -> None:
+    """A node tool is the only way for Python to make a new mesh one step in the history of strokes."""
     donor = bpy.data.objects.new("Voxelsmith", sculpt.data.copy())
     tree = bpy.data.node_groups.new("Voxelsmith", "GeometryNodeTree")
     try:
@@ -30,13 +35,18 @@ def replace_mesh(sculpt: bpy.types.Object, fill: Callable[[bpy.types.Object], No
         reader = tree.nodes.new("GeometryNodeObjectInfo")
         reader.inputs["Object"].default_value = donor
         tree.links.new(reader.outputs["Geometry"], tree.nodes.new("NodeGroupOutput").inputs[0])
-        with bpy.context.temp_override(**viewport):
-            _run_tool(tree)
+        _run_tool(tree)
     finally:
         bpy.data.batch_remove([tree, donor, donor.data])
 
 
+def _can_run_tools() -> bool:
+    """A tool crashes where undo was never started, and Blender 5.1 gives Python no way to register one."""
+    return (not bpy.app.background or bpy.ops.ed.undo.poll()) and bpy.app.version[:2] != (5, 1)
+
+
 def _viewport_of(shown: bpy.types.Object) -> dict[str, Any] | None:
+    """Find a context in which the object shows, since a tool acts on no other."""
     for window in bpy.context.window_manager.windows:
         for area in window.screen.areas if window.view_layer == bpy.context.view_layer else ():
             if area.type == "VIEW_3D" and shown.visible_get(viewport=area.spaces.active):
@@ -46,7 +56,7 @@ def _viewport_of(shown: bpy.types.Object) -> dict[str, Any] | None:
 
 
 def _run_tool(tree: bpy.types.NodeTree) -> None:
-    if "node_tool_idname" in tree.bl_rna.properties:  # From Blender 5.1, each tool is an operator of its own.
+    if bpy.app.version >= (5, 2):  # Each tool is an operator of its own.
         tree.node_tool_idname = f"geometry.{_TOOL}"
         bpy.types.WindowManager.register_node_group_operators()
         getattr(bpy.ops.geometry, _TOOL)()
@@ -55,11 +65,11 @@ def _run_tool(tree: bpy.types.NodeTree) -> None:
 
 
 def leave_mode() -> None:
-    """Switch to object mode, before objects are added."""
+    """Switch to object mode, before a change that only global undo can take back."""
     active = bpy.context.view_layer.objects.active
     if active and (mode := active.mode) != "OBJECT":
         bpy.ops.object.mode_set(mode="OBJECT")
-        if mode == "SCULPT" and not bpy.app.background:  # Undoing straight to a stroke would remove no object.
+        if mode == "SCULPT" and not bpy.app.background:  # Undoing straight to a stroke would restore nothing.
             bpy.ops.ed.undo_push(message="Object Mode")
 
 
@@ -79,6 +89,11 @@ def strokes_stored() -> Iterator[None]:
 
 def has_multires(owner: bpy.types.Object) -> bool:
     return any(each.type == "MULTIRES" for each in owner.modifiers)
+
+
+def multires_users(data: bpy.types.ID) -> list[bpy.types.Object]:
+    """List the objects whose sculpted detail a new mesh in `data` would erase."""
+    return [each for each in bpy.data.objects if each.data == data and has_multires(each)]
 
 
 @contextmanager

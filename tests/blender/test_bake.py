@@ -117,3 +117,11 @@ def test_a_union_outlasts_a_source_that_vanishes(tmp_path):
     select(vanishing("mesh"))
     run(0.07, steps=[{"type": "fill_cavities"}, {"type": "union", "operand": "Other"}])
     assert baked_volumes(tmp_path) == [15, 8]
+
+
+def test_a_result_among_the_inputs_follows_the_frames(tmp_path):
+    vanishing("mesh"), add(box())
+    inner = run(0.07, steps=[{"type": "difference", "operand": "Cutter"}])
+    run(0.07)
+    assert baked_volumes(tmp_path) == [7, 8]
+    assert inner.voxelsmith.report["volume"] == pytest.approx(7, rel=0.02)

@@ -6,7 +6,7 @@ import bmesh
 import bpy
 import numpy as np
 import pytest
-from objects import add, run, select
+from objects import add, link, run, select, world_mesh
 from shapes import box
 from stored import FORMAT_1
 
@@ -113,6 +113,21 @@ def test_one_shading_over_a_mixed_one_is_an_edit():
     result = run(0.2)
     result.data.shade_smooth()
     assert not goes_on(result)
+
+
+def test_an_update_spares_an_object_that_shares_the_mesh_with_multires():
+    source = add(box())
+    result = run(0.5)
+    twin = link(result.data, "Twin")
+    twin.modifiers.new("Multires", "MULTIRES")
+    bpy.ops.object.multires_subdivide(modifier="Multires", mode="LINEAR")
+    before = world_mesh(twin)[0]
+    assert is_edited(result)
+    source.scale.x = 2
+    select(result)
+    bpy.ops.voxelsmith.update()
+    assert result.voxelsmith.report["volume"] > 15
+    assert np.array_equal(world_mesh(twin)[0], before)
 
 
 def test_a_volume_that_was_given_another_file_is_kept(tmp_path):

@@ -11,18 +11,16 @@ def remesh():
     return bpy.ops.voxelsmith.remesh_in_place("EXEC_DEFAULT", True, voxel_size_percent=10)
 
 
-def test_an_object_with_multires_keeps_the_mesh_that_it_shared():
+@pytest.mark.parametrize("mode", ["OBJECT", "SCULPT"])
+def test_an_object_with_multires_keeps_the_mesh_that_it_shared(mode):
     sculpt = add(box(), "Sculpt")
     sculpt.modifiers.new("Multires", "MULTIRES")
     bpy.ops.object.multires_subdivide(modifier="Multires", mode="LINEAR")
     before = world_mesh(sculpt)[0]
     twin = link(sculpt.data, "Twin")
-    bpy.ops.object.mode_set(mode="SCULPT")
-    with pytest.raises(RuntimeError, match="'Sculpt' needs this mesh"):
-        remesh()
-    bpy.ops.object.mode_set(mode="OBJECT")
+    bpy.ops.object.mode_set(mode=mode)
     remesh()
-    assert len(twin.data.polygons) > 400
+    assert (len(twin.data.polygons) > 400, twin.mode) == (True, mode)
     assert np.array_equal(world_mesh(sculpt)[0], before)
 
 

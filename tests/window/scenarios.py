@@ -220,9 +220,17 @@ def deleting_a_result_shows_its_source_through_undo_and_redo():
 
 def editing_a_source_is_live_but_edits_to_the_result_are_safe():
     yield from start(shapes.box())
+    active().vertex_groups.new(name="Top").add(range(4), 1, "REPLACE")
+    for frame in (2, 1):
+        active().delta_location.x = frame - 1
+        active().keyframe_insert("delta_location", frame=frame)
     yield from click("voxelsmith.remesh(")
     yield from settled()
     result, source = active(), bpy.data.objects["Part 0"]
+    for frame in (2, 1):
+        bpy.context.scene.frame_current = frame
+        yield from settled()
+        assert (result.voxelsmith.is_outdated, round(result.location.x)) == (frame == 2, 0)
     yield from click("show_sources", across=0.85)
     select(source)
     yield from into_viewport()
@@ -233,7 +241,7 @@ def editing_a_source_is_live_but_edits_to_the_result_are_safe():
     yield from settled()
     assert (source.mode, round(volume(world_mesh(result)))) == ("EDIT", 64)
     yield from press("TAB")
-    result.data.edges[0].use_seam = True
+    result.vertex_groups[0].add([1], 0.123, "REPLACE")
     source.scale.x = 0.5
     yield from settled()
     assert (round(volume(world_mesh(result))), "by hand" in result.voxelsmith.error) == (64, True)
@@ -244,8 +252,12 @@ def editing_a_source_is_live_but_edits_to_the_result_are_safe():
     yield from screenshot("error")
 
 
-def start_sculpting():
+def start_sculpting(is_shared=False):
     yield from start(shapes.sphere())
+    if is_shared:
+        link(active().data, "Twin", location=(9, 0, 0)).modifiers.new("Multires", "MULTIRES")
+        select(bpy.data.objects["Part 0"])
+        bpy.ops.ed.undo_push(message="Twin")
     with bpy.context.temp_override(**viewport()):
         bpy.ops.object.mode_set("EXEC_DEFAULT", True, mode="SCULPT")
         if "Stroke" not in bpy.data.brushes:  # Debian's Blender comes without brushes.
@@ -299,6 +311,17 @@ def strokes_outlast_a_new_result_and_its_undo():
     history.append(("Part 0", "OBJECT", *history[-1][2:]))
     yield from click("voxelsmith.remesh(")
     yield from settled()
+    yield from retrace([*history, sculpted()])
+
+
+def a_shared_mesh_is_copied_and_no_stroke_is_lost():
+    yield from start_sculpting(is_shared=True)
+    history = [sculpted()]
+    yield from stroke(0)
+    history += [sculpted(), ("Part 0", "OBJECT", *sculpted()[2:])]
+    yield from click("remesh_in_place")
+    yield from settled()
+    assert (len(bpy.data.objects["Twin"].data.polygons), active().mode) == (3996, "SCULPT")
     yield from retrace([*history, sculpted()])
 
 
@@ -491,6 +514,7 @@ run(
         menus_and_preferences,
     ],
     others=[
+        a_shared_mesh_is_copied_and_no_stroke_is_lost,
         baking_can_be_cancelled_and_plays,
         volumes_change_type_render_and_undo,
         a_resin_print,
