@@ -108,6 +108,13 @@ def test_looking_selecting_and_saving_are_no_edits(result, tmp_path):
     assert kept == (True, True, "Second")
 
 
+@pytest.mark.parametrize("edit", ["flipped", "one face flipped"])
+def test_flipping_is_an_edit_where_no_corner_has_a_value(edit):
+    add(box())
+    EDITS[edit](result := run(0.2))
+    assert not goes_on(result)
+
+
 def test_one_shading_over_a_mixed_one_is_an_edit():
     add(box()).data.polygons[0].use_smooth = True
     result = run(0.2)
@@ -135,7 +142,8 @@ def test_a_volume_that_was_given_another_file_is_kept(tmp_path):
     result = run(0.2, output={"type": "volume"})
     bpy.ops.voxelsmith.export_volume(filepath=str(tmp_path / "own.vdb"))
     result.data.filepath = str(tmp_path / "own.vdb")
-    assert not goes_on(result)
+    bpy.ops.voxelsmith.offset()
+    assert result.data.filepath == str(tmp_path / "own.vdb")
 
 
 @pytest.fixture
