@@ -137,6 +137,8 @@ def tick() -> float | None:
             with bpy.context.temp_override(window=window):
                 catch_up(retries=True)
         finally:
+            for each in windows:  # Or both threads would rebuild a view layer's list of objects at once.
+                each.view_layer.update()
             state.request = None
             request.is_met.set()
     if bpy.app.is_job_running("RENDER"):  # It may be reading the meshes.
