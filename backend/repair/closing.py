@@ -32,7 +32,7 @@ _NOTABLE = 0.1  # The user is told of a choice about openings this wide, in this
 
 _MOSTLY = 0.5
 _TRUSTED = 0.9  # How far a part's faces must agree for their fronts to mean anything.
-_NODES = 120_000  # For a whole model.
+_NODES = 80_000  # For a whole model.
 _FEWEST_NODES = 3000
 _FEW = 8  # Links or nodes, which are too few to tell anything.
 # A part is made solid by its own caps unless more than these shares of its area

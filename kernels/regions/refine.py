@@ -48,6 +48,7 @@ class _Choice:
     shift: wp.vec3
     is_solid: wp.array[bool]
     nearest: wp.array[float]
+    plain: wp.array[wp.int8]  # For each cell whose corners agree and see no face, their lean. Else zero.
 
 
 @wp.func
@@ -56,7 +57,9 @@ def _chosen_lean(choice: _Choice, p: wp.vec3):
     cell, strides = sample_below(p), strides_of(choice.shape)
     if wp.min(cell) < 0 or wp.max(cell + wp.vec3i(1) - choice.shape) >= 0:
         return 1.0
-    guarded, plain, total, is_clear, corner = float(0.0), float(0.0), float(0.0), bool(True), int(0)
+    if choice.plain[wp.dot(cell, strides)] != wp.int8(0):
+        return float(choice.plain[wp.dot(cell, strides)])
+    guarded, smooth, total, is_clear, corner = float(0.0), float(0.0), float(0.0), bool(True), int(0)
     while corner < 8:
         ends = wp.vec3i(corner >> 2, (corner >> 1) & 1, corner & 1)
         corner += 1
@@ -67,10 +70,10 @@ def _chosen_lean(choice: _Choice, p: wp.vec3):
             reach += gaps[axis] / wp.clamp(2.0 - nearness, 1e-3, 1.0)
             is_clear = is_clear and nearness == 0.0
         lean, weight = wp.where(choice.is_solid[node], -1.0, 1.0), wp.max(1.0 - reach, 0.0)
-        plain += lean * (1.0 - gaps[0]) * (1.0 - gaps[1]) * (1.0 - gaps[2])
+        smooth += lean * (1.0 - gaps[0]) * (1.0 - gaps[1]) * (1.0 - gaps[2])
         guarded += lean * weight
         total += weight
-    return wp.where(is_clear, plain, guarded / wp.max(total, 1e-9))
+    return wp.where(is_clear, smooth, guarded / wp.max(total, 1e-9))
 
 
 @wp.kernel
@@ -235,6 +238,14 @@ def _span_gaps_kernel(first: int, grid: Grid, ways: wp.array2d[_Ways], leans: wp
             index += 1
 
 
+def _plain_cells(filling: Filling) -> np.ndarray:
+    sums = np.where(filling.is_solid, np.int8(-1), np.int8(1))
+    sums.ravel()[np.flatnonzero(filling.nearest > 0) // 6] = 0
+    for axis in range(3):
+        sums = sums + np.roll(sums, -1, axis)
+    return np.sign(sums) * (abs(sums) == 8)
+
+
 def _first_level(filling: Filling, step: int, device: wp.Device) -> tuple[Grid, wp.array]:
     """Give all the leaves of the choice's box, with a sample every `step` voxels."""
     shape = filling.is_solid.shape
@@ -246,8 +257,9 @@ def _first_level(filling: Filling, step: int, device: wp.Device) -> tuple[Grid, 
     choice.shift = wp.vec3(*(low * 8 * step - filling.origin) / filling.spacing)
     choice.is_solid = upload(filling.is_solid.ravel(), wp.bool, device)
     choice.nearest = upload(filling.nearest, wp.float32, device)
+    choice.plain = upload(_plain_cells(filling).ravel(), wp.int8, device)
     leans = new_values(len(cells), 0, device)
-    launch(_sample_choice_kernel, len(cells) * 64, choice, cells, leans, cost=200)
+    launch(_sample_choice_kernel, len(cells) * 64, choice, cells, leans, cost=80)
     return make_grid(cells, new_masks(len(cells), device)), leans
 
 
