@@ -168,7 +168,9 @@ def _close_cluster(
     owners = labels[hits.faces[is_inner]]
     behind = np.bincount(owners, minlength=count)
     air = np.bincount(owners, ~regions.beside(hits.links[is_inner])[0], count)
-    is_in_air = ~np.where(regions.caps.is_back, *regions.beside(regions.caps.links))
+    at_start, at_end = regions.beside(regions.caps.links)
+    meets_face = hits.nearest[regions.caps.links] > 0
+    is_in_air = ~np.where(regions.caps.is_back | meets_face, at_start, at_end)
     hidden = np.bincount(cap_labels[regions.caps.faces], regions.hidden * is_in_air, count) * spacing**2
     is_told = ~is_sure & model.is_deep & (behind >= _FEW)
     closing.is_solid[is_told] = (air <= np.where(model.is_torn, _MOSTLY, _AIR_BEHIND) * behind)[is_told]
@@ -184,7 +186,7 @@ def _close_cluster(
     closing.left_open |= (in_air & (model.has_volume & ~closing.is_solid)[labels[hits.faces]]).mean() > _NOTABLE
     # A cap along which the cut runs bounds the filling exactly, and one too small to tell keeps out dimples.
     crossed = np.bincount(loops[regions.caps.faces], minlength=len(holes.parts))
-    cut = np.bincount(loops[regions.caps.faces], np.not_equal(*regions.beside(regions.caps.links)), len(crossed))
+    cut = np.bincount(loops[regions.caps.faces], (at_start != at_end) & ~meets_face, len(crossed))
     is_barrier = np.where(crossed < _FEW, model.openings[holes.parts] < _DEEP, 2 * cut > crossed)
     is_barrier |= closing.is_solid[holes.parts]
     fronts = sides[labels] != BACK

@@ -41,6 +41,7 @@ _NEW_SURFACE, _CAP = 0.35, 0.2  # The costs of a unit of area.
 _OPEN_AIR = 0.85  # A node that sees this share of the sky is air, which saves time.
 _EXPOSED = 0.5
 _FEW_LINKS = 20
+_APART = 0.03  # In cells. A cap that is no farther before a face lies on it.
 _MARGIN = 2  # Nodes around the model.
 _MOST_ACROSS = 160
 
@@ -104,7 +105,7 @@ def decide_regions(scene: Scene, spacing: float) -> Regions:
     if 2 * areas[kinds == _INVERTED].sum() > _MANY_INVERTED * areas.sum():
         openness, costs = trace(kinds)
     nodes, sight = hits.links // 6, costs[hits.links]
-    is_before_faces = cap_hits.nearness >= hits.nearest[cap_hits.links]
+    is_before_faces = cap_hits.nearness > hits.nearest[cap_hits.links] + _APART
     hidden = (costs[cap_hits.links] - _WORTHS[BACK]).clip(0) * is_before_faces
     hidden /= _WORTHS[LONE if LONE in scene.sides else FRONT] - _WORTHS[BACK]
     costs[cap_hits.links] += _CAP * _areas(points, scene.caps, cap_hits) - _NEW_SURFACE
