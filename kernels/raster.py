@@ -10,7 +10,7 @@ import warp as wp
 from .arrays import empty, full
 from .binning import UNIT, Bins, Triangles, bin_range, bin_triangles, face_points, turn
 from .bits import NONE, ONE, bit, bit_of, lowest_bit, unsigned
-from .grid import Grid, make_grid, new_masks
+from .grid import Grid, is_inside, make_grid, new_masks
 from .launch import EXACT_OPTIONS, launch, launch_slabs, owned_slabs
 from .scanlines import ON_SURFACE, depth_at, grazes_side, lines_hit, owns_line, sample_on, shadow_of, weights_at
 from .surface import Crossings, Surface, crossing_index, edge_slot, find_crossings
@@ -123,6 +123,12 @@ def _cross_edges(
         hit = hit & (hit - ONE)
         weights = weights_at(shadow, line)
         step, along = depth_at(shadow, weights, base[2])
+        if is_cap and along < ON_SURFACE and step > near[2] and step <= far[2] + 1:
+            # A sample on a cap may count as outside, and then the edge that ends at it is the one that crosses.
+            end = sample_on(line, step, axis)
+            if shadow.facing > 0 and is_inside(grid, leaf, end[0], end[1], end[2]) == 0:
+                step -= 1
+                along = 1.0
         if step < near[2] or step > far[2]:
             continue
         sample = sample_on(line, step & 7, axis)

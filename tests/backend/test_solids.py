@@ -99,6 +99,14 @@ def test_damaged_sphere_is_the_sphere(solid, mesh):
     assert distances(result[0], BALL).max() < 0.8 * H
 
 
+@pytest.mark.parametrize("side", [-1, 1])
+@pytest.mark.parametrize("axis", range(3))
+def test_a_cap_on_a_lattice_plane_stays_there(solid, axis, side):
+    vertices = solid(without(box(), lambda centres: side * centres[:, axis] > 0.99), 1 / 16)[0]
+    middle = vertices[abs(np.delete(vertices, axis, axis=1)).max(axis=1) < 0.8]
+    assert abs(middle[:, axis]) == pytest.approx(1, abs=1e-3)
+
+
 def test_t_junctions_are_stitched(solid):
     sides = [moved(plane(cells), (0, 0, 1)) for cells in (1, 2, 3, 5, 7, 4)]
     cube = joined(*((np.roll(v, n % 3, axis=1) * (1 - 2 * (n // 3)), f) for n, (v, f) in enumerate(sides)))
