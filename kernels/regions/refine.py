@@ -26,6 +26,8 @@ wp.set_module_options(OPTIONS | {"max_unroll": 8})
 
 _Ways = wp.types.vector(6, wp.uint64)  # A mask for each of a sample's links: up and down each axis.
 _HINT = 1e-6  # The lean beside a face, which counts only where nothing else reaches.
+_MISSING = 1e-3  # That of a missing leaf: enough to overrule a hint, and too little to bend the surface.
+_CLEARANCE = 0.03  # In cells of the choice, and more than its distances to faces may be off.
 _FIRST_SWEEPS = 6  # These also round off the steps of the coarse lattice.
 _SWEEPS = 4  # Three interpolate, and the rest reach into corners.
 
@@ -67,7 +69,7 @@ def _chosen_lean(choice: _Choice, p: wp.vec3):
         reach = float(0.0)  # Under 1 within the tetrahedron that the corner's three links span.
         for axis in range(3):
             nearness = choice.nearest[node * 6 + axis * 2 + ends[axis]]
-            reach += gaps[axis] / wp.clamp(2.0 - nearness, 1e-3, 1.0)
+            reach += gaps[axis] / wp.clamp(2.0 - _CLEARANCE - nearness, 1e-3, 1.0)
             is_clear = is_clear and nearness == 0.0
         lean, weight = wp.where(choice.is_solid[node], -1.0, 1.0), wp.max(1.0 - reach, 0.0)
         smooth += lean * (1.0 - gaps[0]) * (1.0 - gaps[1]) * (1.0 - gaps[2])
@@ -258,7 +260,7 @@ def _first_level(filling: Filling, step: int, device: wp.Device) -> tuple[Grid, 
     choice.is_solid = upload(filling.is_solid.ravel(), wp.bool, device)
     choice.nearest = upload(filling.nearest, wp.float32, device)
     choice.plain = upload(_plain_cells(filling).ravel(), wp.int8, device)
-    leans = new_values(len(cells), 0, device)
+    leans = new_values(len(cells), _MISSING, device)
     launch(_sample_choice_kernel, len(cells) * 64, choice, cells, leans, cost=80)
     return make_grid(cells, new_masks(len(cells), device)), leans
 
@@ -268,7 +270,7 @@ def _next_level(parent: Grid, old: wp.array, bins: Bins) -> tuple[Grid, wp.array
     device = old.device
     (children,) = collect(_list_children_kernel, parent.count, parent, dtypes=(wp.vec3i,), device=device, cost=100)
     cells = sort_cells(children, bins.cells)
-    masks, leans = new_masks(len(cells), device), new_values(len(cells), 0, device)
+    masks, leans = new_masks(len(cells), device), new_values(len(cells), _MISSING, device)
     launch(_inherit_kernel, len(cells), parent, old, cells, masks, leans, cost=200)
     return make_grid(cells, masks), leans
 
@@ -276,7 +278,7 @@ def _next_level(parent: Grid, old: wp.array, bins: Bins) -> tuple[Grid, wp.array
 def _settle(grid: Grid, leans: wp.array, triangles: Triangles, bins: Bins, sweeps: int) -> tuple[Grid, wp.array]:
     """Spread `leans` in place, an even number of times. Gives the grid with their signs, and its open links."""
     slabs = grid.count * 8
-    ways, spare = empty((grid.count, 8), _Ways, leans.device), new_values(grid.count, 0, leans.device)
+    ways, spare = empty((grid.count, 8), _Ways, leans.device), new_values(grid.count, _MISSING, leans.device)
     launch(_open_links_kernel, slabs, grid, mark_barriers(triangles, bins), ways, leans, cost=60)
     for _ in range(sweeps // 2):
         launch(_spread_kernel, slabs, grid, ways, leans, spare, cost=40)

@@ -84,6 +84,14 @@ def test_a_filled_box_has_true_faces_and_distances(device):
     assert level_set.sample(tilted((points, None))[0]) == pytest.approx(points[:, 2] - 1, abs=0.05 * H)
 
 
+@pytest.mark.parametrize("shift", range(8))
+def test_a_sheet_beside_a_filling_gets_no_coat(solid, shift):
+    size = 0.0125
+    sheet = moved(plane(), (2, 0, (shift + 0.3) * 2 * size))
+    vertices = solid(joined(panels(0.95), sheet), size)[0]
+    assert abs(vertices[vertices[:, 0] > 1.5, 2] - sheet[0][0, 2]).max() < size
+
+
 def test_assemblies_far_apart_are_each_decided(solid):
     result = solid(joined(panels(0.95), moved(tilted(panels(0.95)), (500, 30, 0))), 0.04)
     assert shell_volumes(result) == pytest.approx([8, 8], rel=0.02)

@@ -13,7 +13,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import warp as wp
-from shapes import box, flipped, joined, plane, sphere, tilted, unwelded, without
+from shapes import box, flipped, joined, panels, plane, sphere, tilted, unwelded, without
 
 from voxelsmith import kernels
 from voxelsmith.backend import LevelSet, VoxelsmithError, context, devices, job
@@ -43,6 +43,7 @@ def everything(device):
     worked = worked.fill_cavities(0.1).remove_islands().hollow(0.1, "lowest", "gyroid")
     points = np.random.default_rng(0).uniform(-2, 2, (5000, 3))
     meshes = level_set.to_mesh(), worked.to_mesh(), grown.to_mesh(sharp=True), level_set.to_mesh(tolerance=0.02)
+    meshes += (LevelSet.from_mesh(*tilted(panels(0.95)), 0.025, device=device).to_mesh(),)
     return *(array for mesh in meshes for array in mesh), LevelSet.from_volume(level_set.to_volume()).sample(points)
 
 
