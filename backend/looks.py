@@ -6,7 +6,6 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 MATERIAL, IS_FLAT, FACE_SET = "material_index", "sharp_face", ".sculpt_face_set"
-REPAIRS = "Repairs"  # The colours that show what was capped and thickened.
 _BLENDED = "FLOAT", "FLOAT2", "FLOAT4", "FLOAT_VECTOR", "FLOAT_COLOR", "BYTE_COLOR", "GROUP"
 
 

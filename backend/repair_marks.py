@@ -7,9 +7,10 @@ import numpy as np
 from ..kernels.arrays import read_back
 from ..kernels.lineage import match_crossings
 from .body import Body
-from .looks import REPAIRS, Layer
+from .looks import Layer
 from .origins import UNTAGGED
 from .outputs import Output
+from .report import REPAIRS
 from .solid import Solid
 
 _KEPT, _CAPPED, _THICKENED = range(3)

@@ -7,6 +7,7 @@ from contextvars import ContextVar
 from dataclasses import asdict, astuple, dataclass, field
 from typing import Any
 
+REPAIRS = "Repairs"  # The colour attribute that shows what was capped and thickened.
 _stage_times: ContextVar[dict[str, float] | None] = ContextVar("stage_times", default=None)
 _listener: ContextVar[Callable[[str, float], None] | None] = ContextVar("listener", default=None)
 

@@ -2,7 +2,7 @@
 
 import bpy
 
-from . import presets, stack
+from . import presets, repairs, stack
 from .bake import VOXELSMITH_OT_bake, VOXELSMITH_OT_bake_dialog
 from .buttons import BUTTONS
 from .run import VOXELSMITH_OT_export_volume, VOXELSMITH_OT_run, VOXELSMITH_OT_write_volume
@@ -16,6 +16,7 @@ _register, _unregister = bpy.utils.register_classes_factory(
         VOXELSMITH_OT_bake_dialog,
         *BUTTONS,
         *stack.CLASSES,
+        *repairs.CLASSES,
         *presets.CLASSES,
     )
 )

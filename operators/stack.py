@@ -11,6 +11,7 @@ from ..backend.references import Named
 from ..backend.shapes import SHAPES
 from ..backend.steps import STEPS
 from ..scene import handlers, hiding, stack
+from ..scene.properties import OWN_SURFACES
 from ..scene.selection import add_empty
 from .buttons import label_of
 from .job import JobOperator, require
@@ -209,6 +210,22 @@ class VOXELSMITH_OT_item_remove(_ListEdit):
         return items
 
 
+class VOXELSMITH_OT_item_surfaces(_ListEdit):
+    """Read the open surfaces of this one in a way of its own"""
+
+    bl_idname = "voxelsmith.item_surfaces"
+    bl_label = "Surfaces"
+
+    index: bpy.props.IntProperty(min=0)
+    surfaces: bpy.props.EnumProperty(name="Surfaces", items=OWN_SURFACES)
+
+    def changed(self, result: bpy.types.Object, items: list) -> list:
+        if not isinstance(items[self.index], Named):
+            raise VoxelsmithError("A shape has no open surfaces")
+        items[self.index] = replace(items[self.index], surfaces=self.surfaces)
+        return items
+
+
 class VOXELSMITH_OT_item_add(_ListEdit):
     """Add an empty at the 3D cursor, and use it here"""
 
@@ -232,5 +249,6 @@ CLASSES = (
     VOXELSMITH_OT_step_add,
     VOXELSMITH_OT_step_edit,
     VOXELSMITH_OT_item_remove,
+    VOXELSMITH_OT_item_surfaces,
     VOXELSMITH_OT_item_add,
 )

@@ -6,9 +6,10 @@ import bpy
 
 from ..backend.errors import VoxelsmithError
 from ..backend.recipe import Recipe, VolumeOutput
-from ..backend.references import Listing, Named, Places
+from ..backend.references import Listing, Named, Places, Solids
 from ..backend.steps import Step
 from ..operators.buttons import OUTPUT_BUTTONS, draw_setting, draw_settings, label_of
+from ..operators.repairs import shows_repairs
 from ..scene import estimates, stack
 from ..scene.fields import shown_settings
 from .common import Sidebar, draw_text
@@ -19,7 +20,9 @@ _MOST_ITEMS = 8
 class VIEW3D_UL_voxelsmith_sources(bpy.types.UIList):
     def draw_item(self, _context: Any, layout: Any, _data: Any, item: Any, _icon: int, _owner: Any, _name: str) -> None:
         if stack.exists(item.object):
-            layout.label(text=item.object.name, translate=False, icon=f"OUTLINER_OB_{item.object.type}")
+            row = layout.split(factor=0.55)
+            row.label(text=item.object.name, translate=False, icon=f"OUTLINER_OB_{item.object.type}")
+            row.prop(item, "surfaces", text="")
         else:
             layout.alert = True
             layout.label(text="Deleted", icon="ERROR")
@@ -78,6 +81,9 @@ class VIEW3D_PT_voxelsmith_stack(Sidebar):
         elif report := own.report:
             size = f"{report['lines'][0].split(', volume')[0]}, {estimates.in_units(report['volume'], 3)}"
             draw_text(layout.box(), [size, *report["lines"][1:], *report["warnings"]])
+            if context.object.type == "MESH":
+                is_shown = shows_repairs(context.object)
+                layout.operator("voxelsmith.show_repairs", icon="COLOR", depress=is_shown).show = not is_shown
 
 
 def _status_of(result: bpy.types.Object) -> tuple[str, str] | None:
@@ -114,6 +120,10 @@ def _draw_items(layout: bpy.types.UILayout, listing: Listing, step: int, setting
         if isinstance(found, bpy.types.Collection):
             icon = "OUTLINER_COLLECTION"
         row.label(text=getattr(item, "name", None) or str(item.to_json()), icon=icon, translate=False)
+        if isinstance(item, Named) and isinstance(listing, Solids) and getattr(found, "type", "") != "EMPTY":
+            text = "" if item.surfaces == "recipe" else item.surfaces.title()
+            choose = row.operator_menu_enum("voxelsmith.item_surfaces", "surfaces", text=text, icon="MOD_SOLIDIFY")
+            choose.step, choose.setting, choose.index = step, setting, index
         remove = row.operator("voxelsmith.item_remove", text="", icon="X", emboss=False)
         remove.step, remove.setting, remove.index = step, setting, index
     if len(listing.items) > _MOST_ITEMS:

@@ -97,7 +97,7 @@ def _properties(setting: Setting, view: View | None) -> Iterator[tuple[str, Any]
         if view:
             options["get"] = lambda owner: shown(getattr(view.read(owner), name, setting.default), owner)
             options["set"] = lambda owner, value: view.write(owner, name, stored(value, owner))
-        elif name in ("voxel_size", "surfaces", "point_radius") or isinstance(
+        elif name in ("voxel_size", "surfaces", "holes", "point_radius") or isinstance(
             setting.default, Listing
         ):  # These depend on the selection.
             options["options"] = {"SKIP_SAVE"}

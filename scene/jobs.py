@@ -44,7 +44,8 @@ def make_job(
     """
     begin_reading()
     files: dict[Named, Geometry] = {}
-    sets = {Named(): sources}
+    sets = _by_surfaces(sources, result)
+    readings = list(sets)
     groups = {}
     own = {*sources, result}
     outer = np.eye(4) if is_file else frame
@@ -61,7 +62,7 @@ def make_job(
     with revealed(list({each for name, objects in sets.items() if name.name for each in objects})):
         with_looks = getattr(recipe.output, "attributes", False)
         named = read_sets(sets, frame, with_looks, recipe.takes_points, may_be_empty) | files
-    source = named.pop(Named())
+    source = _united({name: named.pop(name) for name in readings})
     if sources and source.is_empty and not (recipe.sources.items or may_be_empty):
         names = ", ".join(repr(each.name) for each in sources[:3])
         rest = " and the rest" if len(sources) > 3 else ""
@@ -86,6 +87,25 @@ def _from_first_solid(recipe: Recipe, named: dict[Named, Geometry]) -> Recipe:
             growth = Offset(distance=step.clearance, mute=not step.clearance.value)
             return replace(recipe, sources=step.operand, steps=(*skipped, growth, *recipe.steps[index + 1 :]))
     return recipe
+
+
+def _by_surfaces(
+    sources: Sequence[bpy.types.Object], result: bpy.types.Object | None
+) -> dict[Named, Sequence[bpy.types.Object]]:
+    """Sort the sources by the `surfaces` that a result's stack gives each."""
+    chosen = {each.object: each.surfaces for each in result.voxelsmith.sources} if result else {}
+    # An empty counts as a shape or not by what stands beside it, so it stays with a real surface.
+    first = next((each for each in sources if each.type != "EMPTY" or each.is_instancer), None)
+    choices = [chosen.get(each if each.type != "EMPTY" or each.is_instancer else first, "recipe") for each in sources]
+    return {
+        Named(surfaces=choice): [each for each, own in zip(sources, choices, strict=True) if own == choice]
+        for choice in dict.fromkeys(choices or ["recipe"])
+    }
+
+
+def _united(parts: dict[Named, Geometry]) -> Geometry:
+    found = [geometry.read_as(name.surfaces) for name, geometry in parts.items()]
+    return found[0] if len(found) == 1 else Geometry.of(found)
 
 
 def _read_group(sources: Sequence[bpy.types.Object], name: str, frame: np.ndarray) -> Geometry | None:

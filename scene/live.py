@@ -181,7 +181,7 @@ def _find_stale(stacks: dict[int, bpy.types.Object]) -> None:
             own.is_live,
             result.mode,
             watched,
-            len(own.sources),
+            [each.surfaces for each in own.sources],
             bpy.context.scene.unit_settings.scale_length,
         )
         has_changed = state.signatures.get(number, signature) != signature or not watched.isdisjoint(state.moved)

@@ -15,6 +15,14 @@ from ..backend.steps import STEPS
 from . import hiding, stack
 from .fields import View, suggestions, with_settings
 
+# The choice is stored by position.
+OWN_SURFACES = [
+    ("recipe", "As Stack", "Follow the Surfaces setting of the stack"),
+    ("auto", "Auto", "Close openings where the whole model suggests that"),
+    ("solid", "Solid", "Close every hole"),
+    ("sheet", "Sheet", "Close no hole, and thicken open surfaces"),
+]
+
 
 def _scale(view: bpy.types.PropertyGroup) -> Scale:
     report = view.id_data.voxelsmith.report
@@ -85,6 +93,13 @@ class VoxelsmithSettings(bpy.types.PropertyGroup):
 class VoxelsmithSource(bpy.types.PropertyGroup):
     object: bpy.props.PointerProperty(type=bpy.types.Object, name="Source")
     is_sculpt: bpy.props.BoolProperty(description="Read multiresolution meshes at their sculpt level")
+    surfaces: bpy.props.EnumProperty(
+        name="Surfaces",
+        description="Read the open surfaces of this source in a way of its own",
+        items=OWN_SURFACES,
+        options=set(),
+        update=lambda self, _: self.id_data.update_tag(refresh={"OBJECT"}),
+    )
 
 
 class VoxelsmithReference(bpy.types.PropertyGroup):

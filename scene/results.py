@@ -174,6 +174,7 @@ def _with_other_type(old: bpy.types.Object, recipe: Recipe) -> bpy.types.Object:
         new[key] = old[key]
     for each in old.voxelsmith.sources:
         stack.add_sources(new, [each.object], [each.object] if each.is_sculpt else [])
+        new.voxelsmith.sources[-1].surfaces = each.surfaces
     stack.store(new, stack.recipe_of(old))
     hiding.hand_over(old, new)
     new.voxelsmith.is_live = old.voxelsmith.is_live

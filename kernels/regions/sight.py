@@ -94,4 +94,4 @@ def trace_sight(shape: tuple[int, ...], worths: np.ndarray) -> tuple[np.ndarray,
     openness, carried = openness.reshape(2, count), np.ones((2, count, 8), np.float32)
     given = wp.vec3i(*shape), _PerAxis(shares), _PerAxis(cosines), worths
     launch_on_host(_sweep_kernel, 2, *given, carried, openness, flux, work=60 * count)
-    return openness[0] + openness[1], np.add(*flux, out=flux[0])
+    return openness[0] + openness[1], flux[0] + flux[1]

@@ -12,8 +12,8 @@ from voxelsmith.backend.errors import VoxelsmithError
 from voxelsmith.backend.inputs import Geometry, Job
 from voxelsmith.backend.job import run_job
 from voxelsmith.backend.lengths import Length
-from voxelsmith.backend.looks import REPAIRS
 from voxelsmith.backend.recipe import Recipe
+from voxelsmith.backend.report import REPAIRS
 
 BOWL, DISH = uv_sphere(top=np.pi / 2), moved(uv_sphere(top=0.5), (3, 0, 0))
 CRUMB = np.array([(0, 0, 0), (0.01, 0, 0), (0, 0.01, 0)]), np.array([[0, 1, 2]])

@@ -101,6 +101,26 @@ def one_click_is_one_undo_step():
     assert "warp" not in sys.modules
 
 
+def repairs_are_shown_and_a_source_has_its_own_surfaces():
+    yield from start(shapes.moved(shapes.plane(), (1.5, 0, 0)), shapes.uv_sphere(top=2.2))
+    select(*reversed(bpy.data.objects))
+    yield from click("voxelsmith.remesh(")
+    yield from settled()
+    whole = size()
+    with bpy.context.temp_override(**viewport()):
+        bpy.ops.voxelsmith.show_repairs("INVOKE_DEFAULT")
+    yield from settled()
+    assert active().data.color_attributes.active_color_name == "Repairs"
+    assert viewport()["area"].spaces.active.shading.color_type == "VERTEX"
+    yield from screenshot("repairs")
+    with bpy.context.temp_override(**viewport()):
+        bpy.ops.voxelsmith.show_repairs(show=False)
+    assert viewport()["area"].spaces.active.shading.color_type == "MATERIAL"
+    active().voxelsmith.sources[0].surfaces = "sheet"
+    yield from until(lambda: size() < whole / 2)
+    yield from settled()
+
+
 def the_redo_panel_ends_in_a_full_result():
     yield from start(shapes.box(), across=128)
     yield from click("voxelsmith.offset(", across=0.3)
@@ -502,6 +522,7 @@ def a_dense_field_is_a_3d_texture():
 run(
     quick=[
         one_click_is_one_undo_step,
+        repairs_are_shown_and_a_source_has_its_own_surfaces,
         the_redo_panel_ends_in_a_full_result,
         escape_cancels_and_a_dead_worker_is_replaced,
         dragging_is_live_and_can_be_undone,
