@@ -32,7 +32,7 @@ def command(options: Namespace) -> int:
     inputs = find_inputs(options.inputs, output, results)
     operands = {name.name: name.name for _, _, name in recipe.names() if Path(name.name).is_absolute()}
     if ledger:
-        names = name_outputs(inputs, output, suffix, ledger.names(suffix) | operands, results, options.frames)
+        names = name_outputs(inputs, output, suffix, ledger.names(suffix) | operands, options.frames)
         ours = ledger.ours()
         tasks = [
             replace(model, input=str(path), output=str(name), folder=str(output), ours=ours[str(path)])

@@ -126,28 +126,17 @@ def _files_below(folder: Path, output: Path) -> Iterator[Path]:
 
 
 def name_outputs(
-    inputs: Mapping[Path, Path],
-    folder: Path,
-    suffix: str,
-    earlier: Mapping[str, str],
-    results: set[str],
-    frames: list[int] | None,
+    inputs: Mapping[Path, Path], folder: Path, suffix: str, earlier: Mapping[str, str], frames: list[int] | None
 ) -> dict[Path, Path]:
-    """Give each input a result that is no input and no other's result. `earlier` results keep their names.
-
-    In a folder that holds inputs, any file that is not among our `results` is spared too.
-    """
+    """Give each input a result that is no input and no other's result. `earlier` results keep their names."""
     sources = set(map(identity, inputs)) | set(map(identity, earlier))
-    homes = {identity(each.parent) for each in inputs}
     taken = {identity(each) for each in earlier.values()}
     usual = {path: folder / below / f"{path.stem}{suffix}" for path, below in inputs.items()}
     claims = Counter(map(identity, usual.values()))
     names = {}
 
     def spares_inputs(name: Path) -> bool:
-        files = Task("", str(name), {}, frames=frames).files
-        foreign = (each for each in files if each.exists() and identity(each) not in results)
-        return sources.isdisjoint(map(identity, files)) and not (identity(name.parent) in homes and any(foreign))
+        return sources.isdisjoint(map(identity, Task("", str(name), {}, frames=frames).files))
 
     for path, name in usual.items():
         if (known := earlier.get(str(path))) and Path(known).suffix == suffix and spares_inputs(Path(known)):

@@ -366,7 +366,9 @@ def test_files_beside_the_inputs_are_spared_and_a_moved_project_is_not_redone(so
     (folder := tmp_path / "project").mkdir()
     source.rename(folder / "box.obj")
     (folder / "box.ply").write_text("someone's own")
-    assert command(folder / "*.obj", "-o", folder) == command(folder / "*.obj", "-o", folder, "--format", "stl") == 0
+    assert command(folder / "*.obj", "-o", folder) == 1
+    assert "box.ply is there already" in capsys.readouterr().err
+    assert command(folder / "*.obj", "-o", folder, "--format", "stl") == 0
     assert (folder / "box.ply").read_text() == "someone's own"
     (folder / "box.ply").unlink()
     moved = folder.rename(tmp_path / "moved")
