@@ -56,6 +56,7 @@ class Geometry:
     looks: Looks = field(default_factory=Looks)
     clouds: tuple["Geometry", ...] = ()  # Each has only vertices and their looks.
     has_vanished: bool = False  # If empty, that is no mistake: it is scaled to zero, or absent from one frame.
+    unused_points: int = 0  # Those of clouds that were left out, since the recipe gives them no size.
     surfaces: tuple[tuple[int, int, str], ...] = ()  # Ranges of faces that override the recipe's `surfaces`.
 
     @cached_property
@@ -114,7 +115,8 @@ class Geometry:
             for part, first in zip(parts, firsts, strict=False)
             for start, stop, own in part.surfaces
         )
-        return Geometry(vertices, faces, primitives, volumes, looks=looks, clouds=clouds, surfaces=surfaces)
+        whole = Geometry(vertices, faces, primitives, volumes, looks=looks, clouds=clouds, surfaces=surfaces)
+        return replace(whole, unused_points=sum(part.unused_points for part in parts))
 
     @property
     def is_empty(self) -> bool:

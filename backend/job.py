@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections.abc import Iterator
 from contextvars import copy_context
 from functools import partial
 
@@ -50,8 +51,6 @@ def _run(job: Job, stages: dict[str, float]) -> tuple[Output, Report]:
             raise
         return _NOTHING, _leave_nothing(job, time.perf_counter() - start)
     repairs += Repairs(invalid_vertices=layout.lost_points)
-    invalid = count_of(repairs.invalid_vertices, "vertex", "vertices")
-    warning = f"Dropped {invalid} whose position is not a finite number, with any faces there"
     return result, Report(
         voxel_size=layout.scale.voxel_size,
         longest_side=layout.scale.longest_side,
@@ -63,9 +62,17 @@ def _run(job: Job, stages: dict[str, float]) -> tuple[Output, Report]:
         repairs=repairs,
         seconds=time.perf_counter() - start,
         stages=stages,
-        warnings=(warning,) if repairs.invalid_vertices else (),
+        warnings=tuple(_warnings(job, repairs)),
         is_preview=layout.lattice.voxel_size != layout.scale.voxel_size,
     )
+
+
+def _warnings(job: Job, repairs: Repairs) -> Iterator[str]:
+    if repairs.invalid_vertices:
+        invalid = count_of(repairs.invalid_vertices, "vertex", "vertices")
+        yield f"Dropped {invalid} whose position is not a finite number, with any faces there"
+    if unused := sum(each.unused_points for each in (job.source, *job.named.values())):
+        yield f"Left out {count_of(unused, 'point', 'points')} without faces. Points need a point_radius"
 
 
 def _compute(job: Job, layout: Layout, device: wp.Device) -> tuple[Repairs, Output]:

@@ -11,6 +11,7 @@ import bpy
 
 from ..backend.errors import VoxelsmithError
 from . import stack
+from .selection import clouds_among
 
 _Held = dict[int, bool]  # The objects that a result hid, and whether each rendered before that.
 
@@ -41,8 +42,10 @@ def set_hidden(objects: Iterable[bpy.types.Object], hidden: bool) -> None:
 
 
 def hide_inputs(result: bpy.types.Object, objects: Iterable[bpy.types.Object]) -> None:
-    """Hide objects until `result` is deleted or stops using them."""
+    """Hide objects until `result` is deleted or stops using them. Points that it leaves out stay in sight."""
     objects = set(objects).intersection(bpy.context.view_layer.objects)
+    if (clouds := clouds_among(objects)) and not stack.recipe_of(result).takes_points:
+        objects -= clouds
     rendered = {number for held in _state.held.values() for number, renders in held.items() if renders}
     added = {each: not each.hide_render or each.session_uid in rendered for each in objects}
     _record(result, added | _hidden_by(result))

@@ -1,5 +1,7 @@
 """Which objects count as sources, and which as shapes."""
 
+from collections.abc import Iterable
+
 import bpy
 from mathutils import Vector
 
@@ -33,17 +35,33 @@ def can_be_source(candidate: bpy.types.Object) -> bool:
     return bool(candidate.type in _SURFACE_TYPES or candidate.is_instancer or shape_of(candidate))
 
 
+def _may_be_cloud(each: bpy.types.Object) -> bool:
+    return each.type == "POINTCLOUD" or (
+        each.type == "MESH" and (not each.data.polygons or "NODES" in (own.type for own in each.modifiers))
+    )
+
+
+def clouds_among(objects: Iterable[bpy.types.Object]) -> set[bpy.types.Object]:
+    """Give those that, as they are evaluated, have points and neither faces nor a volume."""
+    undecided = set(filter(_may_be_cloud, objects))
+    with_points = set()
+    for each in bpy.context.evaluated_depsgraph_get().object_instances if undecided else ():
+        if (owner := (each.parent if each.is_instance else each.object).original) in undecided:
+            data = each.object.data
+            if each.object.type == "VOLUME" or getattr(data, "edges", None):
+                undecided.remove(owner)
+            elif getattr(data, "vertices", None) or (each.object.type == "POINTCLOUD" and data.points):
+                with_points.add(owner)
+        if not undecided:
+            break
+    return undecided & with_points
+
+
 def involves_points(context: bpy.types.Context) -> bool:
     """Tell whether the active object, or a source of it, may be a point cloud."""
     active = context.view_layer.objects.active
-    is_result = active and active.is_property_set("voxelsmith")
-    return any(
-        each.type == "POINTCLOUD"
-        or (each.type == "MESH" and (not each.data.polygons or "NODES" in (own.type for own in each.modifiers)))
-        for each in filter(
-            None, [active, *(stored.object for stored in (active.voxelsmith.sources if is_result else ()))]
-        )
-    )
+    sources = active.voxelsmith.sources if active and active.is_property_set("voxelsmith") else ()
+    return any(map(_may_be_cloud, filter(None, [active, *(stored.object for stored in sources)])))
 
 
 def select_only(chosen: bpy.types.Object) -> None:

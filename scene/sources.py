@@ -51,20 +51,18 @@ def read_sets(
     """Do the same for several sets, in one pass over the scene. A set's key says how to read its volumes."""
     depsgraph = bpy.context.evaluated_depsgraph_get()
     owners = defaultdict(list)
-    read = {}
+    read: dict[object, Geometry] = {}
     placements: dict[Named, dict[object, list[Matrix]]] = {name: defaultdict(list) for name in sets}
     for name, objects in sets.items():
         for each in objects:
             owners[each].append(name)
     grouped = {}
-    dropped_points = set()
     for owner, found, matrix in _surfaces(depsgraph, owners):
         materials = materials_of(found) if with_looks else None
         if (key := (found.data.as_pointer(), materials)) not in read:
             read[key] = _read_volume(found.data, owner) if found.type == "VOLUME" else _read_mesh(found, materials)
             if read[key].clouds and not with_points:
-                dropped_points.add(key)
-                read[key] = replace(read[key], clouds=())
+                read[key] = Geometry(unused_points=len(read[key].clouds[0].vertices))
             if with_looks and found.type == "MESH" and (owner.vertex_groups or found.original.vertex_groups):
                 grouped[key] = found.to_mesh().copy() if found.data.is_editmode else found.data.copy()
         for name in owners[owner]:
@@ -79,7 +77,8 @@ def read_sets(
             [each.evaluated_get(depsgraph) for each in sets[name]],
             [_placed_unless_collapsed(read[key], _within(frame, matrices), name) for key, matrices in found.items()],
             frame,
-            may_be_empty and dropped_points.isdisjoint(found),
+            may_be_empty,
+            sum(read[key].unused_points * len(matrices) for key, matrices in found.items()),
         )
         for name, found in placements.items()
     }
@@ -115,7 +114,7 @@ def _placed_unless_collapsed(part: Geometry, matrices: np.ndarray, volumes_as: N
 
 
 def _assemble(
-    objects: list[bpy.types.Object], parts: list[Geometry], frame: np.ndarray, may_be_empty: bool
+    objects: list[bpy.types.Object], parts: list[Geometry], frame: np.ndarray, may_be_empty: bool, unused_points: int
 ) -> Geometry:
     surfaces = Geometry.of([part for part in parts if not part.is_empty] or [Geometry()])
     has_vanished = any(part.has_vanished for part in parts)
@@ -130,8 +129,11 @@ def _assemble(
     primitives = tuple(
         Primitive.filling_cube(shape, matrix) for shape, matrix in shapes if matrix[:3, :3].any(axis=0).all()
     )
-    has_vanished |= may_be_empty or len(primitives) < len(shapes)
-    return replace(surfaces, primitives=primitives, origins=matrices[:, :3, 3], has_vanished=has_vanished)
+    has_vanished |= (may_be_empty and not unused_points) or len(primitives) < len(shapes)
+    origins = matrices[:, :3, 3]
+    return replace(
+        surfaces, primitives=primitives, origins=origins, has_vanished=has_vanished, unused_points=unused_points
+    )
 
 
 def _within(frame: np.ndarray, matrices: list[Matrix]) -> np.ndarray:

@@ -122,6 +122,16 @@ def test_a_cloud_needs_a_radius_for_a_surface():
     assert state() == before
 
 
+@pytest.mark.parametrize("kind", ["vertices", "nodes", "object"])
+@pytest.mark.parametrize("radius", [0, 0.2])
+def test_a_cloud_that_is_left_out_is_reported_and_stays_in_sight(kind, radius):
+    points = cloud(kind)
+    select(cube := add(box((3, 0, 0), (4, 1, 1))), points)
+    warnings = run(0.1, point_radius=radius).voxelsmith.report["warnings"]
+    assert warnings == ([] if radius else ["Left out 6,000 points without faces. Points need a point_radius"])
+    assert (cube.hide_get(), points.hide_get(), points.hide_render) == (True, bool(radius), bool(radius))
+
+
 def test_a_single_point_is_a_ball():
     add(([(3, 2, 1)], []))
     assert volume(world_mesh(run(0.02, point_radius=0.5))) == pytest.approx(np.pi / 6, rel=0.01)
