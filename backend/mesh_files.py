@@ -14,6 +14,7 @@ from .ply import read_header, require_whole_ply
 
 _STL_ROW = np.dtype([("normal", "<3f4"), ("corners", "<9f4"), ("attribute", "<u2")])
 _LARGEST_COORDINATE = 1e12  # Beyond this, the bytes were never a triangle.
+_WINDOWS_NAN = re.compile(rb"-?1\.#(?:IND|QNAN)\d*")  # As older programs print a normal that they could not find.
 _FILLER = b"\0\x1a\xff\t\n\r" + bytes(range(32, 127))
 
 
@@ -52,6 +53,7 @@ def tidy_ply(given: bytes) -> bytes:
     plain = "".join(" ".join(words) + "\n" for words in lines).encode()
     if header.form == "ascii":
         rows = re.sub(rb"\n\s*\n", b"\n", plain_text(content[header.size :]).replace(b"\t", b" ")).strip() + b"\n"
+        rows = _WINDOWS_NAN.sub(b"nan", rows) if b"#" in rows else rows
         _require_numbers(b"\n" * content.count(b"\n", 0, header.size) + rows, b"")
         content = plain + rows
     elif re.sub(rb"\ncomment .*", b"", content[: header.size]) != plain:  # Or it needs no copy.

@@ -16,6 +16,7 @@ from mathutils import Matrix
 from ..backend.errors import CutShortError, VoxelsmithError
 from ..backend.files import patiently, replacing
 from ..backend.formats import USD_SUFFIXES, Convention, material_library
+from ..backend.integrity import require_written
 from ..backend.outputs import Output
 from ..backend.precision import require_precision
 from .data import fill_mesh
@@ -94,6 +95,7 @@ def _write_usd(draft: Path, path: Path, convention: Convention) -> None:
     bpy.ops.wm.usd_export(
         filepath=str(layer), selected_objects_only=True, relative_paths=False, convert_world_material=False, **textures
     )
+    require_written(layer)
     getattr(bpy.utils, "expose_bundled_modules", tuple)()
     from pxr import Usd, UsdGeom, UsdUtils
 

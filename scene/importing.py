@@ -17,7 +17,7 @@ import numpy as np
 
 from ..backend.errors import VoxelsmithError, reason_of, unknown
 from ..backend.formats import SUFFIXES, USD_SUFFIXES, VOLUME_SUFFIXES, Convention
-from ..backend.gltf import compression_of, read_document
+from ..backend.gltf import compression_of, read_document, require_whole_buffers
 from ..backend.inputs import Geometry
 from ..backend.mesh_files import plain_text, tidy_obj, tidy_ply, tidy_stl
 from .fbx import import_fbx
@@ -74,6 +74,7 @@ def _as_plain_text(path: Path) -> AbstractContextManager[Path]:
 
 def _import_gltf(path: Path) -> _Converted:
     document = read_document(path.read_bytes())
+    require_whole_buffers(document, path.parent)
     linked = [
         each
         for key in ("buffers", "images")

@@ -96,6 +96,10 @@ WHOLE = {
     "text with a mark.fbx": b"\xef\xbb\xbf" + text_fbx(),
     "text, old line ends.fbx": text_fbx().replace(b"\n", b"\r"),
     "typeset.ply": text_ply().replace(b"element face", "element\N{NO-BREAK SPACE}face".encode()),
+    "no normals.ply": text_ply()
+    .replace(b"element face", b"property float nx\nproperty float ny\nproperty float nz\nelement face")
+    .replace(b".0\n", b".0 -1.#IND00 1.#QNAN0 0\n")
+    .replace(b" -1.#IND00 1.#QNAN0 0", b"", 1),
     "tabs.ply": text_ply().replace(b" ", b"\t"),
     "mixed line ends.obj": OBJ.replace(b"\nf", b"\rf"),
     "commas in comments.obj": b"# 1,5 MB\n" + OBJ.replace(b"\nv", b" # 1,5\nv"),
@@ -144,6 +148,16 @@ def test_text_fbx_states_its_axes_and_unit(tmp_path):
     (tmp_path / "in.fbx").write_bytes(text_fbx())
     convention = import_file(tmp_path / "in.fbx").convention
     assert (convention.up, convention.metres) == ("Y", pytest.approx(0.0254))
+
+
+@pytest.mark.parametrize("filler", [b"", bytes(40)])
+def test_the_buffer_of_a_gltf_file_must_be_whole(tmp_path, filler):
+    add((VERTICES, FACES))
+    bpy.ops.export_scene.gltf(filepath=str(tmp_path / "a box.gltf"), export_format="GLTF_SEPARATE")
+    assert_box(read_file(tmp_path / "a box.gltf"), (1, 3, -4), (2, 6, -2))
+    (tmp_path / "a box.bin").write_bytes((tmp_path / "a box.bin").read_bytes()[:-40] + filler)
+    with pytest.raises(VoxelsmithError, match=r"a box\.bin is cut short"):
+        read_file(tmp_path / "a box.gltf")
 
 
 def test_a_glb_file_that_ends_in_zeros_is_refused(tmp_path):

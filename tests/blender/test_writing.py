@@ -41,6 +41,14 @@ def test_a_full_disk_keeps_the_earlier_file(tmp_path, capsys, source, suffix):
         assert everything_in(result.parent) == before
 
 
+def test_a_full_disk_is_named_while_a_package_is_still_being_made(tmp_path, capsys):
+    (tmp_path / "box.obj").write_text(obj_text(box(LOW, HIGH)))
+    assert command(tmp_path / "box.obj", "-o", tmp_path / "box.usdz") == 0
+    with room_for((tmp_path / "box.usdz").stat().st_size // 2):
+        assert command(tmp_path / "box.obj", "-o", tmp_path / "box.usdz") == 1
+    assert "disk" in capsys.readouterr().err.rpartition(".usdz")[2]
+
+
 def test_a_full_disk_keeps_what_scripts_saved(tmp_path):
     ball = LevelSet.from_mesh(*sphere(), 0.1)
     for name, save in (
