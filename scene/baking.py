@@ -21,8 +21,6 @@ from .plans import Plan, follow_frame, read_in_world
 from .selection import select_only
 from .sequences import Sequence
 
-_AS_IN_SCENE = Convention(metres=1, is_labelled=True)
-
 
 def plan_bake(chosen: Listed[bpy.types.Object], recipe: Recipe, frames: range, directory: str, suffix: str) -> Plan:
     """Plan a file for each frame, in a new folder. A .vdb sequence also gets a Volume object that plays it."""
@@ -34,8 +32,9 @@ def plan_bake(chosen: Listed[bpy.types.Object], recipe: Recipe, frames: range, d
     parent = Path(bpy.path.abspath(directory)).absolute()
     scene = bpy.context.scene
     folder = next(each for number in count(1) if not (each := parent / f"{name}_bake_{number}").exists())
+    convention = Convention(metres=scene.unit_settings.scale_length, is_labelled=True)
     sequence = Sequence(
-        partial(read_in_world, chosen, recipe, may_be_empty=True), folder / f"{name}{suffix}", frames, _AS_IN_SCENE
+        partial(read_in_world, chosen, recipe, may_be_empty=True), folder / f"{name}{suffix}", frames, convention
     )
     frame, subframe = scene.frame_current, scene.frame_subframe
     shown = {each: results.shown_inputs(each) for each in scene.objects if stack.is_editable(each)}

@@ -47,7 +47,8 @@ class Opened(Imported):
                 f"A {self.path.suffix.lower()} file has no unit, so lengths such as 2mm need --unit to say what"
                 " one unit is: mm, cm, m or in"
             )
-        job = make_job(without_named(objects, recipe), recipe, self.frame, is_file=True, may_be_empty=may_be_empty)
+        sources = without_named(objects, recipe)
+        job = make_job(sources, recipe, self.frame, convention=self.convention, may_be_empty=may_be_empty)
         source = read_geometry(self.path) if self.path.suffix.lower() in VOLUME_SUFFIXES else job.source
         metres = self.convention.metres or 1
         for part in (source, *source.clouds):  # Importers have rounded them to 32 bits.

@@ -80,10 +80,15 @@ def _write_gltf(draft: Path, _path: Path, _convention: Convention) -> None:
 
 def _write_fbx(draft: Path, _path: Path, convention: Convention) -> None:
     axes = {"axis_up": convention.up, "axis_forward": convention.forward, "use_space_transform": False}
-    units = {"global_scale": convention.metres or 1, "apply_scale_options": "FBX_SCALE_ALL", "apply_unit_scale": False}
-    bpy.ops.export_scene.fbx(
-        filepath=str(draft), use_selection=True, bake_anim=False, path_mode="COPY", embed_textures=True, **axes, **units
-    )
+    content = {"use_selection": True, "bake_anim": False, "path_mode": "COPY", "embed_textures": True}
+    # The exporter's own scale stops at 0.001, so the unit goes through the scene's, which counts if it has a system.
+    units, metres = bpy.context.scene.unit_settings, convention.metres or 1
+    scale = {"global_scale": metres if units.system == "NONE" else 1, "apply_scale_options": "FBX_SCALE_ALL"}
+    kept, units.scale_length = units.scale_length, metres
+    try:
+        bpy.ops.export_scene.fbx(filepath=str(draft), apply_unit_scale=True, **content, **axes, **scale)
+    finally:
+        units.scale_length = kept
 
 
 def _write_usd(draft: Path, path: Path, convention: Convention) -> None:

@@ -196,15 +196,20 @@ def import_file(path: Path) -> Imported:
 
 def read_geometry(path: Path) -> Geometry:
     """Read a mesh or volume file, and leave Blender as it was."""
+    return read_with_unit(path)[0]
+
+
+def read_with_unit(path: Path) -> tuple[Geometry, float | None]:
+    """Do the same, and give the meters in each of its units too, if it says."""
     if path.suffix.lower() in VOLUME_SUFFIXES:
-        return volume_file(path.absolute(), str(path))
+        return volume_file(path.absolute(), str(path)), None
     if path.suffix.lower() not in _SELF_CONTAINED or not path.is_file():
         return _read_unchanged.__wrapped__(path, None)
     return _read_unchanged(path.absolute(), (path.stat().st_mtime_ns, path.stat().st_size))
 
 
 @lru_cache(4)
-def _read_unchanged(path: Path, _stamp: object) -> Geometry:
+def _read_unchanged(path: Path, _stamp: object) -> tuple[Geometry, float | None]:
     layer, render = bpy.context.view_layer, bpy.context.scene.render
     layer.update()
     before = set(bpy.data.user_map())
@@ -212,7 +217,7 @@ def _read_unchanged(path: Path, _stamp: object) -> Geometry:
     kept = layer.objects.active, layer.active_layer_collection, render.fps, render.fps_base
     try:
         imported = import_file(path)
-        return Geometry.of([read_objects(imported.objects, imported.frame)])
+        return Geometry.of([read_objects(imported.objects, imported.frame)]), imported.convention.metres
     finally:
         bpy.data.batch_remove(set(bpy.data.user_map()) - before)
         layer.objects.active, layer.active_layer_collection, render.fps, render.fps_base = kept

@@ -8,13 +8,13 @@ import bpy
 import numpy as np
 
 from ..backend.errors import VoxelsmithError, unknown
-from ..backend.formats import VOLUME_SUFFIXES
+from ..backend.formats import VOLUME_SUFFIXES, Convention
 from ..backend.inputs import Geometry, Job
 from ..backend.recipe import Recipe
 from ..backend.references import Named, Region, Solids
 from ..backend.settings import blaming
 from ..backend.steps import Offset, Union
-from .importing import IMPORTERS, read_geometry
+from .importing import IMPORTERS, read_with_unit
 from .sources import place, read_objects, read_sets
 from .stack import find, members_of
 from .visibility import revealed
@@ -34,12 +34,12 @@ def make_job(
     frame: np.ndarray,
     result: bpy.types.Object | None = None,
     *,
-    is_file: bool = False,
+    convention: Convention | None = None,
     may_be_empty: bool = False,
 ) -> Job:
     """Read visible `sources`, and all else, into the coordinates of `frame`.
 
-    A collection never brings in the sources or the `result`. With `is_file`, the frame holds a file's own
+    A collection never brings in the sources or the `result`. With a `convention`, the frame holds a file's own
     coordinates, and the recipe's numbers and other files are taken to be in those and not in the scene's.
     """
     begin_reading()
@@ -48,13 +48,14 @@ def make_job(
     readings = list(sets)
     groups = {}
     own = {*sources, result}
-    outer = np.eye(4) if is_file else frame
+    outer = np.eye(4) if convention else frame
+    metres = convention.metres if convention else bpy.context.scene.unit_settings.scale_length
     for where, listing, name in recipe.names():
         with blaming(where):
             if isinstance(listing, Region) and (group := _read_group(sources, name.name, frame)):
                 groups[name] = group
             elif not (found := find(name.name, result)):
-                files[name] = files.get(name) or _read_path(name, outer, sources)
+                files[name] = files.get(name) or _read_path(name, outer, metres, sources)
             elif found in own:
                 raise VoxelsmithError(f"{name.name!r} cannot be used on itself")
             else:
@@ -119,9 +120,12 @@ def _read_group(sources: Sequence[bpy.types.Object], name: str, frame: np.ndarra
     )
 
 
-def _read_path(name: Named, frame: np.ndarray, sources: Sequence[bpy.types.Object]) -> Geometry:
+def _read_path(name: Named, frame: np.ndarray, metres: float | None, sources: Sequence[bpy.types.Object]) -> Geometry:
+    """Read a file at its true size, in units of so many `metres`. If either unit is unknown, they count as the same."""
     path = Path(bpy.path.abspath(name.name)).expanduser()
     if path.suffix.lower() in (*IMPORTERS, *VOLUME_SUFFIXES) or len(path.parts) > 1:
-        return place(read_geometry(path), np.linalg.inv(frame)[None], name)
+        geometry, own = read_with_unit(path)
+        scale = own / metres if own and metres else 1
+        return place(geometry, (np.linalg.inv(frame) @ np.diag([scale, scale, scale, 1]))[None], name)
     known = [*bpy.data.objects, *bpy.data.collections, *(group for each in sources for group in each.vertex_groups)]
     raise unknown("object, collection or file", name.name, {each.name for each in known})
