@@ -27,7 +27,7 @@ class Likeness:
 
 
 @wp.func
-def _is_outside(solid: wp.uint64, p: wp.vec3):
+def is_outside(solid: wp.uint64, p: wp.vec3):
     exits = 0
     for axis in range(3):
         way = wp.vec3(0.13, 0.21, 0.17)
@@ -50,7 +50,7 @@ def _look_kernel(
     seen = wp.mesh_query_ray(source, start, way, 1e9)
     if seen.result:
         p, before = start + way * seen.t, wp.mesh_query_ray(solid, start, way, seen.t)
-        is_lost = not _is_near(solid, p) and _is_outside(solid, p)
+        is_lost = not _is_near(solid, p) and is_outside(solid, p)
         is_covered = seen.sign > 0.0 and before.result and not _is_near(source, start + way * before.t)
         found[wp.tid()] = wp.vec3i(1, int(is_lost), int(is_covered))
 
@@ -63,23 +63,23 @@ def _probe_kernel(
     for view in range(ways.shape[0]):
         if not wp.mesh_query_ray_anyhit(source, p, ways[view], 1e9):
             return
-    found[wp.tid()] = wp.vec2i(1, int(_is_outside(solid, p)))
+    found[wp.tid()] = wp.vec2i(1, int(is_outside(solid, p)))
 
 
-def _indexed(mesh: Mesh, middle: np.ndarray, voxel_size: float) -> wp.Mesh:
+def indexed(mesh: Mesh, middle: np.ndarray, voxel_size: float) -> wp.Mesh:
     vertices, faces = mesh
     triangles = faces if faces.shape[1] == 3 else faces[:, (0, 1, 2, 0, 2, 3)]
     points = wp.array((vertices - middle) / voxel_size, wp.vec3, device="cpu")
     return wp.Mesh(points, wp.array(triangles.ravel(), wp.int32, device="cpu"), bvh_constructor="median")
 
 
-def likeness(source: Mesh, solid: Mesh, voxel_size: float) -> Likeness:
+def likeness(source: Mesh, solid: Mesh, voxel_size: float, points: int = _POINTS) -> Likeness:
     """Compare the triangles of a source with the triangles or quads of a solid."""
     if len(solid[1]) == 0:
         return Likeness(1, 0, 1, 1)
     used = source[0][source[1]].reshape(-1, 3).astype(float)
     middle, size = (used.min(axis=0) + used.max(axis=0)) / 2, np.ptp(used, axis=0) / voxel_size
-    meshes = [_indexed(each, middle, voxel_size) for each in (source, solid)]
+    meshes = [indexed(each, middle, voxel_size) for each in (source, solid)]
     random, radius = np.random.default_rng(0), np.linalg.norm(size) / 2 + 2
 
     def run(kernel: wp.Kernel, kind: type, *arrays: np.ndarray) -> np.ndarray:
@@ -95,5 +95,5 @@ def likeness(source: Mesh, solid: Mesh, voxel_size: float) -> Likeness:
     heights, angles = 1 - (2 * np.arange(_VIEWS) + 1) / _VIEWS, np.arange(_VIEWS) * np.pi * (3 - 5**0.5)
     rings = np.sqrt(1 - heights**2)
     views = np.stack([rings * np.cos(angles), rings * np.sin(angles), heights], axis=1)
-    hidden, empty = run(_probe_kernel, wp.vec2i, random.uniform(-0.5, 0.5, (_POINTS, 3)) * size, views)
-    return Likeness(lost / max(seen, 1), covered / max(seen, 1), empty / max(hidden, 1), hidden / _POINTS)
+    hidden, empty = run(_probe_kernel, wp.vec2i, random.uniform(-0.5, 0.5, (points, 3)) * size, views)
+    return Likeness(lost / max(seen, 1), covered / max(seen, 1), empty / max(hidden, 1), hidden / points)

@@ -11,10 +11,10 @@ from scipy.spatial.transform import Rotation
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 
 
-def data_file(name):
-    if not (DATA / name).exists():
-        pytest.skip(f"{name} is not in ../shared/data")
-    return DATA / name
+def data_file(name, folder=DATA):
+    if not (folder / name).exists():
+        pytest.skip(f"{name} is not in ../shared/{folder.name}")
+    return folder / name
 
 
 def hull(points):

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from checks import examples
 from objects import add
-from shapes import box, sphere
+from shapes import box, sphere, without
 
 from voxelsmith.cli import main
 
@@ -46,6 +46,14 @@ def test_the_race_of_the_performance_page(tmp_path):
     briefly = "--across", "32", "--budget", "0", "--no-memory", "--alone", "--through", "operator", "python"
     table = run_python("benchmarks/race.py", *words, *briefly, folder=ROOT)
     assert table.count(f"| {part} | 32 |") == table.count("| Input |") > 0
+
+
+def test_the_likeness_benchmark_of_the_solids_page(tmp_path):
+    add(without(sphere(), lambda centres: centres[:, 2] > 0.9))
+    bpy.ops.wm.stl_export(filepath=str(tmp_path / "Torn Ball.STL"))
+    assert words_after("benchmarks/repair.py", "solids.md") == ["/models"]
+    table = run_python("benchmarks/repair.py", str(tmp_path), "--across", "64", "--alone", folder=ROOT)
+    assert "| Torn Ball.STL | 0.0 / 0.0 / 0 |\n| Within all limits | 1 of 1 |" in table
 
 
 def test_the_step_of_the_architecture_guide(tmp_path):
