@@ -13,9 +13,10 @@ from ...kernels.mesh.measures import moments
 from ...kernels.mesh.proximity import cluster
 from ...kernels.regions.refine import Filling
 from ..report import Repairs
-from .closing import Closing, Model, close_parts
+from .closing import Closing, close_parts
 from .cracks import EXACT, bridge_cracks, drop_collapsed
 from .holes import NO_HOLES, Holes, cap_holes
+from .model import Model
 from .nesting import find_cavities
 from .parts import Parts, drop_duplicates, find_parts, turned
 from .smoothing import curved_caps

@@ -35,19 +35,19 @@ _GAINS, _WORTHS = np.array(
     ],
     np.float32,
 ).T
-_FAR_MORE = 2.0
+_FAR_MORE = 2.0  # Times the sight.
 _MANY_INVERTED = 0.1  # The share of the area above which sight is traced again, with their lower worth.
 _NEW_SURFACE, _CAP = 0.35, 0.2  # The costs of a unit of area.
 _OPEN_AIR = 0.85  # A node that sees this share of the sky is air, which saves time.
-_EXPOSED = 0.5
-_FEW_LINKS = 20
+_EXPOSED = 0.5  # The share of a back that has air beside it, from which its part is a sheet.
+_FEW_LINKS = 20  # Too few to cut again for.
 _APART = 0.03  # In cells. A cap that is no farther before a face lies on it.
 _MARGIN = 2  # Nodes around the model.
-_MOST_ACROSS = 160
+_MOST_ACROSS = 160  # Nodes along a slender model.
 
 
 @dataclass(frozen=True)
-class Scene:
+class Cluster:
     """Faces and caps that lie in a `box`. `sides` tells for each of the faces' `parts` what is before and behind it."""
 
     positions: np.ndarray
@@ -55,6 +55,7 @@ class Scene:
     parts: np.ndarray
     sides: np.ndarray
     caps: np.ndarray
+    cap_loops: np.ndarray
     box: np.ndarray
 
 
@@ -68,6 +69,11 @@ class Regions:
     faces: Hits  # Only the first of each link.
     caps: Hits
     hidden: np.ndarray  # For each hit of a cap, the area of fronts that it would hide, in square cells.
+
+    @property
+    def cap_meets_face(self) -> np.ndarray:
+        """Mark the hits of caps whose links also meet a face."""
+        return self.faces.nearest[self.caps.links] > 0
 
     def beside(self, links: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Tell whether the nodes at the start and at the end of `links` are solid."""
@@ -84,31 +90,32 @@ def spacing_for(box: np.ndarray, nodes: float) -> float:
     return float(spacings[max(np.searchsorted(counts, nodes) - 1, 0)])
 
 
-def decide_regions(scene: Scene, spacing: float) -> Regions:
+def decide_regions(cluster: Cluster, spacing: float) -> Regions:
+    """Lay a lattice over a cluster, trace sight through it, and find its minimum cut."""
     # An even count about the middle keeps a symmetric model symmetric, with no node in its mirror plane.
-    halves = np.ceil(np.ptp(scene.box, axis=0) / (2 * spacing) - 0.25).astype(int) + _MARGIN
-    origin, shape = scene.box.mean(axis=0) - (halves - 0.5) * spacing, tuple(map(int, 2 * halves))
-    points = (scene.positions.clip(*scene.box) - origin) / spacing
-    triangles = make_triangles(points, scene.faces, wp.get_device("cpu"))
+    halves = np.ceil(np.ptp(cluster.box, axis=0) / (2 * spacing) - 0.25).astype(int) + _MARGIN
+    origin, shape = cluster.box.mean(axis=0) - (halves - 0.5) * spacing, tuple(map(int, 2 * halves))
+    points = (cluster.positions - origin) / spacing
+    triangles = make_triangles(points, cluster.faces, wp.get_device("cpu"))
     hits = hit_links(triangles, shape).first_ones()
-    cap_hits = hit_links(triangles.with_faces(upload(scene.caps, wp.vec3i)), shape)
-    areas, met = _areas(points, scene.faces, hits), 2 * scene.parts[hits.faces] + hits.is_back
+    cap_hits = hit_links(triangles.with_faces(upload(cluster.caps, wp.vec3i)), shape)
+    areas, met = _areas(points, cluster.faces, hits), 2 * cluster.parts[hits.faces] + hits.is_back
 
     def trace(kinds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         worths = np.zeros(len(hits.nearest), np.float32)
         worths[hits.links] = _WORTHS[kinds]
         return trace_sight(shape, worths)
 
-    openness, costs = trace(kinds := scene.sides.take(met))
-    seen = np.bincount(met, costs[hits.links] / _WORTHS[kinds], scene.sides.size).reshape(-1, 2)
-    kinds = np.where((scene.sides == FRONT) & (seen[:, ::-1] > _FAR_MORE * seen), _INVERTED, scene.sides).take(met)
+    openness, costs = trace(kinds := cluster.sides.take(met))
+    seen = np.bincount(met, costs[hits.links] / _WORTHS[kinds], cluster.sides.size).reshape(-1, 2)
+    kinds = np.where((cluster.sides == FRONT) & (seen[:, ::-1] > _FAR_MORE * seen), _INVERTED, cluster.sides).take(met)
     if 2 * areas[kinds == _INVERTED].sum() > _MANY_INVERTED * areas.sum():
         openness, costs = trace(kinds)
     nodes, sight = hits.links // 6, costs[hits.links]
     is_before_faces = cap_hits.nearness > hits.nearest[cap_hits.links] + _APART
     hidden = (costs[cap_hits.links] - _WORTHS[BACK]).clip(0) * is_before_faces
-    hidden /= _WORTHS[LONE if LONE in scene.sides else FRONT] - _WORTHS[BACK]
-    costs[cap_hits.links] += _CAP * _areas(points, scene.caps, cap_hits) - _NEW_SURFACE
+    hidden /= _WORTHS[LONE if LONE in cluster.sides else FRONT] - _WORTHS[BACK]
+    costs[cap_hits.links] += _CAP * _areas(points, cluster.caps, cap_hits) - _NEW_SURFACE
     costs += _NEW_SURFACE
     costs[hits.links] = 0
 
