@@ -58,7 +58,7 @@ def as_body(operand: Any, target: "LevelSet", within: np.ndarray | None) -> Body
         reading = operand.body.reading
     else:
         mesh = source_mesh(*operand.to_quads().arrays())
-        reading = Reading("solid")
+        reading = Reading()
     return make_solid(mesh, target.lattice, reading, BAND_BYTES, target.device)[0]
 
 

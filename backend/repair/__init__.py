@@ -47,7 +47,7 @@ class RepairedMesh:
     beads: np.ndarray  # The centres of parts so small that they would pass for specks.
     cavities: np.ndarray  # Their faces and caps.
     fillings: list[Filling]
-    may_trap_air: bool  # Whether open parts may shut in air between them, which was never meant as a cavity.
+    may_trap_air: bool  # Whether parts may shut in air between them, which was never meant as a cavity.
 
 
 class _Shells(NamedTuple):
@@ -108,9 +108,9 @@ def repair(positions: np.ndarray, given: np.ndarray, reading: Reading, widest_cr
     turns = np.where(volumes < 0, -1, 1).astype(np.int8)
     is_inward = sums.agreement * turns < -_DECIDED * sums.area
     closing = Closing(has_area & ~is_flat & ~is_open)
-    if reading.surfaces != "sheet" and (is_open | is_flat).any():
-        model = Model(positions, faces, votes, parts, sums, holes, turns, has_area & ~is_flat)
-        closing = close_parts(model, reading.surfaces == "solid")
+    if (is_open | is_flat).any() and (reading.surfaces != "sheet" or CROWDED in mates):
+        model = Model(positions, faces, votes, parts, sums, holes, mates[sides] == OPEN, turns, has_area & ~is_flat)
+        closing = close_parts(model, reading.surfaces)
     is_solid = closing.is_solid
     if reading.holes != "flat" and len(holes.caps):
         positions, holes = curved_caps(positions, faces, parts, holes, is_solid[holes.parts], reading.holes == "auto")
@@ -152,7 +152,7 @@ def repair(positions: np.ndarray, given: np.ndarray, reading: Reading, widest_cr
         sums.position_sum[is_bead] / sums.area[is_bead, None],
         cavities,
         closing.fillings,
-        reading.surfaces != "sheet" and (closing.was_decided or len(sheets) > 0),
+        (is_auto and (closing.was_decided or len(sheets) > 0)) or (reading.surfaces == "solid" and parts.count > 1),
     )
 
 

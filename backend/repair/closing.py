@@ -8,21 +8,21 @@ import warp as wp
 from ...kernels.arrays import read_back, upload
 from ...kernels.binning import make_triangles
 from ...kernels.grid import signs_of
-from ...kernels.mesh.measures import boxes_of
 from ...kernels.raster import rasterize
 from ...kernels.regions.refine import Filling
 from ..clusters import clusters
 from .model import SCRAPS, WIDE, Model
 from .parts import turned
-from .regions import BACK, Cluster, Regions, decide_regions, spacing_for
+from .regions import ANY, BACK, Cluster, Regions, decide_regions, spacing_for
 
 _NODES = 80_000  # For a whole model.
 _FEWEST_NODES = 3000
 _FEW = 8  # Links or nodes, which are too few to tell anything.
 _MUCH = 0.1  # The share of a model that a choice must be about for the user to be told of it.
 # A part is made solid by its own caps unless more than these shares of its area
-_AIR_BEHIND, _AIR_BEHIND_TORN = 0.1, 0.5  # have air behind them,
+_AIR_BEHIND = 0.1  # have air behind them,
 _FRONTS_HIDDEN = 0.0075  # or are fronts, its own or others', that the caps would hide, though they could stay in view.
+_OWN_FRONTS_HIDDEN = 0.02  # For a part that is alone, since a hole through a thin wall shows its own.
 
 
 @dataclass
@@ -36,18 +36,18 @@ class Closing:
     left_open: bool = False  # Whether much was left as sheets that could be closed.
 
 
-def close_parts(model: Model, closes_all: bool) -> Closing:
-    """With `closes_all`, every part that has a volume is closed, and only the rest of space is decided."""
+def close_parts(model: Model, surfaces: str) -> Closing:
+    """Under "solid", every part that can be is closed first. Under "sheet", only watertight parts take part."""
     areas = model.sums.area
-    is_sure = model.has_volume if closes_all else model.is_tight
-    closing = Closing(is_sure | model.looks_solid)
-    is_settled = model.is_tight | (is_sure & (areas > (1 - SCRAPS) * areas.sum()))
+    takes_part = model.is_watertight | (surfaces != "sheet")
+    is_sure = takes_part & (model.can_close if surfaces == "solid" else model.is_tight)
+    closing = Closing(is_sure | (takes_part & model.looks_solid))
+    is_settled = ~takes_part | model.is_tight | (is_sure & (areas > (1 - SCRAPS) * areas.sum()))
     if areas @ ~is_settled > SCRAPS * areas.sum():
-        sides = model.sides(is_sure)
-        if closes_all:
-            sides[~is_sure] = BACK
-        boxes = boxes_of(model.positions, model.faces, model.parts.labels, len(areas))
-        for members in clusters(boxes, np.flatnonzero(np.isfinite(boxes[0, :, 0]))):
+        sides, boxes = model.sides(is_sure), model.boxes
+        if surfaces == "solid":
+            sides[~is_sure & ~model.is_watertight] = ANY
+        for members in clusters(boxes, np.flatnonzero(takes_part & np.isfinite(boxes[0, :, 0]))):
             if (nodes := _NODES * np.sqrt(areas[members].sum() / areas.sum())) < _FEWEST_NODES:
                 continue
             box = np.array([boxes[0, members].min(axis=0), boxes[1, members].max(axis=0)])
@@ -68,7 +68,7 @@ def _cluster_of(model: Model, members: np.ndarray, sides: np.ndarray, box: np.nd
     parts, loops = model.parts.labels[own], holes.cap_loops[own_caps]
     faces = turned(model.faces[own], model.parts.signs[own] * model.turns[parts] < 0)
     caps = turned(holes.caps[own_caps], model.turns[holes.parts[loops]] < 0)
-    return Cluster(model.positions.clip(*box), faces, parts, sides, caps, loops, box)
+    return Cluster(model.positions.clip(*box), faces, parts, sides, caps, loops, holes.parts[loops], box)
 
 
 def _follow(regions: Regions, cluster: Cluster, model: Model, is_sure: np.ndarray, closing: Closing) -> None:
@@ -76,16 +76,18 @@ def _follow(regions: Regions, cluster: Cluster, model: Model, is_sure: np.ndarra
     links, areas = regions.faces.links, model.sums.area
     behind, air = _air_behind(regions, cluster)
     is_told = ~is_sure & model.is_deep & (behind >= _FEW)
-    closing.is_solid[is_told] = (air <= np.where(model.is_torn, _AIR_BEHIND_TORN, _AIR_BEHIND) * behind)[is_told]
-    hidden = np.bincount(
-        model.holes.parts[cluster.cap_loops[regions.caps.faces]], _needlessly_hidden(regions), len(areas)
+    closing.is_solid[is_told] = (air <= _AIR_BEHIND * behind)[is_told]
+    closing.is_solid |= model.is_whole & (behind >= _FEW)
+    hidden = np.bincount(cluster.cap_parts[regions.caps.faces], _needlessly_hidden(regions), len(areas))
+    closing.is_solid &= is_sure | (
+        hidden <= np.where(model.is_alone, _OWN_FRONTS_HIDDEN, _FRONTS_HIDDEN) * areas / regions.spacing**2 + 1
     )
-    closing.is_solid &= is_sure | (hidden <= _FRONTS_HIDDEN * areas / regions.spacing**2 + 1)
     closing.was_decided = True
 
     is_wall, is_beyond = regions.beside(links)
     changes = sum(np.count_nonzero(np.diff(regions.is_solid, axis=axis)) for axis in range(3))
     new_surface = changes - np.count_nonzero(is_wall & ~is_beyond)
+    closing.closed_wide |= (closing.is_solid & model.is_alone & (model.openings > WIDE)).any()
     closing.closed_wide |= new_surface > WIDE * max(np.count_nonzero(is_wall), _MUCH * len(links))
 
     is_closed = closing.is_solid[model.holes.parts]
@@ -129,6 +131,6 @@ def _filling(regions: Regions, cluster: Cluster, is_closed: np.ndarray, is_deep:
     is_cut = np.not_equal(*regions.beside(regions.caps.links)) & ~regions.cap_meets_face
     crossed, cut = np.bincount(loops, minlength=len(is_closed)), np.bincount(loops, is_cut, len(is_closed))
     is_bound = is_closed | np.where(crossed < _FEW, is_deep, 2 * cut > crossed)
-    outer, inner = (cluster.sides[cluster.parts] != BACK).T
+    outer, inner = np.isin(cluster.sides, (BACK, ANY), invert=True)[cluster.parts].T
     faces = cluster.faces[outer | ~inner], cluster.faces[inner, ::-1], cluster.caps[is_bound[cluster.cap_loops]]
     return Filling(np.concatenate(faces), regions.origin, regions.spacing, regions.is_solid, regions.faces.nearest)

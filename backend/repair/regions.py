@@ -22,24 +22,26 @@ from ...kernels.regions.sight import trace_sight
 from .cracks import unit
 
 # What a side of a face is, with the gain from a unit of its area that has solid beside it, and the worth of seeing it.
-BACK, FRONT, OUTSIDE, LONE, EITHER, LINING, _INVERTED = range(7)
+BACK, FRONT, OUTSIDE, LONE, EITHER, LINING, ANY, _INVERTED = range(8)
 _GAINS, _WORTHS = np.array(
     [
-        (0.95, 1),
-        (0.2, 20),
+        (0.95, 1),  # A back.
+        (0.2, 20),  # A front.
         (0, 20),  # The front of a part that all but closes. It is trusted, so a bottle stays a bottle.
         (0, 3),  # The front of a part that is alone. What is seen of it through its own holes was not meant to be.
         (0.5, 20),  # A side of a face that was given both ways.
         (0.06, 1),  # The back of a sheet, which is left as it is unless well hidden.
+        (1.2, 1),  # Any side, where the user has asked for a solid. A flat sheet only just stays one.
         (0.95, 8),  # A front whose part is seen far more from behind: a room, or a part that is inside out.
     ],
     np.float32,
 ).T
+_SKY = 0.25  # The worth of seeing through a model. With more, a coat on the walls would beat filling the space.
 _FAR_MORE = 2.0  # Times the sight.
 _MANY_INVERTED = 0.1  # The share of the area above which sight is traced again, with their lower worth.
-_NEW_SURFACE, _CAP = 0.35, 0.2  # The costs of a unit of area.
+_NEW_SURFACE, _CAP = 0.28, 0.17  # The costs of a unit of area.
 _OPEN_AIR = 0.85  # A node that sees this share of the sky is air, which saves time.
-_EXPOSED = 0.5  # The share of a back that has air beside it, from which its part is a sheet.
+_EXPOSED = 0.65  # The share of a back that has air beside it, from which its part is a sheet.
 _FEW_LINKS = 20  # Too few to cut again for.
 _APART = 0.03  # In cells. A cap that is no farther before a face lies on it.
 _MARGIN = 2  # Nodes around the model.
@@ -56,6 +58,7 @@ class Cluster:
     sides: np.ndarray
     caps: np.ndarray
     cap_loops: np.ndarray
+    cap_parts: np.ndarray
     box: np.ndarray
 
 
@@ -103,18 +106,22 @@ def decide_regions(cluster: Cluster, spacing: float) -> Regions:
 
     def trace(kinds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         worths = np.zeros(len(hits.nearest), np.float32)
-        worths[hits.links] = _WORTHS[kinds]
-        return trace_sight(shape, worths)
+        worths[hits.links] = _WORTHS[kinds] / _SKY
+        openness, flux = trace_sight(shape, worths)
+        return openness, np.multiply(flux, _SKY, out=flux)
 
     openness, costs = trace(kinds := cluster.sides.take(met))
     seen = np.bincount(met, costs[hits.links] / _WORTHS[kinds], cluster.sides.size).reshape(-1, 2)
-    kinds = np.where((cluster.sides == FRONT) & (seen[:, ::-1] > _FAR_MORE * seen), _INVERTED, cluster.sides).take(met)
+    kinds = np.where(
+        np.isin(cluster.sides, (FRONT, EITHER)) & (seen[:, ::-1] > _FAR_MORE * seen), _INVERTED, cluster.sides
+    ).take(met)
     if 2 * areas[kinds == _INVERTED].sum() > _MANY_INVERTED * areas.sum():
         openness, costs = trace(kinds)
     nodes, sight = hits.links // 6, costs[hits.links]
     is_before_faces = cap_hits.nearness > hits.nearest[cap_hits.links] + _APART
     hidden = (costs[cap_hits.links] - _WORTHS[BACK]).clip(0) * is_before_faces
-    hidden /= _WORTHS[LONE if LONE in cluster.sides else FRONT] - _WORTHS[BACK]
+    is_lone = cluster.sides[cluster.cap_parts[cap_hits.faces], 0] == LONE
+    hidden /= _WORTHS[np.where(is_lone, LONE, FRONT)] - _WORTHS[BACK]
     costs[cap_hits.links] += _CAP * _areas(points, cluster.caps, cap_hits) - _NEW_SURFACE
     costs += _NEW_SURFACE
     costs[hits.links] = 0

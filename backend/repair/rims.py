@@ -65,7 +65,15 @@ class Rims:
 
     @cached_property
     def heads_across(self) -> np.ndarray:
-        return self._mean(self._headings, self.lengths) > _ACROSS
+        return self.headings > _ACROSS
+
+    @cached_property
+    def headings(self) -> np.ndarray:
+        return self._mean(self._headings, self.lengths)
+
+    @cached_property
+    def flares(self) -> np.ndarray:
+        return ~self.heads_across & (self._mean(self._headings < _FLARING, self.lengths) > _HEM_SHARE)
 
     @cached_property
     def is_flat(self) -> np.ndarray:
@@ -98,9 +106,7 @@ class Rims:
         corners = np.unique(self.vertices, return_inverse=True)[1].ravel()
         sums = np.stack([np.bincount(corners, np.tile(column, 2)) for column in unit(self.edges).T], axis=1)
         is_smooth = self._mean(np.linalg.norm(sums, axis=1)[corners[: len(self.loops)]] / 2, self.lengths) > _SMOOTH
-        flares = ~self.heads_across & (self._mean(self._headings < _FLARING, self.lengths) > _HEM_SHARE)
-        is_brim = self._mean(self._headings, self.lengths) < _BRIM
-        return is_brim | (flares & is_smooth & ~self.is_flat & ~self.is_outline)
+        return (self.headings < _BRIM) | (self.flares & is_smooth & ~self.is_flat & ~self.is_outline)
 
     @cached_property
     def _headings(self) -> np.ndarray:

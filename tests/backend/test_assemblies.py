@@ -55,6 +55,7 @@ def holed(mesh):
         panels(1 - 2**0.5 * H),
         panels(1 - 2**0.5 * H, 10),
         flipped(panels(1 - 2**0.5 * H)),
+        joined(panels(1 - 2**0.5 * H), flipped(panels(1 - 2**0.5 * H))),
         joined(panels(1.04), moved(torus(0.3, 0.04, 32), (0, 0, 1.03))),
         joined(panels(1.04), flipped(box((0.2,) * 3, (0.3,) * 3))),
         joined(panels(1.04), moved(flipped(rod(0.03, 0.2)), (0.5, 0.5, 1))),
@@ -64,6 +65,7 @@ def holed(mesh):
         "gaps",
         "gaps, finely cut",
         "gaps, inside out",
+        "gaps, doubled",
         "handle",
         "bolt within",
         "bolt in a wall",
@@ -173,6 +175,55 @@ def test_a_building_without_its_floor_and_a_wall_is_solid(solid, pose, walls):
     assert volume(result) > 4
 
 
+def low_building(walls, size):
+    vertices, faces = without(walls, lambda centres: (abs(centres[:, [0, 2]] + 1) < 1e-6).any(axis=1))
+    return vertices * size, faces
+
+
+@POSES
+@pytest.mark.parametrize(
+    ("walls", "size"), [(box(), (1, 1, 0.4)), (box(), (0.4, 1.5, 0.3)), (welded(panels(1, 30)), (0.5, 1, 0.5))]
+)
+def test_a_low_building_gets_its_missing_corner_back(solid, pose, walls, size):
+    assert volume(solid(pose(low_building(walls, size)))) == pytest.approx(8 * np.prod(size), rel=0.03)
+
+
+@POSES
+def test_a_low_building_of_panels_is_filled_under_its_roof(solid, pose):
+    result = solid(pose(low_building(panels(1.02), (0.6, 1, 0.5))))
+    assert contains(result, placed(pose, (0.3, 0, 0.25), (0.2, 0.5, 0.3), (0.4, -0.5, 0.1))).all()
+
+
+@POSES
+@pytest.mark.parametrize("length", [0.6, 1.5])
+def test_a_short_tube_is_closed(solid, pose, length):
+    assert volume(solid(pose(lathe([1, 1], [0, length])))) == pytest.approx(np.pi * length, rel=0.01)
+
+
+@pytest.mark.parametrize("surfaces", ["auto", "solid", "sheet"])
+def test_pipes_that_are_welded_end_to_end_keep_their_bore(solid, surfaces):
+    pipes = welded(joined(*(lathe([0.15, 0.3, 0.3, 0.15], [z, z, z + 1, z + 1], 32, True) for z in range(4))))
+    result = solid(pipes, surfaces=surfaces)
+    assert (genus(result), volume(result)) == (1, pytest.approx(volume(pipes), rel=0.02))
+
+
+def test_a_hole_in_the_outer_skin_leaves_the_cavity(solid):
+    result = solid(joined(without(sphere(), lambda centres: centres[:, 2] > 0.95), flipped(sphere(0.8))))
+    assert shell_volumes(result) == pytest.approx([volume(sphere()), -volume(sphere(0.8))], rel=0.01)
+
+
+def test_an_open_box_that_is_inside_out_is_no_room_for_what_stands_beside_it(solid):
+    result = solid(joined(flipped(without(box(), lambda centres: centres[:, 2] > 0.99)), sphere(0.5, (2, 0, 0))))
+    assert shell_volumes(result) == pytest.approx([8, volume(sphere(0.5))], rel=0.01)
+
+
+def test_a_tall_room_and_a_jar_with_doubled_faces_stay_open(solid):
+    room = flipped(without(box((-1, -1, -1), (1, 1, 3)), lambda centres: centres[:, 2] > 2.99))
+    jar = lathe([0, 0.8, 1, 0.5], [-1, -1, 0, 1], 24)
+    for mesh in (joined(room, FURNITURE), joined(jar, flipped(jar))):
+        assert not contains(solid(mesh, 0.04), [(0, 0, 0), (0.4, -0.4, -0.8)]).any()
+
+
 def test_a_wig_shows_its_inner_layers(solid):
     outer, inner = uv_sphere(1, 24, 2.0), flipped(uv_sphere(0.9, 24, 1.9))
     result = solid(joined(outer, inner))
@@ -190,6 +241,10 @@ def test_solid_and_sheet_do_what_they_say(solid):
     assert volume(solid(joined(cup, flipped(cup)), surfaces="solid")) == pytest.approx(0.54 * np.pi, rel=0.02)
     assert volume(solid(joined(room, FURNITURE), surfaces="solid")) == pytest.approx(8, rel=0.01)
     assert volume(solid(flipped(panels(0.8)), surfaces="solid")) == pytest.approx(7.6, rel=0.06)
+    slabs = joined(
+        *(box(np.where(side > 0, 0.9, -1), np.where(side < 0, -0.9, 1)) for side in (*np.eye(3), *-np.eye(3)))
+    )
+    assert shell_volumes(solid(slabs, surfaces="solid")) == pytest.approx([8], rel=0.01)
     for mesh in (panels(1.04), panels(0.95), without(sphere(), lambda centres: centres[:, 2] > 0.995)):
         assert not contains(solid(mesh, surfaces="sheet"), [(0, 0, 0)])
 
