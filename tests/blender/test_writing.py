@@ -46,7 +46,7 @@ def test_a_full_disk_is_named_while_a_package_is_still_being_made(tmp_path, caps
     assert command(tmp_path / "box.obj", "-o", tmp_path / "box.usdz") == 0
     with room_for((tmp_path / "box.usdz").stat().st_size // 2):
         assert command(tmp_path / "box.obj", "-o", tmp_path / "box.usdz") == 1
-    assert "disk" in capsys.readouterr().err.rpartition(".usdz")[2]
+    assert "no space" in capsys.readouterr().err.splitlines()[-1]
 
 
 def test_a_full_disk_keeps_what_scripts_saved(tmp_path):
