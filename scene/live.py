@@ -104,12 +104,13 @@ def catch_up(*, retries: bool) -> None:
     ]
     if due:
         _stop()
-    for result in due:
+    for result in due:  # It grows by what is made from each.
         if result.mode != "OBJECT" or results.is_edited(result):
             continue
         try:
             update_now(result)
             _conclude(result, "")
+            due += [each for each in stacks.values() if _follows_changes(each) and result in stack.inputs_of(each)]
         except VoxelsmithError as error:
             _conclude(result, str(error))
 

@@ -10,7 +10,7 @@ from shapes import sphere
 
 from voxelsmith.cli import main
 from voxelsmith.panels.stack import VIEW3D_PT_voxelsmith_stack
-from voxelsmith.scene import plans, running, stack
+from voxelsmith.scene import live, plans, running, stack
 
 FULL = 25_000  # Faces, between those of the preview and of the result.
 
@@ -79,6 +79,16 @@ def test_what_is_made_from_a_preview_is_one_too(preview):
     assert stack.shows_preview(second)
     bpy.ops.voxelsmith.update()
     assert not (stack.shows_preview(preview) or stack.shows_preview(second))
+
+
+def test_catching_up_reaches_what_is_made_from_a_result(preview):
+    second = run(0.2)
+    before = second.dimensions.x
+    bpy.data.objects["Source"].scale *= 1.5
+    update_live(preview, is_preview=True)
+    live.catch_up(retries=True)
+    bpy.context.view_layer.update()
+    assert second.dimensions.x == pytest.approx(1.5 * before, rel=0.05)
 
 
 def test_a_preview_that_cannot_be_finished_is_not_applied(preview):
