@@ -143,6 +143,8 @@ def repair(positions: np.ndarray, given: np.ndarray, reading: Reading, widest_cr
     if is_spare.any():
         first_cap -= int(np.count_nonzero(is_spare[labels[:first_cap]]))
         closed = closed[~is_spare[labels]]
+    is_assembly = np.count_nonzero(has_area) > 1 or len(sheets) > 0 or len(closing.fillings) > 0
+    is_open_assembly = is_assembly and (closing.was_decided or len(sheets) > 0)
     is_bead = is_solid & (sums.area < _LARGEST_BEAD)
     return RepairedMesh(
         positions,
@@ -152,7 +154,7 @@ def repair(positions: np.ndarray, given: np.ndarray, reading: Reading, widest_cr
         sums.position_sum[is_bead] / sums.area[is_bead, None],
         cavities,
         closing.fillings,
-        (is_auto and (closing.was_decided or len(sheets) > 0)) or (reading.surfaces == "solid" and parts.count > 1),
+        bool(is_open_assembly if is_auto else reading.surfaces == "solid" and is_assembly),
     )
 
 

@@ -16,6 +16,8 @@ from .parts import turned
 from .regions import ANY, BACK, Cluster, Regions, decide_regions, spacing_for
 
 _NODES = 80_000  # For a whole model.
+_NODES_TO_CHECK = 15_000  # For one whose parts all look solid,
+_SLIGHT = 0.05  # and whose caps come to less than this share of its area.
 _FEWEST_NODES = 3000
 _FEW = 8  # Links or nodes, which are too few to tell anything.
 _MUCH = 0.1  # The share of a model that a choice must be about for the user to be told of it.
@@ -47,8 +49,10 @@ def close_parts(model: Model, surfaces: str) -> Closing:
         sides, boxes = model.sides(is_sure), model.boxes
         if surfaces == "solid":
             sides[~is_sure & ~model.is_watertight] = ANY
+        is_plain = areas @ ~closing.is_solid < SCRAPS * areas.sum() and areas @ model.openings < _SLIGHT * areas.sum()
+        budget = _NODES_TO_CHECK if is_plain else _NODES
         for members in clusters(boxes, np.flatnonzero(takes_part & np.isfinite(boxes[0, :, 0]))):
-            if (nodes := _NODES * np.sqrt(areas[members].sum() / areas.sum())) < _FEWEST_NODES:
+            if (nodes := budget * np.sqrt(areas[members].sum() / areas.sum())) < _FEWEST_NODES:
                 continue
             box = np.array([boxes[0, members].min(axis=0), boxes[1, members].max(axis=0)])
             if areas[members] @ ~is_settled[members] > _FEW * (spacing := spacing_for(box, nodes)) ** 2:

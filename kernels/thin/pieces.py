@@ -65,7 +65,13 @@ def _is_thick(grid: Grid, core: wp.array2d[wp.uint64], leaf: int, p: wp.vec3, no
 @wp.func
 def _is_covered(grid: Grid, core: wp.array2d[wp.uint64], leaf: int, p: wp.vec3, normal: wp.vec3, is_sheet: bool):
     """A sheet has no behind, so the solid may be on either side of it."""
-    return _is_thick(grid, core, leaf, p, normal) or (is_sheet and _is_thick(grid, core, leaf, p, -normal))
+    way, sides = wp.vec3(normal), 1 + int(is_sheet)
+    while sides > 0:  # A loop, since a second copy of the test slows down closed meshes too.
+        if _is_thick(grid, core, leaf, p, way):
+            return True
+        way = -way
+        sides -= 1
+    return False
 
 
 @wp.func
