@@ -143,8 +143,8 @@ def repair(positions: np.ndarray, given: np.ndarray, reading: Reading, widest_cr
     if is_spare.any():
         first_cap -= int(np.count_nonzero(is_spare[labels[:first_cap]]))
         closed = closed[~is_spare[labels]]
-    is_assembly = np.count_nonzero(has_area) > 1 or len(sheets) > 0 or len(closing.fillings) > 0
-    is_open_assembly = is_assembly and (closing.was_decided or len(sheets) > 0)
+    is_bounded_by_sheets = len(sheets) > 0 or len(closing.fillings) > 0
+    is_solid_assembly = reading.surfaces == "solid" and np.count_nonzero(has_area) > 1
     is_bead = is_solid & (sums.area < _LARGEST_BEAD)
     return RepairedMesh(
         positions,
@@ -154,7 +154,7 @@ def repair(positions: np.ndarray, given: np.ndarray, reading: Reading, widest_cr
         sums.position_sum[is_bead] / sums.area[is_bead, None],
         cavities,
         closing.fillings,
-        bool(is_open_assembly if is_auto else reading.surfaces == "solid" and is_assembly),
+        bool(is_solid_assembly or (is_bounded_by_sheets and reading.surfaces != "sheet")),
     )
 
 

@@ -20,6 +20,7 @@ _NODES_TO_CHECK = 15_000  # For one whose parts all look solid,
 _SLIGHT = 0.05  # and whose caps come to less than this share of its area.
 _FEWEST_NODES = 3000
 _FEW = 8  # Links or nodes, which are too few to tell anything.
+_CREVICES = 0.01  # The share of the solid that is not worth a filling, if it lies between closed parts.
 _MUCH = 0.1  # The share of a model that a choice must be about for the user to be told of it.
 # A part is made solid by its own caps unless more than these shares of its area
 _AIR_BEHIND = 0.1  # have air behind them,
@@ -33,7 +34,6 @@ class Closing:
 
     is_solid: np.ndarray
     fillings: list[Filling] = field(default_factory=list)
-    was_decided: bool = False  # Whether it took regions to tell.
     closed_wide: bool = False  # Whether wide openings were closed.
     left_open: bool = False  # Whether much was left as sheets that could be closed.
 
@@ -60,8 +60,7 @@ def close_parts(model: Model, surfaces: str) -> Closing:
                 _follow(decide_regions(cluster, spacing), cluster, model, is_sure, closing)
     if not closing.fillings:
         closing.left_open |= areas @ (model.has_volume & ~closing.is_solid) > _MUCH * areas.sum()
-    if not closing.was_decided:
-        closing.closed_wide = areas @ (closing.is_solid * model.openings) > WIDE * areas.sum()
+    closing.closed_wide |= areas @ (closing.is_solid * model.openings) > WIDE * areas.sum() and not closing.fillings
     return closing
 
 
@@ -86,17 +85,19 @@ def _follow(regions: Regions, cluster: Cluster, model: Model, is_sure: np.ndarra
     closing.is_solid &= is_sure | (
         hidden <= np.where(model.is_alone, _OWN_FRONTS_HIDDEN, _FRONTS_HIDDEN) * areas / regions.spacing**2 + 1
     )
-    closing.was_decided = True
 
     is_wall, is_beyond = regions.beside(links)
     changes = sum(np.count_nonzero(np.diff(regions.is_solid, axis=axis)) for axis in range(3))
     new_surface = changes - np.count_nonzero(is_wall & ~is_beyond)
-    closing.closed_wide |= (closing.is_solid & model.is_alone & (model.openings > WIDE)).any()
     closing.closed_wide |= new_surface > WIDE * max(np.count_nonzero(is_wall), _MUCH * len(links))
 
     is_closed = closing.is_solid[model.holes.parts]
     closed = cluster.faces[closing.is_solid[cluster.parts]], cluster.caps[is_closed[cluster.cap_loops]]
-    if _solid_beyond(regions, cluster.positions, np.concatenate(closed)) >= _FEW:
+    has_sheets = areas @ ~closing.is_solid > SCRAPS * areas.sum()
+    if not has_sheets and (closing.is_solid & model.is_whole & (areas > (1 - SCRAPS) * areas.sum())).any():
+        return
+    least = _FEW if has_sheets else _FEW + _CREVICES * np.count_nonzero(regions.is_solid)
+    if _solid_beyond(regions, cluster.positions, np.concatenate(closed)) >= least:
         could_close = (model.has_volume & ~closing.is_solid)[cluster.parts[regions.faces.faces]]
         closing.left_open |= (could_close & ~is_wall & ~is_beyond).mean() > _MUCH
         closing.fillings.append(_filling(regions, cluster, is_closed, model.is_deep[model.holes.parts]))

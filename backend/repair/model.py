@@ -103,8 +103,10 @@ class Model:
         sides[is_sure & self._faces_in, 0] = LINING  # It may be a cavity, which a hole in the outer skin shows.
         is_plain = self.is_alone & (sides[:, 1] == BACK)
         sides[is_plain, 0] = LONE
-        has_hem = self._all_wide(lambda rims: rims.is_hem) & ~self._all_wide(lambda rims: ~rims.is_hem)
-        sides[is_plain & has_hem & ~is_sure, 1] = LINING
+        has_wide = self._owns(self._wide_rims[0])
+        has_hem = has_wide & self._all_wide(lambda rims: rims.is_hem)
+        is_shallow = has_wide & ~self.is_deep & ~self.is_whole & self._all_wide(lambda rims: ~rims.heads_across)
+        sides[is_plain & (has_hem | is_shallow) & ~is_sure, 1] = LINING
         return sides
 
     @cached_property

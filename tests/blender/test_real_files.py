@@ -80,8 +80,9 @@ def test_one_piece_without_holes(name, across):
     assert (len(shell_volumes(result)), genus(result)) == (1, 0)
 
 
-def test_cloth_stays_a_sheet():
-    source, _, result, size = convert("sheen_cloth.glb", 256)
+@pytest.mark.parametrize("name", ["sheen_cloth.glb", "reference_colored.ply"])
+def test_cloth_and_a_mask_stay_sheets(name):
+    source, _, result, size = convert(name, 256)
     assert distances(result[0][::5], source).max() < 1.1 * size
 
 
