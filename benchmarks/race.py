@@ -17,7 +17,7 @@ import output_contenders as output
 import step_peers as peer
 import voxel_contenders as voxel
 from features import Feature
-from inputs import load, voxel_size
+from inputs import DATA, load, voxel_size
 
 from voxelsmith.backend.report import timed_stages
 
@@ -27,6 +27,7 @@ DIRTY = (
     *("teapot.stl", "reference_colored.ply", "boeing.obj", "featuretype.stl", "dungeon_table.fbx", "milk_truck.glb"),
     *("pizza.obj", "stanford_bunny.ply", "sheen_cloth.glb", "soup:500000"),
 )
+ASSETS = tuple(map(str, sorted((DATA.parent / "assets").glob("*_*.*"))))
 EVERY_SIZE = CLEAN, (128, 512, 1024)
 VOXEL_CASES = ("cow.obj", "stanford_dragon.ply"), (64, 512, 1024)
 Contender = Callable[..., Any]
@@ -49,6 +50,7 @@ RACES = {
     "remesh": Race(Feature(), run.remesh_modifier, *EVERY_SIZE, run.blender_script),
     "untuned": Race(Feature(), run.remesh_modifier, UNTUNED, (128, 512, 1024), run.blender_script),
     "dirty": Race(Feature(), run.remesh_modifier, DIRTY),
+    "assets": Race(Feature(), run.remesh_modifier, ASSETS, (256,)),
     "holes": Race(Feature(), run.meshlib_holes, DIRTY, (128,)),
     "from_mesh": Race(run.from_mesh, run.openvdb_convert, *EVERY_SIZE),
     "volume": Race(Feature(output={"type": "volume"}), run.openvdb_write),
