@@ -33,8 +33,9 @@ def test_a_full_disk_keeps_the_earlier_file(tmp_path, capsys, source, suffix):
     assert command(source, "-o", result, "--voxel-size", "0.1") == 0
     before = everything_in(result.parent)
     rows = before[result].splitlines(keepends=True)
+    tail = 10_000 if suffix == ".blend" else 300  # A .blend's size varies by some hundred bytes from save to save.
     # Text that stops at the end of a line looks whole.
-    for size in (sum(map(len, rows[: len(rows) * 9 // 10])), len(before[result]) // 3, len(before[result]) - 300):
+    for size in (sum(map(len, rows[: len(rows) * 9 // 10])), len(before[result]) // 3, len(before[result]) - tail):
         with room_for(size):
             assert command(source, "-o", result, "--voxel-size", "0.1") == 1
         assert "disk" in capsys.readouterr().err.splitlines()[-1].rpartition(suffix)[2]
