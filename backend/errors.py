@@ -1,6 +1,7 @@
 """The exceptions that users are meant to read."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 
 class VoxelsmithError(ValueError):
@@ -37,3 +38,12 @@ def reason_of(error: Exception) -> str:
     """Give a library's message without the traceback that Blender's Python operators put before it."""
     lines = [line for line in str(error).splitlines() if line.strip() and not line.startswith("Location:")]
     return getattr(error, "strerror", None) or (lines[-1].removeprefix("Error: ") if lines else type(error).__name__)
+
+
+@contextmanager
+def blaming(where: str) -> Iterator[None]:
+    """Put `where` before the message of any refusal inside."""
+    try:
+        yield
+    except VoxelsmithError as error:
+        raise type(error)(f"{where}: {error}") from error

@@ -10,41 +10,41 @@ from typing import Any, get_args
 import numpy as np
 import warp as wp
 
-from ..kernels import lookup
-from ..kernels.arrays import read_back, upload
-from ..kernels.band import Band
-from ..kernels.binning import MAX_COORDINATE
-from ..kernels.grid import DIFFERENCE, INTERSECTION, UNION, Grid
-from ..kernels.ingest import narrowed
-from ..kernels.launch import threads
-from ..kernels.occupancy.shadows import fill_shadows
-from . import dense, nanovdb, vdb
-from .arguments import as_choice, as_count, as_finite_points, as_number, as_points, as_reach
-from .body import Body
-from .costs import BAND_BYTES
-from .devices import DeviceName, choose_device, run_with_fallback, threaded
-from .errors import EmptyError, VoxelsmithError
-from .fields import FieldBody, user_field
-from .files import replacing
-from .formats import VOLUME_SUFFIXES
-from .lattice import Lattice, checked_voxel_size, padded
-from .limits import Estimate, require_fit
-from .mesh import source_mesh
-from .meshing import Form, mesh_body, quad_mesh
-from .occupancy import operations
-from .operands import MARGIN, as_body, as_drains, as_mask, as_primitive
-from .outputs import Output, QuadMesh
-from .recipe import HoleShape
-from .references import Surfaces
+from ..kernels.core.arrays import read_back, upload
+from ..kernels.core.launch import threads
+from ..kernels.grid import sample
+from ..kernels.grid.band import Band
+from ..kernels.grid.grid import DIFFERENCE, INTERSECTION, UNION, Grid
+from ..kernels.grid.topology import narrowed
+from ..kernels.occupancy.orthographic import fill_shadows
+from ..kernels.spatial.fixed_point import MAX_COORDINATE
+from .convert import dense
+from .convert.from_mesh import make_solid
+from .errors import EmptyError, VoxelsmithError, blaming
+from .geometry.lattice import Lattice, checked_voxel_size, padded
+from .geometry.meshes import Output, QuadMesh
+from .geometry.source_mesh import source_mesh
+from .io import nanovdb, vdb
+from .io.atomic import replacing
+from .io.formats import VOLUME_SUFFIXES
+from .io.import_volume import ForeignField, read_field
+from .isosurface.analytic import primitive_surface, require_finite
+from .isosurface.implicit import FieldBody, user_field
+from .isosurface.isosurface import Isosurface
+from .meshing.exterior import Exterior, kept_exterior
+from .meshing.quads import MeshOptions, quad_mesh, to_mesh
+from .operands import MARGIN, as_drains, as_mask, as_primitive, as_surface
+from .recipe.operands import Surfaces
+from .recipe.recipe import HoleShape
+from .recipe.steps import MAX_HALF_WIDTH, MAX_ITERATIONS, Destaircase, Infill, Method, Profile
 from .repair import Reading
-from .report import Repairs, stage
-from .settings import blaming
-from .solid import make_solid
-from .steps import MAX_HALF_WIDTH, MAX_ITERATIONS, Destaircase, Infill, Method, Profile
-from .tools import csg, hollow, islands, offset, smooth
-from .tools.analytic import primitive_body, require_finite
-from .tools.exterior import Exterior, kept_exterior
-from .volumes import ForeignField, read_field
+from .runtime.arguments import as_choice, as_count, as_finite_points, as_number, as_points, as_reach
+from .runtime.budget import Estimate, require_fit
+from .runtime.devices import DeviceName, choose_device, run_with_fallback, threaded
+from .runtime.memory_model import BAND_BYTES
+from .runtime.progress import stage
+from .runtime.report import Repairs
+from .tools import components, csg, hollow, morphology, offset, smooth
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -55,7 +55,7 @@ class LevelSet:
     and `device` is "cpu", "cuda" or "cuda:N", by default a GPU if there is one. Refusals raise `VoxelsmithError`.
     """
 
-    body: Body
+    surface: Isosurface
     lattice: Lattice
     half_width: float = 3.0
     repairs: Repairs = field(default_factory=Repairs)
@@ -64,7 +64,7 @@ class LevelSet:
     _exterior: Exterior | None = None
 
     def __post_init__(self) -> None:
-        if self.body.faces == 0:
+        if self.surface.faces == 0:
             raise EmptyError("The result is empty")
 
     @classmethod
@@ -113,7 +113,7 @@ class LevelSet:
         lattice = Lattice.around(primitive.box[0], primitive.box[1], size)
 
         def convert(chosen: wp.Device) -> "LevelSet":
-            return cls(primitive_body(primitive, lattice, chosen), lattice, width)
+            return cls(primitive_surface(primitive, lattice, chosen), lattice, width)
 
         return run_with_fallback(convert, device)[0]
 
@@ -142,10 +142,10 @@ class LevelSet:
         with threads():
             values = user_field(function, lattice)
             chosen = choose_device(device)[0]
-            body = FieldBody(values, lattice.to_voxels(box), chosen, is_exact=False, slope=slope)
-        if body.faces == 0:
+            surface = FieldBody(values, lattice.to_voxels(box), chosen, is_exact=False, slope=slope)
+        if surface.faces == 0:
             raise VoxelsmithError("The function is nowhere negative within the bounds, or is steeper than `slope`")
-        return cls(body, lattice, width)
+        return cls(surface, lattice, width)
 
     @classmethod
     @threaded
@@ -207,7 +207,7 @@ class LevelSet:
 
     @classmethod
     def _from_values(cls, band: Band, lattice: Lattice, width: float, keep_values: bool) -> "LevelSet":
-        return cls(Body.from_band(band), lattice, width, _given=narrowed(band, width) if keep_values else None)
+        return cls(Isosurface.from_band(band), lattice, width, _given=narrowed(band, width) if keep_values else None)
 
     @classmethod
     def _from_foreign(cls, found: ForeignField, half_width: float | None) -> "LevelSet":
@@ -215,7 +215,7 @@ class LevelSet:
         if lattice := found.lattice:
             return cls._from_values(found.band, lattice, width, keep_values=width <= (found.half_width or 0))
         # A rotated or stretched grid has no lattice of cubes, so it goes by way of a mesh.
-        vertices, faces = cls(Body.from_band(found.band), Lattice(1.0, found.shift)).to_mesh()
+        vertices, faces = cls(Isosurface.from_band(found.band), Lattice(1.0, found.shift)).to_mesh()
         linear = found.matrix[:3, :3]
         device = found.band.values.device
         size = np.linalg.norm(linear, axis=0).min()
@@ -227,7 +227,7 @@ class LevelSet:
 
     @property
     def device(self) -> wp.Device:
-        return self.body.device
+        return self.surface.device
 
     @property
     def volume(self) -> float:
@@ -244,27 +244,27 @@ class LevelSet:
 
     @cached_property
     def _band(self) -> Band:
-        return self._given or (self._solve() if self._solve else self.body.band(self.half_width))
+        return self._given or (self._solve() if self._solve else self.surface.band(self.half_width))
 
     @property
     def bytes(self) -> int:
         """Roughly the memory held now."""
         band = self._given or vars(self).get("_band")
         band_bytes = 2500 * band.grid.count if band else 0
-        exterior_bytes = 2 * self.body.own_bytes if self._exterior else 0
-        return self.body.bytes + band_bytes + exterior_bytes
+        exterior_bytes = 2 * self.surface.own_bytes if self._exterior else 0
+        return self.surface.bytes + band_bytes + exterior_bytes
 
     def __repr__(self) -> str:
-        return f"<LevelSet: voxel size {self.voxel_size:.4g}, {self.body.faces:,} faces, on {self.device}>"
+        return f"<LevelSet: voxel size {self.voxel_size:.4g}, {self.surface.faces:,} faces, on {self.device}>"
 
-    def with_body(self, body: Body, **counts: Any) -> "LevelSet":
+    def with_surface(self, surface: Isosurface, **counts: Any) -> "LevelSet":
         """Give the result of a step, with `counts` added to the repairs."""
-        if body is self.body:
+        if surface is self.surface:
             return self
-        return LevelSet(body, self.lattice, self.half_width, self.repairs + Repairs(**counts))
+        return LevelSet(surface, self.lattice, self.half_width, self.repairs + Repairs(**counts))
 
     def _require(self, bands: float, growth: float = 0) -> None:
-        faces = max(self.body.faces, 6 * np.pi * growth * growth)  # No fewer than a ball of that radius has.
+        faces = max(self.surface.faces, 6 * np.pi * growth * growth)  # No fewer than a ball of that radius has.
         require_fit(Estimate(self.voxel_size, growth, faces, bytes_per_face=bands * BAND_BYTES), self.device)
 
     def _voxels(self, length: float, name: str, minimum: float = 0, grows: bool = True) -> float:
@@ -281,23 +281,23 @@ class LevelSet:
         """
         voxels = self._voxels(distance, "distance", -np.inf)
         if mask is None or voxels == 0:
-            return self.with_body(offset.offset(self.body, voxels))
-        return self.with_body(offset.masked_offset(self.body, voxels, as_mask(mask, self)))
+            return self.with_surface(offset.offset(self.surface, voxels))
+        return self.with_surface(offset.masked_offset(self.surface, voxels, as_mask(mask, self)))
 
     @threaded
     def open(self, distance: float) -> "LevelSet":
         """Remove what a ball of radius `distance` cannot reach from inside."""
-        return self.with_body(offset.opening(self.body, self._voxels(distance, "distance", grows=False)))
+        return self.with_surface(offset.opening(self.surface, self._voxels(distance, "distance", grows=False)))
 
     @threaded
     def close(self, distance: float) -> "LevelSet":
         """Fill what a ball of radius `distance` cannot reach from outside."""
-        return self.with_body(offset.closing(self.body, self._voxels(distance, "distance")))
+        return self.with_surface(offset.closing(self.surface, self._voxels(distance, "distance")))
 
     @threaded
     def thicken(self, thickness: float) -> "LevelSet":
         """Give sheets and thin parts at least `thickness`, and leave the rest alone."""
-        return self.with_body(offset.thicken(self.body, self._voxels(thickness, "thickness")))
+        return self.with_surface(offset.thicken(self.surface, self._voxels(thickness, "thickness")))
 
     @threaded
     def smooth(self, method: str = "taubin", iterations: int = 5, *, mask: Any = None) -> "LevelSet":
@@ -306,7 +306,7 @@ class LevelSet:
         iterations = as_count(iterations, "iterations", 0, MAX_ITERATIONS)
         self._require(bands=4)
         weights = None if mask is None else as_mask(mask, self)
-        return self.with_body(smooth.smooth(self.body, method, iterations, weights))
+        return self.with_surface(smooth.smooth(self.surface, method, iterations, weights))
 
     @threaded
     def redistance(
@@ -328,8 +328,8 @@ class LevelSet:
         self._require(bands=2 + width / 2)
         destaircase = as_choice(destaircase, "destaircase", get_args(Destaircase))
         start = self if destaircase == "none" else self.smooth(destaircase, passes)
-        solve = partial(smooth.redistance, start.body, width, order, None if rebuild else self._band.grid.cells)
-        return LevelSet(start.body, self.lattice, width, self.repairs, _solve=solve)
+        solve = partial(smooth.redistance, start.surface, width, order, None if rebuild else self._band.grid.cells)
+        return LevelSet(start.surface, self.lattice, width, self.repairs, _solve=solve)
 
     def union(self, *operands: Any, blend: float = 0, profile: str = "round", clearance: float = 0) -> "LevelSet":
         """Add `operands`: level sets on any lattice, or shapes as dicts such as {"type": "sphere", "radius": 2}.
@@ -355,36 +355,36 @@ class LevelSet:
         radius = self._voxels(blend, "blend")
         growth = self._voxels(clearance, "clearance", -np.inf)
         is_round = as_choice(profile, "profile", get_args(Profile)) == "round"
-        within = None if operation == UNION else padded(self.body.bounds, radius + abs(growth) + MARGIN)
-        bodies = [offset.offset(as_body(operand, self, within), growth) for operand in operands]
-        if not bodies:
+        within = None if operation == UNION else padded(self.surface.bounds, radius + abs(growth) + MARGIN)
+        surfaces = [offset.offset(as_surface(operand, self, within), growth) for operand in operands]
+        if not surfaces:
             raise VoxelsmithError("The operand is missing")
         if radius == 0:
-            return self.with_body(csg.combine(operation, self.body, *bodies))
-        return self.with_body(csg.blend(operation, [self.body, *bodies], radius, is_round))
+            return self.with_surface(csg.combine(operation, self.surface, *surfaces))
+        return self.with_surface(csg.blend(operation, [self.surface, *surfaces], radius, is_round))
 
     @threaded
     def fill_cavities(self, seal: float = 0) -> "LevelSet":
         """Fill the cavities. Openings narrower than `seal` count as shut."""
         width = self._voxels(seal, "seal")
-        body = islands.plug_openings(self.body, width) if width else self.body
-        return self.with_body(islands.fill_cavities(body)[0])
+        surface = components.plug_openings(self.surface, width) if width else self.surface
+        return self.with_surface(components.fill_cavities(surface)[0])
 
     @threaded
     def remove_islands(self, min_volume: float | None = None, *, min_share: float = 0.01) -> "LevelSet":
         """Remove the pieces under `min_volume`, or without one those under `min_share` of the largest."""
         share = as_number(min_share, "min_share", 0, 1)
         if min_volume is None:
-            body, removed = islands.remove_islands(self.body, 0, share)
+            surface, removed = components.remove_islands(self.surface, 0, share)
         else:
             least = as_number(min_volume, "min_volume", 0) / self.voxel_size**3
-            body, removed = islands.remove_islands(self.body, least, 0)
-        return self.with_body(body, islands_removed=removed)
+            surface, removed = components.remove_islands(self.surface, least, 0)
+        return self.with_surface(surface, islands_removed=removed)
 
     @threaded
     def split_islands(self) -> list["LevelSet"]:
         """Give each connected piece with its cavities, largest first."""
-        return [self.with_body(body) for body in islands.split(self.body)]
+        return [self.with_surface(surface) for surface in components.split(self.surface)]
 
     @threaded
     def hollow(
@@ -412,31 +412,31 @@ class LevelSet:
         gyroid = period, as_number(infill_density, "infill_density", 0.1, 0.6)
         has_infill = as_choice(infill, "infill", get_args(Infill)) == "gyroid"
         has_drains = has_lowest or len(points) > 0
-        made = hollow.hollow(self.body, wall, holes if has_drains else None, gyroid if has_infill else None)
-        result = self.with_body(made.body, pockets_filled=made.pockets_filled)
+        made = hollow.hollow(self.surface, wall, holes if has_drains else None, gyroid if has_infill else None)
+        result = self.with_surface(made.surface, pockets_filled=made.pockets_filled)
         if keep_exterior:
-            return replace(result, _exterior=kept_exterior(self.body, made, wall, holes.radius, self.lattice))
+            return replace(result, _exterior=kept_exterior(self.surface, made, wall, holes.radius, self.lattice))
         return result
 
     def dilate_voxels(self, connectivity: int = 6, iterations: int = 1) -> "LevelSet":
         """As `Voxels.dilate`, on the samples that are inside."""
-        return self._with_cells(operations.morph, *as_reach(connectivity, iterations), 1)
+        return self._with_cells(morphology.morph, *as_reach(connectivity, iterations), 1)
 
     def erode_voxels(self, connectivity: int = 6, iterations: int = 1) -> "LevelSet":
         """As `Voxels.erode`, on the samples that are inside."""
-        return self._with_cells(operations.morph, *as_reach(connectivity, iterations), -1)
+        return self._with_cells(morphology.morph, *as_reach(connectivity, iterations), -1)
 
     def close_voxels(self, connectivity: int = 6, iterations: int = 1) -> "LevelSet":
         """As `Voxels.closing`, on the samples that are inside."""
-        return self._with_cells(operations.morph, *as_reach(connectivity, iterations), 1, -1)
+        return self._with_cells(morphology.morph, *as_reach(connectivity, iterations), 1, -1)
 
     def open_voxels(self, connectivity: int = 6, iterations: int = 1) -> "LevelSet":
         """As `Voxels.opening`, on the samples that are inside."""
-        return self._with_cells(operations.morph, *as_reach(connectivity, iterations), -1, 1)
+        return self._with_cells(morphology.morph, *as_reach(connectivity, iterations), -1, 1)
 
     def surface_voxels(self, connectivity: int = 6, iterations: int = 1) -> "LevelSet":
         """As `Voxels.surface`, on the samples that are inside."""
-        return self._with_cells(operations.shell, *as_reach(connectivity, iterations))
+        return self._with_cells(morphology.shell, *as_reach(connectivity, iterations))
 
     def fill_orthographic(self) -> "LevelSet":
         """As `Voxels.fill_orthographic`, on the samples that are inside."""
@@ -444,8 +444,8 @@ class LevelSet:
 
     @threaded
     def _with_cells(self, change: Callable[..., Grid], *settings: int) -> "LevelSet":
-        grid = change(self.body.grid, *settings)
-        return self if grid is self.body.grid else self.with_body(operations.body_of(grid, self.body))
+        grid = change(self.surface.grid, *settings)
+        return self if grid is self.surface.grid else self.with_surface(morphology.cell_surface(grid, self.surface))
 
     @threaded
     def sample(self, points: Any, *, gradients: bool = False) -> np.ndarray | tuple[np.ndarray, np.ndarray]:
@@ -455,7 +455,7 @@ class LevelSet:
         """
         positions = self.lattice.to_voxels(as_points(points, "points"))
         clipped = np.nan_to_num(positions).clip(-MAX_COORDINATE - 512, MAX_COORDINATE + 512)
-        results = read_back(lookup.sample(self._band, upload(clipped, wp.vec3d, self.device)))
+        results = read_back(sample.sample(self._band, upload(clipped, wp.vec3d, self.device)))
         results = np.where(np.isfinite(positions).all(axis=1, keepdims=True), results, np.float32("nan"))
         values = results[:, 3] * np.float32(self.voxel_size)
         return (values, results[:, :3]) if gradients else values
@@ -464,15 +464,17 @@ class LevelSet:
     def to_quads(self) -> QuadMesh:
         """Give the surface in the arrays that Blender stores, which are read-only."""
         with stage("meshing"):
-            return quad_mesh(self.body, self.lattice)
+            return quad_mesh(self.surface, self.lattice)
 
     @threaded
-    def to_output(self, form: Form) -> Output:
+    def to_output(self, options: MeshOptions) -> Output:
         """Give the mesh that a recipe ends in."""
-        if form.sharp or form.tolerance or form.max_faces:
-            require_fit(Estimate(self.voxel_size, 0, self.body.faces, bytes_per_face=form.bytes_per_face), self.device)
+        if options.sharp or options.tolerance or options.max_faces:
+            require_fit(
+                Estimate(self.voxel_size, 0, self.surface.faces, bytes_per_face=options.bytes_per_face), self.device
+            )
         with stage("meshing"):
-            return self._exterior.mesh(form) if self._exterior else mesh_body(self.body, self.lattice, form)
+            return self._exterior.mesh(options) if self._exterior else to_mesh(self.surface, self.lattice, options)
 
     def to_mesh(
         self, *, sharp: bool = False, tolerance: float = 0, max_faces: int = 0
@@ -482,7 +484,7 @@ class LevelSet:
         `sharp` puts vertices on edges and corners. A `tolerance`, or a budget of `max_faces`, gives triangles where
         those are fewer; so does a kept exterior. Vertices are float32, or float64 far from the origin.
         """
-        form = Form(
+        options = MeshOptions(
             bool(sharp),
             as_number(tolerance, "tolerance", 0) / self.voxel_size,
             as_count(max_faces, "max_faces", 0, 1 << 62),
@@ -491,7 +493,7 @@ class LevelSet:
             raise VoxelsmithError(
                 "Cutting a kept exterior, by drains or shapes, needs Blender: use a recipe there or in the command"
             )
-        return self.to_output(form).arrays()
+        return self.to_output(options).arrays()
 
     @threaded
     def to_dense(self, padding: int = 1) -> dense.DenseField:

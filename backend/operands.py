@@ -8,21 +8,21 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import warp as wp
 
-from ..kernels.arrays import read_back
-from ..kernels.grid import UNION
-from ..kernels.transfer import transfer
-from .arguments import as_array, as_choice, as_finite_points, as_number, as_points
-from .body import Body
-from .costs import BAND_BYTES
+from ..kernels.core.arrays import read_back
+from ..kernels.grid.grid import UNION
+from ..kernels.output.nearest_faces import transfer
+from .convert.from_mesh import Solid, make_solid
 from .errors import VoxelsmithError
-from .lattice import Lattice, padded
-from .lengths import Scale
-from .mesh import checked_faces, source_mesh
-from .primitive import Primitive
-from .references import LOWEST, parse_shape
+from .geometry.lattice import Lattice, padded
+from .geometry.primitive import Primitive
+from .geometry.source_mesh import checked_faces, source_mesh
+from .isosurface.analytic import primitive_surface
+from .isosurface.isosurface import Isosurface
+from .recipe.lengths import Scale
+from .recipe.operands import LOWEST, parse_shape
 from .repair import Reading
-from .solid import Solid, make_solid
-from .tools.analytic import primitive_body
+from .runtime.arguments import as_array, as_choice, as_finite_points, as_number, as_points
+from .runtime.memory_model import BAND_BYTES
 from .tools.csg import combine
 from .tools.masks import Mask
 
@@ -39,23 +39,23 @@ def as_primitive(shape: dict[str, Any], voxel_size: float) -> Primitive:
     return Primitive.of(parse_shape(shape), scale, np.eye(4))
 
 
-def as_body(operand: Any, target: "LevelSet", within: np.ndarray | None) -> Body:
+def as_surface(operand: Any, target: "LevelSet", within: np.ndarray | None) -> Isosurface:
     """Give a level set, a shape, or the union of a tuple of those. A shape is made only `within` a box in voxels."""
     from .level_set import LevelSet
 
     if isinstance(operand, tuple) and operand:
-        return combine(UNION, *(as_body(part, target, within) for part in operand))
+        return combine(UNION, *(as_surface(part, target, within) for part in operand))
     if isinstance(operand, dict):
         operand = as_primitive(operand, target.voxel_size)
     if isinstance(operand, Primitive):
-        return primitive_body(operand, target.lattice, target.device, within)
+        return primitive_surface(operand, target.lattice, target.device, within)
     if not isinstance(operand, LevelSet):
         raise VoxelsmithError(f"Expected an operand as a LevelSet or as a shape's dict, got {operand!r}")
     if operand.lattice == target.lattice and operand.device == target.device:
-        return operand.body
-    if isinstance(operand.body, Solid):
-        mesh = source_mesh(*operand.body.source)
-        reading = operand.body.reading
+        return operand.surface
+    if isinstance(operand.surface, Solid):
+        mesh = source_mesh(*operand.surface.source)
+        reading = operand.surface.reading
     else:
         mesh = source_mesh(*operand.to_quads().arrays())
         reading = Reading()
@@ -69,7 +69,7 @@ def as_mask(mask: Any, target: "LevelSet") -> Mask:
     if isinstance(mask, list) and mask:
         return lambda points: np.maximum.reduce([as_mask(each, target)(points) for each in mask])
     if isinstance(mask, dict | Primitive):
-        region = as_body(mask, target, padded(target.body.bounds, MARGIN))
+        region = as_surface(mask, target, padded(target.surface.bounds, MARGIN))
         if region.faces == 0:
             return lambda points: np.zeros(len(points))
         mask = LevelSet(region, target.lattice)

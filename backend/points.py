@@ -4,51 +4,16 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-import warp as wp
 
-from ..kernels.arrays import read_back, upload
-from ..kernels.binning import MAX_COORDINATE, Bins, bounds
-from ..kernels.occupancy import groups
-from .arguments import as_array, as_choice, as_finite_points, as_number, as_points
-from .devices import DeviceName, choose_device, threaded
+from ..kernels.core.arrays import read_back
+from ..kernels.spatial import groups
+from .convert.cells import _METHODS, cells_of, grouped, lattice_for, pooled
+from .convert.dense_cells import require_dense
 from .errors import VoxelsmithError
-from .occupancy.arrays import require_dense
-from .occupancy.cubes import grouped
+from .runtime.arguments import as_array, as_choice, as_finite_points, as_points
+from .runtime.devices import DeviceName, choose_device, threaded
 
 _FITS_IN_CACHE = 100_000  # Points.
-_METHODS = {"mean": groups.MEAN, "min": groups.MIN, "max": groups.MAX, "sum": groups.SUM}
-
-
-def lattice_for(points: np.ndarray, voxel_size: Any, origin: Any) -> tuple[float, np.ndarray, np.ndarray]:
-    """Give a voxel size and an origin, by default as Open3D chooses them, and the box of the points' cells."""
-    box = np.array(bounds(points), float) if len(points) else np.zeros((2, 3))
-    if not np.isfinite(box).all():
-        raise VoxelsmithError("Some points have coordinates that are not finite numbers")
-    if voxel_size is None:
-        voxel_size = float(np.linalg.norm(box[1] - box[0])) / 100 or 1.0
-    size = as_number(voxel_size, "voxel_size", 1e-30)
-    corner = box[0] - size / 2 if origin is None else as_finite_points(origin, "origin", 1)[0]
-    cells = np.floor((box - corner) / size) if len(points) else box
-    if (reach := abs(cells).max()) >= MAX_COORDINATE:
-        raise VoxelsmithError(
-            f"The points lie up to {reach:.3g} voxels from the origin, and the limit is {MAX_COORDINATE:,};"
-            " use a larger voxel size or a nearer origin"
-        )
-    return size, corner, cells
-
-
-def cells_of(points: np.ndarray, origin: np.ndarray, size: float, device: wp.Device) -> wp.array:
-    return groups.locate(upload(points, wp.vec3 if points.dtype == np.float32 else wp.vec3d, device), origin, size)
-
-
-def pooled(found: Bins, values: np.ndarray, method: str) -> np.ndarray:
-    """Pool rows of any shape. Floats keep their type, and so do the least and greatest of other numbers."""
-    rows = values.reshape(len(values), int(np.prod(values.shape[1:])))
-    if values.dtype.kind != "f" and method != "mean":  # Large integers would not survive as floats.
-        reducer: Any = {"min": np.minimum, "max": np.maximum, "sum": np.add}[method]
-        return reducer.reduceat(values.take(read_back(found.members), axis=0), read_back(found.starts))
-    uploaded = upload(rows, wp.float32 if values.dtype == np.float32 else wp.float64, found.cells.device)
-    return read_back(groups.pool(found, uploaded, _METHODS[method])).reshape(len(found.cells), *values.shape[1:]).copy()
 
 
 @threaded

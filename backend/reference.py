@@ -4,12 +4,13 @@ import json
 import math
 from typing import Any
 
-from .lengths import Length
-from .recipe import OUTPUTS, Recipe
-from .references import Named
-from .settings import Setting, settings_of, to_json
-from .shapes import SHAPES
-from .steps import STEPS
+from .recipe.lengths import Length
+from .recipe.operands import Named
+from .recipe.outputs import OUTPUTS
+from .recipe.recipe import Recipe
+from .recipe.settings import Setting, settings_of, to_json
+from .recipe.shapes import SHAPES
+from .recipe.steps import STEPS
 
 
 def _values(setting: Setting) -> str:

@@ -9,27 +9,28 @@ from typing import Any
 import numpy as np
 import warp as wp
 
-from ..kernels.arrays import read_back, upload
-from ..kernels.binning import MAX_COORDINATE, bounds
-from ..kernels.grid import DIFFERENCE, INTERSECTION, UNION, Grid, make_grid
+from ..kernels.core.arrays import read_back, upload
+from ..kernels.grid.crossings import place_crossings
+from ..kernels.grid.grid import DIFFERENCE, INTERSECTION, UNION, Grid, make_grid
 from ..kernels.mesh.measures import lattice_extent
 from ..kernels.occupancy import build
-from ..kernels.occupancy.shadows import fill_shadows
-from ..kernels.surface import place_crossings
-from . import nanovdb, vdb
-from .arguments import as_array, as_choice, as_count, as_finite_points, as_number, as_points, as_reach
-from .costs import CELL_BYTES, MESH_BYTES
-from .devices import DeviceName, choose_device, run_with_fallback, threaded
-from .errors import VoxelsmithError
-from .files import replacing
-from .formats import VOLUME_SUFFIXES
-from .lattice import Lattice
+from ..kernels.occupancy.orthographic import fill_shadows
+from ..kernels.spatial.fixed_point import MAX_COORDINATE, bounds
+from .convert import dense_cells, voxelize
+from .convert.cells import cells_of, lattice_for
+from .errors import VoxelsmithError, blaming
+from .geometry.lattice import Lattice
+from .geometry.source_mesh import checked_faces
+from .io import nanovdb, vdb
+from .io.atomic import replacing
+from .io.formats import VOLUME_SUFFIXES
 from .level_set import LevelSet
-from .limits import Estimate, require_bytes, require_fit
-from .mesh import checked_faces
-from .occupancy import arrays, cubes, operations
-from .points import cells_of, lattice_for
-from .settings import blaming
+from .meshing import cubes
+from .runtime.arguments import as_array, as_choice, as_count, as_finite_points, as_number, as_points, as_reach
+from .runtime.budget import Estimate, require_bytes, require_fit
+from .runtime.devices import DeviceName, choose_device, run_with_fallback, threaded
+from .runtime.memory_model import CELL_BYTES, MESH_BYTES
+from .tools import morphology
 
 _ORDERS = "sorted", "grid"
 
@@ -75,7 +76,7 @@ class Voxels:
 
         def convert(chosen: wp.Device) -> Grid:
             require_fit(estimate, chosen)
-            return operations.from_mesh(positions, triangles, solid, chosen)
+            return voxelize.from_mesh(positions, triangles, solid, chosen)
 
         return cls(run_with_fallback(convert, device)[0], size, tuple(corner.tolist()))
 
@@ -117,7 +118,7 @@ class Voxels:
         if array.ndim != 3:
             raise VoxelsmithError(f"Expected values as a 3D array indexed [x, y, z], got shape {array.shape}")
         _within_reach(np.array([first, first + array.shape]))
-        grid = arrays.from_dense(array.astype(bool, copy=False), first, choose_device(device)[0])
+        grid = dense_cells.from_dense(array.astype(bool, copy=False), first, choose_device(device)[0])
         return cls._on(grid, voxel_size, origin)
 
     @classmethod
@@ -125,7 +126,7 @@ class Voxels:
         """Set a cell around each sample that is inside."""
         if not isinstance(level_set, LevelSet):
             raise VoxelsmithError(f"Expected a LevelSet, got {level_set!r}")
-        return cls._on(level_set.body.grid, level_set.voxel_size, level_set.lattice.zero - level_set.voxel_size / 2)
+        return cls._on(level_set.surface.grid, level_set.voxel_size, level_set.lattice.zero - level_set.voxel_size / 2)
 
     @classmethod
     @threaded
@@ -173,7 +174,7 @@ class Voxels:
         return f"<Voxels: voxel size {self.voxel_size:.4g}, {self.count:,} cells, on {self.device}>"
 
     def _morphed(self, connectivity: int, iterations: int, *signs: int) -> "Voxels":
-        return replace(self, grid=operations.morph(self.grid, *as_reach(connectivity, iterations), *signs))
+        return replace(self, grid=morphology.morph(self.grid, *as_reach(connectivity, iterations), *signs))
 
     @threaded
     def dilate(self, connectivity: int = 6, iterations: int = 1) -> "Voxels":
@@ -198,12 +199,12 @@ class Voxels:
     @threaded
     def surface(self, connectivity: int = 6, iterations: int = 1) -> "Voxels":
         """Keep the cells that `erode` removes."""
-        return replace(self, grid=operations.shell(self.grid, *as_reach(connectivity, iterations)))
+        return replace(self, grid=morphology.shell(self.grid, *as_reach(connectivity, iterations)))
 
     @threaded
     def fill_cavities(self) -> "Voxels":
         """Set the cells from which no path across faces leads out."""
-        return replace(self, grid=operations.fill_cavities(self.grid))
+        return replace(self, grid=morphology.fill_cavities(self.grid))
 
     @threaded
     def fill_orthographic(self) -> "Voxels":
@@ -231,7 +232,7 @@ class Voxels:
                     f" {other.voxel_size} from {other._origin}. Resample one, or give both the same origin"
                 )
         grids = (each._grid_on(self.device) for each in others)
-        return replace(self, grid=operations.combine(operation, self.grid, *grids))
+        return replace(self, grid=morphology.combine(operation, self.grid, *grids))
 
     def _grid_on(self, device: wp.Device) -> Grid:
         if device == self.device:
@@ -245,7 +246,7 @@ class Voxels:
         target = self._on(self.grid, size, self._origin if origin is None else origin)
         ratio = target.voxel_size / self.voxel_size
         shift = (target.origin - self.origin) / self.voxel_size
-        return replace(target, grid=operations.resampled(self.grid, ratio, shift))
+        return replace(target, grid=morphology.resampled(self.grid, ratio, shift))
 
     @threaded
     def cells(self, order: str = "sorted") -> np.ndarray:
@@ -292,23 +293,23 @@ class Voxels:
         sizes = (self._box[1] - first).clip(0) if shape is None else _as_cell(shape, "shape")
         if sizes.min() < 0:
             raise VoxelsmithError(f"Expected a shape without negative sizes, got {shape!r}")
-        arrays.require_dense(sizes, 2.5)
+        dense_cells.require_dense(sizes, 2.5)
         _within_reach(first + sizes)
-        return arrays.to_dense(self.grid, first, sizes), first.copy()
+        return dense_cells.to_dense(self.grid, first, sizes), first.copy()
 
     def to_field(self, padding: int = 1) -> tuple[np.ndarray, np.ndarray]:
         """Give float32 ones and zeros [x, y, z] with an empty border, and the centres of the first and last cell."""
         border = as_count(padding, "padding", 0, 1000)
         first = self._box[0] - border
         sizes = self._box[1] - self._box[0] + 2 * border
-        arrays.require_dense(sizes, 6.5)
+        dense_cells.require_dense(sizes, 6.5)
         ends = self.origin + (first + np.array([[0.5], [-0.5]]) + [[0], [1]] * sizes) * self.voxel_size
         return self.to_dense(first, sizes)[0].astype(np.float32), ends
 
     @cached_property
     def _box(self) -> np.ndarray:
         """The lowest set cell, and the one past the highest."""
-        points = read_back(place_crossings(operations.body_of(self.grid).surface)[0])
+        points = read_back(place_crossings(morphology.cell_surface(self.grid).crossings)[0])
         return np.ceil(bounds(points) if len(points) else np.zeros((2, 3))).astype(np.int64)
 
     @threaded
@@ -317,15 +318,17 @@ class Voxels:
         if inner_faces:
             corners, quads = cubes.whole_cubes(*self.corners())
         else:
-            body = operations.body_of(self.grid)
-            require_bytes(body.faces * MESH_BYTES, self.device)
-            corners, quads = cubes.outer_faces(body.surface)
+            surface = morphology.cell_surface(self.grid)
+            require_bytes(surface.faces * MESH_BYTES, self.device)
+            corners, quads = cubes.outer_faces(surface.crossings)
         return self.origin + corners * self.voxel_size, quads
 
     @threaded
     def to_level_set(self) -> LevelSet:
         """Give a level set whose samples are the cells' centres. It cannot be empty."""
-        return LevelSet(operations.body_of(self.grid), Lattice(self.voxel_size, origin=tuple(self._centre.tolist())))
+        return LevelSet(
+            morphology.cell_surface(self.grid), Lattice(self.voxel_size, origin=tuple(self._centre.tolist()))
+        )
 
     @property
     def _centre(self) -> np.ndarray:

@@ -13,8 +13,8 @@ from inputs import Mesh
 
 import voxelsmith
 from voxelsmith.backend import LevelSet, cache
-from voxelsmith.backend.vdb import openvdb
-from voxelsmith.scene.importing import clear_scene
+from voxelsmith.backend.io.vdb import openvdb
+from voxelsmith.scene.files.importing import clear_scene
 
 Timed = Iterator[Callable[[], object]]
 voxelsmith.register()

@@ -11,7 +11,7 @@ import warp as wp
 from inputs import DATA, Mesh, load, voxel_size
 
 from voxelsmith.backend import LevelSet, Voxels
-from voxelsmith.backend.report import timed_stages
+from voxelsmith.backend.runtime.progress import timed_stages
 
 CASES = (
     *(("knot:20000", across) for across in (256, 1024)),

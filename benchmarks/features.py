@@ -12,8 +12,8 @@ from contenders import Timed, in_scene, run_process
 from inputs import Mesh, cutters
 
 from voxelsmith.backend import LevelSet, Voxels
-from voxelsmith.backend.lengths import Length, Scale
-from voxelsmith.backend.recipe import Recipe
+from voxelsmith.backend.recipe.lengths import Length, Scale
+from voxelsmith.backend.recipe.recipe import Recipe
 
 
 @dataclass(frozen=True)

@@ -80,8 +80,8 @@ def load(name: str) -> Mesh:
         if kind in ("turned", "stretched"):
             return {"turned": turned, "stretched": stretched}[kind](load(rest))
         return {"knot": knot, "soup": soup, "slivers": slivers, "parts": parts}[kind](int(rest))
-    from voxelsmith.backend.mesh import checked_faces
-    from voxelsmith.scene.importing import read_geometry
+    from voxelsmith.backend.geometry.source_mesh import checked_faces
+    from voxelsmith.scene.files.importing import read_geometry
 
     geometry = read_geometry(DATA / name)
     return geometry.vertices.astype(np.float32), checked_faces(geometry.vertices, geometry.faces)[0]

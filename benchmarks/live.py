@@ -13,7 +13,7 @@ import bpy
 from contenders import in_scene
 from inputs import knot
 
-from voxelsmith.scene import plans, running
+from voxelsmith.scene.jobs import plans, running
 
 _ENABLE = """
 import time, bpy

@@ -19,7 +19,7 @@ import voxel_contenders as voxel
 from features import Feature
 from inputs import DATA, load, voxel_size
 
-from voxelsmith.backend.report import timed_stages
+from voxelsmith.backend.runtime.progress import timed_stages
 
 CLEAN = "suzanne.ply", "cow.obj", "fandisk.obj", "stanford_armadillo.ply", "skull.ply", "stanford_dragon.ply"
 UNTUNED = "turned:cow.obj", "stretched:stanford_armadillo.ply", "knot:300000", "slivers:20000", "parts:3000"

@@ -13,7 +13,7 @@ from inputs import DATA, Mesh, load, voxel_size
 from likeness import likeness
 
 from voxelsmith.backend import LevelSet
-from voxelsmith.scene.importing import IMPORTERS
+from voxelsmith.scene.files.importing import IMPORTERS
 
 
 def ours(mesh: Mesh, size: float) -> Mesh:

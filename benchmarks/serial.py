@@ -11,11 +11,13 @@ from unittest.mock import patch
 
 from inputs import load, voxel_size
 
-from voxelsmith.backend import cache, report
-from voxelsmith.backend.inputs import Geometry, Job, Resources
-from voxelsmith.backend.job import run_job
-from voxelsmith.backend.recipe import Recipe
-from voxelsmith.kernels import launch
+from voxelsmith.backend import cache
+from voxelsmith.backend.geometry.geometry import Geometry
+from voxelsmith.backend.jobs.job import Job, Resources
+from voxelsmith.backend.jobs.run import run_job
+from voxelsmith.backend.recipe.recipe import Recipe
+from voxelsmith.backend.runtime import report
+from voxelsmith.kernels.core import launch
 
 
 class _InTurn(nullcontext):

@@ -5,8 +5,8 @@ import re
 from pathlib import Path
 
 from ..backend.errors import VoxelsmithError
-from ..backend.formats import SUFFIXES
-from ..backend.lengths import Length, Scale
+from ..backend.io.formats import SUFFIXES
+from ..backend.recipe.lengths import Length, Scale
 from ..backend.reference import describe_recipes
 
 _EXAMPLES = """examples:

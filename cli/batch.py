@@ -9,7 +9,7 @@ from itertools import compress
 from pathlib import Path
 
 from ..backend.errors import UsageError
-from ..backend.report import count_of
+from ..backend.runtime.report import count_of
 from ..kernels import CORES
 from .console import draw_bar, say
 from .farm import run_on_cluster

@@ -11,22 +11,23 @@ from tempfile import TemporaryDirectory
 import bpy
 
 from ..backend import cache
-from ..backend.devices import nth_device
-from ..backend.errors import VoxelsmithError
-from ..backend.files import fingerprint, guarded
-from ..backend.formats import USD_SUFFIXES, VOLUME_SUFFIXES, texture_folder
-from ..backend.inputs import Job, Resources
-from ..backend.job import run_job
-from ..backend.limits import TooLargeError
-from ..backend.outputs import Output
-from ..backend.recipe import Recipe, VolumeOutput
-from ..backend.report import Report
-from ..backend.settings import blaming
-from ..scene import plans, stack
-from ..scene.documents import Opened, open_input, save_as, unpack_images
-from ..scene.exporting import EXPORT_BYTES, keeps_looks, write_file
-from ..scene.results import is_edited
-from ..scene.sequences import Sequence
+from ..backend.errors import VoxelsmithError, blaming
+from ..backend.geometry.meshes import Output
+from ..backend.io.atomic import fingerprint, guarded
+from ..backend.io.formats import USD_SUFFIXES, VOLUME_SUFFIXES, texture_folder
+from ..backend.jobs.job import Job, Resources
+from ..backend.jobs.run import run_job
+from ..backend.recipe.outputs import VolumeOutput
+from ..backend.recipe.recipe import Recipe
+from ..backend.runtime.budget import TooLargeError
+from ..backend.runtime.devices import nth_device
+from ..backend.runtime.report import Report
+from ..scene.files.exporting import EXPORT_BYTES, keeps_attributes, write_file
+from ..scene.files.sequences import Sequence
+from ..scene.jobs import plans
+from ..scene.jobs.documents import Opened, open_input, save_as, unpack_images
+from ..scene.stack import stack
+from ..scene.stack.results import is_edited
 from .ownership import Owner
 from .tasks import Row, Task, failure, identity
 
@@ -66,7 +67,7 @@ def _convert(task: Task, resources: Resources) -> Row:
     read = {str(path): fingerprint(path) for path in opened.companions if str(path) not in read} | read
     if not set(map(identity, task.files)).isdisjoint(map(identity, read)):
         raise VoxelsmithError(f"The output {output} would overwrite a file that the input uses")
-    if not isinstance(recipe.output, VolumeOutput) and not keeps_looks(output, opened.objects):
+    if not isinstance(recipe.output, VolumeOutput) and not keeps_attributes(output, opened.objects):
         recipe = replace(recipe, output=replace(recipe.output, attributes=False))
 
     def run(job: Job) -> tuple[Output, Report]:

@@ -7,13 +7,14 @@ from pathlib import Path
 import numpy as np
 import warp as wp
 
-from ..backend.inputs import Geometry, Job
-from ..backend.job import run_job
-from ..backend.lengths import Length
-from ..backend.recipe import Recipe
-from ..scene.exporting import write_file
-from ..scene.importing import clear_scene, read_geometry
-from ..scene.picture import render_comparison
+from ..backend.geometry.geometry import Geometry
+from ..backend.jobs.job import Job
+from ..backend.jobs.run import run_job
+from ..backend.recipe.lengths import Length
+from ..backend.recipe.recipe import Recipe
+from ..scene.files.exporting import write_file
+from ..scene.files.importing import clear_scene, read_geometry
+from ..scene.files.picture import render_comparison
 from .console import say
 
 _MODEL = Path(wp.__file__).parent / "examples" / "assets" / "bunny.usd"

@@ -11,8 +11,8 @@ from queue import Empty, SimpleQueue
 from threading import Thread
 from typing import Any
 
-from ..backend.crashes import ErrorLog, cause_of_exit
-from ..backend.starting import python_command, start_code
+from ..backend.worker.crashes import ErrorLog, cause_of_exit
+from ..backend.worker.spawn import python_command, start_code
 from ..kernels import CORES
 from .tasks import Row, Task, failure
 

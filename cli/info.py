@@ -13,11 +13,11 @@ import bpy
 import numpy as np
 import warp as wp
 
-from ..backend.devices import choose_device, describe
 from ..backend.errors import UsageError, VoxelsmithError
-from ..backend.memory import free_bytes
-from ..backend.survey import survey
-from ..scene.documents import open_input
+from ..backend.jobs.inspect import survey
+from ..backend.runtime.devices import choose_device, describe
+from ..backend.runtime.free_memory import free_bytes
+from ..scene.jobs.documents import open_input
 from ..scene.preferences import kernel_cache
 from .console import say
 from .recipes import recipe_of

@@ -10,7 +10,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from ..backend.errors import VoxelsmithError
-from ..backend.files import fingerprint
+from ..backend.io.atomic import fingerprint
 from .tasks import Row, Task, failure
 
 JOURNALS = ".voxelsmith-journal-*"

@@ -6,10 +6,9 @@ from argparse import Namespace
 from dataclasses import replace
 from pathlib import Path
 
-from ..backend.errors import UsageError, VoxelsmithError
-from ..backend.lengths import Length
-from ..backend.recipe import PRESETS, Recipe
-from ..backend.settings import blaming
+from ..backend.errors import UsageError, VoxelsmithError, blaming
+from ..backend.recipe.lengths import Length
+from ..backend.recipe.recipe import PRESETS, Recipe
 from .console import say
 
 
@@ -61,6 +60,6 @@ def _own_presets() -> list[Path]:
     """Saved presets are in Blender's profile, so they count where the command runs in Blender."""
     if "bpy" not in sys.modules:
         return []
-    from ..scene.presets import own
+    from ..scene.stack.presets import own
 
     return own()

@@ -16,9 +16,10 @@ from pathlib import Path
 from typing import Any
 
 from ..backend.errors import UsageError, unknown
-from ..backend.files import numbered
-from ..backend.formats import SUFFIXES, VOLUME_SUFFIXES
-from ..backend.recipe import Recipe, VolumeOutput, essentials
+from ..backend.io.atomic import numbered
+from ..backend.io.formats import SUFFIXES, VOLUME_SUFFIXES
+from ..backend.recipe.outputs import VolumeOutput
+from ..backend.recipe.recipe import Recipe, essentials
 
 Row = dict[str, Any]  # The outcome of a task, and its line in the report.
 

@@ -4,14 +4,14 @@ from typing import TYPE_CHECKING
 
 import bpy
 
-from ..backend.recipe import Recipe
-from ..scene.fields import read_settings
-from ..scene.selection import selected_sources
+from ..backend.recipe.recipe import Recipe
+from ..scene.data.selection import selected_sources
+from ..scene.stack.fields import read_settings
 from .job import JobOperator, pass_on, require
 from .run import NEEDS_SOURCES
 
 if TYPE_CHECKING:
-    from ..scene.plans import Plan
+    from ..scene.jobs.plans import Plan
 
 _FORMATS = [
     (".vdb", "Volume Sequence", "Write .vdb files, and add a volume that plays them"),
@@ -57,7 +57,7 @@ class VOXELSMITH_OT_bake(_Baking, JobOperator):
     bl_options = {"UNDO", "INTERNAL"}
 
     def plan(self, context: bpy.types.Context, is_preview: bool) -> "Plan":
-        from ..scene.baking import plan_bake
+        from ..scene.jobs.baking import plan_bake
 
         self.default_to_scene(context)
         recipe = Recipe(**read_settings(context.scene.voxelsmith, Recipe))

@@ -8,18 +8,19 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import bpy
 
-from ..backend.recipe import BlocksOutput, MeshOutput, PointsOutput, Recipe, VolumeOutput
-from ..backend.references import Named, Places, Solids
-from ..backend.steps import STEPS, Boolean, Step
-from ..scene import presets, stack
-from ..scene.fields import read_settings, shown_properties, shown_settings, with_settings, write_settings
-from ..scene.sculpting import has_multires
-from ..scene.selection import involves_points, selected_sources
+from ..backend.recipe.operands import Named, Places, Solids
+from ..backend.recipe.outputs import BlocksOutput, MeshOutput, PointsOutput, VolumeOutput
+from ..backend.recipe.recipe import Recipe
+from ..backend.recipe.steps import STEPS, Boolean, Step
+from ..scene.data.sculpting import has_multires
+from ..scene.data.selection import involves_points, selected_sources
+from ..scene.stack import presets, stack
+from ..scene.stack.fields import read_settings, shown_properties, shown_settings, with_settings, write_settings
 from .job import JobOperator, require
 from .run import NEEDS_SOURCES
 
 if TYPE_CHECKING:
-    from ..scene.plans import Plan
+    from ..scene.jobs.plans import Plan
 
 OUTPUT_BUTTONS = {"mesh": "remesh", "volume": "convert_to_volume", "blocks": "voxelize", "points": "down_sample_points"}
 _LABELS = {"fill_cavities": "Fill", "intersection": "Intersect"}
@@ -45,7 +46,7 @@ def draw_settings(layout: bpy.types.UILayout, owner: Any, *declarations: type) -
 
 def _continued(chosen: list[bpy.types.Object], takes_others: bool = False) -> bpy.types.Object | None:
     """Give the result whose stack a button goes on with. One that was moved or edited is a source like any other."""
-    from ..scene.results import is_as_made
+    from ..scene.stack.results import is_as_made
 
     if not chosen or (len(chosen) > 1 and not takes_others):
         return None
@@ -106,8 +107,8 @@ class _StepButton(_Button):
 
 
 def _plan(result: bpy.types.Object | None, chosen: list[bpy.types.Object], recipe: Recipe, is_preview: bool) -> "Plan":
-    from ..scene.plans import plan_new, plan_update
-    from ..scene.results import can_change_type
+    from ..scene.jobs.plans import plan_new, plan_update
+    from ..scene.stack.results import can_change_type
 
     if result and (result.type == "VOLUME") != isinstance(recipe.output, VolumeOutput) and not can_change_type(result):
         if recipe.steps == stack.recipe_of(result).steps:  # The result becomes the source, with those steps done.
@@ -160,7 +161,7 @@ class VOXELSMITH_OT_remesh_in_place(_Button):
         )
 
     def plan(self, context: bpy.types.Context, is_preview: bool) -> "Plan":
-        from ..scene.plans import plan_in_place
+        from ..scene.jobs.plans import plan_in_place
 
         return plan_in_place(context.view_layer.objects.active, self.base_recipe(context, None))
 

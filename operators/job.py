@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING
 import bpy
 
 from ..backend.errors import VoxelsmithError
-from ..backend.report import Report
+from ..backend.runtime.report import Report
 
 if TYPE_CHECKING:
-    from ..scene.plans import Plan
+    from ..scene.jobs.plans import Plan
 
 _POLL_SECONDS = 0.01
 _LOOKING_AROUND = ("MIDDLEMOUSE", "WHEEL", "TRACKPAD", "NDOF", "NUMPAD", "MOUSE", "TIMER", "WINDOW", "INBETWEEN")
@@ -29,7 +29,7 @@ class JobOperator(bpy.types.Operator):
         raise NotImplementedError
 
     def execute(self, context: bpy.types.Context) -> set[str]:
-        from ..scene.running import run_now
+        from ..scene.jobs.running import run_now
 
         self._start = time.perf_counter()
         self._plan = None
@@ -45,7 +45,7 @@ class JobOperator(bpy.types.Operator):
     def invoke(self, context: bpy.types.Context, _event: bpy.types.Event) -> set[str]:
         if bpy.app.background:
             return self.execute(context)
-        from ..scene import live, running
+        from ..scene.jobs import live, running
 
         self._start = time.perf_counter()
         self._plan = None
@@ -64,7 +64,7 @@ class JobOperator(bpy.types.Operator):
         return {"RUNNING_MODAL"}
 
     def modal(self, context: bpy.types.Context, event: bpy.types.Event) -> set[str]:
-        from ..scene import running
+        from ..scene.jobs import running
 
         if event.type == "ESC" or running.client().number != self._number:
             self.cancel(context)
@@ -97,7 +97,7 @@ class JobOperator(bpy.types.Operator):
         self._plan.abandon()
 
     def _stop(self, context: bpy.types.Context) -> None:
-        from ..scene import live, running
+        from ..scene.jobs import live, running
 
         running.client().cancel()
         running.show_progress(context.workspace, None)

@@ -7,8 +7,8 @@ import bpy
 from bpy_extras.io_utils import ExportHelper, ImportHelper
 
 from ..backend.errors import VoxelsmithError
-from ..backend.references import Solids
-from ..scene import presets, stack
+from ..backend.recipe.operands import Solids
+from ..scene.stack import presets, stack
 from .buttons import VOXELSMITH_OT_use_preset
 from .job import pass_on
 from .stack import OnStack

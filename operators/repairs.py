@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING
 import bpy
 
 from ..backend.errors import VoxelsmithError
-from ..backend.report import REPAIRS, Report
+from ..backend.runtime.report import REPAIRS, Report
 from .job import JobOperator, require
 from .stack import OnStack
 
 if TYPE_CHECKING:
-    from ..backend.outputs import Output
-    from ..scene.plans import Plan
+    from ..backend.geometry.meshes import Output
+    from ..scene.jobs.plans import Plan
 
 
 def shows_repairs(result: bpy.types.Object) -> bool:
@@ -36,7 +36,8 @@ class VOXELSMITH_OT_show_repairs(OnStack, JobOperator):
         )
 
     def plan(self, context: bpy.types.Context, is_preview: bool) -> "Plan":
-        from ..scene import plans, results
+        from ..scene.jobs import plans
+        from ..scene.stack import results
 
         result, space, show = context.view_layer.objects.active, context.space_data, self.show
         if results.is_edited(result):

@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING
 import bpy
 from bpy_extras.io_utils import ExportHelper
 
-from ..backend.recipe import Recipe
-from ..scene import presets
-from ..scene.fields import read_settings
-from ..scene.selection import selected_sources
+from ..backend.recipe.recipe import Recipe
+from ..scene.data.selection import selected_sources
+from ..scene.stack import presets
+from ..scene.stack.fields import read_settings
 from .job import JobOperator, pass_on, require
 
 if TYPE_CHECKING:
-    from ..scene.plans import Plan
+    from ..scene.jobs.plans import Plan
 
 NEEDS_SOURCES = "Select at least one object with faces"
 
@@ -31,7 +31,7 @@ class VOXELSMITH_OT_run(JobOperator):
     )
 
     def plan(self, context: bpy.types.Context, is_preview: bool) -> "Plan":
-        from ..scene.plans import plan_new
+        from ..scene.jobs.plans import plan_new
 
         return plan_new(selected_sources(context), presets.load(self.recipe), is_preview=is_preview)
 
@@ -50,7 +50,7 @@ class VOXELSMITH_OT_write_volume(JobOperator):
         return require(cls, selected_sources(context), NEEDS_SOURCES)
 
     def plan(self, context: bpy.types.Context, is_preview: bool) -> "Plan":
-        from ..scene.plans import plan_export
+        from ..scene.jobs.plans import plan_export
 
         recipe = Recipe(**read_settings(context.scene.voxelsmith, Recipe))
         return plan_export(selected_sources(context), recipe, Path(bpy.path.abspath(self.filepath)).absolute())

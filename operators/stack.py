@@ -6,18 +6,19 @@ from typing import TYPE_CHECKING
 import bpy
 
 from ..backend.errors import VoxelsmithError
-from ..backend.recipe import Recipe
-from ..backend.references import Named
-from ..backend.shapes import SHAPES
-from ..backend.steps import STEPS
-from ..scene import handlers, hiding, stack
-from ..scene.properties import OWN_SURFACES
-from ..scene.selection import add_empty
+from ..backend.recipe.operands import Named
+from ..backend.recipe.recipe import Recipe
+from ..backend.recipe.shapes import SHAPES
+from ..backend.recipe.steps import STEPS
+from ..scene import handlers
+from ..scene.data.selection import add_empty
+from ..scene.stack import hiding, stack
+from ..scene.stack.properties import OWN_SURFACES
 from .buttons import label_of
 from .job import JobOperator, require
 
 if TYPE_CHECKING:
-    from ..scene.plans import Plan
+    from ..scene.jobs.plans import Plan
 
 
 class OnStack:
@@ -54,7 +55,7 @@ class VOXELSMITH_OT_update(OnStack, JobOperator):
     bl_options = {"UNDO"}
 
     def plan(self, context: bpy.types.Context, is_preview: bool) -> "Plan":
-        from ..scene.plans import plan_update
+        from ..scene.jobs.plans import plan_update
 
         return plan_update(context.view_layer.objects.active)
 
@@ -70,7 +71,7 @@ class VOXELSMITH_OT_apply(OnStack, JobOperator):
     bl_label = "Apply"
 
     def plan(self, context: bpy.types.Context, is_preview: bool) -> "Plan":
-        from ..scene.plans import plan_apply
+        from ..scene.jobs.plans import plan_apply
 
         return plan_apply(context.view_layer.objects.active)
 
@@ -81,7 +82,8 @@ class VOXELSMITH_OT_apply(OnStack, JobOperator):
         return self._as_it_is(context) or super().invoke(context, event)
 
     def _as_it_is(self, context: bpy.types.Context) -> set[str] | None:
-        from ..scene import plans, results
+        from ..scene.jobs import plans
+        from ..scene.stack import results
 
         if plans.is_behind(result := context.view_layer.objects.active):
             return None

@@ -2,7 +2,7 @@
 
 import bpy
 
-from ..scene import presets
+from ..scene.stack import presets
 from .sidebar import STEP_BUTTONS
 
 

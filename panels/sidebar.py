@@ -2,12 +2,12 @@
 
 import bpy
 
-from ..backend.recipe import Recipe
+from ..backend.recipe.recipe import Recipe
 from ..operators.buttons import draw_settings
-from ..scene import estimates
-from ..scene.fields import read_settings
-from ..scene.selection import involves_points, selected_sources
-from ..scene.stack import has_stack
+from ..scene.data.selection import involves_points, selected_sources
+from ..scene.jobs import estimates
+from ..scene.stack.fields import read_settings
+from ..scene.stack.stack import has_stack
 from .common import Sidebar, draw_text
 
 STEP_BUTTONS = ("offset", "smooth"), ("fill_cavities", "hollow"), ("union", "difference", "intersection")

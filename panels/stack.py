@@ -5,13 +5,15 @@ from typing import Any
 import bpy
 
 from ..backend.errors import VoxelsmithError
-from ..backend.recipe import Recipe, VolumeOutput
-from ..backend.references import Listing, Named, Places, Solids
-from ..backend.steps import Step
+from ..backend.recipe.operands import Listing, Named, Places, Solids
+from ..backend.recipe.outputs import VolumeOutput
+from ..backend.recipe.recipe import Recipe
+from ..backend.recipe.steps import Step
 from ..operators.buttons import OUTPUT_BUTTONS, draw_setting, draw_settings, label_of
 from ..operators.repairs import shows_repairs
-from ..scene import estimates, stack
-from ..scene.fields import shown_settings
+from ..scene.jobs import estimates
+from ..scene.stack import stack
+from ..scene.stack.fields import shown_settings
 from .common import Sidebar, draw_text
 
 _MOST_ITEMS = 8

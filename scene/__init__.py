@@ -2,10 +2,10 @@
 
 import bpy
 
-from ..backend.files import use_utf8_paths
+from ..backend.io.atomic import use_utf8_paths
 from . import handlers
 from .preferences import VoxelsmithPreferences
-from .properties import CLASSES, VoxelsmithSettings, VoxelsmithStack
+from .stack.properties import CLASSES, VoxelsmithSettings, VoxelsmithStack
 
 _register, _unregister = bpy.utils.register_classes_factory((*CLASSES, VoxelsmithPreferences))
 

@@ -8,8 +8,10 @@ from typing import Any
 import bpy
 from bpy.app.handlers import persistent
 
-from . import estimates, hiding, volume_files
-from .stack import STATE, has_stack, is_editable, shows_preview
+from .data import volume_files
+from .jobs import estimates
+from .stack import hiding
+from .stack.stack import STATE, has_stack, is_editable, shows_preview
 
 
 def loaded(name: str) -> ModuleType | None:
@@ -19,7 +21,7 @@ def loaded(name: str) -> ModuleType | None:
 def _live() -> ModuleType | None:
     if bpy.app.background or not (loaded("live") or any(map(has_stack, bpy.data.objects))):
         return None
-    from . import live
+    from .jobs import live
 
     return live
 
@@ -58,7 +60,7 @@ def _on_load(*_: Any) -> None:
     volume_files.prune()
     hiding.start()
     if older := [each for each in bpy.data.objects if is_editable(each) and "fingerprint" in each.data.get(STATE, {})]:
-        from .results import upgrade
+        from .stack.results import upgrade
 
         for result in older:  # Now, so that every edit from here on is seen.
             upgrade(result)
@@ -75,7 +77,7 @@ def _before_saving(blend: str, *_: Any) -> None:
 
 def _before_render(*_: Any) -> None:
     if _live() or any(has_stack(each) and shows_preview(each) for each in bpy.data.objects):
-        from . import live
+        from .jobs import live
 
         live.before_render()
 

@@ -63,8 +63,8 @@ def node_modifier(owner, *chain):
 
 def read_file(path):
     # Late, because the window scenarios have the package under its installed name.
-    from voxelsmith.backend.mesh import source_mesh
-    from voxelsmith.scene.importing import read_geometry
+    from voxelsmith.backend.geometry.source_mesh import source_mesh
+    from voxelsmith.scene.files.importing import read_geometry
 
     geometry = read_geometry(path)
     mesh = source_mesh(geometry.vertices, geometry.faces)

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from checks import examples
 
-from voxelsmith.backend.recipe import Recipe
+from voxelsmith.backend.recipe.recipe import Recipe
 
 ROOT = Path(__file__).resolve().parents[1]
 LAYERS = ["panels", "operators", "cli", "scene", "backend", "kernels"]

@@ -10,9 +10,9 @@ import numpy as np
 
 from ...kernels.mesh.connectivity import CROWDED, OPEN, match_sides
 from ...kernels.mesh.measures import moments
-from ...kernels.mesh.proximity import cluster
-from ...kernels.regions.refine import Filling
-from ..report import Repairs
+from ...kernels.mesh.weld import cluster
+from ...kernels.voxelize.regions.refine import Filling
+from ..runtime.report import Repairs
 from .closing import Closing, close_parts
 from .cracks import EXACT, bridge_cracks, drop_collapsed
 from .holes import NO_HOLES, Holes, cap_holes

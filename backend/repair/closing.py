@@ -5,12 +5,12 @@ from dataclasses import dataclass, field
 import numpy as np
 import warp as wp
 
-from ...kernels.arrays import read_back, upload
-from ...kernels.binning import make_triangles
-from ...kernels.grid import signs_of
-from ...kernels.raster import rasterize
-from ...kernels.regions.refine import Filling
-from ..clusters import clusters
+from ...kernels.core.arrays import read_back, upload
+from ...kernels.grid.grid import signs_of
+from ...kernels.spatial.fixed_point import make_triangles
+from ...kernels.voxelize.regions.refine import Filling
+from ...kernels.voxelize.scan_convert import rasterize
+from ..geometry.clusters import clusters
 from .model import SCRAPS, WIDE, Model
 from .parts import turned
 from .regions import ANY, BACK, Cluster, Regions, decide_regions, spacing_for
@@ -123,7 +123,7 @@ def _solid_beyond(regions: Regions, positions: np.ndarray, closed: np.ndarray) -
     if len(closed) == 0 or len(nodes) == 0:
         return len(nodes)
     triangles = make_triangles((positions - regions.origin) / regions.spacing, closed, wp.get_device("cpu"))
-    grid = rasterize(triangles, len(closed), False)[0][0]
+    grid = rasterize(triangles, len(closed), False)[0].grid
     return int(np.count_nonzero(~read_back(signs_of(grid, upload(nodes, wp.vec3i)))))
 
 

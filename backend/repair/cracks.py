@@ -4,7 +4,7 @@ import numpy as np
 
 from ...kernels.mesh.connectivity import OPEN, match_edges, side_ends
 from ...kernels.mesh.corners import collapsed_faces, renumbered, used_vertices
-from ...kernels.mesh.proximity import cluster, nearest_edges
+from ...kernels.mesh.weld import cluster, nearest_edges
 
 EXACT = 1e-4  # In voxels, as all lengths here.
 _HARMLESS = 0.125  # Moving a rim this little never shows.

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ...kernels.mesh.probes import cross_rays, farthest_vertices
+from ...kernels.mesh.rays import cross_rays, farthest_vertices
 from .parts import number_pairs
 
 _SURFACE_PROBES = 18

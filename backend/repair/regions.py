@@ -14,11 +14,11 @@ from dataclasses import dataclass
 import numpy as np
 import warp as wp
 
-from ...kernels.arrays import upload
-from ...kernels.binning import make_triangles
-from ...kernels.regions.links import Hits, hit_links
-from ...kernels.regions.min_cut import cheapest_solid
-from ...kernels.regions.sight import trace_sight
+from ...kernels.core.arrays import upload
+from ...kernels.spatial.fixed_point import make_triangles
+from ...kernels.voxelize.regions.links import Hits, hit_links
+from ...kernels.voxelize.regions.min_cut import cheapest_solid
+from ...kernels.voxelize.regions.sight import trace_sight
 from .cracks import unit
 
 # What a side of a face is, with the gain from a unit of its area that has solid beside it, and the worth of seeing it.

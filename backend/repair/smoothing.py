@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...kernels.mesh.bulging import lifted
 from ...kernels.mesh.connectivity import match_sides
+from ...kernels.mesh.fairing import lifted
 from ...kernels.mesh.measures import moments
 from .holes import Holes
 from .parts import Parts

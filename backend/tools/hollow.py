@@ -4,19 +4,19 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...kernels.arrays import read_back
-from ...kernels.band import make_band
-from ...kernels.formulas import subtract_gyroid
-from ...kernels.grid import DIFFERENCE, INTERSECTION, UNION
-from ..body import MESHING_WIDTH, Body
+from ...kernels.core.arrays import read_back
+from ...kernels.filters.pointwise import subtract_gyroid
+from ...kernels.grid.band import make_band
+from ...kernels.grid.grid import DIFFERENCE, INTERSECTION, UNION
 from ..errors import VoxelsmithError
-from ..lattice import Lattice
-from ..primitive import Primitive
+from ..geometry.lattice import Lattice
+from ..geometry.primitive import Primitive
+from ..isosurface.analytic import primitive_surface
+from ..isosurface.isosurface import MESHING_WIDTH, Isosurface
+from ..isosurface.leaf_search import leaves_within
 from ..repair.cracks import unit
-from ..search import leaves_within
-from .analytic import primitive_body
+from .components import Shells, fill_cavities
 from .csg import combine
-from .islands import Pieces, fill_cavities
 from .offset import offset
 
 _GYROID_LEVELS = 3.04  # The share of space above a level of the gyroid is close to 1/2 - level / this.
@@ -34,36 +34,38 @@ class Drains:
 
 @dataclass(frozen=True)
 class Hollowed:
-    body: Body
-    whole: Body  # The body before, with its cavities filled.
-    undrilled: Body
+    surface: Isosurface
+    whole: Isosurface  # The body before, with its cavities filled.
+    undrilled: Isosurface
     holes: np.ndarray  # [hole, 2, 3]: the ends of each drill.
     pockets_filled: int
 
 
-def hollow(body: Body, thickness: float, drains: Drains | None, infill: tuple[float, float] | None) -> Hollowed:
+def hollow(
+    surface: Isosurface, thickness: float, drains: Drains | None, infill: tuple[float, float] | None
+) -> Hollowed:
     """Leave a wall of `thickness`. `infill` is the period of a gyroid and the share of the void that it fills."""
-    whole = fill_cavities(body)[0]  # Or the walls of earlier cavities would float in the new one.
+    whole = fill_cavities(surface)[0]  # Or the walls of earlier cavities would float in the new one.
     void = offset(whole, -thickness)
     if void.faces == 0:
         raise VoxelsmithError("No part is thick enough to be hollowed with this wall thickness")
     holes = _place_holes(whole, void, drains, thickness) if drains else np.empty((0, 2, 3))
     if infill:
         clearings = [
-            combine(INTERSECTION, void, _between("capsule", end, end, _CLEARING * infill[0], body))
+            combine(INTERSECTION, void, _between("capsule", end, end, _CLEARING * infill[0], surface))
             for end in holes[:, 0]
         ]
         void = fill_cavities(combine(UNION, _without_gyroid(void, *infill), *clearings))[0]
-    walls = combine(DIFFERENCE, body, void)
+    walls = combine(DIFFERENCE, surface, void)
     if not drains:
         return Hollowed(walls, whole, walls, holes, 0)
     result, pockets = fill_cavities(
-        combine(DIFFERENCE, walls, *(_between("cylinder", start, end, drains.radius, body) for start, end in holes))
+        combine(DIFFERENCE, walls, *(_between("cylinder", start, end, drains.radius, surface) for start, end in holes))
     )
     return Hollowed(result, whole, combine(UNION, walls, result) if pockets else walls, holes, pockets)
 
 
-def _place_holes(whole: Body, void: Body, drains: Drains, thickness: float) -> np.ndarray:
+def _place_holes(whole: Isosurface, void: Isosurface, drains: Drains, thickness: float) -> np.ndarray:
     """Lead each hole from the void straight through the wall, so that it cuts nothing else."""
     inner = read_back(void.tree.points)
     starts = inner[void.nearest_crossings(drains.points)]
@@ -75,31 +77,33 @@ def _place_holes(whole: Body, void: Body, drains: Drains, thickness: float) -> n
     return np.stack([starts - inside * outward, ends + (1 + drains.radius) * outward], axis=1)
 
 
-def _lowest_points(whole: Body, void: Body, down: np.ndarray) -> np.ndarray:
-    cavities = Pieces(void)
+def _lowest_points(whole: Isosurface, void: Isosurface, down: np.ndarray) -> np.ndarray:
+    cavities = Shells(void)
     inner = read_back(void.tree.points)
-    largest_first = np.argsort(-cavities.shell_volumes, kind="stable")
-    islands = Pieces(whole).shells[whole.nearest_crossings(inner[cavities.first_crossings()[largest_first]])]
+    largest_first = np.argsort(-cavities.volumes, kind="stable")
+    islands = Shells(whole).labels[whole.nearest_crossings(inner[cavities.first_crossings()[largest_first]])]
     found = []
     for cavity in largest_first[np.unique(islands, return_index=True)[1]]:
-        points = inner[cavities.shells == cavity]
+        points = inner[cavities.labels == cavity]
         depths = points @ down
         floor = points[depths > depths.max() - 0.1]
         found.append(floor[np.linalg.norm(floor - floor.mean(axis=0, dtype=float), axis=1).argmin()])
     return np.array(found)
 
 
-def _between(shape: str, start: np.ndarray, end: np.ndarray, radius: float, like: Body) -> Body:
+def _between(shape: str, start: np.ndarray, end: np.ndarray, radius: float, like: Isosurface) -> Isosurface:
     matrix = np.eye(4)
     length = float(np.linalg.norm(end - start))
     matrix[:3, :3] = np.linalg.svd([end - start])[2][::-1].T
     matrix[:3, 3] = (start + end) / 2
-    return primitive_body(Primitive.placed(shape, (radius, max(length / 2, 1e-3)), matrix), Lattice(1.0), like.device)
+    return primitive_surface(
+        Primitive.placed(shape, (radius, max(length / 2, 1e-3)), matrix), Lattice(1.0), like.device
+    )
 
 
-def _without_gyroid(void: Body, period: float, density: float) -> Body:
+def _without_gyroid(void: Isosurface, period: float, density: float) -> Isosurface:
     """Struts, and not the usual sheet, which would cut the void into two that do not drain into each other."""
     cells = leaves_within(lambda points, reach: void.rough_distances(points, reach + 2) - 1, void.bounds, void.device)
     values = void.distances(cells, MESHING_WIDTH)
     subtract_gyroid(cells, period, (0.5 - density) * _GYROID_LEVELS, values)
-    return Body.from_band(make_band(cells, values, MESHING_WIDTH), void, crumbs=True, bubbles=True)
+    return Isosurface.from_band(make_band(cells, values, MESHING_WIDTH), void, crumbs=True, bubbles=True)

@@ -5,12 +5,12 @@ from collections.abc import Callable
 import numpy as np
 import warp as wp
 
-from ...kernels.arrays import read_back, upload
-from ...kernels.band import new_values
-from ...kernels.nearest import measure_points
-from ...kernels.point_tree import PointTree
-from ...kernels.surface import restore
-from ..body import Body
+from ...kernels.core.arrays import read_back, upload
+from ...kernels.distance.points import measure_points
+from ...kernels.grid.band import new_values
+from ...kernels.grid.crossings import restore
+from ...kernels.spatial.point_bvh import PointTree
+from ..isosurface.isosurface import Isosurface
 
 Mask = Callable[[wp.array], np.ndarray]  # From points on a surface to weights between 0 and 1.
 
@@ -18,9 +18,9 @@ Mask = Callable[[wp.array], np.ndarray]  # From points on a surface to weights b
 class Weighted:
     """A body with a weight at each crossing. A sample takes the weight of the crossing nearest to it."""
 
-    def __init__(self, body: Body, mask: Mask) -> None:
-        self.body = body
-        self.weights = mask(body.tree.points)
+    def __init__(self, surface: Isosurface, mask: Mask) -> None:
+        self.surface = surface
+        self.weights = mask(surface.tree.points)
 
     def measure(
         self, tree: PointTree, cells: wp.array, masks: wp.array | None, width: float
@@ -30,8 +30,8 @@ class Weighted:
         carried = new_values(len(cells), 0, cells.device)
         return measure_points(tree, cells, masks, width, weights=weights, carried=carried), carried
 
-    def restored_in(self, changed: Body) -> Body:
+    def restored_in(self, changed: Isosurface) -> Isosurface:
         """Put the crossings that have no weight back exactly where they were, in a body that is still new."""
-        shares = np.where(self.weights > 0, -1, read_back(self.body.surface[1].shares))
-        restore(changed.surface, self.body.surface, upload(shares, wp.float32, changed.device))
+        fractions = np.where(self.weights > 0, -1, read_back(self.surface.crossings.fractions))
+        restore(changed.crossings, self.surface.crossings, upload(fractions, wp.float32, changed.device))
         return changed

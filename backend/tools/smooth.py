@@ -2,13 +2,13 @@
 
 import warp as wp
 
-from ...kernels import godunov
-from ...kernels.band import Band, make_band, new_values, shift_values
-from ...kernels.formulas import mix
-from ...kernels.grid import make_grid, signs_at, with_masks
-from ...kernels.ingest import has_leaks, values_at, with_lower_neighbours
-from ...kernels.smoothing import CURVATURE, GAUSSIAN, MEDIAN, smooth_once
-from ..body import Body
+from ...kernels.filters.pointwise import mix
+from ...kernels.filters.redistance import solve
+from ...kernels.filters.smoothing import CURVATURE, GAUSSIAN, MEDIAN, smooth_once
+from ...kernels.grid.band import Band, make_band, new_values, shift_values
+from ...kernels.grid.grid import make_grid, signs_at, with_masks
+from ...kernels.grid.topology import has_leaks, values_at, with_lower_neighbours
+from ..isosurface.isosurface import Isosurface
 from .masks import Mask, Weighted
 
 WIDTH = 3.0
@@ -23,16 +23,16 @@ _METHODS = {
 _SOLVER_STEPS = 5
 
 
-def smooth(body: Body, method: str, iterations: int, mask: Mask | None = None) -> Body:
+def smooth(surface: Isosurface, method: str, iterations: int, mask: Mask | None = None) -> Isosurface:
     """Smooth a body, with a new band whenever its surface may have moved far."""
     filters, lasting = _METHODS[method]
-    while iterations and body.faces:
-        band = body.steady_band(WIDTH)
+    while iterations and surface.faces:
+        band = surface.steady_band(WIDTH)
         passes = min(iterations, lasting)
         values = band.values
-        buffers = [new_values(band.grid.count, WIDTH, body.device) for _ in range(2)]
-        weighted = Weighted(body, mask) if mask else None
-        weights = weighted.measure(body.tree, band.grid.cells, band.grid.masks, WIDTH)[1] if weighted else None
+        buffers = [new_values(band.grid.count, WIDTH, surface.device) for _ in range(2)]
+        weighted = Weighted(surface, mask) if mask else None
+        weights = weighted.measure(surface.tree, band.grid.cells, band.grid.masks, WIDTH)[1] if weighted else None
         for turn, (kind, step) in enumerate(filters * passes):
             smooth_once(band.grid, kind, step, WIDTH, values, buffers[turn % 2])
             if weights is not None:
@@ -42,19 +42,19 @@ def smooth(body: Body, method: str, iterations: int, mask: Mask | None = None) -
         if has_leaks(smoothed.grid):  # The surface has moved up to the edge of the stored leaves.
             cells = with_lower_neighbours(band.grid.cells)
             smoothed = make_band(cells, values_at(Band(band.grid, values, WIDTH), cells, WIDTH), WIDTH)
-        body = Body.from_band(smoothed, body, crumbs=True, bubbles=True)
+        surface = Isosurface.from_band(smoothed, surface, crumbs=True, bubbles=True)
         if weighted:
-            body = weighted.restored_in(body)
+            surface = weighted.restored_in(surface)
         iterations -= passes
-    return body
+    return surface
 
 
-def redistance(body: Body, width: float, order: int, cells: wp.array | None) -> Band:
+def redistance(surface: Isosurface, width: float, order: int, cells: wp.array | None) -> Band:
     """Solve for distances, starting from those to the crossings, so that a few steps settle any width.
 
     The band keeps to the leaves at `cells`, if those are given and hold the surface.
     """
     if cells is None:
-        return godunov.solve(body.band(width), order, _SOLVER_STEPS)
-    start = Band(make_grid(cells, signs_at(cells, body.grid)), body.distances(cells, width), width)
-    return godunov.solve(body.band(width) if has_leaks(start.grid) else start, order, _SOLVER_STEPS)
+        return solve(surface.band(width), order, _SOLVER_STEPS)
+    start = Band(make_grid(cells, signs_at(cells, surface.grid)), surface.distances(cells, width), width)
+    return solve(surface.band(width) if has_leaks(start.grid) else start, order, _SOLVER_STEPS)

@@ -3,8 +3,8 @@
 import numpy as np
 import warp as wp
 
-from ..bits import unsigned
-from ..launch import EXACT_OPTIONS, launch_on_host, run_on_host, thread_count
+from ..core.bits import unsigned
+from ..core.launch import EXACT_OPTIONS, launch_on_host, run_on_host, thread_count
 
 wp.set_module_options(EXACT_OPTIONS)
 

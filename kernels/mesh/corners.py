@@ -3,7 +3,7 @@
 import numpy as np
 import warp as wp
 
-from ..launch import EXACT_OPTIONS, launch_on_host
+from ..core.launch import EXACT_OPTIONS, launch_on_host
 
 wp.set_module_options(EXACT_OPTIONS)
 

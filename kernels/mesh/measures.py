@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import warp as wp
 
-from ..launch import EXACT_OPTIONS, launch_on_host, run_on_host
+from ..core.launch import EXACT_OPTIONS, launch_on_host, run_on_host
 
 wp.set_module_options(EXACT_OPTIONS)
 

@@ -6,7 +6,7 @@ On the rim of a box that lacks walls, area is measured along the box's axes, or 
 import numpy as np
 import warp as wp
 
-from ..launch import EXACT_OPTIONS, run_on_host
+from ..core.launch import EXACT_OPTIONS, run_on_host
 
 wp.set_module_options(EXACT_OPTIONS)
 

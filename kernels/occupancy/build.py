@@ -3,13 +3,13 @@
 import numpy as np
 import warp as wp
 
-from ..arrays import collect, empty, full, read_back, scan
-from ..binning import bin_range
-from ..bits import ALL, FIRST_Z, NONE, ONE, bit, count_bits, lowest_bit
-from ..grid import Grid, key_of, keys_of, make_grid, new_masks, sign_at, sort_cells
-from ..ingest import trimmed
-from ..launch import OPTIONS, launch
-from .groups import group_cells
+from ..core.arrays import collect, empty, full, read_back, scan
+from ..core.bits import ALL, FIRST_Z, NONE, ONE, bit, count_bits, lowest_bit
+from ..core.launch import OPTIONS, launch
+from ..grid.grid import Grid, key_of, keys_of, make_grid, new_masks, sign_at, sort_cells
+from ..grid.topology import trimmed
+from ..spatial.bins import bin_range
+from ..spatial.groups import group_cells
 
 wp.set_module_options(OPTIONS)
 

@@ -2,10 +2,10 @@
 
 import warp as wp
 
-from ..arrays import collect
-from ..bits import ALL, FIRST_Z, NONE, next_y, next_z, previous_y, previous_z
-from ..grid import Grid, make_grid, new_masks, signs_at, sort_cells, with_masks
-from ..launch import OPTIONS, launch
+from ..core.arrays import collect
+from ..core.bits import ALL, FIRST_Z, NONE, next_y, next_z, previous_y, previous_z
+from ..core.launch import OPTIONS, launch
+from ..grid.grid import Grid, make_grid, new_masks, signs_at, sort_cells, with_masks
 
 wp.set_module_options(OPTIONS)
 

@@ -3,10 +3,10 @@
 import numpy as np
 import warp as wp
 
-from ..bits import NONE, bit, bit_of
-from ..grid import Grid, cell_of, find_from, home_at, make_grid, new_masks
-from ..ingest import trimmed
-from ..launch import EXACT_OPTIONS, launch
+from ..core.bits import NONE, bit, bit_of
+from ..core.launch import EXACT_OPTIONS, launch
+from ..grid.grid import Grid, cell_of, find_from, home_at, make_grid, new_masks
+from ..grid.topology import trimmed
 
 wp.set_module_options(EXACT_OPTIONS)
 

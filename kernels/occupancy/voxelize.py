@@ -2,11 +2,12 @@
 
 import warp as wp
 
-from ..arrays import full
-from ..binning import UNIT, Triangles, bin_range, bin_triangles
-from ..bits import NONE, bit
-from ..grid import Grid
-from ..launch import EXACT_OPTIONS, launch_slabs, owned_slabs
+from ..core.arrays import full
+from ..core.bits import NONE, bit
+from ..core.launch import EXACT_OPTIONS, launch_slabs, owned_slabs
+from ..grid.grid import Grid
+from ..spatial.bins import bin_range, bin_triangles
+from ..spatial.fixed_point import UNIT, Triangles
 from .build import from_leaves
 
 wp.set_module_options(EXACT_OPTIONS)

@@ -9,16 +9,16 @@ from itertools import count
 
 import warp as wp
 
-from ..arrays import empty, full, marked
-from ..band import larger, smaller
-from ..bits import ALL, FIRST_Z, NONE, ONE, lowest_bit
-from ..grid import Grid, cell_of, find_from, home_at, sample_below
-from ..launch import OPTIONS, launch
-from ..mesher import inside_cell, margins_at, quad_normal
-from ..surface import Crossings, Surface, crossing_index, edge_slot
-from ..tangents import Tangents
+from ..contour.dual_mesh import inside_cell, margins_at, quad_normal
+from ..contour.half_edges import HalfEdges, around, quad_step, turn_quads
+from ..core.arrays import empty, full, marked
+from ..core.bits import ALL, FIRST_Z, NONE, ONE, lowest_bit
+from ..core.launch import OPTIONS, launch
+from ..distance.hermite import HermiteData
+from ..grid.band import larger, smaller
+from ..grid.crossings import Crossings, crossing_index, edge_slot
+from ..grid.grid import Grid, cell_of, find_from, home_at, sample_below
 from .collisions import box_of, boxes_meet, collide, highest, lowest
-from .rings import Rings, around, quad_step, turn_quads
 
 wp.set_module_options(OPTIONS)
 
@@ -295,18 +295,28 @@ def _find_collisions_kernel(
                         _test_edges(crossings, work, positions, quad, low, high, slot, window)
 
 
-def sharpen(surface: Surface, rings: Rings, tangents: Tangents) -> Rings:
-    """Give the mesh with new positions. It takes over the other arrays of `rings`."""
-    work, device, quads, positions = _Work(), rings.corners.device, len(tangents.points), wp.clone(rings.positions)
-    work.corners, work.twins, work.anchors, work.plain = rings.corners, rings.twins, rings.anchors, rings.positions
-    work.points, work.normals = tangents.points, empty(quads, wp.vec3, device)
+def sharpen(crossings: Crossings, half_edges: HalfEdges, hermite: HermiteData) -> HalfEdges:
+    """Give the mesh with new positions. It takes over the other arrays of `half_edges`."""
+    work, device, quads, positions = (
+        _Work(),
+        half_edges.corners.device,
+        len(hermite.points),
+        wp.clone(half_edges.positions),
+    )
+    work.corners, work.twins, work.anchors, work.plain = (
+        half_edges.corners,
+        half_edges.twins,
+        half_edges.anchors,
+        half_edges.positions,
+    )
+    work.points, work.normals = hermite.points, empty(quads, wp.vec3, device)
     work.turns, work.suspects, work.unchecked = (full(quads, 0, wp.bool, device) for _ in range(3))
     work.restless = full(len(positions), 0, wp.bool, device)
-    launch(_trust_normals_kernel, quads, tangents.normals, work, work.normals, cost=15)
+    launch(_trust_normals_kernel, quads, hermite.normals, work, work.normals, cost=15)
     for turn in count():
         if len(vertices := marked(work.restless)) == 0:  # The costlier check waits until no quad is folded.
             listed = marked(work.unchecked)
-            launch(_find_collisions_kernel, len(listed), *surface, work, listed, positions, cost=300)
+            launch(_find_collisions_kernel, len(listed), crossings.grid, crossings, work, listed, positions, cost=300)
             if len(vertices := marked(work.restless)) == 0:
                 break
         placed = empty(len(vertices), wp.vec3, device)
@@ -314,5 +324,5 @@ def sharpen(surface: Surface, rings: Rings, tangents: Tangents) -> Rings:
         launch(_move_vertices_kernel, len(vertices), work, vertices, placed, positions, cost=15)
         listed = marked(work.suspects)
         launch(_find_folds_kernel, len(listed), work, listed, positions, cost=50)
-    turn_quads(rings, work.turns)
-    return replace(rings, positions=positions)
+    turn_quads(half_edges, work.turns)
+    return replace(half_edges, positions=positions)

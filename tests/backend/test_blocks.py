@@ -5,9 +5,10 @@ import pytest
 from checks import assert_solid, contains, crossing_pairs, volume
 from shapes import plane, tilted
 
-from voxelsmith.backend.inputs import Geometry, Job, Resources
-from voxelsmith.backend.job import run_job
-from voxelsmith.backend.recipe import Recipe
+from voxelsmith.backend.geometry.geometry import Geometry
+from voxelsmith.backend.jobs.job import Job, Resources
+from voxelsmith.backend.jobs.run import run_job
+from voxelsmith.backend.recipe.recipe import Recipe
 
 
 def blocks_of(cells, device):

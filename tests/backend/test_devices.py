@@ -16,12 +16,16 @@ import warp as wp
 from shapes import box, flipped, joined, panels, plane, sphere, tilted, unwelded, without
 
 from voxelsmith import kernels
-from voxelsmith.backend import LevelSet, VoxelsmithError, context, devices, job
-from voxelsmith.backend.inputs import Geometry, Job, Resources
-from voxelsmith.backend.limits import TooLargeError
-from voxelsmith.backend.recipe import Recipe
-from voxelsmith.kernels import arrays, raster
-from voxelsmith.kernels.launch import shuffled
+from voxelsmith.backend import LevelSet, VoxelsmithError
+from voxelsmith.backend.geometry.geometry import Geometry
+from voxelsmith.backend.jobs import evaluate, run
+from voxelsmith.backend.jobs.job import Job, Resources
+from voxelsmith.backend.recipe.recipe import Recipe
+from voxelsmith.backend.runtime import devices
+from voxelsmith.backend.runtime.budget import TooLargeError
+from voxelsmith.kernels.core import arrays
+from voxelsmith.kernels.core.launch import shuffled
+from voxelsmith.kernels.voxelize import scan_convert
 
 MODULES = [
     importlib.import_module(each.name) for each in pkgutil.walk_packages(kernels.__path__, f"{kernels.__name__}.")
@@ -54,7 +58,7 @@ def test_module_compiles_to_ptx(module, tmp_path):
     wp.compile_aot_module(module, arch=75, module_dir=tmp_path, use_ptx=True)
     (ptx,) = (path.read_text() for path in tmp_path.rglob("*.ptx"))
     assert ".entry" in ptx
-    if module is raster:
+    if module is scan_convert:
         assert "fma.rn.f64" not in ptx
 
 
@@ -65,8 +69,8 @@ def test_kernels_compile_under_a_user_name_that_is_not_ascii(tmp_path):
     shutil.copytree(Path(wp.__file__).parent, home / "warp")
     code = """
 import warp as wp
-from voxelsmith.backend.devices import choose_device
-from voxelsmith.kernels import thickness
+from voxelsmith.backend.runtime.devices import choose_device
+from voxelsmith.kernels.filters import thickness
 assert not wp.__file__.isascii()
 choose_device()
 wp.load_module(thickness, "cpu")
@@ -106,7 +110,7 @@ def test_read_backs_are_few_and_do_not_grow_with_the_job(device):
     counts = []
     for size in (0.05, 0.005):
         before = arrays.read_backs
-        mesh, _ = job.run_job(
+        mesh, _ = run.run_job(
             Job(Geometry(*sphere()), Recipe.from_json({"voxel_size": size}), resources=Resources(device))
         )
         counts.append(arrays.read_backs - before)
@@ -120,7 +124,7 @@ def test_read_backs_are_few_and_do_not_grow_with_the_job(device):
 )
 @pytest.mark.filterwarnings("ignore:The CPU takes over")
 def test_a_failing_gpu_hands_the_job_to_the_cpu(monkeypatch, fault, note):
-    make_solid = context.make_solid
+    make_solid = evaluate.make_solid
 
     def fail_on_cuda(*arguments):
         if arguments[4].is_cuda:
@@ -130,8 +134,8 @@ def test_a_failing_gpu_hands_the_job_to_the_cpu(monkeypatch, fault, note):
     monkeypatch.setattr(
         wp, "get_cuda_devices", lambda: [SimpleNamespace(arch=90, is_cuda=True, is_mempool_enabled=False, name="Mock")]
     )
-    monkeypatch.setattr(context, "make_solid", fail_on_cuda)
-    _, report = job.run_job(Job(Geometry(*box()), Recipe.from_json({"voxel_size": 0.05})))
+    monkeypatch.setattr(evaluate, "make_solid", fail_on_cuda)
+    _, report = run.run_job(Job(Geometry(*box()), Recipe.from_json({"voxel_size": 0.05})))
     assert report.volume == pytest.approx(8, rel=0.01)
     assert report.device.startswith("CPU")
     assert note in report.lines()[-1]

@@ -7,8 +7,9 @@ import pytest
 from disks import room_for
 from shapes import sphere
 
-from voxelsmith.backend import LevelSet, VoxelsmithError, files
-from voxelsmith.backend.files import replacing
+from voxelsmith.backend import LevelSet, VoxelsmithError
+from voxelsmith.backend.io import atomic
+from voxelsmith.backend.io.atomic import replacing
 
 
 def held(monkeypatch, times):
@@ -21,7 +22,7 @@ def held(monkeypatch, times):
         return rename(source, target)
 
     monkeypatch.setattr(Path, "replace", replace)
-    monkeypatch.setattr(files.time, "sleep", lambda _seconds: None)
+    monkeypatch.setattr(atomic.time, "sleep", lambda _seconds: None)
 
 
 def test_a_file_that_is_briefly_held_is_tried_again(tmp_path, monkeypatch):

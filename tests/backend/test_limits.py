@@ -9,12 +9,13 @@ import numpy as np
 import pytest
 from shapes import joined, sphere
 
-from voxelsmith.backend import LevelSet, VoxelsmithError, limits
+from voxelsmith.backend import LevelSet, VoxelsmithError
+from voxelsmith.backend.runtime import budget
 
 
 @pytest.mark.parametrize("size", [0, -1, np.nan, np.inf, 1e-300, 1e-9, 2e-5, 50, "fine", None])
 def test_unusable_voxel_size_names_one_that_fits(monkeypatch, size):
-    monkeypatch.setattr(limits, "free_bytes", lambda device: 200e6)
+    monkeypatch.setattr(budget, "free_bytes", lambda device: 200e6)
     with pytest.raises(VoxelsmithError, match=r"(?i)voxel size") as refusal:
         LevelSet.from_mesh(*sphere(), size)
     fitting = float(re.search(r"size of (\S+) fits", str(refusal.value))[1])

@@ -6,7 +6,7 @@ from scipy.interpolate import RegularGridInterpolator
 
 from voxelsmith.backend import Voxels, VoxelsmithError
 from voxelsmith.backend.points import down_sample, lattice_points, pool, sample, splat
-from voxelsmith.kernels.launch import shuffled
+from voxelsmith.kernels.core.launch import shuffled
 
 POINTS = np.random.default_rng(0).normal(size=(5000, 3))
 BOUNDS = (-2, -1, -3), (2, 3, 1)

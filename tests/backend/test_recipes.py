@@ -7,9 +7,10 @@ import pytest
 from shapes import box, sphere
 
 from voxelsmith.backend import VoxelsmithError
-from voxelsmith.backend.inputs import Geometry, Job, Resources
-from voxelsmith.backend.job import run_job
-from voxelsmith.backend.recipe import PRESETS, Recipe
+from voxelsmith.backend.geometry.geometry import Geometry
+from voxelsmith.backend.jobs.job import Job, Resources
+from voxelsmith.backend.jobs.run import run_job
+from voxelsmith.backend.recipe.recipe import PRESETS, Recipe
 
 EXAMPLE = {"format": 1, "voxel_size": "0.2mm", "steps": [{"type": "offset", "distance": "3vx"}]}
 

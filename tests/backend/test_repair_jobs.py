@@ -9,11 +9,12 @@ from shapes import box, flipped, joined, lathe, moved, panels, plane, rod, spher
 
 from voxelsmith.backend import LevelSet
 from voxelsmith.backend.errors import VoxelsmithError
-from voxelsmith.backend.inputs import Geometry, Job
-from voxelsmith.backend.job import run_job
-from voxelsmith.backend.lengths import Length
-from voxelsmith.backend.recipe import Recipe
-from voxelsmith.backend.report import REPAIRS
+from voxelsmith.backend.geometry.geometry import Geometry
+from voxelsmith.backend.jobs.job import Job
+from voxelsmith.backend.jobs.run import run_job
+from voxelsmith.backend.recipe.lengths import Length
+from voxelsmith.backend.recipe.recipe import Recipe
+from voxelsmith.backend.runtime.report import REPAIRS
 
 BOWL, DISH = uv_sphere(top=np.pi / 2), moved(uv_sphere(top=0.5), (3, 0, 0))
 CRUMB = np.array([(0, 0, 0), (0.01, 0, 0), (0, 0.01, 0)]), np.array([[0, 1, 2]])
@@ -117,7 +118,7 @@ def test_presets_keep_loose_wheels(preset):
 def test_caps_and_thickened_parts_are_marked(steps):
     mesh = joined(without(box(), lambda centres: centres[:, 2] > 0.99), moved(plane(), (2, 0, 0)))
     output = run(mesh, {"voxel_size": 0.03, "steps": steps}, marks_repairs=True)[0]
-    (x, y, z), (red, _, blue, _) = output.arrays()[0].T, output.looks.layers[REPAIRS].values.T
+    (x, y, z), (red, _, blue, _) = output.arrays()[0].T, output.attributes.by_name[REPAIRS].values.T
     assert (red > blue)[(z > 0.9) & (np.hypot(x, y) < 0.8)].all()
     assert (red < blue)[x > 1.3].all()
     assert (red == blue)[(z < 0.8) & (x < 0.8)].all()

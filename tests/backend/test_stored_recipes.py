@@ -5,7 +5,7 @@ import json
 import pytest
 from stored import FORMAT_1, stored_part
 
-from voxelsmith.backend.recipe import Recipe
+from voxelsmith.backend.recipe.recipe import Recipe
 
 
 @pytest.mark.parametrize("name", ["every_step", "volume", "blocks", "points"])

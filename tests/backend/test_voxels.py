@@ -12,7 +12,7 @@ from scipy import ndimage
 from shapes import box, data_file, flipped, joined, sphere, tilted, torus, without
 
 from voxelsmith.backend import LevelSet, Voxels, VoxelsmithError
-from voxelsmith.kernels.launch import shuffled
+from voxelsmith.kernels.core.launch import shuffled
 
 CORNERS = [(0, 0, 0), (-21, -13, -30), (4085, -4110, 120)]  # Across the borders of leaves and of both kinds of node.
 RANKS = {6: 1, 18: 2, 26: 3}

@@ -13,15 +13,17 @@ import psutil
 import pytest
 from shapes import box, sphere
 
-from voxelsmith.backend import VoxelsmithError, wire
-from voxelsmith.backend import client as client_module
-from voxelsmith.backend.client import Client
-from voxelsmith.backend.crashes import cause_of_exit
-from voxelsmith.backend.inputs import Geometry, Job, Resources
-from voxelsmith.backend.job import run_job
-from voxelsmith.backend.recipe import Recipe
-from voxelsmith.backend.references import Named
-from voxelsmith.backend.starting import python_command, start_code
+from voxelsmith.backend import VoxelsmithError
+from voxelsmith.backend.geometry.geometry import Geometry
+from voxelsmith.backend.jobs.job import Job, Resources
+from voxelsmith.backend.jobs.run import run_job
+from voxelsmith.backend.recipe.operands import Named
+from voxelsmith.backend.recipe.recipe import Recipe
+from voxelsmith.backend.worker import client as client_module
+from voxelsmith.backend.worker import wire
+from voxelsmith.backend.worker.client import Client
+from voxelsmith.backend.worker.crashes import cause_of_exit
+from voxelsmith.backend.worker.spawn import python_command, start_code
 
 STEPS = [{"type": "difference", "operand": ["Bö x", {"type": "sphere", "radius": 0.2}]}, {"type": "smooth"}]
 JOB = Job(
@@ -90,7 +92,7 @@ def test_a_python_that_ignores_the_environment_starts_others_that_do(tmp_path):
     code = f"""
 import subprocess, sys
 sys.path[:] = {sys.path!r}
-from voxelsmith.backend.starting import python_command
+from voxelsmith.backend.worker.spawn import python_command
 subprocess.run(python_command("pass"), check=True)
 """
     assert (
@@ -148,13 +150,13 @@ def test_a_result_that_does_not_fit_on_the_disk_is_refused_with_that_cause(clien
     assert outcome(client)[1].faces > 0
 
 
-@pytest.mark.parametrize("module", ["backend.worker", "cli.serving"])
+@pytest.mark.parametrize("module", ["backend.worker.server", "cli.serving"])
 def test_no_thread_waits_on_standard_input(module, tmp_path):
     """The first thread to start is the one that waits for requests."""
     if module == "cli.serving":
         pytest.importorskip("bpy")
     spy = "import os, threading; threading.Thread.start = lambda _: os._exit(7 + len(os.read(0, 9)))"
-    arguments = (str(tmp_path), None) if module == "backend.worker" else (None,)
+    arguments = (str(tmp_path), None) if module == "backend.worker.server" else (None,)
     assert subprocess.run(python_command(spy + start_code(module, *arguments)), input=b"0\n").returncode == 7
 
 

@@ -7,8 +7,8 @@ from checks import assert_solid
 from objects import add, link, node_modifier, run, select, world_mesh
 from shapes import box, plane, sphere, without
 
-from voxelsmith.scene import results
-from voxelsmith.scene.looks import read_attribute
+from voxelsmith.scene.data.attributes import read_attribute
+from voxelsmith.scene.stack import results
 
 OUTPUTS = [{}, {"sharp": True}, {"tolerance": "0.2vx"}, {"max_faces": 600}]
 

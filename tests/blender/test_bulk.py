@@ -10,9 +10,9 @@ from checks import assert_solid
 from objects import link, world_mesh
 
 from voxelsmith.backend import LevelSet
-from voxelsmith.backend.meshing import Form
-from voxelsmith.scene import bulk
-from voxelsmith.scene.data import fill_mesh
+from voxelsmith.backend.meshing.quads import MeshOptions
+from voxelsmith.scene.data import bulk
+from voxelsmith.scene.data.fill import fill_mesh
 
 
 def columns(mesh):
@@ -28,10 +28,10 @@ def columns(mesh):
     return [bulk.read_values(*column).tobytes() for column in listed]
 
 
-@pytest.mark.parametrize("form", [Form(), Form(max_faces=500)], ids=["quads", "triangles"])
+@pytest.mark.parametrize("options", [MeshOptions(), MeshOptions(max_faces=500)], ids=["quads", "triangles"])
 @pytest.mark.parametrize("worth_threads", [1, 1 << 40], ids=["threads", "no threads"])
-def test_a_mesh_written_by_address_is_the_one_that_foreach_set_gives(monkeypatch, form, worth_threads):
-    made, memory_of = LevelSet.from_shape("torus", 0.05).to_output(form), bulk._memory_of
+def test_a_mesh_written_by_address_is_the_one_that_foreach_set_gives(monkeypatch, options, worth_threads):
+    made, memory_of = LevelSet.from_shape("torus", 0.05).to_output(options), bulk._memory_of
     monkeypatch.setattr(bulk, "_WORTH_THREADS", worth_threads)
 
     def filled(versions):
@@ -40,7 +40,7 @@ def test_a_mesh_written_by_address_is_the_one_that_foreach_set_gives(monkeypatch
         monkeypatch.setattr(bulk, "COMPARED_VERSIONS", versions)
         monkeypatch.setattr(bulk, "_memory_of", lambda *column: found.append(memory_of(*column)) or found[-1])
         owner = link(bpy.data.meshes.new("Result"), "Result")
-        fill_mesh(owner, LevelSet.from_shape("box", 0.2).to_output(form))
+        fill_mesh(owner, LevelSet.from_shape("box", 0.2).to_output(options))
         copy = owner.data.copy()
         before = columns(copy)
         fill_mesh(owner, made)

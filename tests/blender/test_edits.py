@@ -12,7 +12,7 @@ from stored import FORMAT_1
 
 import voxelsmith
 from voxelsmith.cli import main
-from voxelsmith.scene.results import is_edited
+from voxelsmith.scene.stack.results import is_edited
 
 
 def attribute(name, kind, domain, value):

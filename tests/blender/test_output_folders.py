@@ -14,7 +14,7 @@ from stored import FORMAT_1
 from test_attributes import globe
 from test_cli import obj_text
 
-from voxelsmith.backend import files
+from voxelsmith.backend.io import atomic
 from voxelsmith.cli import batch, convert, demo, ledger, main, tasks
 
 pytestmark = pytest.mark.usefixtures("in_this_process")
@@ -164,7 +164,7 @@ def test_a_report_that_is_open_elsewhere_stops_nothing(out, run, monkeypatch):
 
     with monkeypatch.context() as patch:
         patch.setattr(Path, "replace", replace)
-        patch.setattr(files.time, "sleep", lambda _seconds: None)
+        patch.setattr(atomic.time, "sleep", lambda _seconds: None)
         assert run() == 1
     assert "report.jsonl: it is write-protected, or open in another program" in run.errors
     assert run() == (0, 2, 0)

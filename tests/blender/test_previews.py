@@ -10,7 +10,8 @@ from shapes import sphere
 
 from voxelsmith.cli import main
 from voxelsmith.panels.stack import VIEW3D_PT_voxelsmith_stack
-from voxelsmith.scene import live, plans, running, stack
+from voxelsmith.scene.jobs import live, plans, running
+from voxelsmith.scene.stack import stack
 
 FULL = 25_000  # Faces, between those of the preview and of the result.
 

@@ -10,8 +10,9 @@ from objects import add, read_file
 from shapes import box
 from test_cli import HIGH, LOW, assert_box, obj_text
 
-from voxelsmith.backend import LevelSet, VoxelsmithError, vdb
-from voxelsmith.scene.importing import import_file
+from voxelsmith.backend import LevelSet, VoxelsmithError
+from voxelsmith.backend.io import vdb
+from voxelsmith.scene.files.importing import import_file
 
 VERTICES, FACES = box(LOW, HIGH)
 

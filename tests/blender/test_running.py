@@ -5,9 +5,10 @@ import time
 import pytest
 from shapes import box
 
-from voxelsmith.backend.inputs import Geometry, Job
-from voxelsmith.backend.recipe import Recipe
-from voxelsmith.scene import running
+from voxelsmith.backend.geometry.geometry import Geometry
+from voxelsmith.backend.jobs.job import Job
+from voxelsmith.backend.recipe.recipe import Recipe
+from voxelsmith.scene.jobs import running
 
 
 def test_the_worker_starts_whatever_python_the_environment_names(monkeypatch, tmp_path):

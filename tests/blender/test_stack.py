@@ -15,9 +15,11 @@ from shapes import box, data_file, sphere
 
 import voxelsmith
 from voxelsmith.backend import LevelSet
-from voxelsmith.backend.recipe import Recipe
-from voxelsmith.backend.vdb import openvdb
-from voxelsmith.scene import estimates, presets, volume_files
+from voxelsmith.backend.io.vdb import openvdb
+from voxelsmith.backend.recipe.recipe import Recipe
+from voxelsmith.scene.data import volume_files
+from voxelsmith.scene.jobs import estimates
+from voxelsmith.scene.stack import presets
 
 CUT = {"type": "difference", "operand": "Cutter"}
 

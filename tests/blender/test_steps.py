@@ -11,8 +11,8 @@ from objects import add, link, read_file, run, select, state, world_mesh
 from shapes import box, data_file, flipped, joined, sphere
 
 from voxelsmith.backend import LevelSet, VoxelsmithError, cache
-from voxelsmith.backend.steps import STEPS
-from voxelsmith.backend.vdb import openvdb
+from voxelsmith.backend.io.vdb import openvdb
+from voxelsmith.backend.recipe.steps import STEPS
 from voxelsmith.cli import main
 
 CORNER = box((0, 0, 0), (2, 2, 2))

@@ -10,7 +10,7 @@ from objects import select
 from stored import FORMAT_1, stored_part
 
 from voxelsmith.backend import LevelSet, Voxels
-from voxelsmith.scene.stack import recipe_of
+from voxelsmith.scene.stack.stack import recipe_of
 
 STACKS = json.loads((FORMAT_1 / "stacks.json").read_bytes())
 

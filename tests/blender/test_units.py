@@ -10,7 +10,7 @@ from objects import add, read_file, run, world_mesh
 from shapes import box
 from test_cli import command, obj_text
 
-from voxelsmith.scene.importing import read_with_unit
+from voxelsmith.scene.files.importing import read_with_unit
 
 pytestmark = pytest.mark.usefixtures("in_this_process")
 

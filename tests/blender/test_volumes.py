@@ -10,7 +10,7 @@ from objects import add, link, node_modifier, run, select, world_mesh
 from shapes import box, flipped, joined, moved, sphere, surface_points
 
 from voxelsmith.backend import LevelSet
-from voxelsmith.backend.vdb import openvdb
+from voxelsmith.backend.io.vdb import openvdb
 
 VOLUME = {"type": "volume"}
 

@@ -13,10 +13,10 @@ from test_attributes import globe
 from test_cli import HIGH, LOW, assert_box, command, obj_text
 
 from voxelsmith.backend import LevelSet, Voxels, VoxelsmithError
-from voxelsmith.backend.formats import SUFFIXES
-from voxelsmith.backend.recipe import Recipe
+from voxelsmith.backend.io.formats import SUFFIXES
+from voxelsmith.backend.recipe.recipe import Recipe
 from voxelsmith.cli import main
-from voxelsmith.scene import presets
+from voxelsmith.scene.stack import presets
 
 pytestmark = pytest.mark.usefixtures("in_this_process")
 

@@ -69,7 +69,7 @@ def drawn():
 
 
 def is_busy():
-    state = module("scene.live").state
+    state = module("scene.jobs.live").state
     return window().modal_operators or state.job or state.stale or state.needs_a_look
 
 
@@ -84,7 +84,7 @@ def settled():
 @contextmanager
 def only_previews():
     """Make every pause too short for the full job to start."""
-    live = module("scene.live")
+    live = module("scene.jobs.live")
     usual, live._PAUSE = live._PAUSE, float("inf")
     try:
         yield
@@ -93,7 +93,7 @@ def only_previews():
 
 
 def previewed():
-    state = module("scene.live").state
+    state = module("scene.jobs.live").state
     yield from drawn()
     yield from until(lambda: not (state.job or state.needs_a_look) and state.stale.items() <= state.previewed.items())
 
@@ -101,7 +101,7 @@ def previewed():
 @contextmanager
 def worker_held():
     """Keep any job from ending."""
-    process = module("scene.running").client().process
+    process = module("scene.jobs.running").client().process
     process.send_signal(signal.SIGSTOP)
     try:
         yield process
@@ -196,7 +196,7 @@ def run(quick, others):
                     yield from press("ESC")
             raised.clear()
         print(f"{failures} FAILED" if failures else "ALL PASSED", flush=True)
-        module("scene.running").client().close()
+        module("scene.jobs.running").client().close()
         os._exit(failures)
 
     steps = everything()

@@ -169,7 +169,7 @@ def a_preview_says_so_and_is_neither_rendered_nor_saved():
         yield from previewed()
         yield from into_viewport()
     with worker_held():
-        yield from until(lambda: module("scene.live").state.job)
+        yield from until(lambda: module("scene.jobs.live").state.job)
         yield from press("ESC")
         yield from settled()
     assert (active().voxelsmith.error, faces() < full / 2) == ("The update was cancelled", True)
@@ -350,8 +350,8 @@ def every_step_and_output_is_drawn():
     yield from click("voxelsmith.remesh(")
     yield from settled()
     active().voxelsmith.is_live = False
-    stack, recipes = module("scene.stack"), module("backend.recipe")
-    steps = [step() for step in module("backend.steps").STEPS.values()]
+    stack, recipes = module("scene.stack.stack"), module("backend.recipe.recipe")
+    steps = [step() for step in module("backend.recipe.steps").STEPS.values()]
     for output in recipes.OUTPUTS.values():
         stack.store(active(), recipes.Recipe(steps=tuple(steps), output=output()))
         viewport()["area"].tag_redraw()

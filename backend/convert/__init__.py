@@ -1,0 +1,1 @@
+"""From meshes, points and dense arrays to isosurfaces and sets of cells."""

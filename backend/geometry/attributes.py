@@ -1,0 +1,157 @@
+"""What a mesh has besides its shape: materials, UV maps, colours, weights and other attributes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+MATERIAL, IS_FLAT, FACE_SET = "material_index", "sharp_face", ".sculpt_face_set"
+_BLENDED = "FLOAT", "FLOAT2", "FLOAT4", "FLOAT_VECTOR", "FLOAT_COLOR", "BYTE_COLOR", "GROUP"
+
+
+@dataclass(frozen=True)
+class Attribute:
+    """One attribute, with Blender's names for its domain and kind. A vertex group is of kind "GROUP".
+
+    `values` are [vertex, channel], [face, channel], or for corners and the edges that leave them
+    [face, corner, channel]. A face layer with one row is the same throughout.
+    """
+
+    domain: str
+    kind: str
+    values: np.ndarray
+    is_default: bool = False  # The UV map or colour that materials use unless they name one.
+    members: np.ndarray | None = None  # In a result's vertex group, the vertices that `values` are for.
+
+    @property
+    def is_uniform(self) -> bool:
+        return self.domain == "FACE" and len(self.values) == 1
+
+    @property
+    def is_uv_map(self) -> bool:
+        return (self.domain, self.kind) == ("CORNER", "FLOAT2")
+
+    @property
+    def is_blended(self) -> bool:
+        return self.kind in _BLENDED and self.domain != "EDGE"
+
+    def as_result(self) -> "Attribute":
+        """Give a vertex group without the vertices that have no weight, and any other layer as it is."""
+        if self.kind != "GROUP":
+            return self
+        members = np.flatnonzero(self.values > 0)
+        return replace(self, values=self.values[members], members=members)
+
+    @property
+    def is_at_corners(self) -> bool:
+        return self.domain in ("CORNER", "EDGE")
+
+
+@dataclass(frozen=True)
+class Attributes:
+    """The layer `MATERIAL` numbers `materials`, which are names, blank for an empty slot."""
+
+    by_name: dict[str, Attribute] = field(default_factory=dict)
+    materials: tuple[str, ...] = ()
+
+    @property
+    def is_uniform(self) -> bool:
+        return all(attribute.is_uniform for attribute in self.by_name.values())
+
+    def copied(self, is_mirrored: np.ndarray) -> "Attributes":
+        """Give the looks of several copies of a mesh. A mirrored copy runs its faces' corners backward."""
+
+        def tiled(attribute: Attribute) -> Attribute:
+            values = np.repeat(attribute.values[None], len(is_mirrored), axis=0)
+            if attribute.is_at_corners:
+                start = int(attribute.domain == "CORNER")
+                values[is_mirrored, :, start:] = attribute.values[:, start:][:, ::-1]
+            return replace(attribute, values=values.reshape(-1, *values.shape[2:]))
+
+        return replace(
+            self, by_name={name: each if each.is_uniform else tiled(each) for name, each in self.by_name.items()}
+        )
+
+
+def widened(rows: np.ndarray, width: int) -> np.ndarray:
+    """Give triangles, or their corners' values, as quads whose last corner repeats if `width` is 4."""
+    return rows if rows.shape[1] == width else rows[:, (0, 1, 2, 2)]
+
+
+def joined(parts: Sequence[tuple[Attributes, int, np.ndarray]], width: int) -> Attributes:
+    """Give the looks of meshes put end to end, each given with its count of vertices and its faces."""
+    materials = tuple(dict.fromkeys(name for attributes, _, _ in parts for name in attributes.materials))
+    tables = [_renumbered(attributes, materials) for attributes, _, _ in parts]
+    _share_defaults(tables)
+    _separate_face_sets(tables)
+    by_name = {}
+    for name in dict.fromkeys(name for table in tables for name in table):
+        first = next(table[name] for table in tables if name in table)
+        # Of unlike attributes with one name, the first is kept.
+        found = [each if (each := table.get(name)) and _fits(each, first) else None for table in tables]
+        domain = first.domain if all(each.domain == first.domain for each in found if each) else "CORNER"
+        blank = np.full((1, first.values.shape[-1]), name == FACE_SET or "COLOR" in first.kind, first.values.dtype)
+        rows = [each.values if each else blank for each in found]
+        if domain == "FACE" and all(np.array_equal(row, rows[0][:1]) for row in rows):
+            by_name[name] = replace(first, values=rows[0])
+            continue
+        pieces = [_spread(each, blank, domain, *part[1:], width) for each, part in zip(found, parts, strict=True)]
+        by_name[name] = replace(first, domain=domain, values=np.concatenate(pieces))
+    return Attributes(by_name, materials)
+
+
+def _fits(attribute: Attribute, first: Attribute) -> bool:
+    is_alike = attribute.kind == first.kind or ("COLOR" in attribute.kind and "COLOR" in first.kind)
+    return is_alike or ({attribute.kind, first.kind} == {"GROUP", "FLOAT"} and attribute.domain == first.domain)
+
+
+def _renumbered(attributes: Attributes, materials: tuple[str, ...]) -> dict[str, Attribute]:
+    if MATERIAL not in attributes.by_name:
+        return dict(attributes.by_name)
+    own = attributes.by_name[MATERIAL]
+    slots = np.array([materials.index(name) for name in attributes.materials], np.int32)
+    return attributes.by_name | {MATERIAL: replace(own, values=slots[own.values])}
+
+
+def _share_defaults(tables: list[dict[str, Attribute]]) -> None:
+    """A mesh has one default UV map and colour, so the first of each must also hold the other parts' own."""
+    for is_uv_map in (True, False):
+        defaults = [
+            (table, name)
+            for table in tables
+            for name, each in table.items()
+            if each.is_default and each.is_uv_map == is_uv_map
+        ]
+        if len({name for _, name in defaults}) < 2:
+            continue
+        shared = defaults[0][1]
+        if any(name != shared and shared in table for table, name in defaults):
+            shared += " (All)"
+        for table, name in defaults:
+            table[name], table[shared] = replace(table[name], is_default=False), table[name]
+
+
+def _separate_face_sets(tables: list[dict[str, Attribute]]) -> None:
+    last = 0
+    for table in tables:
+        if attribute := table.get(FACE_SET):
+            table[FACE_SET] = replace(
+                attribute, values=attribute.values + np.int32(max(last + 1 - attribute.values.min(), 0))
+            )
+            last = int(table[FACE_SET].values.max())
+
+
+def _spread(
+    attribute: Attribute | None, blank: np.ndarray, domain: str, vertices: int, faces: np.ndarray, width: int
+) -> np.ndarray:
+    """Give a part's values in `domain`, which is the layer's own or "CORNER"."""
+    values = attribute.values if attribute else blank
+    if domain in ("POINT", "FACE"):
+        return np.broadcast_to(values, (vertices if domain == "POINT" else len(faces), blank.size))
+    if attribute and attribute.domain == "POINT":
+        values = values[faces]
+    return (
+        widened(values, width)
+        if values.ndim == 3
+        else np.broadcast_to(values[:, None], (len(faces), width, blank.size))
+    )

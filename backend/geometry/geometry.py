@@ -1,0 +1,125 @@
+"""What a job is given, all in the coordinates of its own frame."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import accumulate
+from pathlib import Path
+
+import numpy as np
+
+from ..errors import VoxelsmithError
+from .attributes import Attributes, joined, widened
+from .primitive import Primitive
+
+
+def digest(*arrays: np.ndarray) -> bytes:
+    """Give a fingerprint that changes with any value."""
+    found = hashlib.sha256(repr([(array.shape, array.dtype) for array in arrays]).encode())
+    for array in arrays:
+        found.update(np.ascontiguousarray(array).data)
+    return found.digest()
+
+
+@dataclass(frozen=True)
+class PlacedVolume:
+    """A volume file, and how to read it. It is read only when the job runs."""
+
+    path: Path
+    title: str  # What errors call it.
+    grid: str
+    threshold: float | None
+    matrix: tuple[tuple[float, ...], ...]
+
+    def content(self) -> tuple[object, ...]:
+        """Give all that reading it depends on."""
+        try:
+            with self.path.open("rb") as file:
+                return hashlib.file_digest(file, "sha256").digest(), self.grid, self.threshold
+        except OSError as error:
+            raise VoxelsmithError(f"Cannot read {self.title}: {error.strerror}") from error
+
+
+@dataclass(frozen=True)
+class Geometry:
+    """What some objects, or a file, amount to. Faces are triangles or quads; see `split_quads` for both at once."""
+
+    vertices: np.ndarray = field(default_factory=lambda: np.empty((0, 3), np.float32))
+    faces: np.ndarray = field(default_factory=lambda: np.empty((0, 3), np.int32))
+    primitives: tuple[Primitive, ...] = ()
+    volumes: tuple[PlacedVolume, ...] = ()
+    origins: np.ndarray = field(default_factory=lambda: np.empty((0, 3)))
+    weights: np.ndarray | None = None  # One for each vertex, where this stands for a vertex group.
+    attributes: Attributes = field(default_factory=Attributes)
+    clouds: tuple["Geometry", ...] = ()  # Each has only vertices and their looks.
+    has_vanished: bool = False  # If empty, that is no mistake: it is scaled to zero, or absent from one frame.
+    unused_points: int = 0  # Those of clouds that were left out, since the recipe gives them no size.
+    surfaces: tuple[tuple[int, int, str], ...] = ()  # Ranges of faces that override the recipe's `surfaces`.
+
+    @cached_property
+    def key(self) -> tuple[object, ...]:
+        weights = () if self.weights is None else (self.weights,)
+        return (
+            digest(
+                self.vertices,
+                self.faces,
+                self.origins,
+                *weights,
+                *(each.values for each in self.attributes.by_name.values()),
+            ),
+            tuple((name, each.domain, each.kind, each.is_default) for name, each in self.attributes.by_name.items()),
+            self.attributes.materials,
+            tuple(each.key for each in self.clouds),
+            self.primitives,
+            tuple((each.content(), each.matrix) for each in self.volumes),
+            *self.surfaces,
+        )
+
+    def read_as(self, surfaces: str) -> "Geometry":
+        """Give all faces `surfaces` of their own, unless that is "recipe"."""
+        return self if surfaces == "recipe" else replace(self, surfaces=((0, len(self.faces), surfaces),))
+
+    def by_surfaces(self, default: str) -> dict[str, "Geometry"]:
+        """Sort the faces by how they are read. Volumes are closed, and go with the `default`."""
+        masks = {default: np.ones(len(self.faces), bool)}
+        for start, stop, surfaces in self.surfaces:
+            masks[default][start:stop] = False
+            masks.setdefault(surfaces, np.zeros(len(self.faces), bool))[start:stop] = True
+        found = {
+            surfaces: Geometry(self.vertices, self.faces[mask], volumes=self.volumes * (surfaces == default))
+            for surfaces, mask in masks.items()
+        }
+        return {surfaces: each for surfaces, each in found.items() if not each.is_empty}
+
+    @staticmethod
+    def of(parts: Sequence["Geometry"]) -> "Geometry":
+        """Give the surfaces and shapes of all `parts`, at least one."""
+        vertices = parts[0].vertices
+        faces = parts[0].faces
+        attributes = parts[0].attributes
+        if len(parts) > 1:
+            starts = accumulate((len(part.vertices) for part in parts), initial=0)
+            vertices = np.concatenate([part.vertices for part in parts])
+            width = max(part.faces.shape[1] for part in parts)
+            faces = np.concatenate(
+                [widened(part.faces, width) + start for part, start in zip(parts, starts, strict=False)]
+            )
+            attributes = joined(
+                [(part.attributes, len(part.vertices), part.faces) for part in parts if len(part.vertices)], width
+            )
+        primitives = tuple(each for part in parts for each in part.primitives)
+        volumes = tuple(each for part in parts for each in part.volumes)
+        clouds = tuple(each for part in parts for each in part.clouds)
+        firsts = accumulate((len(part.faces) for part in parts), initial=0)
+        surfaces = tuple(
+            (first + start, first + stop, own)
+            for part, first in zip(parts, firsts, strict=False)
+            for start, stop, own in part.surfaces
+        )
+        whole = Geometry(vertices, faces, primitives, volumes, attributes=attributes, clouds=clouds, surfaces=surfaces)
+        return replace(whole, unused_points=sum(part.unused_points for part in parts))
+
+    @property
+    def is_empty(self) -> bool:
+        return not (len(self.faces) or self.primitives or self.volumes or self.clouds)

@@ -1,0 +1,100 @@
+"""Volumes from other software: choose a grid, and read a level set or a fog as a signed field."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import warp as wp
+
+from ...kernels.core.arrays import upload
+from ...kernels.grid.band import Band, Row, make_band
+from ...kernels.grid.topology import has_leaks
+from ...kernels.spatial.fixed_point import MAX_COORDINATE, bounds
+from ..errors import VoxelsmithError, unknown
+from ..geometry.lattice import Lattice
+from ..isosurface.implicit import UNCLAMPED
+from ..runtime.arguments import as_number
+
+_FOG_SHARE = 0.1  # Of the densest value. For densities up to 1, that is where Blender meshes a fog.
+
+
+@dataclass(frozen=True)
+class FloatGrid:
+    """One grid of a file, whatever the format."""
+
+    name: str
+    is_level_set: bool  # As it says itself, or else by having negative values.
+    background: float
+    largest: float
+    matrix: np.ndarray  # From sample numbers to space, 4 x 4.
+    # Given a level, the sorted cells of leaves that cover that level's surface and its band, and their values.
+    read: Callable[[float], tuple[np.ndarray, np.ndarray]]
+
+
+@dataclass(frozen=True)
+class UnusableGrid:
+    name: str
+    fault: str
+
+
+Candidate = FloatGrid | UnusableGrid
+
+
+@dataclass(frozen=True)
+class ForeignField:
+    """A signed field whose sample (i, j, k) lies at `matrix` times `shift + (i, j, k)`."""
+
+    band: Band  # Not clamped, and in voxels if it holds distances.
+    shift: tuple[int, ...]
+    matrix: np.ndarray
+    half_width: float | None  # Set for a level set whose background gives one.
+
+    @property
+    def lattice(self) -> Lattice | None:
+        """The field's own lattice, unless that is rotated, mirrored or stretched."""
+        size = float(self.matrix[0, 0])
+        if size > 0 and np.allclose(self.matrix[:3, :3], np.eye(3) * size, rtol=0, atol=1e-6 * size):
+            return Lattice(size, self.shift, tuple(self.matrix[:3, 3].tolist()))
+        return None
+
+
+def read_field(
+    candidates: Sequence[Candidate], name: str | None, threshold: float | None, device: wp.Device
+) -> ForeignField:
+    """Read the grid called `name`, or else the first level set, the density, or the first that can be used."""
+    if name and name not in (names := [each.name for each in candidates]):
+        raise unknown("grid", name, names)
+    candidates = [each for each in candidates if not name or each.name == name]
+    threshold = None if threshold is None else as_number(threshold, "threshold")
+    usable = [each for each in candidates if isinstance(each, FloatGrid)]
+    if not usable:
+        faults = "; ".join(f"{_title(each)} {each.fault}" for each in candidates if isinstance(each, UnusableGrid))
+        raise VoxelsmithError(faults or "it has no grids")
+    grid = min(usable, key=lambda each: (not each.is_level_set, each.name != "density"))
+    level = threshold
+    if level is None:
+        level = 0 if grid.is_level_set else _FOG_SHARE * grid.largest
+    side = 1 if grid.is_level_set else -1
+    if side * (grid.background - level) < 0 or (side < 0 and grid.background == level):
+        raise VoxelsmithError(f"{_title(grid)} would fill all space at threshold {level:.4g}")
+    cells, values = grid.read(level)
+    if not np.isfinite(values).all():
+        raise VoxelsmithError(f"{_title(grid)} has values that are not finite numbers")
+    size = abs(np.linalg.det(grid.matrix[:3, :3])) ** (1 / 3)
+    signed = np.empty((len(cells) + 2, 64, 8), np.float32)
+    signed[:-2] = (values.reshape(-1, 64, 8) - np.float32(level)) / np.float32(side * size)
+    if not (signed[:-2] < 0).any():
+        raise VoxelsmithError(f"{_title(grid)} has no values {'below' if side > 0 else 'above'} {level:.4g}")
+    shift = Lattice.around(*bounds(cells * 8.0), 1.0).shift
+    cells = cells - np.array(shift) // 8
+    if abs(cells).max() * 8 >= MAX_COORDINATE:
+        raise VoxelsmithError(f"{_title(grid)} reaches over {MAX_COORDINATE:,} voxels")
+    band = make_band(upload(cells, wp.vec3i, device), upload(signed, Row, device), UNCLAMPED)
+    if has_leaks(band.grid):
+        raise VoxelsmithError(f"{_title(grid)} crosses {level:.4g} outside its leaves, so it has no closed surface")
+    width = round(grid.background / size, 4)
+    return ForeignField(band, shift, grid.matrix, width if side > 0 and level == 0 and 1 <= width <= 64 else None)
+
+
+def _title(grid: Candidate) -> str:
+    return f"grid {grid.name!r}" if grid.name else "the unnamed grid"

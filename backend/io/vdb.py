@@ -1,0 +1,198 @@
+"""Read and write .vdb files with the OpenVDB that comes with Blender."""
+
+import importlib
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache, partial
+from importlib.machinery import PathFinder
+from importlib.util import find_spec, module_from_spec
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+import warp as wp
+
+from ...kernels.core.arrays import read_back, upload
+from ...kernels.grid.band import Band
+from ...kernels.grid.grid import Grid, sort_cells
+from ...kernels.grid.sample import gather_blocks
+from ..errors import VoxelsmithError, reason_of
+from ..geometry.lattice import Lattice
+from .atomic import use_utf8_paths
+from .import_volume import Candidate, FloatGrid, UnusableGrid
+from .vdb_structure import require_whole_vdb
+
+GRID_NAME = "surface"
+_BLOCK = 2  # Leaves along a side of one copy: half the time of single leaves, and less than larger blocks.
+_BATCH = 128
+_FINEST = 1.5e-5  # Its transforms count as singular below this.
+_FAR = 2.0**80  # A step so long that the transform's translation does not round it.
+
+
+@cache
+def openvdb() -> ModuleType:
+    use_utf8_paths()
+    try:
+        return _import_openvdb()
+    except ImportError as error:
+        advice = "Another library's TBB may be in the way: import bpy before Open3D, or use .nvdb"
+        raise VoxelsmithError(f"Blender's OpenVDB does not load ({error}). {advice}") from error
+
+
+def _import_openvdb() -> ModuleType:
+    """Import OpenVDB, which the `bpy` wheel keeps off the import path and Blender before 4.4 names otherwise."""
+    for name in ("openvdb", "pyopenvdb"):
+        if name in sys.modules or find_spec(name):
+            return importlib.import_module(name)
+    folders = [str(folder) for entry in sys.path for folder in Path(entry).glob("bpy/*/python/lib/**/site-packages")]
+    spec = PathFinder.find_spec("openvdb", folders)
+    if spec is None or spec.loader is None:
+        raise VoxelsmithError(
+            ".vdb files need Blender's OpenVDB, and neither Blender nor bpy is here; .nvdb files do not"
+        )
+    module = sys.modules["openvdb"] = module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
+def write_vdb(band: Band, lattice: Lattice, path: Path, fog: bool = False) -> None:
+    """Write a level set in which exactly the band is active, and for a `fog` a density before it."""
+    vdb = openvdb()
+    size = lattice.voxel_size
+    surface = vdb.FloatGrid(float(np.float32(size) * np.float32(band.width)))
+    # Only plus the background is stored as inactive; the flood fill gives the interior its sign back.
+    _copy_band(band, surface, size, band.width, np.copy)
+    surface.signedFloodFill()
+    surface.name = GRID_NAME
+    surface.gridClass = vdb.GridClass.LEVEL_SET
+    _write(path, [_density(band), surface] if fog else [surface], size, lattice.zero)
+
+
+def write_cells(cells: Grid, size: float, centre: np.ndarray, path: Path) -> None:
+    """Write a density that is one, and active, exactly in the cells that are set."""
+    fog = _buried_fog(cells)
+    for masks, corners in zip(
+        *(
+            np.array_split(each, cells.count // _BATCH + 1)
+            for each in (read_back(cells.masks)[:-2], read_back(cells.cells))
+        ),
+        strict=True,
+    ):
+        leaves = np.unpackbits(masks.view(np.uint8), axis=1, bitorder="little").astype(np.float32)
+        for leaf, corner in zip(leaves.reshape(-1, 8, 8, 8), (corners * 8).tolist(), strict=True):
+            fog.copyFromArray(leaf, corner)
+    fog.prune()
+    _write(path, [fog], size, centre)
+
+
+def empty_lattice(path: Path) -> tuple[float, np.ndarray] | None:
+    """Give the voxel size and first centre of a file that holds one grid without voxels, or else None."""
+    with suppress(OSError, RuntimeError, TypeError, LookupError, ValueError):
+        require_whole_vdb(path)
+        first, *others = openvdb().readAllGridMetadata(str(path))
+        if not others and first.metadata.get("file_voxel_count") == 0:
+            return first.transform.voxelSize()[0], np.array(first.transform.indexToWorld((0, 0, 0)))
+    return None
+
+
+def _write(path: Path, grids: list[Any], size: float, zero: np.ndarray) -> None:
+    if size < _FINEST:
+        raise VoxelsmithError(
+            f"OpenVDB takes no voxels under {_FINEST}, and these are {size:.3g}; use .nvdb or a smaller unit"
+        )
+    matrix = np.diag([size, size, size, 1.0])
+    matrix[3, :3] = zero
+    for grid in grids:
+        grid.transform = openvdb().createLinearTransform(matrix.tolist())
+    openvdb().write(str(path), grids=grids)
+
+
+def _copy_band(band: Band, grid: Any, scale: float, deep: float, finish: Callable[[np.ndarray], np.ndarray]) -> None:
+    """Copy values as `gather_blocks` gives them, through `finish`, which makes the writable array OpenVDB wants."""
+    device = band.values.device
+    corners = read_back(sort_cells(upload(read_back(band.grid.cells) & -_BLOCK, wp.vec3i, device)))
+    for start in range(0, len(corners), _BATCH):
+        batch = corners[start : start + _BATCH]
+        blocks = read_back(gather_blocks(band, upload(batch, wp.vec3i, device), (_BLOCK,) * 3, scale, deep))
+        for block, corner in zip(finish(blocks.reshape(-1, *[8 * _BLOCK] * 3)), (batch * 8).tolist(), strict=True):
+            grid.copyFromArray(block, corner)
+
+
+def _buried_fog(signs: Grid) -> Any:
+    """Give a fog that is one in the leaves which are inside and not stored."""
+    vdb = openvdb()
+    cells = read_back(signs.cells)
+    grid = vdb.FloatGrid(0.0)
+    grid.name = "density"
+    grid.gridClass = vdb.GridClass.FOG_VOLUME
+    gaps = np.flatnonzero(read_back(signs.near)[:, 14] == signs.count + 1)
+    lows = cells[gaps] * 8 + (0, 0, 8)
+    highs = cells[gaps + 1] * 8 + (7, 7, -1)
+    for low, high in zip(lows.tolist(), highs.tolist(), strict=True):
+        grid.fill(low, high, 1.0)
+    return grid
+
+
+def _density(band: Band) -> Any:
+    """Give a fog that rises from 0 at the surface to 1 at the band's inner edge."""
+    grid = _buried_fog(band.grid)
+    _copy_band(band, grid, -1 / band.width, -band.width, lambda values: values.clip(0, 1))
+    grid.prune()
+    return grid
+
+
+def candidates(path: Path) -> list[Candidate]:
+    """List the grids of a .vdb file."""
+    vdb = openvdb()
+    try:
+        require_whole_vdb(path)
+        return [_candidate(vdb, str(path), each) for each in vdb.readAllGridMetadata(str(path))]
+    except MemoryError as error:
+        raise VoxelsmithError("it is damaged, or too large for the memory that is free") from error
+    except UnicodeDecodeError as error:  # Of a name, or of OpenVDB's message about it.
+        raise VoxelsmithError("it is damaged, or has a name that is not UTF-8") from error
+    except (OSError, RuntimeError, TypeError, LookupError, ValueError) as error:
+        raise VoxelsmithError(reason_of(error)) from error
+
+
+def _candidate(vdb: ModuleType, path: str, described: Any) -> Candidate:
+    name = described.name
+    if not isinstance(described, vdb.FloatGrid):
+        return UnusableGrid(name, f"holds {getattr(described, 'valueTypeName', 'another type')} and not float")
+    grid = vdb.read(path, name)
+    if not grid.transform.isLinear:
+        return UnusableGrid(name, "lies in a frustum")
+    if grid.activeVoxelCount() == 0:
+        return UnusableGrid(name, "is empty")
+    origin, *ends = (np.array(grid.transform.indexToWorld(each)) for each in (np.eye(4, 3, -1) * _FAR).tolist())
+    matrix = np.eye(4)
+    matrix[:3, :3] = (np.array(ends) - origin).T / _FAR
+    matrix[:3, 3] = origin
+    least, largest = grid.evalMinMax()
+    kind = grid.metadata.get("class")
+    is_level_set = kind == "level set" or (kind != "fog volume" and least < 0)
+    return FloatGrid(name, is_level_set, grid.background, largest, matrix, partial(_read_leaves, vdb, grid, matrix))
+
+
+def _read_leaves(vdb: ModuleType, grid: Any, matrix: np.ndarray, level: float) -> tuple[np.ndarray, np.ndarray]:
+    """Python cannot list a grid's leaves, so they are found around OpenVDB's own mesh of the level."""
+    reach = 1.5 + (grid.background / abs(np.linalg.det(matrix)) ** (1 / 3) if level == 0 else 0)
+    grid.transform = vdb.createLinearTransform()
+    try:
+        points = grid.convertToQuads(level)[0]
+    except ValueError as error:
+        raise VoxelsmithError("it has values that are not finite numbers") from error
+    cells = _distinct(np.floor(points / 8))
+    rings = int(np.ceil(min(reach, 66) / 8))
+    for axis in np.eye(3, dtype=np.int32):
+        cells = _distinct(cells[:, None] + np.outer(range(-rings, rings + 1), axis))
+    values = np.empty((len(cells), 8, 8, 8), np.float32)
+    for leaf, corner in zip(values, (cells * 8).tolist(), strict=True):
+        grid.copyToArray(leaf, corner)
+    return cells, values
+
+
+def _distinct(cells: np.ndarray) -> np.ndarray:
+    return read_back(sort_cells(upload(cells.reshape(-1, 3), wp.vec3i)))

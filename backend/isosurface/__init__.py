@@ -1,0 +1,1 @@
+"""The isosurface that every tool works on, its history, and isosurfaces of implicit functions."""

@@ -1,0 +1,42 @@
+"""Bodies from analytic shapes."""
+
+from functools import partial
+
+import numpy as np
+import warp as wp
+
+from ...kernels.distance.primitives import primitive_distances
+from ..errors import VoxelsmithError
+from ..geometry.lattice import Lattice, padded
+from ..geometry.primitive import Primitive
+from ..runtime.budget import Estimate, require_fit
+from ..runtime.memory_model import BAND_BYTES
+from .implicit import FieldBody
+
+_THINNEST = 1.5  # In voxels. The lattice would break anything thinner into crumbs.
+_MARGIN = 2
+
+
+def require_finite(corners: np.ndarray) -> None:
+    if not np.isfinite(corners).all():
+        raise VoxelsmithError("A half-space has no end, so it can only cut: use it in a difference or intersection")
+
+
+def primitive_surface(
+    primitive: Primitive, lattice: Lattice, device: wp.Device, within: np.ndarray | None = None
+) -> FieldBody:
+    """Give a shape, or just its part `within` a box in voxels."""
+    primitive = primitive.at_least(_THINNEST * lattice.voxel_size)
+    box = padded(lattice.to_voxels(primitive.box), _MARGIN)
+    if within is not None:
+        box = box.clip(*within)
+    require_finite(box)
+    sides = box[1] - box[0]
+    require_fit(
+        Estimate(lattice.voxel_size, abs(box).max(), sides @ np.roll(sides, 1), bytes_per_face=BAND_BYTES), device
+    )
+    placement = np.array(primitive.matrix)
+    placement[:3, :3] /= lattice.voxel_size
+    placement[:3, 3] = lattice.to_voxels(placement[:3, 3])
+    field = partial(primitive_distances, primitive.kind, np.array(primitive.size), placement)
+    return FieldBody(field, box, device, is_exact=bool(np.linalg.cond(placement[:3, :3]) < 1.0001))

@@ -1,0 +1,1 @@
+"""Run a recipe on its sources: the one path behind every button, command and script."""

@@ -1,0 +1,45 @@
+"""What a job would find and need, without running it."""
+
+from typing import Any
+
+import numpy as np
+import warp as wp
+
+from ...kernels.mesh.connectivity import CROWDED, OPEN, match_sides
+from ..convert.from_mesh import estimate_of, repaired_for
+from ..runtime.budget import TooLargeError, require_fit
+from ..runtime.report import Repairs
+from .evaluate import readings_of
+from .job import Job
+from .setup import JobSetup
+
+
+def survey(job: Job, device: wp.Device) -> dict[str, Any]:
+    setup = JobSetup.of(job)
+    found: dict[str, Any] = {"size": np.ptp(setup.box, axis=0).tolist()}
+    found |= {"points": len(setup.cloud.vertices)} if setup.cloud else {}
+    found |= {
+        "voxel_size": setup.scale.voxel_size,
+        "voxels_across": round(setup.scale.longest_side / setup.scale.voxel_size),
+    }
+    if not (mesh := setup.mesh):
+        return found
+    mates = match_sides(mesh.faces)
+    found |= {"vertices": len(mesh.vertices), "triangles": len(mesh.faces), "open_edges": int((mates == OPEN).sum())}
+    sheets, faces, repairs, wholes = 0, 0.0, Repairs(), []
+    for reading, each in readings_of(setup.source, mesh, job.recipe, device).items():
+        positions = setup.lattice.to_voxels(each.vertices)
+        estimate = estimate_of(each, positions, setup.lattice, setup.bytes_per_face)
+        repaired, whole = repaired_for(each, positions, estimate, reading)
+        sheets += len(repaired.faces) - repaired.caps[1]
+        faces += estimate.faces
+        repairs += each.repairs + repaired.repairs
+        wholes.append(whole)
+    megabytes = round(sum(each.bytes for each in wholes) / 1e6)
+    found |= {"crowded_sides": int((mates == CROWDED).sum()), "sheet_triangles": sheets, "repairs": repairs.phrases()}
+    found |= {"estimated_faces": int(float(f"{faces:.2g}")), "estimated_megabytes": megabytes}
+    try:
+        require_fit(max(wholes, key=lambda each: each.bytes), device)
+    except TooLargeError as error:
+        return found | {"fits": False, "refusal": str(error)}
+    return found | {"fits": True}

@@ -1,0 +1,54 @@
+"""A job: a recipe with its sources and operands, all in the coordinates of its own frame."""
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from ..geometry.geometry import Geometry, digest
+from ..recipe.operands import Named
+from ..recipe.recipe import Recipe, essentials
+
+
+@dataclass(frozen=True)
+class Resources:
+    """What a job may use. Zero stands for no limit."""
+
+    device: str | None = None
+    threads: int = 0
+    memory_bytes: float = 0
+
+
+@dataclass(frozen=True)
+class Job:
+    """A recipe and all that it needs. With a `volume_path`, the level set is written there."""
+
+    source: Geometry
+    recipe: Recipe
+    named: Mapping[Named, Geometry] = field(default_factory=dict)
+    groups: Mapping[Named, Geometry] = field(default_factory=dict)  # Vertex groups, which only masks look for.
+    frame: np.ndarray = field(default_factory=lambda: np.eye(4))  # To the scene's coordinates.
+    down: np.ndarray = field(default_factory=lambda: np.array([0.0, 0, -1]))
+    metres_per_unit: float = 1.0
+    volume_path: Path | None = None
+    export_bytes: float = 0  # What the caller will need for each face of the result.
+    resources: Resources = Resources()
+    is_preview: bool = False  # Asks for a quick result, on a coarser lattice if need be.
+    longest_side: float = 0  # Stands for that of the sources, so that all frames of an animation have one lattice.
+    may_be_empty: bool = False
+    marks_repairs: bool = False  # Asks for colours that show what was capped and thickened.
+
+    @cached_property
+    def key(self) -> str:
+        """Text that changes with anything that would change the full result, other than a rename."""
+        tables = [each.key for each in (self.source, *self.named.values(), *self.groups.values())]
+        places = {name.name: str(place) for place, (_, _, name) in enumerate(self.recipe.names(with_muted=True))}
+        settings = (
+            essentials(self.recipe.renamed(places.__getitem__).to_json()),
+            self.metres_per_unit,
+            digest(self.frame),
+        )
+        return hashlib.sha256(repr((tables, settings)).encode()).hexdigest()

@@ -1,0 +1,120 @@
+"""Give a result the looks of its sources."""
+
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+import warp as wp
+
+from ...kernels.core.arrays import read_back, upload
+from ...kernels.mesh.connectivity import join, match_sides
+from ...kernels.output.attributes import CHANNELS, Source, SurfacePoints, cut_seams, interpolate
+from ..geometry.attributes import FACE_SET, IS_FLAT, MATERIAL, Attribute, Attributes
+from ..geometry.geometry import Geometry
+from ..isosurface.isosurface import Isosurface
+from ..isosurface.point_sets import Patch
+from ..isosurface.provenance import NO_SOURCE, SourceFaces
+
+
+class AttributeTransfer:
+    """All the faces that a body with origins descends from, as one mesh."""
+
+    def __init__(self, surface: Isosurface, with_attributes: bool, part_face_sets: bool) -> None:
+        self._body = surface
+        origins = list(surface.origins.values())
+        self.origin = origins[0]
+        if len(origins) > 1:
+            self.origin = SourceFaces(Geometry.of([each.geometry for each in origins]), origins[0].lattice)
+        self.attributes = self.origin.geometry.attributes if with_attributes else Attributes()
+        if part_face_sets:
+            parts = Attribute("FACE", "INT", _number_parts(self.origin.geometry)[:, None])
+            self.attributes = replace(self.attributes, by_name=self.attributes.by_name | {FACE_SET: parts})
+
+    @property
+    def needs_anchors(self) -> bool:
+        return any(attribute.domain != "FACE" for attribute in self.attributes.by_name.values())
+
+    @cached_property
+    def tags(self) -> np.ndarray:
+        """The triangle behind each quad. One on a cap or a shape takes that of the nearest other."""
+        surface, tags = self._body, self._body.tags
+        if (is_missing := tags == NO_SOURCE).all():
+            return np.zeros(len(tags), np.int32)
+        if is_missing.any():
+            points = upload(read_back(surface.tree.points)[is_missing], wp.vec3, surface.device)
+            tags = tags.copy()
+            tags[is_missing] = tags[Patch(surface, ~is_missing).nearest(points, 1e12)]
+        found = tags.astype(np.int32)
+        if len(surface.origins) > 1:
+            serials = np.array(list(surface.origins))
+            starts = np.cumsum([0, *(len(each.triangles[1]) for each in surface.origins.values())])
+            order = serials.argsort()
+            found += starts.take(order).take(np.searchsorted(serials, tags >> 32, sorter=order))
+        return found
+
+    @cached_property
+    def source(self) -> Source:
+        positions, faces, corners = self.origin.triangles
+        by_name = self.attributes.by_name
+        device = self._body.device
+        classes = np.zeros(len(self.origin.geometry.faces), np.int32)
+        for name in (MATERIAL, FACE_SET, IS_FLAT):
+            if name in by_name and by_name[name].domain == "FACE":
+                classes = classes * np.int32(65599) + by_name[name].values[:, 0]
+        mapped = (
+            each for each in by_name.values() if each.is_uv_map or (each.domain == "CORNER" and "COLOR" in each.kind)
+        )
+        rows = (each.values.reshape(-1, each.values.shape[2]).take(corners, axis=0) for each in mapped)
+        maps = [pair for each in rows for pair in np.split(each, each.shape[2] // 2, axis=2)]  # Colours can jump too.
+        source = Source()
+        source.positions = upload(positions, wp.vec3, device)
+        source.faces = upload(faces, wp.vec3i, device)
+        source.classes = upload(classes.take(self._faces_of(slice(None))), wp.int32, device)
+        source.uvs = upload(np.reshape(maps, (len(maps), len(faces), 3, 2)), wp.vec2, device)
+        source.mates = upload(match_sides(faces) if self.needs_anchors else np.empty(0), wp.int32, device)
+        cut_seams(source)
+        return source
+
+    def apply(self, tags: np.ndarray, anchored: tuple[SurfacePoints, wp.array, wp.array] | None) -> Attributes:
+        """Give the looks of faces with these `tags`, and with anchors for their vertices and their corners."""
+        faces = self._faces_of(tags)
+        by_name = {}
+        for name, attribute in self.attributes.by_name.items():
+            if attribute.is_uniform:
+                by_name[name] = attribute
+            elif attribute.domain == "FACE":
+                by_name[name] = replace(attribute, values=attribute.values.take(faces, axis=0))
+            elif anchored:
+                values = self._at_anchors(attribute, anchored[0], anchored[1 + attribute.is_at_corners])
+                by_name[name] = replace(attribute, values=values).as_result()
+        return replace(self.attributes, by_name=by_name)
+
+    def uvs_at(self, anchors: SurfacePoints) -> wp.array | None:
+        """Give [map, anchor], or None without a UV map."""
+        every = upload(np.arange(len(anchors.triangles)), wp.int32, self._body.device)
+        maps = [self._at_anchors(each, anchors, every) for each in self.attributes.by_name.values() if each.is_uv_map]
+        return upload(np.stack(maps), wp.vec2, self._body.device) if maps else None
+
+    def _faces_of(self, triangles: np.ndarray | slice) -> np.ndarray:
+        return (self.origin.triangles[2][:, 0] // self.origin.geometry.faces.shape[1])[triangles]
+
+    def _at_anchors(self, attribute: Attribute, anchors: SurfacePoints, picked: wp.array) -> np.ndarray:
+        rows = self.origin.triangles[1 + attribute.is_at_corners]
+        values = attribute.values.reshape(-1, attribute.values.shape[-1])
+        if attribute.is_blended:
+            uploaded = (
+                upload(rows, wp.vec3i, picked.device),
+                upload(values[:, 0] if values.shape[1] == 1 else values, CHANNELS[values.shape[1]], picked.device),
+            )
+            return read_back(interpolate(anchors, picked, *uploaded)).reshape(len(picked), -1)
+        weights = read_back(anchors.weights)
+        corners = (weights.argmin(axis=1) + 1) % 3 if attribute.domain == "EDGE" else weights.argmax(axis=1)
+        return values.take(rows[read_back(anchors.triangles), corners].take(read_back(picked)), axis=0)
+
+
+def _number_parts(geometry: Geometry) -> np.ndarray:
+    """Number each face's connected part from one. Files often split vertices at seams, so equal ones are joined."""
+    vertices = np.ascontiguousarray(geometry.vertices + 0.0)
+    faces = np.unique(vertices.view(f"V{3 * vertices.itemsize}").ravel(), return_inverse=True)[1].take(geometry.faces)
+    roots = join(len(vertices), faces[:, :-1].ravel(), faces[:, 1:].ravel()).take(faces[:, 0])
+    return np.unique(roots, return_inverse=True)[1].astype(np.int32) + 1

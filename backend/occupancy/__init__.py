@@ -1,1 +1,0 @@
-"""What `Voxels` and the voxel steps do. Lengths are in voxels, and arguments are already checked."""

@@ -1,0 +1,1 @@
+"""The declarations that a recipe is made of. Nothing here loads NumPy or Warp."""

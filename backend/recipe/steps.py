@@ -1,0 +1,214 @@
+"""The steps of a recipe. Each is declared here once, and its docstring is its tooltip."""
+
+import math
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
+
+from ..errors import EmptyError
+from .lengths import Length
+from .operands import Places, Region, Solids
+from .settings import setting
+
+if TYPE_CHECKING:
+    from ..jobs.evaluate import Context
+    from ..level_set import LevelSet
+
+STEPS: dict[str, type["Step"]] = {}
+MAX_HALF_WIDTH = 64
+MAX_ITERATIONS = 1000
+Method = Literal["taubin", "mean_curvature", "gaussian", "median"]
+Destaircase = Literal["none", "taubin", "mean_curvature"]
+Profile = Literal["round", "chamfer"]
+Infill = Literal["none", "gyroid"]
+Connectivity = Literal[6, 18, 26]
+_MASK = "Act only where this vertex group has weight, or inside this object"
+
+
+@dataclass(frozen=True)
+class Step:
+    """A change to a level set. Subclassing with a `name` is all the registration there is."""
+
+    name: ClassVar[str]
+    mute: bool = setting(False, "Skip this step")
+
+    def __init_subclass__(cls, name: str = "") -> None:
+        if name:
+            cls.name = name
+            STEPS[name] = cls
+
+    def apply(self, level_set: "LevelSet", context: "Context") -> "LevelSet":
+        """Give the changed level set. By default, call its method of the same name with the settings."""
+        return getattr(level_set, self.name)(**self.arguments(context))
+
+    def arguments(self, context: "Context") -> dict[str, Any]:
+        return {key: context.resolve(value) for key, value in vars(self).items() if key != "mute"}
+
+    def uses(self, key: str) -> bool:
+        """Tell whether a setting has any effect, given the others."""
+        return True
+
+
+@dataclass(frozen=True)
+class Offset(Step, name="offset"):
+    """Grow or shrink the solid by the same distance everywhere"""
+
+    distance: Length = setting(Length(1, "vx"), "Move the surface outward by this much, or inward if negative")
+    mask: Region = setting(Region(), _MASK)
+
+
+@dataclass(frozen=True)
+class Open(Step, name="open"):
+    """Remove thin parts and round outer edges, as far as a ball rolling inside cannot reach"""
+
+    distance: Length = setting(Length(3, "vx"), "Set the radius of the ball", minimum=0)
+
+
+@dataclass(frozen=True)
+class Close(Step, name="close"):
+    """Fill gaps and round inner edges, as far as a ball rolling outside cannot reach"""
+
+    distance: Length = setting(Length(3, "vx"), "Set the radius of the ball", minimum=0)
+
+
+@dataclass(frozen=True)
+class Smooth(Step, name="smooth"):
+    """Even out bumps and steps"""
+
+    method: Method = setting("taubin", "Choose the filter. Taubin shrinks least, and median spares edges most")
+    iterations: int = setting(5, "Repeat the filter. Higher values are smoother", minimum=0, maximum=MAX_ITERATIONS)
+    mask: Region = setting(Region(), _MASK)
+
+    def arguments(self, context: "Context") -> dict[str, Any]:
+        return super().arguments(context) | {"iterations": round(self.iterations / context.coarsening**2)}
+
+
+@dataclass(frozen=True)
+class Redistance(Step, name="redistance"):
+    """Make the values of a volume true distances, without moving its surface"""
+
+    band: float = setting(3.0, "Store distances this many voxels to each side", minimum=1, maximum=MAX_HALF_WIDTH)
+    order: int = setting(2, "Set the order of the Runge-Kutta scheme", minimum=1, maximum=3)
+    destaircase: Destaircase = setting("none", "First smooth away the steps of a blocky surface")
+    passes: int = setting(5, "Repeat that smoothing", minimum=0, maximum=MAX_ITERATIONS)
+    rebuild: bool = setting(True, "Store as many leaves as the new band needs, in place of the same ones")
+
+    def uses(self, key: str) -> bool:
+        return key != "passes" or self.destaircase != "none"
+
+
+@dataclass(frozen=True)
+class Boolean(Step):
+    operand: Solids = setting(Solids(), "Use this object, collection, file or shape")
+    blend: Length = setting(Length(0), "Soften the seam as far as this from it", minimum=0)
+    profile: Profile = setting("round", "Choose the shape of a softened seam")
+    clearance: Length = setting(Length(0), "First grow the operand by this much, to leave room for a fit")
+
+    def uses(self, key: str) -> bool:
+        return key != "profile" or self.blend.value > 0
+
+    def apply(self, level_set: "LevelSet", context: "Context") -> "LevelSet":
+        as_one = self.name != "intersection" and self.blend.value == 0 and self.clearance.value >= 0
+        arguments = self.arguments(context)
+        operands = context.operands(arguments.pop("operand"), as_one=as_one)
+        present = [each for each in operands if each != ()]
+        if self.name == "intersection" and len(present) < len(operands):
+            raise EmptyError("The result is empty")
+        return level_set if operands and not present else getattr(level_set, self.name)(*present, **arguments)
+
+
+class Union(Boolean, name="union"):
+    """Add other solids"""
+
+
+class Difference(Boolean, name="difference"):
+    """Cut other solids away"""
+
+
+class Intersection(Boolean, name="intersection"):
+    """Keep only what also lies in other solids"""
+
+
+@dataclass(frozen=True)
+class FillCavities(Step, name="fill_cavities"):
+    """Fill the voids inside the solid"""
+
+    seal: Length = setting(Length(0), "Count openings narrower than this as shut", minimum=0)
+
+
+@dataclass(frozen=True)
+class RemoveIslands(Step, name="remove_islands"):
+    """Remove small loose pieces"""
+
+    min_volume: float | None = setting(None, "Keep pieces of at least this many cubic scene units", minimum=0)
+    min_share: float = setting(
+        0.01, "Without a volume, keep pieces of at least this share of the largest", minimum=0, maximum=1
+    )
+
+
+@dataclass(frozen=True)
+class Hollow(Step, name="hollow"):
+    """Leave only a wall, to save material in printing"""
+
+    thickness: Length = setting(Length(2, "%"), "Set the thickness of the wall, at least a voxel", minimum=0)
+    drains: Places = setting(Places(), "Drill a hole near each of these, and fill any pocket that stays sealed")
+    drain_diameter: Length = setting(
+        Length(0), "Set the width of the holes, at least 2 voxels. Zero gives one and a half walls", minimum=0
+    )
+    infill: Infill = setting("none", "Support the wall from inside with a network of struts")
+    infill_size: Length = setting(
+        Length(0), "Repeat the network at this distance, at least 12 voxels. Zero gives five walls", minimum=0
+    )
+    infill_density: float = setting(0.2, "Fill this share of the void with struts", minimum=0.1, maximum=0.6)
+    keep_exterior: bool = setting(False, "Keep the triangles of the source as the outside, and add only the inside")
+
+    def uses(self, key: str) -> bool:
+        return bool(self.drains.items) if key == "drain_diameter" else self.infill != "none" or "infill_" not in key
+
+    def arguments(self, context: "Context") -> dict[str, Any]:
+        arguments = super().arguments(context) | {"down": context.job.down}
+        if context.coarsening > 1:  # A preview's lattice may be too coarse for the real sizes.
+            for key, voxels in (("thickness", 1.5), ("drain_diameter", 3), ("infill_size", 13)):
+                arguments[key] = arguments[key] and max(arguments[key], voxels * context.lattice.voxel_size)
+        return arguments
+
+
+@dataclass(frozen=True)
+class Thicken(Step, name="thicken"):
+    """Give sheets and thin parts a least thickness, and leave the rest alone"""
+
+    thickness: Length = setting(Length(4, "vx"), "Set the least thickness", minimum=0)
+
+
+@dataclass(frozen=True)
+class Morphology(Step):
+    connectivity: Connectivity = setting(
+        6, "Count as neighbors the 6 voxels across faces, the 18 also across edges, or the 26 also across corners"
+    )
+    iterations: int = setting(1, "Reach this many voxels", minimum=0)
+
+    def arguments(self, context: "Context") -> dict[str, Any]:
+        return super().arguments(context) | {"iterations": math.ceil(self.iterations / context.coarsening)}
+
+
+class DilateVoxels(Morphology, name="dilate_voxels"):
+    """Add the neighbors of every voxel"""
+
+
+class ErodeVoxels(Morphology, name="erode_voxels"):
+    """Remove every voxel that has an empty neighbor"""
+
+
+class OpenVoxels(Morphology, name="open_voxels"):
+    """Remove thin parts, by eroding and then dilating the voxels"""
+
+
+class CloseVoxels(Morphology, name="close_voxels"):
+    """Fill narrow gaps, by dilating and then eroding the voxels"""
+
+
+class SurfaceVoxels(Morphology, name="surface_voxels"):
+    """Keep only the outer layers of voxels"""
+
+
+class FillOrthographic(Step, name="fill_orthographic"):
+    """Fill the voxels that lie between others along all three axes"""

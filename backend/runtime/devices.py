@@ -1,0 +1,100 @@
+"""Choose where kernels run, and fall back to the CPU when a GPU fails."""
+
+import warnings
+from collections.abc import Callable
+from functools import cache, wraps
+from typing import ParamSpec, TypeAlias, TypeVar
+
+import warp as wp
+
+from ...kernels.core.launch import thread_count, threads
+from ..errors import VoxelsmithError, unknown
+from .ascii_paths import path_hint, shorten_warp_paths
+from .budget import TooLargeError, within_memory
+from .report import count_of
+
+DeviceName: TypeAlias = str | wp.Device | None
+_Arguments = ParamSpec("_Arguments")
+_Result = TypeVar("_Result")
+_OLDEST_ARCHITECTURE = 75
+_POOLED_BYTES = 1 << 30
+
+
+@cache
+def _start_warp() -> None:
+    wp.config.log_level = max(wp.config.log_level, wp.LOG_WARNING)
+    wp.init()
+    shorten_warp_paths()
+
+
+def choose_device(name: str | wp.Device | None = None) -> tuple[wp.Device, str]:
+    """Give the device that `name` asks for, by default the first usable GPU, and why it is not a GPU."""
+    _start_warp()
+    gpus = _usable_gpus()
+    wanted = "auto" if name is None else str(name).lower()
+    if wanted == "cpu":
+        return wp.get_device("cpu"), "as requested"
+    if wanted in ("auto", "cuda") and gpus:
+        return gpus[0], ""
+    if wanted == "auto":
+        return wp.get_device("cpu"), _why_no_gpu()
+    if wanted in map(str, gpus):
+        return wp.get_device(wanted), ""
+    if wanted.startswith("cuda") and not gpus:
+        raise VoxelsmithError(f"Cannot run on {wanted}: {_why_no_gpu()}")
+    raise unknown("device", name, ["auto", "cpu", "cuda", *map(str, gpus)])
+
+
+def nth_device(name: str | None, number: int) -> str | None:
+    """Check a device's name. If that leaves the choice of GPU open, give them out in turn."""
+    if choose_device(name)[0].is_cuda and (name or "auto").lower() in ("auto", "cuda"):
+        return str((gpus := _usable_gpus())[number % len(gpus)])
+    return name
+
+
+def _usable_gpus() -> list[wp.Device]:
+    return [gpu for gpu in wp.get_cuda_devices() if gpu.arch >= _OLDEST_ARCHITECTURE]
+
+
+def _why_no_gpu() -> str:
+    if wp.get_cuda_devices():
+        return "the GPU is older than Turing"
+    return "no NVIDIA GPU with driver 580 or later"
+
+
+def describe(device: wp.Device) -> str:
+    return device.name if device.is_cuda else f"CPU, {count_of(thread_count.get(), 'thread', 'threads')}"
+
+
+def threaded(method: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
+    """Let the launches of a public method share one pool of threads, and refuse it if memory runs out."""
+
+    @wraps(method)
+    def run(*args: _Arguments.args, **kwargs: _Arguments.kwargs) -> _Result:
+        with threads(), within_memory():
+            return method(*args, **kwargs)
+
+    return run
+
+
+def run_with_fallback(
+    job: Callable[[wp.Device], _Result], name: str | wp.Device | None
+) -> tuple[_Result, wp.Device, str]:
+    """Run `job` on the chosen device, or else on the CPU. Also gives where it ran, and why not on a GPU."""
+    device, note = choose_device(name)
+    if device.is_cuda:
+        try:
+            if device.is_mempool_enabled:  # By default CUDA gives freed memory back at every read-back.
+                wp.set_mempool_release_threshold(device, max(wp.get_mempool_release_threshold(device), _POOLED_BYTES))
+            with threads():  # For the stages that run on the host.
+                return job(device), device, note
+        except VoxelsmithError as error:
+            if not isinstance(error, TooLargeError):
+                raise
+            note = f"the job does not fit on {device.name}"
+        except Exception as error:  # Warp raises plain exceptions for driver and compiler faults.
+            note = f"{device.name} failed: {error}{path_hint()}"
+            warnings.warn(f"The CPU takes over, since {note}", RuntimeWarning, stacklevel=3)
+        device = wp.get_device("cpu")
+    with threads(), within_memory():
+        return job(device), device, note

@@ -1,0 +1,41 @@
+"""Start one of our modules in another Python, or in another Blender."""
+
+import os
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import BinaryIO
+
+# Installed, the package has a name that only Blender can import, so it is loaded by its folder.
+_START = """
+import importlib.util, sys
+sys.path[:], package, module, arguments = {}
+spec = importlib.util.spec_from_file_location("voxelsmith", package)
+sys.modules["voxelsmith"] = importlib.util.module_from_spec(spec)
+importlib.import_module("voxelsmith." + module).serve(*arguments)
+"""
+
+
+def start_code(module: str, *arguments: str | None) -> str:
+    """Give a program that calls `serve` in a module, with this process's import path."""
+    package = str(Path(__file__).parents[2] / "__init__.py")
+    # Once imported, the `bpy` module puts its own scripts first, where they would hide it from a new Python.
+    paths = sorted(map(str, sys.path), key=lambda each: Path(each, "bpy", "ops.py").exists())
+    return _START.format(ascii((paths, package, module, arguments)))
+
+
+def python_command(code: str, options: Sequence[str] = ()) -> list[str]:
+    """Give the command that runs `code` in a Python that reads the environment and names files as this one does."""
+    inherited = ["-E"] * sys.flags.ignore_environment + ["-Xutf8"] * sys.flags.utf8_mode
+    return [sys.executable, *options, *inherited, "-P", "-c", code]
+
+
+def private_input() -> BinaryIO:
+    """Give standard input as a file of its own, and leave an empty one in its place.
+
+    On Windows, a DLL that inspects standard input as it loads hangs for as long as another thread waits to read it.
+    """
+    private = os.fdopen(os.dup(0), "rb")
+    with Path(os.devnull).open("rb") as nothing:
+        os.dup2(nothing.fileno(), 0)
+    return private

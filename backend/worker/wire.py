@@ -1,0 +1,104 @@
+"""Pass jobs and results between processes, as files that hold JSON followed by plain arrays."""
+
+import json
+import math
+from contextlib import suppress
+from dataclasses import fields
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..geometry.attributes import Attribute, Attributes
+from ..geometry.geometry import Geometry, PlacedVolume
+from ..geometry.meshes import PolygonMesh, QuadMesh
+from ..geometry.primitive import Primitive
+from ..io.atomic import patiently
+from ..jobs.job import Job, Resources
+from ..recipe.operands import Named
+from ..recipe.recipe import Recipe
+from ..runtime.report import Repairs, Report
+
+_KINDS = {
+    kind.__name__: kind
+    for kind in (
+        Geometry,
+        Job,
+        Attribute,
+        Attributes,
+        Named,
+        PlacedVolume,
+        Primitive,
+        QuadMesh,
+        Repairs,
+        Report,
+        Resources,
+        PolygonMesh,
+    )
+}
+
+
+def write(path: Path, value: Any) -> None:
+    """Write a file that appears only once it is whole."""
+    arrays: list[np.ndarray] = []
+    encoded = _encode(value, arrays)
+    header = json.dumps([[(array.shape, array.dtype.str) for array in arrays], encoded])
+    draft = path.with_name(f"{path.name}.part")
+    try:
+        with draft.open("wb") as file:
+            file.write(f"{header}\n".encode())
+            for array in arrays:  # `np.save` would not say why a write fails.
+                file.write(array.ravel().data)
+        patiently(partial(draft.replace, path))
+    except OSError:
+        discard(draft)
+        raise
+
+
+def take(path: Path) -> Any:
+    """Read a file, and delete it."""
+    with path.open("rb") as file:
+        layouts, encoded = json.loads(file.readline())
+        arrays = [np.fromfile(file, dtype, math.prod(shape)).reshape(shape) for shape, dtype in layouts]
+    discard(path)
+    return _decode(encoded, arrays)
+
+
+def discard(path: Path) -> None:
+    """Delete a file, unless another program holds it. It then goes with its folder."""
+    with suppress(OSError):
+        path.unlink()
+
+
+def _encode(value: Any, arrays: list[np.ndarray]) -> Any:
+    """Give plain values as they are, and all else as a list that starts with its kind."""
+    if isinstance(value, np.ndarray):
+        arrays.append(value)
+        return ["array", len(arrays) - 1]
+    if isinstance(value, Recipe):
+        return ["recipe", value.to_json()]
+    if isinstance(value, Path):
+        return ["path", str(value)]
+    if isinstance(value, tuple | dict):
+        items = value.items() if isinstance(value, dict) else value
+        return [type(value).__name__, *(_encode(item, arrays) for item in items)]
+    if type(value).__name__ in _KINDS:
+        return [type(value).__name__, *(_encode(getattr(value, each.name), arrays) for each in fields(value))]
+    return value
+
+
+def _decode(value: Any, arrays: list[np.ndarray]) -> Any:
+    if not isinstance(value, list):
+        return value
+    kind, *rest = value
+    if kind == "array":
+        return arrays[rest[0]]
+    if kind == "recipe":
+        return Recipe.from_json(rest[0])
+    if kind == "path":
+        return Path(rest[0])
+    items = [_decode(item, arrays) for item in rest]
+    if kind == "tuple":
+        return tuple(items)
+    return dict(items) if kind == "dict" else _KINDS[kind](*items)

@@ -1,0 +1,1 @@
+"""Dual contouring: from crossings to a closed, manifold mesh of quads."""

@@ -1,0 +1,1 @@
+"""Launching kernels on either device, their arrays, and bit masks."""

@@ -1,0 +1,1 @@
+"""Distance and closest-point queries against triangles, crossings and analytic shapes."""

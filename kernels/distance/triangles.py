@@ -1,0 +1,217 @@
+"""Exact distances from the samples of leaves to the triangles near them.
+
+In a frame that puts a triangle's longest side on the x axis and its apex above it, the nearest point is
+on one side that two comparisons choose. All coordinates are linear over a leaf, so two rows of samples take
+about three dozen vector instructions and no branch.
+"""
+
+import warp as wp
+
+from ..core.arrays import empty, reinterpreted
+from ..core.bits import unsigned
+from ..core.launch import OPTIONS, launch, launch_slabs, owned_slabs
+from ..grid.band import Row, larger, new_values, signed, smaller
+from ..grid.grid import keys_of
+from ..spatial.bins import bin_range, bin_triangles, bins_between
+from ..spatial.fixed_point import FRACTION_BITS, Triangles, longest_side_first, to_voxels
+
+wp.set_module_options(OPTIONS | {"max_unroll": 8})
+
+
+_RowPair = wp.types.vector(16, wp.float32)
+
+
+@wp.struct
+class Prepared:
+    """What every leaf near a triangle needs, worked out once."""
+
+    start: wp.vec3i
+    middle: wp.vec3  # Of its bounds, from `start`.
+    half: wp.vec3
+    along: wp.vec3
+    normal: wp.vec3
+    base: float
+    apex: float
+    left: wp.vec3
+    right: wp.vec3
+
+
+@wp.struct
+class TriangleBins:
+    """Triangles, prepared and sorted into the bins at `cells`. Make one with `index_triangles`."""
+
+    prepared: wp.array[Prepared]
+    cells: wp.array[wp.vec3i]
+    keys: wp.array[wp.int64]
+    starts: wp.array[int]
+    members: wp.array[int]
+
+
+@wp.func
+def members_at(nearby: TriangleBins, cell: wp.vec3i, layers: int):
+    """Give the range of `members` in a number of `layers` of bins from `cell` up."""
+    start, stop = bins_between(nearby.keys, cell, layers)
+    if start == stop:
+        return 0, 0
+    _first, last = bin_range(nearby.starts, nearby.members, stop - 1)
+    return nearby.starts[start] + 0, last
+
+
+@wp.func
+def _frame(base: wp.vec3, apex: wp.vec3):
+    """Give orthonormal rows: along the base, toward the apex, and normal. Any will do for a degenerate triangle."""
+    length = wp.length(base)
+    along = wp.where(length > 0.0, base * (1.0 / length), wp.vec3(1.0, 0.0, 0.0))
+    up = apex - along * wp.dot(apex, along)
+    if wp.length_sq(up) < 1e-10 * (1.0 + length * length):
+        up = wp.where(wp.abs(along[0]) < 0.6, wp.vec3(1.0, 0.0, 0.0), wp.vec3(0.0, 1.0, 0.0))
+    normal = wp.cross(along, up)
+    normal *= 1.0 / wp.length(normal)
+    return wp.matrix_from_rows(along, wp.cross(normal, along), normal), length
+
+
+@wp.func
+def frame_of(triangle: Prepared):
+    return wp.matrix_from_rows(triangle.along, wp.cross(triangle.normal, triangle.along), triangle.normal)
+
+
+@wp.func
+def has_area(triangle: Prepared):
+    """Tell whether a triangle's normal means anything."""
+    return triangle.left[1] * triangle.left[2] > 1e-4
+
+
+@wp.func
+def _side(run: float, rise: float):
+    """Give the direction and length of a side from the base up to the apex."""
+    length = wp.sqrt(run * run + rise * rise)
+    return wp.where(length > 1e-6, wp.vec3(run / length, rise / length, length), wp.vec3(0.0, 1.0, 0.0))
+
+
+@wp.func
+def squared_distance(x: float, y: float, height: float, base: float, apex: float, left: wp.vec3, right: wp.vec3):
+    is_left, is_below = x < apex, y < 0.0
+    run = wp.where(is_left, x, base - x)
+    cosine = wp.where(is_below, 1.0, wp.where(is_left, left[0], right[0]))
+    sine = wp.where(is_below, 0.0, wp.where(is_left, left[1], right[1]))
+    length = wp.where(is_below, base, wp.where(is_left, left[2], right[2]))
+    along = run * cosine + y * sine
+    across = larger(y * cosine - run * sine, larger(-y, 0.0))
+    beyond = along - smaller(larger(along, 0.0), length)
+    return height * height + across * across + beyond * beyond
+
+
+@wp.kernel
+def _prepare_kernel(first: int, points: wp.array[wp.vec3i], faces: wp.array[wp.vec3i], prepared: wp.array[Prepared]):
+    item = first + wp.tid()
+    start, second, third = longest_side_first(points, faces, item)
+    end, apex = to_voxels(second - start), to_voxels(third - start)
+    triangle = Prepared()
+    triangle.start = start
+    frame, base = _frame(end, apex)
+    flat = frame * apex
+    triangle.along = frame[0]
+    triangle.normal = frame[2]
+    triangle.base = base
+    triangle.apex = flat[0]
+    triangle.left = _side(flat[0], larger(flat[1], 0.0))
+    triangle.right = _side(base - flat[0], larger(flat[1], 0.0))
+    low = to_voxels(wp.min(start, wp.min(second, third)) - start)
+    high = to_voxels(wp.max(start, wp.max(second, third)) - start)
+    triangle.middle = (low + high) * 0.5
+    triangle.half = (high - low) * 0.5
+    prepared[item] = triangle
+
+
+@wp.func
+def _within(middle: float, half: float, room: float, least: int, most: int):
+    """Give the first and last sample whose squared gap to a range is under `room`."""
+    reach = wp.where(room > 0.0, half + wp.sqrt(larger(room, 0.0)), -1.0)
+    return int(larger(wp.ceil(middle - reach), float(least))), int(smaller(wp.floor(middle + reach), float(most)))
+
+
+@wp.kernel
+def _measure_kernel(
+    first: int,
+    span: int,
+    nearby: TriangleBins,
+    cells: wp.array[wp.vec3i],
+    masks: wp.array2d[wp.uint64],
+    width: float,
+    pairs: wp.array2d[_RowPair],
+    values: wp.array2d[Row],
+):
+    leaf, x_start, x_stop = owned_slabs(first + wp.tid(), span)
+    for row in range(x_start * 8, x_stop * 8):
+        values[leaf, row] = Row(width * width)
+    start, stop = members_at(nearby, cells[leaf], 1)
+    origin = cells[leaf] * (8 << FRACTION_BITS)
+    half = wp.vec3(0.5 * float(x_stop - x_start - 1), 3.5, 3.5)
+    centre = half + wp.vec3(float(x_start), 0.0, 0.0)
+
+    member = int(start)
+    while member < stop:
+        triangle = nearby.prepared[unsigned(nearby.members[unsigned(member)])]
+        member += 1
+        corner = to_voxels(origin - triangle.start)
+        middle = triangle.middle - corner
+        gaps = wp.abs(middle - centre) - half - triangle.half
+        gap_x, gap_y, gap_z = larger(gaps[0], 0.0), larger(gaps[1], 0.0), larger(gaps[2], 0.0)
+        room = width * width - gap_z * gap_z
+        x_first, x_last = _within(middle[0], triangle.half[0], room - gap_y * gap_y, x_start, x_stop - 1)
+        y_first, y_last = _within(middle[1], triangle.half[1], room - gap_x * gap_x, 0, 7)
+        frame = frame_of(triangle)
+        base, apex = triangle.base + 0.0, triangle.apex + 0.0
+        left, right = wp.vec3(triangle.left), wp.vec3(triangle.right)
+        x, y, at = int(x_first), y_first & 6, frame * corner
+        while x <= x_last and y_first <= y_last:  # One loop over both, since each loop's end is a surprise.
+            best = pairs[leaf, (x * 4 + (y >> 1)) & 31]
+            for lane in range(16):
+                dy, dz = float(y) + float(lane >> 3), float(lane & 7)
+                u = at[0] + frame[0, 2] * dz + frame[0, 0] * float(x) + frame[0, 1] * dy
+                v = at[1] + frame[1, 2] * dz + frame[1, 0] * float(x) + frame[1, 1] * dy
+                height = at[2] + frame[2, 2] * dz + frame[2, 0] * float(x) + frame[2, 1] * dy
+                best[lane] = smaller(squared_distance(u, v, height, base, apex, left, right), best[lane])
+            pairs[leaf, (x * 4 + (y >> 1)) & 31] = best
+            x += int(y + 2 > y_last)
+            y = wp.where(y + 2 > y_last, y_first & 6, y + 2)
+
+    for row in range(x_start * 8, x_stop * 8):
+        distances = values[leaf, row]
+        for z in range(8):
+            distances[z] = wp.where(distances[z] < width * width, wp.sqrt(distances[z]), width)
+        values[leaf, row] = signed(distances, masks[leaf, row >> 3], row & 7)
+
+
+def index_triangles(triangles: Triangles, margin: float, zoom: int = 1) -> TriangleBins:
+    """Prepare triangles, and bin them as `bin_triangles` does."""
+    nearby, bins = TriangleBins(), bin_triangles(triangles, margin, zoom)
+    nearby.cells, nearby.keys, nearby.starts, nearby.members = (
+        bins.cells,
+        keys_of(bins.cells),
+        bins.starts,
+        bins.members,
+    )
+    nearby.prepared = empty(len(triangles.faces), Prepared, triangles.faces.device)
+    launch(_prepare_kernel, len(triangles.faces), triangles.points, triangles.faces, nearby.prepared, cost=30)
+    return nearby
+
+
+def measure(nearby: TriangleBins, cells: wp.array, masks: wp.array, width: float) -> wp.array:
+    """Give distances up to `width` for the leaves at `cells`, negative where `masks` is set.
+
+    The triangles must be indexed with a margin of `width`.
+    """
+    values = new_values(len(cells), width, cells.device)
+    launch_slabs(
+        _measure_kernel,
+        len(cells),
+        nearby,
+        cells,
+        masks,
+        width,
+        reinterpreted(values, _RowPair),
+        values,
+        cost=500 + 100 * len(nearby.members) / max(len(cells), 1),
+    )
+    return values

@@ -1,0 +1,1 @@
+"""Kernels that change or measure a narrow band or its isosurface."""

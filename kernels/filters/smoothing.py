@@ -1,0 +1,96 @@
+"""One pass of a smoothing filter over a band.
+
+Samples beyond the band never change. Stored and missing ones then behave alike, so that the result does
+not depend on where the leaves happen to lie.
+"""
+
+import warp as wp
+
+from ..core.launch import OPTIONS, launch
+from ..grid.band import Row, larger, smaller
+from ..grid.grid import Grid
+from ..grid.stencil import FIRST, LANES, WINDOW, X, Y, Z, fill_window, store_slab
+
+wp.set_module_options(OPTIONS)
+
+CURVATURE, GAUSSIAN, MEDIAN = 0, 1, 2
+_Held = wp.types.vector(15, wp.float32)
+
+
+@wp.func(inline=True)
+def _flow(lanes: wp.array[float], w: wp.array[float], step: float):
+    """Follow the Laplacian along the surface, which is twice the mean curvature times the gradient's length."""
+    for lane in range(LANES):
+        i = FIRST + lane
+        x, y, z = w[i + X] - w[i - X], w[i + Y] - w[i - Y], w[i + Z] - w[i - Z]
+        xx, yy, zz = (
+            w[i + X] + w[i - X] - 2.0 * w[i],
+            w[i + Y] + w[i - Y] - 2.0 * w[i],
+            w[i + Z] + w[i - Z] - 2.0 * w[i],
+        )
+        xy = (w[i + X + Y] + w[i - X - Y]) - (w[i + X - Y] + w[i - X + Y])
+        xz = (w[i + X + Z] + w[i - X - Z]) - (w[i + X - Z] + w[i - X + Z])
+        yz = (w[i + Y + Z] + w[i - Y - Z]) - (w[i + Y - Z] + w[i - Y + Z])
+        bend = xx * (y * y + z * z) + yy * (x * x + z * z) + zz * (x * x + y * y)
+        bend -= 0.5 * (xy * x * y + xz * x * z + yz * y * z)
+        lanes[lane] = w[i] + step * bend / (x * x + y * y + z * z + 1e-3)
+
+
+@wp.func
+def _around(place: int):
+    return (FIRST + (place // 9 - 1) * X + ((place // 3) % 3 - 1) * Y + (place % 3 - 1) * Z) & 511
+
+
+@wp.func(inline=True)
+def _gaussian(lanes: wp.array[float], w: wp.array[float]):
+    for place in range(27):
+        weight = float(1 << (((place // 9) & 1) + (((place // 3) % 3) & 1) + ((place % 3) & 1))) / 64.0
+        for lane in range(LANES):
+            lanes[lane] = lanes[lane] + weight * w[_around(place) + lane]
+
+
+@wp.func(inline=True)
+def _median(w: wp.array[float], lane: int):
+    """Neither the least nor the greatest of 15 values is the median of 27, so drop both and take in another."""
+    held = _Held()
+    for place in range(15):
+        held[place] = w[_around(place) + lane]
+    for last in range(14, 1, -1):
+        for i in range(1, wp.static(last + 1)):
+            least = smaller(held[0], held[i])
+            held[i] = larger(held[0], held[i])
+            held[0] = least
+        for i in range(1, wp.static(last)):
+            greatest = larger(held[i], held[last])
+            held[i] = smaller(held[i], held[last])
+            held[last] = greatest
+        if wp.static(last > 2):
+            held[0] = w[_around(29 - last) + lane]
+    return held[1]
+
+
+@wp.kernel
+def _smooth_kernel(
+    first: int, grid: Grid, kind: int, step: float, width: float, values: wp.array2d[Row], smoothed: wp.array2d[Row]
+):
+    slab = first + wp.tid()
+    window = wp.zeros(WINDOW, dtype=float)
+    lanes = wp.zeros(LANES, dtype=float)
+    fill_window(window, grid, values, slab >> 3, slab & 7, False)
+    if kind == CURVATURE:
+        _flow(lanes, window, step)
+    elif kind == GAUSSIAN:
+        _gaussian(lanes, window)
+    else:
+        for lane in range(LANES):
+            lanes[lane] = _median(window, lane)
+    for lane in range(LANES):
+        lanes[lane] = wp.where(wp.abs(window[FIRST + lane]) < width, lanes[lane], window[FIRST + lane])
+    store_slab(lanes, width, slab >> 3, slab & 7, smoothed)
+
+
+def smooth_once(grid: Grid, kind: int, step: float, width: float, values: wp.array, smoothed: wp.array) -> None:
+    """Filter `values` into `smoothed`. `step` is the time, in square voxels, that curvature acts for."""
+    launch(
+        _smooth_kernel, grid.count * 8, grid, kind, step, width, values, smoothed, cost=600 if kind == MEDIAN else 200
+    )

@@ -1,0 +1,1 @@
+"""The sparse grid of leaves, and what it carries: signs, crossings and narrow bands."""

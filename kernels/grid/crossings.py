@@ -1,0 +1,192 @@
+"""A surface as signs plus one crossing on each lattice edge whose ends differ in sign.
+
+That is all that meshing needs, at a fraction of the cost of a distance band. An edge belongs to the leaf
+of its lower end, and its crossing is the share of the way from its inside end to its outside end.
+"""
+
+import warp as wp
+
+from ..core.arrays import empty, full, scan
+from ..core.bits import NONE, ONE, bit_of, count_below, count_bits, lowest_bit, next_y, next_z, unsigned
+from ..core.launch import OPTIONS, launch
+from .grid import DIFFERENCE, INTERSECTION, UNION, Grid, find, slab_near
+
+wp.set_module_options(OPTIONS)
+
+RESTORE = -1
+
+
+@wp.struct
+class Crossings:
+    """The edges of a `Grid` that change sign. Entry `leaf * 24 + x * 3 + axis` describes one slab's."""
+
+    grid: Grid
+    edges: wp.array[wp.uint64]
+    starts: wp.array[int]
+    fractions: wp.array[float]
+
+
+@wp.func
+def edge_slot(leaf: int, x: int, axis: int):
+    return unsigned(leaf * 24 + x * 3 + axis)
+
+
+@wp.func
+def crossing_index(crossings: Crossings, slot: int, sample: int):
+    return unsigned(crossings.starts[slot] + count_below(crossings.edges[slot], sample))
+
+
+@wp.func
+def starts_inside_at(grid: Grid, leaf: int, x: int, place: int):
+    return bit_of(grid.masks[leaf, x], place) != 0
+
+
+@wp.kernel
+def _find_edges_kernel(first: int, grid: Grid, edges: wp.array[wp.uint64], counts: wp.array[int]):
+    slab = first + wp.tid()
+    leaf, x = slab >> 3, slab & 7
+    own = grid.masks[leaf, x]
+    along_x = own ^ slab_near(grid, leaf, x + 1, 0, 0)
+    along_y = own ^ next_y(own, slab_near(grid, leaf, x, 8, 0))
+    along_z = own ^ next_z(own, slab_near(grid, leaf, x, 0, 8))
+    edges[slab * 3] = along_x
+    edges[slab * 3 + 1] = along_y
+    edges[slab * 3 + 2] = along_z
+    counts[slab * 3] = count_bits(along_x)
+    counts[slab * 3 + 1] = count_bits(along_y)
+    counts[slab * 3 + 2] = count_bits(along_z)
+
+
+@wp.kernel
+def _place_crossings_kernel(
+    first: int, grid: Grid, crossings: Crossings, points: wp.array[wp.vec3], directions: wp.array[wp.vec3]
+):
+    slab = first + wp.tid()
+    leaf, x = slab >> 3, slab & 7
+    for axis in range(3):
+        edges = crossings.edges[edge_slot(leaf, x, axis)]
+        index = crossings.starts[edge_slot(leaf, x, axis)]
+        while edges != NONE:
+            place = lowest_bit(edges)
+            edges = edges & (edges - ONE)
+            p, direction = wp.vec3(grid.cells[leaf] * 8 + wp.vec3i(x, place >> 3, place & 7)), wp.vec3()
+            starts_inside = starts_inside_at(grid, leaf, x, place)
+            p[axis] += wp.where(starts_inside, crossings.fractions[index], 1.0 - crossings.fractions[index])
+            direction[axis] = wp.where(starts_inside, 1.0, -1.0)
+            points[index] = p
+            directions[index] = direction
+            index += 1
+
+
+@wp.func
+def _merged(operation: int, own: float, other: float):
+    if operation == RESTORE:
+        return wp.where(other < 0.0, own, other)
+    share = wp.where(operation == DIFFERENCE, 1.0 - other, other)
+    return wp.where((share > own) == (operation == UNION), share, own)
+
+
+@wp.kernel
+def _carry_fractions_kernel(
+    first: int, old_grid: Grid, old: Crossings, grid: Grid, kept: Crossings, operation: int, fractions: wp.array[float]
+):
+    leaf = first + wp.tid()
+    old_leaf = find(old_grid, grid.cells[leaf])
+    if old_leaf >= old_grid.count:
+        return
+    changes = wp.uint64(NONE)
+    for slot in range(24):
+        changes = changes | (kept.edges[leaf * 24 + slot] ^ old.edges[old_leaf * 24 + slot])
+    if changes == NONE:
+        moved = old.starts[old_leaf * 24] - kept.starts[leaf * 24]
+        for index in range(kept.starts[leaf * 24], kept.starts[leaf * 24 + 24]):
+            fractions[index] = _merged(operation, fractions[index], old.fractions[index + moved])
+        return
+    for slot in range(leaf * 24, leaf * 24 + 24):
+        old_slot = slot + (old_leaf - leaf) * 24
+        both = kept.edges[slot] & old.edges[old_slot]
+        while both != NONE:
+            sample = lowest_bit(both)
+            both = both & (both - ONE)
+            index = crossing_index(kept, slot, sample)
+            fractions[index] = _merged(
+                operation, fractions[index], old.fractions[crossing_index(old, old_slot, sample)]
+            )
+
+
+@wp.kernel
+def _pick_leaves_kernel(
+    first: int, grid: Grid, crossings: Crossings, leaves: wp.array[int], part: Grid, own: Crossings
+):
+    leaf = first + wp.tid()
+    for x in range(8):
+        part.masks[leaf, x] = grid.masks[leaves[leaf], x]
+    for slot in range(24):
+        own.edges[leaf * 24 + slot] = crossings.edges[leaves[leaf] * 24 + slot]
+        own.starts[leaf * 24 + slot] = count_bits(own.edges[leaf * 24 + slot])
+
+
+def _new_crossings(grid: Grid) -> Crossings:
+    crossings = Crossings()
+    crossings.grid = grid
+    crossings.edges = empty(grid.count * 24, wp.uint64, grid.masks.device)
+    crossings.starts = empty(grid.count * 24 + 1, wp.int32, grid.masks.device)
+    return crossings
+
+
+def part_of(crossings: Crossings, leaves: wp.array, cells: wp.array) -> Crossings:
+    """Give the crossings in some `leaves`, which lie at `cells`. The part is open, and knows no leaf's neighbours."""
+    part = Grid()
+    part.count, part.cells, part.masks = len(cells), cells, empty((len(cells), 8), wp.uint64, cells.device)
+    own = _new_crossings(part)
+    launch(_pick_leaves_kernel, part.count, crossings.grid, crossings, leaves, part, own, cost=100)
+    own.fractions = full(scan(own.starts), 0, wp.float32, cells.device)
+    launch(_carry_fractions_kernel, part.count, crossings.grid, crossings, part, own, UNION, own.fractions, cost=200)
+    return own
+
+
+def find_crossings(grid: Grid) -> Crossings:
+    """Number the edges that change sign, each with its crossing at its inside end."""
+    device, crossings = grid.masks.device, _new_crossings(grid)
+    launch(_find_edges_kernel, grid.count * 8, grid, crossings.edges, crossings.starts, cost=5)
+    crossings.fractions = full(scan(crossings.starts), 0, wp.float32, device)
+    return crossings
+
+
+def place_crossings(crossings: Crossings) -> tuple[wp.array, wp.array]:
+    """Give the position of each crossing, and the direction in which its edge leaves the solid."""
+    points, directions = (empty(len(crossings.fractions), wp.vec3, crossings.grid.masks.device) for _ in range(2))
+    launch(_place_crossings_kernel, crossings.grid.count * 8, crossings.grid, crossings, points, directions, cost=60)
+    return points, directions
+
+
+def carry_over(grid: Grid, *parents: Crossings, operation: int = UNION) -> Crossings:
+    """Give the surface of `grid`, whose signs come from combining `parents`, with their crossings."""
+    if len(parents) == 1 and grid is parents[0].grid:
+        return parents[0]
+    crossings = find_crossings(grid)
+    if operation != UNION:
+        crossings.fractions.fill_(1)
+    for place, old in enumerate(parents):
+        merge = INTERSECTION if operation == DIFFERENCE and place == 0 else operation
+        launch(
+            _carry_fractions_kernel, grid.count, old.grid, old, grid, crossings, merge, crossings.fractions, cost=200
+        )
+    return crossings
+
+
+def restore(crossings: Crossings, earlier: Crossings, fractions: wp.array) -> None:
+    """Put back, in place, the crossings of an `earlier` surface at `fractions`, except where those are negative."""
+    old = Crossings()
+    old.edges, old.starts, old.fractions = earlier.edges, earlier.starts, fractions
+    launch(
+        _carry_fractions_kernel,
+        crossings.grid.count,
+        earlier.grid,
+        old,
+        crossings.grid,
+        crossings,
+        RESTORE,
+        crossings.fractions,
+        cost=200,
+    )

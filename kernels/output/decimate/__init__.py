@@ -1,0 +1,1 @@
+"""Decimation by half-edge collapse, in blocks of space that threads own."""

@@ -1,0 +1,227 @@
+"""Sort triangles into the leaves that they touch or come near."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+import warp as wp
+
+from ..core.arrays import collect, empty
+from ..core.bits import unsigned
+from ..core.launch import OPTIONS, launch
+from ..grid.grid import key_of, run_starts_kernel
+from .fixed_point import (
+    FRACTION_BITS,
+    LEAF_BITS,
+    UNIT,
+    Triangles,
+    face_points,
+    turn,
+)
+
+wp.set_module_options(OPTIONS)
+
+
+@dataclass(frozen=True)
+class Bins:
+    """Bin `i` lies at `cells[i]`, in sorted order; `bin_range` gives its entries in `members`."""
+
+    cells: wp.array
+    starts: wp.array
+    members: wp.array
+
+
+@wp.func
+def bin_range(starts: wp.array[int], members: wp.array[int], leaf: int):
+    if leaf + 1 == starts.shape[0]:
+        return starts[leaf], members.shape[0]
+    return starts[leaf], starts[leaf + 1]
+
+
+@wp.func
+def bins_between(keys: wp.array[wp.int64], cell: wp.vec3i, layers: int):
+    """Give the range of the bins in a number of `layers` from `cell` up. `keys` are those of the bins' cells."""
+    if keys.shape[0] == 0:
+        return 0, 0
+    start = int(wp.lower_bound(keys, key_of(cell)))
+    start += int(keys[start] < key_of(cell))
+    stop = int(start)
+    while stop < keys.shape[0] and keys[stop] < key_of(cell) + wp.int64(layers):
+        stop += 1
+    return start, stop
+
+
+@wp.func
+def _leaves(p: wp.vec3i):
+    return wp.vec3i(p[0] >> LEAF_BITS, p[1] >> LEAF_BITS, p[2] >> LEAF_BITS)
+
+
+@wp.func
+def _leaf_below(coordinate: wp.float64):
+    return int(wp.floor(coordinate * wp.float64(1.0 / float(8 * UNIT))))
+
+
+@wp.func
+def _crosses_no_line(low: wp.vec3i, high: wp.vec3i):
+    gaps = int(0)
+    for axis in range(3):
+        gaps += int(((low[axis] - 1) >> FRACTION_BITS) == (high[axis] >> FRACTION_BITS))
+    return gaps >= 2
+
+
+@wp.func
+def _clip_edge(a: wp.vec3d, b: wp.vec3d, left: wp.float64, right: wp.float64, span: wp.vec2d):
+    """Widen `span` to the second coordinates of the part of an edge whose first is in left..right."""
+    if wp.max(a[0], b[0]) < left or wp.min(a[0], b[0]) > right:
+        return span
+    start, stop = a[1], b[1]
+    if a[0] != b[0]:
+        slope = (b[1] - a[1]) / (b[0] - a[0])
+        start = a[1] + slope * (wp.clamp(a[0], left, right) - a[0])
+        stop = a[1] + slope * (wp.clamp(b[0], left, right) - a[0])
+    return wp.vec2d(wp.min(span[0], wp.min(start, stop)), wp.max(span[1], wp.max(start, stop)))
+
+
+@wp.func
+def frame_key(cell: wp.vec3i, corner: wp.vec3i, size: wp.vec3l):
+    """Number a cell within a box. Such keys are short, and sort faster than those of a grid."""
+    p = wp.vec3l(cell - corner)
+    return (p[0] * size[1] + p[1]) * size[2] + p[2]
+
+
+@wp.kernel
+def _pair_leaves_kernel(
+    first: int,
+    points: wp.array[wp.vec3i],
+    faces: wp.array[wp.vec3i],
+    zoom: int,
+    margin: int,
+    lines_only: bool,
+    corner: wp.vec3i,
+    size: wp.vec3l,
+    starts: wp.array[int],
+    keys: wp.array[wp.int64],
+    members: wp.array[int],
+):
+    face = first + wp.tid()
+    filling = keys.shape[0] > 0
+    slot = starts[face]
+    if filling and slot == starts[face + 1]:
+        return
+    a, b, c = face_points(points, faces, face)
+    a, b, c = a * zoom, b * zoom, c * zoom
+    low, high = wp.min(a, wp.min(b, c)), wp.max(a, wp.max(b, c))
+    if lines_only and _crosses_no_line(low, high):
+        return
+    # A leaf reaches to the first sample of the next; with a margin of a voxel or more, that is covered.
+    overhang = wp.max(margin - UNIT, 1)
+    low, high = _leaves(low - wp.vec3i(overhang)), _leaves(high + wp.vec3i(margin))
+    extent = high - low + wp.vec3i(1)
+    if wp.max(extent) <= 2:
+        if not filling:
+            starts[face] = extent[0] * extent[1] * extent[2]
+            return
+        key, spans, step = frame_key(low, corner, size), (extent[0] * 2 + extent[1]) * 2 + extent[2] - 7, int(0)
+        while True:  # Through the subsets of the bits in `spans`.
+            keys[unsigned(slot)] = key + frame_key(wp.vec3i(step >> 2, (step >> 1) & 1, step & 1), wp.vec3i(), size)
+            members[unsigned(slot)] = face
+            slot += 1
+            step = (step - spans) & spans
+            if step == 0:
+                break
+        return
+
+    # Walk the triangle's shadow along its steepest axis, so that cost follows area and not bounds.
+    normal = wp.abs(wp.cross(wp.vec3d(b) - wp.vec3d(a), wp.vec3d(c) - wp.vec3d(a)))
+    axis = wp.where(normal[2] >= wp.max(normal[0], normal[1]), 2, int(normal[1] > normal[0]))
+    p, q, r = wp.vec3d(turn(a, axis)), wp.vec3d(turn(b, axis)), wp.vec3d(turn(c, axis))
+    low, high = turn(low, axis), turn(high, axis)
+    normal = wp.cross(q - p, r - p)
+    side, before, after = wp.float64(8 * UNIT), wp.float64(overhang), wp.float64(margin)
+    has_plane = normal[2] != wp.float64(0.0)
+    slope = wp.vec2d(-normal[0], -normal[1]) / wp.where(has_plane, normal[2], wp.float64(1.0))
+    half = wp.float64(4 * UNIT)
+    reach = half * (wp.abs(slope[0]) + wp.abs(slope[1]) + wp.float64(1.0))
+    reach += after * wp.sqrt(wp.length_sq(slope) + wp.float64(1.0))
+    swap = wp.mat33d(wp.float64(0.0))
+    swap[0, 0] = wp.float64(1.0)
+    swap[1, 2] = wp.float64(1.0)
+    for u in range(low[0], high[0] + 1):
+        left, right = wp.float64(u) * side - after, wp.float64(u + 1) * side + before
+        nothing = wp.vec2d(wp.float64(2.0e9), wp.float64(-2.0e9))
+        span = _clip_edge(p, q, left, right, _clip_edge(q, r, left, right, _clip_edge(r, p, left, right, nothing)))
+        depths = _clip_edge(swap * p, swap * q, left, right, nothing)
+        depths = _clip_edge(swap * q, swap * r, left, right, _clip_edge(swap * r, swap * p, left, right, depths))
+        for v in range(
+            wp.max(_leaf_below(span[0] - before), low[1]), wp.min(_leaf_below(span[1] + after), high[1]) + 1
+        ):
+            start = wp.max(_leaf_below(depths[0] - before), low[2])
+            stop = wp.min(_leaf_below(depths[1] + after), high[2])
+            if has_plane:
+                centre = wp.vec2d(wp.float64(u) * side + half - p[0], wp.float64(v) * side + half - p[1])
+                depth = p[2] + wp.dot(slope, centre) - half
+                start = wp.max(start, _leaf_below(depth - reach) + 1)
+                stop = wp.min(stop, _leaf_below(depth + reach))
+            for w in range(start, stop + 1):
+                if filling:
+                    keys[slot] = frame_key(turn(wp.vec3i(u, v, w), (4 - axis) % 3), corner, size)
+                    members[slot] = face
+                slot += 1
+    if not filling:
+        starts[face] = slot
+
+
+@wp.kernel
+def _decode_cells_kernel(
+    first: int,
+    keys: wp.array[wp.int64],
+    starts: wp.array[int],
+    corner: wp.vec3i,
+    size: wp.vec3l,
+    cells: wp.array[wp.vec3i],
+):
+    leaf = first + wp.tid()
+    key, rows, layers = keys[starts[leaf]], size[1], size[2]
+    cells[leaf] = corner + wp.vec3i(int(key // (rows * layers)), int((key // layers) % rows), int(key % layers))
+
+
+def frame_around(triangles: Triangles, margin: float, zoom: int = 1) -> tuple[wp.vec3i, wp.vec3l]:
+    """Give the lowest leaf and the size of a box for `frame_key`."""
+    corner = np.floor((triangles.low * zoom - margin) / 8).astype(int) - 1
+    return wp.vec3i(*corner), wp.vec3l(*np.floor((triangles.high * zoom + margin) / 8).astype(int) + 2 - corner)
+
+
+def bin_triangles(triangles: Triangles, margin: float = 0, zoom: int = 1) -> Bins:
+    """List for each leaf the triangles that may lie within `margin` voxels of its samples.
+
+    With no margin, list those that may cross a lattice line inside the leaf's closed box. `zoom` first magnifies
+    the triangles, which makes the bins finer.
+    """
+    device, frame = triangles.faces.device, frame_around(triangles, margin, zoom)
+    keys, members = collect(
+        _pair_leaves_kernel,
+        len(triangles.faces),
+        triangles.points,
+        triangles.faces,
+        zoom,
+        int(margin * UNIT) + 1,
+        margin == 0,
+        *frame,
+        dtypes=(wp.int64, wp.int32),
+        device=device,
+        cost=15 + 0.3 * float(max(frame[1])) ** 2 * 100 / max(len(triangles.faces), 1),
+        room=2,
+    )
+    return sort_into_bins(keys, members, *frame)
+
+
+def sort_into_bins(keys: wp.array, members: wp.array, corner: wp.vec3i, size: wp.vec3l) -> Bins:
+    """Group `members` by their `frame_key`, and keep their order. The second half of both arrays is spare."""
+    pairs = len(keys) // 2
+    if pairs:
+        wp.utils.radix_sort_pairs(keys, members, pairs, end_bit=math.prod(map(int, size)).bit_length())
+        members = members[:pairs]
+    (starts,) = collect(run_starts_kernel, pairs, keys, dtypes=(wp.int32,), device=keys.device, cost=1)
+    cells = empty(len(starts), wp.vec3i, keys.device)
+    launch(_decode_cells_kernel, len(cells), keys, starts, corner, size, cells)
+    return Bins(cells, starts, members)

@@ -1,0 +1,1 @@
+"""From triangles to signs and crossings, thin parts and gaps included."""

@@ -1,0 +1,111 @@
+"""Find the triangles that the links of a dense lattice meet."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+import warp as wp
+
+from ...core.arrays import collect, read_back, upload
+from ...core.bits import NONE, ONE, lowest_bit
+from ...core.launch import EXACT_OPTIONS
+from ...spatial.bins import bin_range, bin_triangles
+from ...spatial.fixed_point import Triangles, face_points, turn
+from ..scan_convert import scan_cost
+from ..scanlines import depth_at, lines_hit, sample_on, shadow_of, weights_at
+
+wp.set_module_options(EXACT_OPTIONS | {"max_unroll": 2})
+
+_FRONT_LEAD = 0.01  # In cells. Of two faces that lie back to back, each side then sees a front.
+
+
+@dataclass(frozen=True)
+class Hits:
+    """Where `links` meet `faces`: whether from behind, and how near, as 2 less the distance in cells."""
+
+    links: np.ndarray
+    faces: np.ndarray
+    is_back: np.ndarray
+    nearness: np.ndarray
+    nearest: np.ndarray  # For every link of the lattice, the nearness of its first hit, or 0 without one.
+
+    def first_ones(self) -> "Hits":
+        """Keep one hit for each link that has any."""
+        owners = np.empty(len(self.nearest), np.int32)
+        tied = np.flatnonzero(self.nearness == self.nearest[self.links])
+        owners[self.links[tied]] = tied
+        kept = tied[owners[self.links[tied]] == tied]
+        return Hits(self.links[kept], self.faces[kept], self.is_back[kept], self.nearness[kept], self.nearest)
+
+
+@wp.func
+def strides_of(shape: wp.vec3i):
+    return wp.vec3i(shape[1] * shape[2], shape[2], 1)
+
+
+@wp.kernel
+def _hit_links_kernel(
+    first: int,
+    points: wp.array[wp.vec3i],
+    faces: wp.array[wp.vec3i],
+    cells: wp.array[wp.vec3i],
+    starts: wp.array[int],
+    members: wp.array[int],
+    shape: wp.vec3i,
+    nearest: wp.array[float],
+    slots: wp.array[int],
+    links: wp.array[wp.vec2i],
+    sides: wp.array[wp.vec2i],
+    nearness: wp.array[wp.vec2],
+):
+    """A thread owns a leaf: both links of each edge that starts in it."""
+    leaf = first + wp.tid()
+    origin, strides = cells[leaf] * 8, strides_of(shape)
+    slot = int(slots[leaf])
+    start, stop = bin_range(starts, members, leaf)
+    for member in range(start, stop):
+        face = members[member]
+        a, b, c = face_points(points, faces, face)
+        for axis in range(3):
+            base = turn(origin, axis)
+            shadow = shadow_of(turn(a, axis), turn(b, axis), turn(c, axis), base, wp.vec3i(0), wp.vec3i(7))
+            if shadow.facing == 0:
+                continue
+            hit = lines_hit(shadow)
+            while hit != NONE:
+                line = lowest_bit(hit) & 63
+                hit = hit & (hit - ONE)
+                step, along = depth_at(shadow, weights_at(shadow, line), base[2])
+                if step < 0 or step > 7:
+                    continue
+                if links.shape[0] > 0:
+                    node, rises = wp.dot(origin + sample_on(line, step, axis), strides), int(shadow.facing > 0)
+                    ends = wp.vec2i(node * 6 + axis * 2, (node + strides[axis]) * 6 + axis * 2 + 1)
+                    near = wp.vec2(
+                        2.0 - along - _FRONT_LEAD * float(rises), 1.0 + along - _FRONT_LEAD * float(1 - rises)
+                    )
+                    links[slot] = ends
+                    sides[slot] = wp.vec2i(face * 2 + rises, face * 2 + 1 - rises)
+                    nearness[slot] = near
+                    for end in range(2):
+                        nearest[ends[end]] = wp.max(nearest[ends[end]], near[end])
+                slot += 1
+    if links.shape[0] == 0:
+        slots[leaf] = slot
+
+
+def hit_links(triangles: Triangles, shape: tuple[int, ...]) -> Hits:
+    """Intersect triangles on the host with a lattice whose outermost nodes they stay clear of."""
+    bins, nearest = bin_triangles(triangles), np.zeros(6 * math.prod(shape), np.float32)
+    given = triangles.points, triangles.faces, bins.cells, bins.starts, bins.members, wp.vec3i(*shape)
+    found = collect(
+        _hit_links_kernel,
+        len(bins.cells),
+        *given,
+        upload(nearest, wp.float32),
+        dtypes=(wp.vec2i, wp.vec2i, wp.vec2),
+        device=bins.cells.device,
+        cost=3 * scan_cost(bins),
+    )
+    links, sides, nearness = (read_back(each).ravel() for each in found)
+    return Hits(links.astype(np.intp), sides >> 1, (sides & 1).astype(bool), nearness, nearest)

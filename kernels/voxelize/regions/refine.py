@@ -1,0 +1,306 @@
+"""Carry a coarse choice of solid and air down to the voxels, halving the spacing each time.
+
+A *lean* is negative toward solid, positive toward air, and zero where nothing is known yet. Leans spread only along
+edges that no triangle crosses. So the sign changes exactly at the faces, and smoothly across the gaps between them.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+import warp as wp
+
+from ...core.arrays import collect, empty, upload
+from ...core.bits import ALL, FIRST_Z, NONE, ONE, bit_of, lowest_bit, next_y, next_z, previous_y, previous_z
+from ...core.launch import OPTIONS, launch
+from ...grid.band import Row, new_values, shift_values, value_near
+from ...grid.cell_masks import slab_corners
+from ...grid.crossings import Crossings, edge_slot, find_crossings, starts_inside_at
+from ...grid.grid import Grid, cell_of, find, make_grid, neighbour, new_masks, sample_below, sort_cells, with_masks
+from ...spatial.bins import Bins, bin_triangles
+from ...spatial.fixed_point import Triangles, make_triangles
+from ..scan_convert import place_on_triangles
+from .barriers import ON_TRIANGLE, Barriers, mark_barriers, spread_over
+from .links import strides_of
+
+wp.set_module_options(OPTIONS | {"max_unroll": 8})
+
+_Ways = wp.types.vector(6, wp.uint64)  # A mask for each of a sample's links: up and down each axis.
+_HINT = 1e-6  # The lean beside a face, which counts only where nothing else reaches.
+_MISSING = 1e-3  # That of a missing leaf: enough to overrule a hint, and too little to bend the surface.
+_CLEARANCE = 0.03  # In cells of the choice, and more than its distances to faces may be off.
+_FIRST_SWEEPS = 6  # These also round off the steps of the coarse lattice.
+_SWEEPS = 4  # Three interpolate, and the rest reach into corners.
+
+
+@dataclass(frozen=True)
+class Filling:
+    """Solid that lies between open `faces`, as chosen on a dense lattice. Lengths are in voxels."""
+
+    faces: np.ndarray
+    origin: np.ndarray
+    spacing: float
+    is_solid: np.ndarray  # [x, y, z]
+    nearest: np.ndarray  # As in `Hits`.
+
+
+@wp.struct
+class _Choice:
+    shape: wp.vec3i
+    scale: float  # With `shift`, from a level's samples to the choice's.
+    shift: wp.vec3
+    is_solid: wp.array[bool]
+    nearest: wp.array[float]
+    plain: wp.array[wp.int8]  # For each cell whose corners agree and see no face, their lean. Else zero.
+
+
+@wp.func
+def _chosen_lean(choice: _Choice, p: wp.vec3):
+    """Interpolate among the corners of a point's cell, less those that a face may hide from it."""
+    cell, strides = sample_below(p), strides_of(choice.shape)
+    if wp.min(cell) < 0 or wp.max(cell + wp.vec3i(1) - choice.shape) >= 0:
+        return 1.0
+    if choice.plain[wp.dot(cell, strides)] != wp.int8(0):
+        return float(choice.plain[wp.dot(cell, strides)])
+    guarded, smooth, total, is_clear, corner = float(0.0), float(0.0), float(0.0), bool(True), int(0)
+    while corner < 8:
+        ends = wp.vec3i(corner >> 2, (corner >> 1) & 1, corner & 1)
+        corner += 1
+        node, gaps = wp.dot(cell + ends, strides), wp.abs(p - wp.vec3(cell + ends))
+        reach = float(0.0)  # Under 1 within the tetrahedron that the corner's three links span.
+        for axis in range(3):
+            nearness = choice.nearest[node * 6 + axis * 2 + ends[axis]]
+            reach += gaps[axis] / wp.clamp(2.0 - _CLEARANCE - nearness, 1e-3, 1.0)
+            is_clear = is_clear and nearness == 0.0
+        lean, weight = wp.where(choice.is_solid[node], -1.0, 1.0), wp.max(1.0 - reach, 0.0)
+        smooth += lean * (1.0 - gaps[0]) * (1.0 - gaps[1]) * (1.0 - gaps[2])
+        guarded += lean * weight
+        total += weight
+    return wp.where(is_clear, smooth, guarded / wp.max(total, 1e-9))
+
+
+@wp.kernel
+def _sample_choice_kernel(first: int, choice: _Choice, cells: wp.array[wp.vec3i], leans: wp.array2d[Row]):
+    """A thread owns a row."""
+    item = first + wp.tid()
+    start, z = cells[item >> 6] * 8 + wp.vec3i((item >> 3) & 7, item & 7, 0), int(0)
+    while z < 8:
+        p = wp.vec3(start - cells[0] * 8 + wp.vec3i(0, 0, z)) * choice.scale + choice.shift
+        leans[item >> 6, item & 63][z] = _chosen_lean(choice, p)
+        z += 1
+
+
+@wp.kernel
+def _list_children_kernel(first: int, grid: Grid, starts: wp.array[int], cells: wp.array[wp.vec3i]):
+    """A thread owns a leaf, and lists the eighths of it in which the sign changes."""
+    leaf = first + wp.tid()
+    slot, x, mixed = int(starts[leaf]), int(0), wp.uint64(NONE)
+    while x < 8:
+        _corners, in_slab = slab_corners(grid, leaf, x)
+        mixed = mixed | in_slab
+        if x & 3 == 3:
+            for quarter in range(4):
+                if mixed & (wp.uint64(0x0F0F0F0F) << wp.uint64((quarter >> 1) * 32 + (quarter & 1) * 4)) != NONE:
+                    if cells.shape[0] > 0:
+                        cells[slot] = grid.cells[leaf] * 2 + wp.vec3i(x >> 2, quarter >> 1, quarter & 1)
+                    slot += 1
+            mixed = NONE
+        x += 1
+    if cells.shape[0] == 0:
+        starts[leaf] = slot
+
+
+@wp.kernel
+def _inherit_kernel(
+    first: int,
+    parent: Grid,
+    old: wp.array2d[Row],
+    cells: wp.array[wp.vec3i],
+    masks: wp.array2d[wp.uint64],
+    leans: wp.array2d[Row],
+):
+    """A thread owns a leaf. It gets the leans of the samples that the levels share, and the sign of its first."""
+    leaf = first + wp.tid()
+    source = find(parent, cell_of(cells[leaf] * 4))
+    x, y, z = (cells[leaf][0] & 1) * 4, (cells[leaf][1] & 1) * 4, (cells[leaf][2] & 1) * 4
+    masks[leaf, 0] = wp.uint64(bit_of(parent.masks[source, x], y * 8 + z))
+    for row in range(64):
+        own = Row()
+        if row & 9 == 0:
+            known = old[source, (x + (row >> 4)) * 8 + y + ((row >> 1) & 3)]
+            for step in range(4):
+                own[2 * step] = known[z + step]
+        leans[leaf, row] = own
+
+
+@wp.func
+def _edges_up(grid: Grid, barriers: wp.array2d[Barriers], leaf: int, x: int, y: int, z: int):
+    return barriers[neighbour(grid, leaf, x, y, z), x & 7]
+
+
+@wp.kernel
+def _open_links_kernel(
+    first: int, grid: Grid, barriers: wp.array2d[Barriers], ways: wp.array2d[_Ways], leans: wp.array2d[Row]
+):
+    """A thread owns a slab. It finds the open links, and gives the samples beside faces their hints."""
+    slab = first + wp.tid()
+    leaf, x = slab >> 3, slab & 7
+    own = barriers[leaf, x]
+    below_x = _edges_up(grid, barriers, leaf, x - 1, 0, 0)
+    below_y = _edges_up(grid, barriers, leaf, x, -1, 0)
+    below_z = _edges_up(grid, barriers, leaf, x, 0, -1)
+    on = own[ON_TRIANGLE]
+    beside = _Ways(
+        _edges_up(grid, barriers, leaf, x + 1, 0, 0)[ON_TRIANGLE],
+        below_x[ON_TRIANGLE],
+        next_y(on, _edges_up(grid, barriers, leaf, x, 8, 0)[ON_TRIANGLE]),
+        previous_y(on, below_y[ON_TRIANGLE]),
+        next_z(on, _edges_up(grid, barriers, leaf, x, 0, 8)[ON_TRIANGLE]),
+        previous_z(on, below_z[ON_TRIANGLE]),
+    )
+    backs = _Ways(own[0], below_x[1], own[2], previous_y(own[3], below_y[3]), own[4], previous_z(own[5], below_z[5]))
+    fronts = _Ways(own[1], below_x[0], own[3], previous_y(own[2], below_y[2]), own[5], previous_z(own[4], below_z[4]))
+    behind, touching, is_open = wp.uint64(on), wp.uint64(on), _Ways()
+    for way in range(6):
+        is_open[way] = ~(backs[way] | fronts[way] | beside[way] | on)
+        behind = behind | (backs[way] & ~fronts[way])
+        touching = touching | backs[way] | fronts[way]
+    ways[leaf, x] = is_open
+    while touching != NONE:
+        place = lowest_bit(touching) & 63
+        touching = touching & (touching - ONE)
+        row = x * 8 + (place >> 3)
+        if leans[leaf, row][place & 7] == 0.0 or bit_of(on, place) != 0:
+            leans[leaf, row][place & 7] = wp.where(bit_of(behind, place) != 0, -2.0 * _HINT, _HINT)
+
+
+@wp.func
+def _passed(leans: Row, links: wp.uint64, y: int):
+    lanes, passed = int((links >> wp.uint64(y * 8)) & wp.uint64(255)), Row()
+    for z in range(8):
+        passed[z] = wp.where((lanes & (1 << z)) != 0, leans[z], 0.0)
+    return passed
+
+
+@wp.kernel
+def _spread_kernel(first: int, grid: Grid, ways: wp.array2d[_Ways], old: wp.array2d[Row], leans: wp.array2d[Row]):
+    """A thread owns a slab. Each sample takes the mean of the known leans at it and along its open links."""
+    slab = first + wp.tid()
+    leaf, x = slab >> 3, slab & 7
+    links = ways[leaf, x]
+    x_up, x_down = neighbour(grid, leaf, x + 1, 0, 0), neighbour(grid, leaf, x - 1, 0, 0)
+    z_up, z_down = neighbour(grid, leaf, 0, 0, 8), neighbour(grid, leaf, 0, 0, -1)
+    y = int(0)
+    while y < 8:
+        row = (x * 8 + y) & 63
+        own, above, below = old[leaf, row], old[z_up, row], old[z_down, row]
+        a = _passed(old[x_up, (row + 8) & 63], links[0], y)
+        b = _passed(old[x_down, (row - 8) & 63], links[1], y)
+        c = _passed(old[neighbour(grid, leaf, 0, y + 1, 0), x * 8 + ((y + 1) & 7)], links[2], y)
+        d = _passed(old[neighbour(grid, leaf, 0, y - 1, 0), x * 8 + ((y - 1) & 7)], links[3], y)
+        e = _passed(Row(own[1], own[2], own[3], own[4], own[5], own[6], own[7], above[0]), links[4], y)
+        f = _passed(Row(below[7], own[0], own[1], own[2], own[3], own[4], own[5], own[6]), links[5], y)
+        mean = Row()
+        for z in range(8):
+            known = int(a[z] != 0.0) + int(b[z] != 0.0) + int(c[z] != 0.0) + int(d[z] != 0.0)
+            known += int(e[z] != 0.0) + int(f[z] != 0.0) + int(own[z] != 0.0)
+            mean[z] = (own[z] + (a[z] + b[z]) + (c[z] + d[z]) + (e[z] + f[z])) / float(wp.max(known, 1))
+        leans[leaf, row] = mean
+        y += 1
+
+
+@wp.kernel
+def _hold_borders_kernel(first: int, grid: Grid, masks: wp.array2d[wp.uint64]):
+    """A thread owns a slab, and keeps the promise of a `Grid`: no sign changes in a missing leaf's closed box."""
+    slab = first + wp.tid()
+    leaf, x = slab >> 3, slab & 7
+    for step in range(1, wp.where(x == 0, 8, 4)):
+        lower = neighbour(grid, leaf, -(step >> 2), -((step >> 1) & 1), -(step & 1))
+        if lower >= grid.count:
+            shared = wp.where(step & 2 != 0, wp.uint64(255), ALL) & wp.where(step & 1 != 0, FIRST_Z, ALL)
+            masks[leaf, x] = (masks[leaf, x] & ~shared) | (grid.masks[lower, 0] & shared)
+
+
+@wp.kernel
+def _span_gaps_kernel(first: int, grid: Grid, ways: wp.array2d[_Ways], leans: wp.array2d[Row], crossings: Crossings):
+    """A thread owns a slab, and places the crossings that lie on no triangle where the lean is zero."""
+    slab = first + wp.tid()
+    leaf, x = slab >> 3, slab & 7
+    for axis in range(3):
+        edges = crossings.edges[edge_slot(leaf, x, axis)]
+        index = crossings.starts[edge_slot(leaf, x, axis)]
+        while edges != NONE:
+            place = lowest_bit(edges)
+            edges = edges & (edges - ONE)
+            if bit_of(ways[leaf, x][2 * axis], place) != 0:
+                y, z = place >> 3, place & 7
+                low = leans[leaf, x * 8 + y][z]
+                high = value_near(grid, leans, leaf, x + int(axis == 0), y + int(axis == 1), z + int(axis == 2))
+                along = wp.where(low * high < 0.0, low / (low - high), 0.5)
+                crossings.fractions[index] = wp.where(starts_inside_at(grid, leaf, x, place), along, 1.0 - along)
+            index += 1
+
+
+def _plain_cells(filling: Filling) -> np.ndarray:
+    sums = np.where(filling.is_solid, np.int8(-1), np.int8(1))
+    sums.ravel()[np.flatnonzero(filling.nearest > 0) // 6] = 0
+    for axis in range(3):
+        sums = sums + np.roll(sums, -1, axis)
+    return np.sign(sums) * (abs(sums) == 8)
+
+
+def _first_level(filling: Filling, step: int, device: wp.Device) -> tuple[Grid, wp.array]:
+    """Give all the leaves of the choice's box, with a sample every `step` voxels."""
+    shape = filling.is_solid.shape
+    box = filling.origin + np.outer((0, 1), shape) * filling.spacing
+    low, high = (box / step + [[-3], [2]]).astype(int) // 8
+    cells = upload(np.indices(high - low + 1).reshape(3, -1).T + low, wp.vec3i, device)
+    choice = _Choice()
+    choice.shape, choice.scale = wp.vec3i(*shape), step / filling.spacing
+    choice.shift = wp.vec3(*(low * 8 * step - filling.origin) / filling.spacing)
+    choice.is_solid = upload(filling.is_solid.ravel(), wp.bool, device)
+    choice.nearest = upload(filling.nearest, wp.float32, device)
+    choice.plain = upload(_plain_cells(filling).ravel(), wp.int8, device)
+    leans = new_values(len(cells), _MISSING, device)
+    launch(_sample_choice_kernel, len(cells) * 64, choice, cells, leans, cost=80)
+    return make_grid(cells, new_masks(len(cells), device)), leans
+
+
+def _next_level(parent: Grid, old: wp.array, bins: Bins) -> tuple[Grid, wp.array]:
+    """Give the leaves, at half the spacing, that hold a triangle or a change of sign."""
+    device = old.device
+    (children,) = collect(_list_children_kernel, parent.count, parent, dtypes=(wp.vec3i,), device=device, cost=100)
+    cells = sort_cells(children, bins.cells)
+    masks, leans = new_masks(len(cells), device), new_values(len(cells), _MISSING, device)
+    launch(_inherit_kernel, len(cells), parent, old, cells, masks, leans, cost=200)
+    return make_grid(cells, masks), leans
+
+
+def _settle(grid: Grid, leans: wp.array, triangles: Triangles, bins: Bins, sweeps: int) -> tuple[Grid, wp.array]:
+    """Spread `leans` in place, an even number of times. Gives the grid with their signs, and its open links."""
+    slabs = grid.count * 8
+    ways, spare = empty((grid.count, 8), _Ways, leans.device), new_values(grid.count, _MISSING, leans.device)
+    launch(_open_links_kernel, slabs, grid, mark_barriers(triangles, bins), ways, leans, cost=60)
+    for _ in range(sweeps // 2):
+        launch(_spread_kernel, slabs, grid, ways, leans, spare, cost=40)
+        launch(_spread_kernel, slabs, grid, ways, spare, leans, cost=40)
+    masks = shift_values(leans, 1.0)
+    launch(_hold_borders_kernel, slabs, grid, masks)
+    return with_masks(grid, masks), ways
+
+
+def filling_crossings(filling: Filling, positions: np.ndarray, device: wp.Device) -> Crossings:
+    """Give the surface of a filling on the lattice of voxels."""
+    top = max(math.floor(math.log2(filling.spacing)), 0)
+    grid, leans = _first_level(filling, 2**top, device)
+    for level in range(top, -1, -1):
+        triangles = make_triangles(positions / 2**level, filling.faces, device)
+        bins = bin_triangles(triangles)
+        if level < top:
+            grid, leans = _next_level(grid, leans, bins)
+        bins = spread_over(bins, grid.cells)
+        grid, ways = _settle(grid, leans, triangles, bins, _FIRST_SWEEPS if level == top else _SWEEPS)
+    crossings = find_crossings(grid)
+    launch(_span_gaps_kernel, grid.count * 8, grid, ways, leans, crossings, cost=30)
+    place_on_triangles(crossings, triangles, bins)
+    return crossings

@@ -1,0 +1,198 @@
+"""Cut triangles into pieces of about two voxels, wherever there is no core right behind them."""
+
+import warp as wp
+
+from ...core.arrays import collect, full
+from ...core.bits import bit_of
+from ...core.launch import OPTIONS
+from ...grid.band import larger
+from ...grid.grid import Grid, cell_of, find, neighbour, sample_below
+from ...spatial.fixed_point import Triangles, fixed, longest_side_first, to_voxels
+
+wp.set_module_options(OPTIONS | {"max_unroll": 1})  # Nothing here vectorises, and copies take long to compile.
+
+PIECE = 2.0
+THICKEST = 1.75  # A little over a cell's diagonal: any thicker wall or rod samples as one piece.
+BEHIND = 0.9  # The sample nearest to a point this far behind a flat wall is behind it too.
+WALL, CAP, SHEET = 0, 1, 2  # What a face is.
+
+
+@wp.struct
+class Pieces:
+    corners: wp.array[wp.mat33]  # One in each row.
+    faces: wp.array[int]  # That each was cut from.
+    is_kept: wp.array[bool]  # Whether it belongs to a middle sheet.
+    caps: wp.vec2i  # The range of faces that close holes. Walls come before it, and sheets after.
+
+
+@wp.func
+def kind_of(caps: wp.vec2i, face: int):
+    return int(face >= caps[0]) + int(face >= caps[1])
+
+
+@wp.func
+def middle_of(piece: wp.mat33):
+    return (piece[0] + piece[1] + piece[2]) * (1.0 / 3.0)
+
+
+@wp.func
+def normal_of(piece: wp.mat33):
+    return wp.normalize(wp.cross(piece[1] - piece[0], piece[2] - piece[0]))
+
+
+@wp.func
+def _steps(length: float):
+    return wp.max(int(wp.ceil(length * (1.0 / PIECE))), 1)
+
+
+@wp.func
+def _is_set(grid: Grid, masks: wp.array2d[wp.uint64], leaf: int, p: wp.vec3):
+    """Give the bit of the sample below a point, which is counted from a leaf before `leaf` on each axis."""
+    x, y, z = int(p[0]) & 31, int(p[1]) & 31, int(p[2]) & 31
+    found = neighbour(grid, leaf, x - 8, y - 8, z - 8)
+    return bit_of(masks[found, x & 7], (y & 7) * 8 + (z & 7))
+
+
+@wp.func
+def _is_thick(grid: Grid, core: wp.array2d[wp.uint64], leaf: int, p: wp.vec3, normal: wp.vec3):
+    """Test the cell and the sample that lie wholly behind a flat wall, however the lattice meets it."""
+    if leaf >= grid.count:
+        return leaf > grid.count
+    has_core = _is_set(grid, core, leaf, p - normal * THICKEST)
+    return (has_core & _is_set(grid, grid.masks, leaf, p + (wp.vec3(0.5) - normal * BEHIND))) != 0
+
+
+@wp.func
+def _is_covered(grid: Grid, core: wp.array2d[wp.uint64], leaf: int, p: wp.vec3, normal: wp.vec3, is_sheet: bool):
+    """A sheet has no behind, so the solid may be on either side of it."""
+    way, sides = wp.vec3(normal), 1 + int(is_sheet)
+    while sides > 0:  # A loop, since a second copy of the test slows down closed meshes too.
+        if _is_thick(grid, core, leaf, p, way):
+            return True
+        way = -way
+        sides -= 1
+    return False
+
+
+@wp.func
+def _leaf_around(grid: Grid, p: wp.vec3):
+    """Give the leaf that holds a point, and the place from which `_is_set` counts."""
+    cell = cell_of(sample_below(p))
+    return find(grid, cell), wp.vec3(cell * 8 - wp.vec3i(8))
+
+
+@wp.func
+def _emit(
+    a: wp.vec3,
+    b: wp.vec3,
+    c: wp.vec3,
+    is_forward: bool,
+    face: int,
+    slot: int,
+    pieces: wp.array[wp.mat33],
+    owners: wp.array[int],
+):
+    if pieces.shape[0] > 0:
+        pieces[slot] = wp.matrix_from_rows(a, wp.where(is_forward, b, c), wp.where(is_forward, c, b))
+        owners[slot] = face
+    return slot + 1
+
+
+@wp.kernel
+def _cut_shallow_pieces_kernel(
+    first: int,
+    points: wp.array[wp.vec3i],
+    faces: wp.array[wp.vec3i],
+    caps: wp.vec2i,
+    grid: Grid,
+    core: wp.array2d[wp.uint64],
+    starts: wp.array[int],
+    pieces: wp.array[wp.mat33],
+    owners: wp.array[int],
+):
+    face = first + wp.tid()
+    slot = starts[face]
+    if pieces.shape[0] > 0 and slot == starts[face + 1]:
+        return
+    is_sheet = kind_of(caps, face) == SHEET
+    start, second, third = longest_side_first(points, faces, face)
+    a, b, apex = to_voxels(start), to_voxels(second), to_voxels(third)
+    normal = wp.normalize(wp.cross(b - a, apex - a))
+    if not is_sheet and normal == wp.vec3():
+        return
+    centre = (a + b + apex) * (1.0 / 3.0)
+    leaf, corner = _leaf_around(grid, centre)
+    if wp.length_sq(b - a) <= PIECE * PIECE:
+        if not _is_covered(grid, core, leaf, centre - corner, normal, is_sheet):
+            slot = _emit(a, b, apex, True, face, slot, pieces, owners)
+    else:
+        # Two right triangles, each cut in rows from its tip: slivers cut up well that way.
+        foot = a + (b - a) * (wp.dot(apex - a, b - a) / wp.length_sq(b - a))
+        side = wp.length(apex - foot)
+        for half in range(2):
+            tip = wp.where(half == 0, a, b)
+            rows = _steps(wp.length(foot - tip))
+            per_row, row = 1.0 / float(rows), int(0)
+            while row < rows:
+                near, far = float(row) * per_row, float(row + 1) * per_row
+                columns = _steps(side * far)
+                across, column = (apex - foot) * (1.0 / float(columns)), int(0)
+                while column < columns:
+                    left = foot - tip + across * float(column)
+                    p, q = tip + left * near, tip + (left + across) * far
+                    middle = (p + q) * 0.5
+                    gaps = wp.abs(middle - corner - wp.vec3(12.0))
+                    if larger(larger(gaps[0], gaps[1]), gaps[2]) > 10.0 or leaf >= grid.count:
+                        leaf, corner = _leaf_around(grid, middle)
+                    if not _is_covered(grid, core, leaf, middle - corner, normal, is_sheet):
+                        slot = _emit(p, tip + left * far, q, half == 0, face, slot, pieces, owners)
+                        if row > 0:
+                            slot = _emit(p, q, tip + (left + across) * near, half == 0, face, slot, pieces, owners)
+                    column += 1
+                row += 1
+    if pieces.shape[0] == 0:
+        starts[face] = slot
+
+
+@wp.kernel
+def _list_kept_kernel(
+    first: int, pieces: Pieces, starts: wp.array[int], points: wp.array[wp.vec3i], faces: wp.array[wp.vec3i]
+):
+    item = first + wp.tid()
+    if faces.shape[0] == 0:
+        starts[item] = int(pieces.is_kept[item])
+    elif pieces.is_kept[item]:
+        slot, piece = starts[item], pieces.corners[item]
+        faces[slot] = wp.vec3i(slot * 3, slot * 3 + 1, slot * 3 + 2)
+        for corner in range(3):
+            points[slot * 3 + corner] = fixed(piece[corner])
+
+
+def cut_shallow_pieces(triangles: Triangles, caps: tuple[int, int], grid: Grid, core: wp.array) -> Pieces:
+    """Give the pieces that have no `core` behind them. None is kept yet."""
+    device, count, pieces = triangles.faces.device, len(triangles.faces), Pieces()
+    pieces.caps = wp.vec2i(*caps)
+    pieces.corners, pieces.faces = collect(
+        _cut_shallow_pieces_kernel,
+        count,
+        triangles.points,
+        triangles.faces,
+        pieces.caps,
+        grid,
+        core,
+        dtypes=(wp.mat33, wp.int32),
+        device=device,
+        cost=60 + 600 * grid.count / count,
+    )
+    pieces.is_kept = full(len(pieces.faces), 0, wp.bool, device)
+    return pieces
+
+
+def kept_pieces(triangles: Triangles, pieces: Pieces) -> Triangles | None:
+    """Give the pieces of `triangles` that are kept, if there are any."""
+    points, faces = collect(
+        _list_kept_kernel, len(pieces.faces), pieces, dtypes=(wp.vec3i,) * 2, device=pieces.faces.device, cost=5, room=3
+    )
+    if len(faces) == 0:
+        return None
+    return Triangles(points, faces[: len(faces) // 3], triangles.low - THICKEST, triangles.high + THICKEST)

@@ -1,0 +1,286 @@
+"""Choose the pieces whose walls are worth measuring: those near a place that has no core.
+
+Such places are marked by *blocks* of 2 x 2 x 2 cells, of which a leaf's 64 make one mask.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+import warp as wp
+
+from ...core.arrays import collect, empty, full, read_back
+from ...core.bits import ALL, FIRST_Z, NONE, ONE, bit, bit_of, lowest_bit
+from ...core.launch import OPTIONS, launch
+from ...grid.grid import Grid, cell_of, find_from, home_at, keys_of, sample_below, sign_at
+from ...spatial.bins import bin_range, bins_between, frame_around, frame_key, sort_into_bins
+from ...spatial.fixed_point import Triangles
+from ...spatial.point_bvh import morton_code
+from .pieces import BEHIND, CAP, SHEET, WALL, Pieces, kind_of, middle_of, normal_of
+
+wp.set_module_options(OPTIONS | {"max_unroll": 1})
+
+LANES = 16
+_Members = wp.types.vector(LANES, wp.int32)
+_NEAR_CORE = 1.5
+_FAR_FROM_CORE = 7.0  # Past the tip of any ordinary corner, so even a wall that is not parallel counts.
+_NEAR_BLOCKS, _FAR_BLOCKS = 2, 4  # How far a zone reaches around each kind of mark: back to the core.
+_CORELESS = 64  # Added to the number of a piece's block.
+_BACKED = 128  # Likewise, for a piece of a sheet that has solid on one side.
+_CROWD = 400  # Pieces in a leaf, beyond which they are sorted by place so that batches are compact.
+_THRONG = 30_000  # Beyond this, repeats are left out, or time would grow with the square of the pieces.
+_FINE = 8.0  # One piece in each eighth of a voxel leaves no gap in a sheath.
+_RANKS = wp.constant(wp.int64(1 << 11))
+_FINE_BITS = 18 + 3 + 11
+
+
+@wp.struct
+class Batch:
+    """Pieces of walls whose middles lie in one leaf."""
+
+    count: int
+    members: _Members
+    remote: int  # A bit for each member that is near a place far from any core.
+
+
+@dataclass(frozen=True)
+class Suspects:
+    batches: wp.array
+    is_near: wp.array  # For each face: whether it is a wall or cap in a zone.
+
+
+@wp.func
+def _core_in_leaf(core: wp.array2d[wp.uint64], leaf: int, low: wp.vec3i, high: wp.vec3i):
+    start, stop = wp.max(low, wp.vec3i(0)), wp.min(high, wp.vec3i(7))
+    if wp.min(stop - start) < 0:
+        return False
+    layers = FIRST_Z * wp.uint64((255 << start[2]) & (255 >> (7 - stop[2])))
+    window = layers & (ALL << wp.uint64(start[1] * 8)) & (ALL >> wp.uint64((7 - stop[1]) * 8))
+    found = NONE
+    for x in range(8):
+        found = found | wp.where(x >= start[0] and x <= stop[0], core[leaf, x], NONE)
+    return (found & window) != NONE
+
+
+@wp.func
+def _cells_within(p: wp.vec3, reach: float):
+    return -sample_below(wp.vec3(reach + 1.0) - p), sample_below(p + wp.vec3(reach))
+
+
+@wp.func
+def _is_near_core(grid: Grid, core: wp.array2d[wp.uint64], p: wp.vec3):
+    low, high = _cells_within(p, _NEAR_CORE)
+    home = home_at(grid, cell_of(sample_below(p)))
+    least, most = cell_of(low), cell_of(high)
+    for corner in range(8):
+        cell = least + wp.vec3i(corner >> 2, (corner >> 1) & 1, corner & 1)
+        if wp.max(cell - most) <= 0:
+            if _core_in_leaf(core, find_from(grid, home, cell), low - cell * 8, high - cell * 8):
+                return True
+    return False
+
+
+@wp.kernel
+def _place_pieces_kernel(
+    first: int,
+    pieces: Pieces,
+    grid: Grid,
+    core: wp.array2d[wp.uint64],
+    corner: wp.vec3i,
+    size: wp.vec3l,
+    keys: wp.array[wp.int64],
+    members: wp.array[int],
+    blocks: wp.array[wp.uint8],
+    found: wp.array[int],
+):
+    item = first + wp.tid()
+    middle = middle_of(pieces.corners[item])
+    sample = sample_below(middle)
+    block = (sample[0] & 6) * 8 + (sample[1] & 6) * 2 + ((sample[2] & 6) >> 1)
+    if kind_of(pieces.caps, pieces.faces[item]) != CAP and not _is_near_core(grid, core, middle):
+        block += _CORELESS
+        if found[0] == 0:
+            found[0] = 1
+    if kind_of(pieces.caps, pieces.faces[item]) == SHEET:
+        step = normal_of(pieces.corners[item]) * BEHIND
+        ahead = sign_at(grid, sample_below(middle + wp.vec3(0.5) + step))
+        block += _BACKED * (ahead ^ sign_at(grid, sample_below(middle + wp.vec3(0.5) - step)))
+    keys[item] = frame_key(cell_of(sample), corner, size)
+    members[item] = item
+    blocks[item] = wp.uint8(block)
+
+
+@wp.func
+def _fine_code(piece: wp.mat33):
+    """Number a piece's fine cell within its leaf and the octant of its normal, and then rank it among their like.
+
+    The rank is its distance from the cell's centre, so that a mirror image makes the same choice.
+    """
+    p, normal = middle_of(piece) * _FINE, normal_of(piece)
+    cell = sample_below(p)
+    octant = int(normal[0] > 0.0) * 4 + int(normal[1] > 0.0) * 2 + int(normal[2] > 0.0)
+    code = morton_code(wp.vec3i(cell[0] & 63, cell[1] & 63, cell[2] & 63)) * wp.int64(8) + wp.int64(octant)
+    return code * _RANKS + wp.int64(wp.length(p - wp.vec3(cell) - wp.vec3(0.5)) * float(_RANKS))
+
+
+@wp.kernel
+def _key_finely_kernel(
+    first: int, pieces: Pieces, starts: wp.array[int], members: wp.array[int], keys: wp.array[wp.int64]
+):
+    slot = first + wp.tid()
+    leaf = wp.lower_bound(starts, slot + 1)
+    leaf -= int(starts[leaf] > slot)
+    keys[slot] = (wp.int64(leaf) << wp.int64(_FINE_BITS)) | _fine_code(pieces.corners[members[slot]])
+
+
+@wp.func
+def _repeats(piece: wp.mat33, other: wp.mat33):
+    gaps = wp.max(
+        wp.abs(wp.min(piece[0], wp.min(piece[1], piece[2])) - wp.min(other[0], wp.min(other[1], other[2]))),
+        wp.abs(wp.max(piece[0], wp.max(piece[1], piece[2])) - wp.max(other[0], wp.max(other[1], other[2]))),
+    )
+    return wp.max(gaps) < 1.5 / _FINE
+
+
+@wp.kernel
+def _mark_blocks_kernel(
+    first: int,
+    cells: wp.array[wp.vec3i],
+    starts: wp.array[int],
+    members: wp.array[int],
+    blocks: wp.array[wp.uint8],
+    grid: Grid,
+    core: wp.array2d[wp.uint64],
+    marks: wp.array[wp.vec2ul],
+):
+    """Give the blocks that hold a piece with no core nearby, and those of them that are far from any."""
+    leaf = first + wp.tid()
+    start, stop = bin_range(starts, members, leaf)
+    coreless = wp.uint64(NONE)
+    for slot in range(start, stop):
+        block = int(blocks[members[slot]])
+        coreless = coreless | (wp.uint64(block & _CORELESS != 0) << wp.uint64(block & 63))
+    remote, home, turn = wp.uint64(coreless), home_at(grid, cells[leaf]), int(0)
+    while remote != NONE and turn < 27:
+        place = (turn + 13) % 27  # The leaf itself comes first.
+        step = wp.vec3i(place // 9, (place // 3) % 3, place % 3) - wp.vec3i(1)
+        other = find_from(grid, home, cells[leaf] + step)
+        untried = wp.where(_core_in_leaf(core, other, wp.vec3i(0), wp.vec3i(7)), remote, NONE)
+        while untried != NONE:
+            at = lowest_bit(untried)
+            untried = untried & (untried - ONE)
+            middle = wp.vec3i(at >> 4, (at >> 2) & 3, at & 3) * 2 + wp.vec3i(1) - step * 8
+            low, high = _cells_within(wp.vec3(middle), _FAR_FROM_CORE)
+            if _core_in_leaf(core, other, low, high):
+                remote = remote & ~bit(at)
+        turn += 1
+    marks[leaf] = wp.vec2ul(coreless, remote)
+
+
+@wp.func
+def _spread_along(marks: wp.uint64, step: int, reach: int, stride: int, lowest: wp.uint64):
+    """Spread the marks of the leaf `step` away along one axis. `lowest` has the blocks of its first layer."""
+    spread, layers = wp.uint64(NONE), ONE | bit(stride) | bit(2 * stride) | bit(3 * stride)
+    for layer in range(4):
+        start, stop = wp.max(4 * step + layer - reach, 0), wp.min(4 * step + layer + reach, 3)
+        if start <= stop:
+            targets = (layers >> wp.uint64((3 - stop + start) * stride)) << wp.uint64(start * stride)
+            spread = spread | ((marks >> wp.uint64(layer * stride)) & lowest) * targets
+    return spread
+
+
+@wp.func
+def _spread(marks: wp.uint64, step: wp.vec3i, reach: int):
+    if marks == NONE:
+        return NONE
+    spread = _spread_along(marks, step[0], reach, 16, wp.uint64(0xFFFF))
+    spread = _spread_along(spread, step[1], reach, 4, wp.uint64(0x000F000F000F000F))
+    return _spread_along(spread, step[2], reach, 1, wp.uint64(0x1111111111111111))
+
+
+@wp.kernel
+def _spread_marks_kernel(
+    first: int,
+    cells: wp.array[wp.vec3i],
+    keys: wp.array[wp.int64],
+    marks: wp.array[wp.vec2ul],
+    zones: wp.array[wp.vec2ul],
+):
+    leaf = first + wp.tid()
+    near, far = wp.uint64(NONE), wp.uint64(NONE)
+    for column in range(9):
+        start, stop = bins_between(keys, cells[leaf] + wp.vec3i(column // 3 - 1, column % 3 - 1, -1), 3)
+        for other in range(start, stop):
+            near = near | _spread(marks[other][0], cells[other] - cells[leaf], _NEAR_BLOCKS)
+            far = far | _spread(marks[other][1], cells[other] - cells[leaf], _FAR_BLOCKS)
+    zones[leaf] = wp.vec2ul(near, far)
+
+
+@wp.kernel
+def _batch_pieces_kernel(
+    first: int,
+    pieces: Pieces,
+    leaf_starts: wp.array[int],
+    members: wp.array[int],
+    fine_keys: wp.array[wp.int64],
+    blocks: wp.array[wp.uint8],
+    zones: wp.array[wp.vec2ul],
+    is_near: wp.array[bool],
+    starts: wp.array[int],
+    batches: wp.array[Batch],
+):
+    leaf = first + wp.tid()
+    if zones[leaf][0] == NONE:
+        return
+    start, stop = bin_range(leaf_starts, members, leaf)
+    batch, count, last = Batch(), int(0), int(-1)
+    for slot in range(start, stop):
+        item = members[slot]
+        block, face = int(blocks[item]) & 63, pieces.faces[item]
+        if bit_of(zones[leaf][0], block) == 0:
+            continue
+        kind = kind_of(pieces.caps, face)
+        is_held = int(blocks[item]) & _BACKED != 0 and bit_of(zones[leaf][1], block) == 0  # As at a sharp edge.
+        pieces.is_kept[item] = kind == SHEET and not is_held
+        if kind != SHEET:
+            is_near[face] = True
+        if kind != WALL:
+            continue
+        if stop - start > _THRONG and last >= 0:
+            is_alike = fine_keys[slot] // _RANKS == fine_keys[last] // _RANKS
+            if is_alike and _repeats(pieces.corners[item], pieces.corners[members[last]]):
+                continue
+        lane, last = count % LANES, slot
+        batch.members[lane] = item
+        batch.count = lane + 1
+        batch.remote = wp.where(lane == 0, 0, batch.remote) | (bit_of(zones[leaf][1], block) << lane)
+        if batches.shape[0] > 0 and lane == LANES - 1:
+            batches[starts[leaf] + count // LANES] = batch
+        count += 1
+    if batches.shape[0] == 0:
+        starts[leaf] = (count + LANES - 1) // LANES
+    elif count % LANES != 0:
+        batches[starts[leaf] + count // LANES] = batch
+
+
+def find_suspects(triangles: Triangles, pieces: Pieces, grid: Grid, core: wp.array) -> Suspects | None:
+    """Batch the pieces of walls that lie in a zone, and keep those of sheets. Gives None if there is no zone."""
+    count, device, frame = len(pieces.faces), core.device, frame_around(triangles, 1)
+    keys, members = empty(2 * count, wp.int64, device), empty(2 * count, wp.int32, device)
+    blocks, found = empty(count, wp.uint8, device), full(1, 0, wp.int32, device)
+    launch(_place_pieces_kernel, count, pieces, grid, core, *frame, keys, members, blocks, found, cost=60)
+    if not read_back(found)[0]:
+        return None
+    leaves = sort_into_bins(keys, members, *frame)
+    crowds = np.diff(read_back(leaves.starts), append=count)
+    if crowds.max() > _CROWD:
+        launch(_key_finely_kernel, count, pieces, leaves.starts, members, keys, cost=30)
+        wp.utils.radix_sort_pairs(keys, members, count, end_bit=_FINE_BITS + len(crowds).bit_length())
+
+    listed, per_leaf = (leaves.starts, leaves.members), count / len(leaves.cells)
+    marks, zones = (empty(len(leaves.cells), wp.vec2ul, device) for _ in range(2))
+    launch(_mark_blocks_kernel, len(marks), leaves.cells, *listed, blocks, grid, core, marks, cost=400 + per_leaf)
+    launch(_spread_marks_kernel, len(marks), leaves.cells, keys_of(leaves.cells), marks, zones, cost=600)
+    is_near = full(len(triangles.faces), 0, wp.bool, device)
+    given = pieces, *listed, keys, blocks, zones, is_near
+    (batches,) = collect(_batch_pieces_kernel, len(marks), *given, dtypes=(Batch,), device=device, cost=5 * per_leaf)
+    return Suspects(batches, is_near)

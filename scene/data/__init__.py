@@ -1,0 +1,1 @@
+"""Read and write Blender's meshes, volumes and objects."""

@@ -1,0 +1,142 @@
+"""Read the looks of a mesh, and give a mesh looks."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+import bpy
+import numpy as np
+
+from ...backend.geometry.attributes import FACE_SET, IS_FLAT, MATERIAL, Attribute, Attributes
+from ...backend.geometry.meshes import Output
+from .bulk import read_values
+
+# The property that holds each kind of attribute, its type, and its channels.
+_KINDS: dict[str, tuple[str, type, int]] = {
+    "FLOAT": ("value", np.float32, 1),
+    "FLOAT2": ("vector", np.float32, 2),
+    "FLOAT_VECTOR": ("vector", np.float32, 3),
+    "FLOAT4": ("vector", np.float32, 4),
+    "FLOAT_COLOR": ("color", np.float32, 4),
+    "BYTE_COLOR": ("color", np.float32, 4),
+    "QUATERNION": ("value", np.float32, 4),
+    "FLOAT4X4": ("value", np.float32, 16),
+    "BOOLEAN": ("value", bool, 1),
+    "INT": ("value", np.int32, 1),
+    "INT8": ("value", np.int32, 1),
+    "INT16_2D": ("value", np.int32, 2),
+    "INT32_2D": ("value", np.int32, 2),
+}
+_SCULPTED = FACE_SET, ".sculpt_mask"
+# These belong to the very vertices and edges that remeshing replaces.
+_LEFT_BEHIND = {"position", "custom_normal", "sharp_edge", "uv_seam", "freestyle_edge", "freestyle_face"} | {
+    f"{name}_{domain}" for name in ("crease", "bevel_weight") for domain in ("vert", "edge")
+}
+CREASE_ANGLE = np.radians(35)
+
+
+def is_readable(attribute: bpy.types.Attribute) -> bool:
+    return attribute.data_type in _KINDS
+
+
+def carried_attributes(mesh: bpy.types.Mesh) -> list[bpy.types.Attribute]:
+    known = (each for each in mesh.attributes if is_readable(each) and each.name not in _LEFT_BEHIND)
+    return [each for each in known if each.name in _SCULPTED or not each.name.startswith(".")]
+
+
+def read_attribute(attribute: bpy.types.Attribute) -> np.ndarray:
+    name, dtype, width = _KINDS[attribute.data_type]
+    return read_values(attribute.data, name, dtype, width).reshape(-1, width)
+
+
+def materials_of(owner: bpy.types.Object) -> tuple[str, ...]:
+    return tuple(slot.material.original.name_full if slot.material else "" for slot in owner.material_slots)
+
+
+def read_attributes(
+    mesh: bpy.types.Mesh, materials: tuple[str, ...], loops: np.ndarray | None, width: int
+) -> Attributes:
+    """Read a mesh's looks, for faces of `width` corners that are its `loops`, or else its own."""
+    layers = {}
+    polygons = None
+    maps = (each.name for each in getattr(mesh, "uv_layers", ()) if each.active_render)
+    defaults = mesh.color_attributes.default_color_name if hasattr(mesh, "uv_layers") else "", *maps
+    for attribute in carried_attributes(mesh):
+        name = attribute.name
+        domain = attribute.domain
+        values = read_attribute(attribute)
+        if len(values) == 0:
+            continue
+        if domain == "EDGE":
+            values = values.take(read_values(mesh.attributes[".corner_edge"].data, "value", np.int32), axis=0)
+        if domain in ("EDGE", "CORNER"):
+            values = values.reshape(-1, width, values.shape[1]) if loops is None else values.take(loops, axis=0)
+        elif domain == "FACE" and (values == values[0]).all():
+            values = values[:1].copy()
+        elif domain == "FACE" and loops is not None and len(loops) != len(values):
+            polygons = read_values(mesh.loop_triangle_polygons, "value", np.int32) if polygons is None else polygons
+            values = values.take(polygons, axis=0)
+        layers[name] = Attribute(domain, attribute.data_type, values, name in defaults)
+    slots = layers.pop(MATERIAL, None)
+    if materials:
+        numbers = slots.values.clip(0, len(materials) - 1) if slots else np.zeros((1, 1), np.int32)
+        layers[MATERIAL] = Attribute("FACE", "INT", numbers)
+    return Attributes(layers, materials)
+
+
+def write_attributes(mesh: bpy.types.Mesh, made: Output) -> None:
+    """Give a newly filled mesh all its looks but materials and vertex groups, which objects have a share in."""
+    layers = made.attributes.by_name
+    if made.has_creases and mesh.polygons and not (IS_FLAT in layers and layers[IS_FLAT].values.all()):
+        mesh.set_sharp_from_angle(angle=CREASE_ANGLE)
+    for name, layer in layers.items():
+        if (
+            layer.kind == "GROUP"
+            or not (mesh.polygons or layer.domain == "POINT")
+            or (name in (MATERIAL, IS_FLAT) and not layer.values.any())
+        ):
+            continue
+        values = np.repeat(layer.values, len(mesh.polygons), axis=0) if layer.is_uniform else layer.values
+        if layer.domain == "EDGE":
+            values = np.empty((len(mesh.edges), values.shape[1]), values.dtype)
+            values[read_values(mesh.attributes[".corner_edge"].data, "value", np.int32)] = layer.values
+        # Blender keeps some names, such as "id", to one domain.
+        if attribute := mesh.attributes.get(name) or mesh.attributes.new(name, layer.kind, layer.domain):
+            attribute.data.foreach_set(_KINDS[layer.kind][0], values.ravel())
+    for name, layer in layers.items():
+        if layer.is_default and layer.is_uv_map:
+            mesh.uv_layers.active = mesh.uv_layers[name]
+            mesh.uv_layers[name].active_render = True
+        elif layer.is_default:
+            mesh.color_attributes.active_color_name = mesh.color_attributes.default_color_name = name
+
+
+def write_materials(mesh: bpy.types.Mesh, names: tuple[str, ...], before: Sequence[str] = ()) -> None:
+    """Fill the slots whose material was another `before`. What someone has put in the others stays."""
+    known = {each.name_full: each for each in bpy.data.materials}
+    is_unchanged = len(mesh.materials) == len(before)
+    while is_unchanged and len(mesh.materials) > len(names):
+        mesh.materials.pop()
+    for slot, name in enumerate(names):
+        if slot >= len(mesh.materials):
+            mesh.materials.append(known.get(name))
+        elif name != (before[slot] if slot < len(before) else ""):
+            mesh.materials[slot] = known.get(name)
+
+
+@contextmanager
+def same_tools(owner: bpy.types.Object) -> Iterator[None]:
+    """Keep the layers that someone is painting on active, and their groups in order and locked."""
+    mesh, groups = owner.data, owner.vertex_groups
+    locks = {each.name: each.lock_weight for each in groups}
+    group = groups.active_index
+    uv_map = getattr(mesh.uv_layers.active, "name", "")
+    colour = mesh.color_attributes.active_color_name
+    yield
+    for each in groups:
+        each.lock_weight = locks.get(each.name, False)
+    if groups:
+        groups.active_index = min(max(group or 0, 0), len(groups) - 1)
+    if uv_map in mesh.uv_layers:
+        mesh.uv_layers.active = mesh.uv_layers[uv_map]
+    if colour in mesh.color_attributes:
+        mesh.color_attributes.active_color_name = colour

@@ -1,0 +1,235 @@
+"""Read objects, as they are evaluated, into faces, volumes and analytic shapes."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import bpy
+import numpy as np
+from mathutils import Matrix
+
+from ...backend.errors import VoxelsmithError
+from ...backend.geometry.attributes import Attribute, Attributes
+from ...backend.geometry.geometry import Geometry, PlacedVolume
+from ...backend.geometry.primitive import Primitive
+from ...backend.io.atomic import use_utf8_paths
+from ...backend.recipe.operands import Named
+from .attributes import materials_of, read_attributes
+from .bulk import read_values
+from .selection import chosen_shape, shape_of
+from .visibility import is_plain
+from .volume_files import path_of, source_path
+from .weights import read_groups
+
+_READ_TYPES = "MESH", "VOLUME", "POINTCLOUD"
+
+
+def frame_of(source: bpy.types.Object) -> np.ndarray:
+    """Give the object's location and rotation, without its scale, as a 4 x 4 matrix."""
+    frame = np.array(source.matrix_world, np.float64)
+    if not np.isfinite(frame).all():
+        raise VoxelsmithError(f"The transform of {source.name!r} is not made of finite numbers")
+    left, _, right = np.linalg.svd(frame[:3, :3])
+    frame[:3, :3] = left @ right
+    frame[:3, 0] *= np.sign(np.linalg.det(frame[:3, :3]))
+    return frame
+
+
+def read_objects(objects: Sequence[bpy.types.Object], frame: np.ndarray, with_attributes: bool = False) -> Geometry:
+    """Read visible objects, and all that they instance, into the coordinates of `frame`."""
+    return read_sets({Named(): objects}, frame, with_attributes, with_points=True)[Named()]
+
+
+def read_sets(
+    sets: Mapping[Named, Sequence[bpy.types.Object]],
+    frame: np.ndarray,
+    with_attributes: bool,
+    with_points: bool = False,
+    may_be_empty: bool = False,
+) -> dict[Named, Geometry]:
+    """Do the same for several sets, in one pass over the scene. A set's key says how to read its volumes."""
+    depsgraph = bpy.context.evaluated_depsgraph_get()
+    owners = defaultdict(list)
+    read: dict[object, Geometry] = {}
+    placements: dict[Named, dict[object, list[Matrix]]] = {name: defaultdict(list) for name in sets}
+    for name, objects in sets.items():
+        for each in objects:
+            owners[each].append(name)
+    grouped = {}
+    for owner, found, matrix in _surfaces(depsgraph, owners):
+        materials = materials_of(found) if with_attributes else None
+        if (key := (found.data.as_pointer(), materials)) not in read:
+            read[key] = _read_volume(found.data, owner) if found.type == "VOLUME" else _read_mesh(found, materials)
+            if read[key].clouds and not with_points:
+                read[key] = Geometry(unused_points=len(read[key].clouds[0].vertices))
+            if with_attributes and found.type == "MESH" and (owner.vertex_groups or found.original.vertex_groups):
+                grouped[key] = found.to_mesh().copy() if found.data.is_editmode else found.data.copy()
+        for name in owners[owner]:
+            placements[name][key].append(matrix.copy())
+    try:
+        for key, groups in zip(grouped, read_groups(list(grouped.values())), strict=True):
+            read[key] = _with_groups(read[key], groups)
+    finally:
+        bpy.data.batch_remove(list(grouped.values()))
+    return {
+        name: _assemble(
+            [each.evaluated_get(depsgraph) for each in sets[name]],
+            [_placed_unless_collapsed(read[key], _within(frame, matrices), name) for key, matrices in found.items()],
+            frame,
+            may_be_empty,
+            sum(read[key].unused_points * len(matrices) for key, matrices in found.items()),
+        )
+        for name, found in placements.items()
+    }
+
+
+def _surfaces(
+    depsgraph: bpy.types.Depsgraph, owners: Collection[bpy.types.Object]
+) -> Iterator[tuple[bpy.types.Object, bpy.types.Object, Matrix]]:
+    """Give each mesh and volume that one of `owners` shows, with that owner and its place."""
+    others = {each for each in owners if not is_plain(each)}
+    for owner in owners:
+        if owner.type == "MESH" and owner not in others:
+            yield owner, (evaluated := owner.evaluated_get(depsgraph)), evaluated.matrix_world
+    # The surfaces of curves, text and metaballs are listed as mesh instances of their objects.
+    for instance in depsgraph.object_instances if others else ():
+        owner = (instance.parent if instance.is_instance else instance.object).original
+        if owner in others and (found := instance.object) and found.type in _READ_TYPES and instance.show_self:
+            yield owner, found, instance.matrix_world
+
+
+def _with_groups(part: Geometry, groups: dict[str, Attribute]) -> Geometry:
+    if part.clouds:
+        return Geometry(clouds=(_with_groups(part.clouds[0], groups),))
+    return replace(part, attributes=replace(part.attributes, by_name=part.attributes.by_name | groups))
+
+
+def _placed_unless_collapsed(part: Geometry, matrices: np.ndarray, volumes_as: Named) -> Geometry:
+    """Scaling to zero is how an animation takes an object away. On one axis only, it leaves a sheet."""
+    linear = matrices[:, :3, :3]
+    with np.errstate(invalid="ignore"):
+        is_there = np.cross(linear, np.roll(linear, 1, axis=1)).any(axis=(1, 2))
+    return place(part, matrices[is_there], volumes_as) if is_there.any() else Geometry(has_vanished=True)
+
+
+def _assemble(
+    objects: list[bpy.types.Object], parts: list[Geometry], frame: np.ndarray, may_be_empty: bool, unused_points: int
+) -> Geometry:
+    surfaces = Geometry.of([part for part in parts if not part.is_empty] or [Geometry()])
+    has_vanished = any(part.has_vanished for part in parts)
+    matrices = _within(frame, [each.matrix_world for each in objects])
+    # Beside real surfaces, an Empty that is merely drawn as a shape is a handle or a parent.
+    shapes = [
+        (shape, matrix @ np.diag([each.empty_display_size] * 3 + [1]))
+        for each, matrix in zip(objects, matrices, strict=True)
+        if (shape := shape_of(each.original))
+        and (chosen_shape(each.original) or (surfaces.is_empty and not has_vanished))
+    ]
+    primitives = tuple(
+        Primitive.filling_cube(shape, matrix) for shape, matrix in shapes if matrix[:3, :3].any(axis=0).all()
+    )
+    has_vanished |= (may_be_empty and not unused_points) or len(primitives) < len(shapes)
+    origins = matrices[:, :3, 3]
+    return replace(
+        surfaces, primitives=primitives, origins=origins, has_vanished=has_vanished, unused_points=unused_points
+    )
+
+
+def _within(frame: np.ndarray, matrices: list[Matrix]) -> np.ndarray:
+    moved = np.array(matrices, np.float64).reshape(-1, 4, 4)
+    moved[:, :3, 3] -= frame[:3, 3]  # First, so that the frame's own object lies exactly at zero.
+    moved[:, :3] = np.linalg.inv(frame[:3, :3]) @ moved[:, :3]
+    return moved
+
+
+def place(part: Geometry, matrices: np.ndarray, volumes_as: Named) -> Geometry:
+    """Give a copy of a mesh or a volume for each matrix."""
+    if part.clouds:
+        clouds = tuple(place(each, matrices, volumes_as) for each in part.clouds)
+        return replace(place(replace(part, clouds=()), matrices, volumes_as), clouds=clouds)
+    if part.volumes:
+        settings = {"grid": volumes_as.grid, "threshold": volumes_as.threshold}
+        rows = (tuple(map(tuple, matrix)) for matrix in matrices.tolist())
+        return Geometry(volumes=tuple(replace(part.volumes[0], matrix=matrix, **settings) for matrix in rows))
+    linear = matrices[:, :3, :3]
+    moves = matrices[:, :3, 3]
+    if len(matrices) == 1 and not moves.any() and np.allclose(linear, np.eye(3), rtol=0, atol=3e-7):
+        return part
+    with np.errstate(invalid="ignore"):  # Positions that are not finite are reported later.
+        vertices = part.vertices @ linear.transpose(0, 2, 1) + moves[:, None]
+        is_mirrored = np.linalg.det(linear) < 0
+    faces = part.faces + (len(part.vertices) * np.arange(len(matrices), dtype=np.int32))[:, None, None]
+    faces[is_mirrored, :, 1:] = faces[is_mirrored, :, :0:-1]
+    return Geometry(
+        vertices.reshape(-1, 3), faces.reshape(-1, part.faces.shape[1]), attributes=part.attributes.copied(is_mirrored)
+    )
+
+
+def volume_file(path: Path, title: str) -> Geometry:
+    return Geometry(volumes=(PlacedVolume(path, title, "", None, tuple(map(tuple, np.eye(4).tolist()))),))
+
+
+def _read_volume(volume: bpy.types.Volume, owner: bpy.types.Object) -> Geometry:
+    title = f"the volume of {owner.name!r}"
+    if owner.type == "VOLUME" and not (owner.modifiers or volume.is_sequence or owner.data.packed_file):
+        path = path_of(owner.data)
+        return volume_file(path, f"{title} at {path}") if volume.filepath else Geometry()
+    use_utf8_paths()
+    if not volume.grids.load():
+        raise VoxelsmithError(f"Cannot read {title}: {volume.grids.error_message}")
+    if not volume.grids:
+        return Geometry()
+    path = source_path()  # Python reaches the grids that modifiers made only through a file.
+    if not volume.grids.save(str(path)):
+        raise VoxelsmithError(f"Cannot write {title} to {path.parent}. The disk may be full")
+    return volume_file(path, title)
+
+
+def _read_mesh(evaluated: bpy.types.Object, materials: tuple[str, ...] | None) -> Geometry:
+    if evaluated.type == "POINTCLOUD":
+        return _read_points(evaluated.data, materials)
+    if not evaluated.data.is_editmode:
+        return _read_faces(evaluated.data, materials)
+    try:
+        return _read_faces(evaluated.to_mesh(), materials)
+    finally:
+        evaluated.to_mesh_clear()
+
+
+def read_base_mesh(owner: bpy.types.Object, linear: np.ndarray) -> Geometry:
+    """Read an object's mesh and looks as they are before any modifier, under a 3 x 3 matrix."""
+    geometry = _read_faces(owner.data, materials_of(owner))
+    if owner.vertex_groups:
+        geometry = _with_groups(geometry, read_groups([owner.data])[0])
+    return replace(geometry, vertices=geometry.vertices @ linear.T)
+
+
+def _read_points(data: bpy.types.Mesh | bpy.types.PointCloud, materials: tuple[str, ...] | None) -> Geometry:
+    if "position" not in data.attributes or not data.attributes["position"].data:
+        return Geometry()
+    attributes = Attributes() if materials is None else read_attributes(data, materials[:1], None, 3)
+    positions = read_values(data.attributes["position"].data, "vector", np.float32, 3)
+    return Geometry(clouds=(Geometry(positions, attributes=attributes),))
+
+
+def _read_faces(mesh: bpy.types.Mesh, materials: tuple[str, ...] | None) -> Geometry:
+    """Read a mesh, and also its looks if its `materials` are given."""
+    if not mesh.polygons:
+        return Geometry() if mesh.edges else _read_points(mesh, materials)
+    positions = read_values(mesh.attributes["position"].data, "vector", np.float32, 3)
+    corners = read_values(mesh.attributes[".corner_vert"].data, "value", np.int32)
+    loops = None
+    width = 3
+    if len(corners) != 3 * len(mesh.polygons):
+        starts = read_values(mesh.polygons, "loop_start", np.int32)
+        sizes = np.diff(starts, append=len(corners))
+        width = 4 if sizes.max() == 4 else 3
+        if sizes.max() > 4:
+            loops = read_values(mesh.loop_triangles, "loops", np.int32, 3)
+        elif sizes.min() == 3:
+            loops = starts[:, None] + np.minimum(np.arange(4), sizes[:, None] - 1)
+    attributes = Attributes() if materials is None else read_attributes(mesh, materials, loops, width)
+    return Geometry(
+        positions, corners.reshape(-1, width) if loops is None else corners.take(loops), attributes=attributes
+    )

@@ -1,0 +1,1 @@
+"""Import and export mesh files with Blender's own code."""

@@ -1,0 +1,1 @@
+"""Make jobs from the scene, run them, and keep results up to date."""

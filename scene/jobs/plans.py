@@ -1,0 +1,254 @@
+"""Jobs, each with what is to become of its result.
+
+Making a plan changes nothing in the scene, except that it finishes any preview that it would otherwise read.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import bpy
+import numpy as np
+
+from ...backend.errors import VoxelsmithError, blaming
+from ...backend.geometry.meshes import Output
+from ...backend.io.formats import VOLUME_SUFFIXES
+from ...backend.jobs.job import Job
+from ...backend.recipe.outputs import VolumeOutput
+from ...backend.recipe.recipe import Recipe
+from ...backend.runtime.progress import stage
+from ...backend.runtime.report import Report
+from ..data import volume_files
+from ..data.attributes import same_tools
+from ..data.fill import fill_mesh
+from ..data.sculpting import at_sculpt_level, has_multires, leave_mode, replace_mesh, strokes_stored
+from ..data.sources import frame_of, read_base_mesh
+from ..data.visibility import revealed
+from ..stack import hiding, results, stack
+from .gather import make_job, without_named
+from .running import run_now
+
+
+@dataclass(frozen=True)
+class Plan:
+    """`finish` may give a further plan. If that or the job fails, or is cancelled, `abandon` cleans up."""
+
+    job: Job
+    finish: Callable[[Output, Report], Any]
+    title: str = ""
+    abandon: Callable[[], None] = lambda: None
+
+
+def plan_new(
+    chosen: Sequence[bpy.types.Object], recipe: Recipe, *, is_preview: bool = False, keeps_aside: bool = False
+) -> Plan:
+    """Plan a new result, which hides the `chosen` objects. Those that the recipe does not name are its sources.
+
+    With `keeps_aside`, a volume stays out of the .blend's folder until that is saved.
+    """
+    sources = without_named(chosen, recipe)
+    if not sources and not recipe.sources.items:
+        besides = " besides those that the recipe names" if chosen else ""
+        raise VoxelsmithError(f"Select at least one object with faces{besides}")
+    name = f"{sources[0].name if sources else 'Solid'} {'Volume' if _is_volume(recipe) else 'Remeshed'}"
+    sculpts = [source for source in sources if source.mode == "SCULPT"]
+    finish_previews(_read_by(sources, recipe))
+    with strokes_stored():
+        job = _with_output(_read(sources, sculpts, recipe), name, is_preview, keeps_aside)
+
+    def finish(output: Output, report: Report) -> Report:
+        leave_mode()
+        result = results.add_result(name, recipe, sources)
+        stack.add_sources(result, sources, sculpts)
+        stack.store(result, recipe)
+        hiding.hide_inputs(result, chosen)
+        return results.fill_result(result, job, output, report)
+
+    return Plan(job, finish)
+
+
+def plan_update(
+    result: bpy.types.Object,
+    recipe: Recipe | None = None,
+    hidden: Sequence[bpy.types.Object] = (),
+    *,
+    is_preview: bool = False,
+    is_live: bool = False,
+) -> Plan:
+    """Plan a result anew from its sources as they are now. If that succeeds, a given `recipe` replaces its own."""
+    if result.mode != "OBJECT":
+        raise VoxelsmithError("Switch to object mode to update this result")
+    wanted = recipe or stack.recipe_of(result)
+    coarse_inputs = unfinished(stack.inputs_of(result, wanted))
+    if not is_live:
+        finish_previews(coarse_inputs)
+    job = _with_output(_read_stack(result, wanted), result.name, is_preview, is_live)
+
+    def finish(output: Output, report: Report) -> Report:
+        if recipe:
+            stack.store(result, recipe)
+            hiding.release_unused(result)
+        if hidden:
+            hiding.hide_inputs(result, hidden)
+        if is_live and coarse_inputs:
+            report = replace(report, is_preview=True)
+        return results.fill_result(result, job, output, report, is_live)
+
+    return Plan(job, finish)
+
+
+def unfinished(objects: Iterable[bpy.types.Object]) -> list[bpy.types.Object]:
+    """List the results that show a preview, or have lost their file, among `objects` and what those instance."""
+    stacks = (each for each in stack.with_instanced(objects) if stack.is_editable(each) and each.mode == "OBJECT")
+    return [each for each in stacks if not results.shown_inputs(each) and not results.is_edited(each)]
+
+
+def finish_previews(objects: Iterable[bpy.types.Object]) -> None:
+    """Bring any previews among `objects` to their full results, and wait for that."""
+    for result in unfinished(objects):
+        with blaming(f"{result.name!r} shows only a preview"):
+            update_now(result)
+
+
+def update_now(result: bpy.types.Object) -> None:
+    """Do in one go what a live update would."""
+    stack.require_no_cycle(result, stack.recipe_of(result))
+    finish_previews(stack.inputs_of(result))
+    plan = plan_update(result, is_live=True)
+    if plan.job.key != results.shown_inputs(result):
+        plan.finish(*run_now(plan.job))
+
+
+def follow_frame(objects: Iterable[bpy.types.Object]) -> None:
+    """Update the live results among `objects`, and those that they are made from, for the current frame."""
+    for result in stack.with_instanced(objects):
+        if stack.is_editable(result) and result.voxelsmith.is_live and not results.is_edited(result):
+            stack.require_no_cycle(result, stack.recipe_of(result))
+            follow_frame(stack.inputs_of(result))
+            with blaming(repr(result.name)):
+                update_now(result)
+        finish_previews([result])
+
+
+def is_behind(result: bpy.types.Object) -> bool:
+    """Tell whether an update would change a result. One that was edited by hand, or lost a source, is final."""
+    try:
+        if unfinished([result, *stack.inputs_of(result)]):
+            return not results.is_edited(result)
+        job = None if results.is_edited(result) else _read_stack(result, stack.recipe_of(result))
+    except VoxelsmithError:
+        return False
+    return job is not None and job.key != results.shown_inputs(result)
+
+
+def plan_apply(result: bpy.types.Object) -> Plan:
+    """Plan a last update, which leaves a plain object."""
+    plan = plan_update(result)
+
+    def finish(output: Output, report: Report) -> Report:
+        report = plan.finish(output, report)
+        results.apply(result)
+        return report
+
+    return Plan(plan.job, finish)
+
+
+def plan_export(chosen: Sequence[bpy.types.Object], recipe: Recipe, path: Path) -> Plan:
+    """Plan a volume file of what `read_in_world` gives."""
+    if path.suffix.lower() not in VOLUME_SUFFIXES:
+        raise VoxelsmithError(f"Cannot write {path}: a volume is saved as .vdb or .nvdb")
+    return Plan(replace(read_in_world(chosen, recipe), volume_path=path), lambda _output, report: report)
+
+
+def read_in_world(
+    chosen: Sequence[bpy.types.Object], recipe: Recipe, *, may_be_empty: bool = False, uses_stack: bool = True
+) -> Job:
+    """Read a job along the world's axes: a result's own, or `recipe` for any other objects.
+
+    A job that `may_be_empty` is one frame of an animation, which the results that it reads must follow too.
+    """
+    bring_up = follow_frame if may_be_empty and uses_stack else finish_previews
+    if (
+        uses_stack
+        and len(chosen) == 1
+        and stack.has_stack(chosen[0])
+        and not (chosen[0].modifiers or results.is_edited(chosen[0]))
+    ):
+        bring_up(stack.inputs_of(chosen[0]))
+        frame = np.linalg.inv(results.displacement(chosen[0]))
+        return _read_stack(chosen[0], stack.recipe_of(chosen[0]), frame, may_be_empty)
+    if not (sources := without_named(chosen, recipe)) and not (recipe.sources.items or may_be_empty):
+        raise VoxelsmithError("There are no objects with faces")
+    bring_up(_read_by(sources, recipe))
+    return _read(sources, (), recipe, None, np.eye(4), may_be_empty)
+
+
+def plan_in_place(sculpt: bpy.types.Object, recipe: Recipe) -> Plan:
+    """Plan to replace an object's own mesh, from before its modifiers."""
+    frame = frame_of(sculpt)
+    to_frame = np.linalg.solve(frame, np.array(sculpt.matrix_world))[:3, :3]
+    if not np.linalg.det(to_frame):
+        raise VoxelsmithError(f"{sculpt.name!r} has a scale of zero")
+    # Multires and stacks keep their work in the mesh, so their objects must keep the one they have.
+    others = (each for each in bpy.data.objects if each.data == sculpt.data and each != sculpt)
+    is_needed = any(has_multires(each) or stack.has_stack(each) for each in others)
+    job = replace(make_job([], recipe, frame), source=read_base_mesh(sculpt, to_frame))
+
+    def finish(output: Output, report: Report) -> Report:
+        positions = (output.positions + output.origin) @ np.linalg.inv(to_frame).T
+
+        def fill(owner: bpy.types.Object) -> None:
+            with same_tools(owner):
+                fill_mesh(owner, replace(output, positions=positions.astype(np.float32)))
+            if np.linalg.det(to_frame) < 0:
+                owner.data.flip_normals()
+
+        replace_mesh(sculpt, fill, is_copied=is_needed)
+        return report
+
+    return Plan(job, finish)
+
+
+def _read_by(sources: Sequence[bpy.types.Object], recipe: Recipe) -> list[bpy.types.Object]:
+    return [*sources, *(each for _, _, name in recipe.names() for each in stack.members_of(name.name))]
+
+
+def _is_volume(recipe: Recipe) -> bool:
+    return isinstance(recipe.output, VolumeOutput)
+
+
+def _with_output(job: Job, name: str, is_preview: bool, is_live: bool) -> Job:
+    path = volume_files.new_path(name, is_live=is_live, is_passing=is_preview) if _is_volume(job.recipe) else None
+    return replace(job, volume_path=path, is_preview=is_preview)
+
+
+def _read_stack(
+    result: bpy.types.Object, recipe: Recipe, frame: np.ndarray | None = None, may_be_empty: bool = False
+) -> Job:
+    sources = stack.sources_of(result)
+    if not sources and not recipe.sources.items:
+        raise VoxelsmithError("The stack has no sources")
+    stack.require_no_cycle(result, recipe)
+    return _read(
+        sources,
+        [each.object for each in result.voxelsmith.sources if each.is_sculpt],
+        recipe,
+        result,
+        frame,
+        may_be_empty,
+    )
+
+
+def _read(
+    sources: Sequence[bpy.types.Object],
+    sculpts: Sequence[bpy.types.Object],
+    recipe: Recipe,
+    result: bpy.types.Object | None = None,
+    frame: np.ndarray | None = None,
+    may_be_empty: bool = False,
+) -> Job:
+    with stage("reading the sources"), at_sculpt_level(sculpts), revealed(sources):
+        if frame is None:
+            frame = frame_of(sources[0].evaluated_get(bpy.context.evaluated_depsgraph_get())) if sources else np.eye(4)
+        return make_job(sources, recipe, frame, result, may_be_empty=may_be_empty)

@@ -1,0 +1,1 @@
+"""The stack that a result stores, and the properties that show it."""

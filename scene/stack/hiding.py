@@ -1,0 +1,174 @@
+"""Hide the inputs of a result for as long as it is there.
+
+Each result lists what it hid. Blender tells nobody what was deleted or appended, so the results are compared with
+those of the last look, by `session_uid`.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+import bpy
+
+from ...backend.errors import VoxelsmithError
+from ..data.selection import clouds_among
+from . import stack
+
+_Held = dict[int, bool]  # The objects that a result hid, and whether each rendered before that.
+
+
+@dataclass(frozen=True)
+class _Deletion:
+    number: int  # The scene counts them, so that an undo step tells which it has seen.
+    held: _Held
+    unseen: set[int]  # Those that were hidden in the viewport too.
+
+
+@dataclass
+class _State:
+    held: dict[int, _Held] = field(default_factory=dict)
+    deletions: dict[int, _Deletion] = field(default_factory=dict)
+    seen: set[int] = field(default_factory=set)
+
+
+_state = _State()
+
+
+def set_hidden(objects: Iterable[bpy.types.Object], hidden: bool) -> None:
+    """Hide objects in a way that keeps them evaluated. They stay out of renders when shown again."""
+    present = set(bpy.context.view_layer.objects)
+    for each in present.intersection(objects):
+        each.hide_set(hidden)
+        each.hide_render |= hidden
+
+
+def hide_inputs(result: bpy.types.Object, objects: Iterable[bpy.types.Object]) -> None:
+    """Hide objects until `result` is deleted or stops using them. Points that it leaves out stay in sight."""
+    objects = set(objects).intersection(bpy.context.view_layer.objects)
+    if (clouds := clouds_among(objects)) and not stack.recipe_of(result).takes_points:
+        objects -= clouds
+    rendered = {number for held in _state.held.values() for number, renders in held.items() if renders}
+    added = {each: not each.hide_render or each.session_uid in rendered for each in objects}
+    _record(result, added | _hidden_by(result))
+    set_hidden(objects, True)
+
+
+def release_unused(result: bpy.types.Object) -> None:
+    """Bring back what a result hid, and no longer uses."""
+    hidden, used = _hidden_by(result), stack.inputs_of(result, with_muted=True)
+    if unused := {each.session_uid: renders for each, renders in hidden.items() if each not in used}:
+        _record(result, {each: renders for each, renders in hidden.items() if each in used})
+        _show(unused)
+
+
+def hand_over(old: bpy.types.Object, new: bpy.types.Object) -> None:
+    _record(new, _hidden_by(old))
+
+
+def forget() -> None:
+    global _state
+    _state = _State()
+
+
+def start() -> None:
+    """Take in a file that was just opened."""
+    forget()
+    for result in _results().values():
+        if stack.is_editable(result) and not result.voxelsmith.hidden:
+            _record(result, _hidden_by(result))
+        _state.seen.add(result.session_uid)
+    follow()
+
+
+def follow(*, is_undo: bool = False) -> None:
+    """Show the inputs of results that have gone, and hide those of results that have come."""
+    results, before = _results(), _state.held
+    hidden = {number: _hidden_by(result) for number, result in results.items()}
+    _state.held = {number: _by_number(each) for number, each in hidden.items()}
+    for number in results.keys() - before.keys():
+        _arrive(number, hidden[number], {each for held in before.values() for each in held})
+    for each in (each for objects in hidden.values() for each in objects):
+        if _forgets_changes(each) and not each.hide_render:
+            each.hide_render = True
+    if is_undo:  # An operator's undo step comes before this look, so it holds the inputs still hidden.
+        for deletion in _state.deletions.values():
+            if deletion.number > bpy.context.scene.voxelsmith.deletions:
+                _show(deletion.held)
+    elif gone := before.keys() - results.keys():
+        applied = {each.session_uid for each in _objects(gone) if stack.exists(each)}
+        for number in gone - applied:
+            _depart(number, _unneeded(before[number]))
+
+
+def _depart(number: int, held: _Held) -> None:
+    if held:
+        settings = bpy.context.scene.voxelsmith
+        settings.deletions += 1
+        unseen = {each.session_uid for each in _objects(held) if not each.visible_get()}
+        _state.deletions[number] = _Deletion(settings.deletions, held, unseen)
+        _show(held)
+
+
+def _arrive(number: int, hidden: dict[bpy.types.Object, bool], held_before: set[int]) -> None:
+    if deletion := _state.deletions.pop(number, None):
+        for each in hidden:
+            each.hide_render |= each.session_uid in deletion.held
+        set_hidden((each for each in hidden if each.session_uid in deletion.unseen), True)
+    elif number not in _state.seen:  # Appending keeps an object out of renders, but gives it an open eye.
+        set_hidden((each for each in hidden if each.hide_render and each.session_uid not in held_before), True)
+    _state.seen.add(number)
+
+
+def _unneeded(held: _Held) -> _Held:
+    needed = {number for each in _state.held.values() for number in each}
+    return {number: renders for number, renders in held.items() if number not in needed}
+
+
+def _show(held: _Held) -> None:
+    objects = _objects(_unneeded(held))
+    for layer in bpy.context.scene.view_layers if objects else ():
+        for each in objects.intersection(layer.objects):
+            each.hide_set(False, view_layer=layer)
+    for each in objects:
+        each.hide_render &= not held[each.session_uid]
+
+
+def _results() -> dict[int, bpy.types.Object]:
+    return {each.session_uid: each for each in bpy.data.objects if stack.has_stack(each) and stack.exists(each)}
+
+
+def _objects(numbers: Iterable[int]) -> set[bpy.types.Object]:
+    wanted = set(numbers)
+    return {each for each in bpy.data.objects if each.session_uid in wanted}
+
+
+def _hidden_by(result: bpy.types.Object) -> dict[bpy.types.Object, bool]:
+    own = result.voxelsmith
+    if own.hidden or not own.report_json:
+        return {each.object: each.renders for each in own.hidden if each.object}
+    try:  # Release 0.1 kept no list.
+        inputs = stack.inputs_of(result, with_muted=True)
+    except VoxelsmithError:
+        return {}
+    sources = {each.object for each in own.sources}
+    return {each: True for each in inputs if each.hide_render or (_forgets_changes(each) and each in sources)}
+
+
+def _record(result: bpy.types.Object, hidden: dict[bpy.types.Object, bool]) -> None:
+    listed = result.voxelsmith.hidden
+    listed.clear()
+    for each, renders in hidden.items():
+        entry = listed.add()
+        entry.object, entry.renders = each, renders
+    if not hidden:
+        listed.add()  # A blank entry tells an empty list from none.
+    _state.held[result.session_uid] = _by_number(hidden)
+    _state.seen.add(result.session_uid)
+
+
+def _by_number(hidden: dict[bpy.types.Object, bool]) -> _Held:
+    return {each.session_uid: renders for each, renders in hidden.items()}
+
+
+def _forgets_changes(each: bpy.types.Object) -> bool:
+    """Tell whether an object is read anew from its library with each opening."""
+    return bool(each.library or (each.override_library and each.override_library.is_system_override))

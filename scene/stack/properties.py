@@ -1,0 +1,192 @@
+"""What objects and scenes store, and the views of a stack's recipe that its panel draws."""
+
+import json
+import re
+from dataclasses import replace
+from typing import Any
+
+import bpy
+
+from ...backend.errors import VoxelsmithError
+from ...backend.recipe.lengths import Scale
+from ...backend.recipe.outputs import OUTPUTS
+from ...backend.recipe.recipe import Recipe
+from ...backend.recipe.shapes import SHAPES
+from ...backend.recipe.steps import STEPS
+from . import hiding, stack
+from .fields import View, suggestions, with_settings
+
+# The choice is stored by position.
+OWN_SURFACES = [
+    ("recipe", "As Stack", "Follow the Surfaces setting of the stack"),
+    ("auto", "Auto", "Close openings where the whole model suggests that"),
+    ("solid", "Solid", "Close every hole"),
+    ("sheet", "Sheet", "Close no hole, and thicken open surfaces"),
+]
+
+
+def _scale(view: bpy.types.PropertyGroup) -> Scale:
+    report = view.id_data.voxelsmith.report
+    scale = Scale(bpy.context.scene.unit_settings.scale_length, report.get("longest_side", 1))
+    return replace(scale, voxel_size=stack.recipe_of(view.id_data).voxel_size.resolve(scale) or 1)
+
+
+def _change(view: bpy.types.PropertyGroup, **changes: Any) -> None:
+    try:
+        stack.store(view.id_data, replace(stack.recipe_of(view.id_data), **changes))
+    except VoxelsmithError as error:  # A field has no other way to refuse.
+        stack.set_error(view.id_data, str(error))
+
+
+def _step_index(view: bpy.types.PropertyGroup) -> int:
+    return int(re.findall(r"\[(\d+)\]", view.path_from_id())[0])
+
+
+def _change_step(view: bpy.types.PropertyGroup, key: str, value: Any) -> None:
+    steps = list(stack.recipe_of(view.id_data).steps)
+    index = _step_index(view)
+    steps[index] = replace(steps[index], **{key: value})
+    _change(view, steps=tuple(steps))
+
+
+def _change_output(view: bpy.types.PropertyGroup, key: str, value: Any) -> None:
+    if not hasattr(output := stack.recipe_of(view.id_data).output, key):
+        return
+    _change(view, output=replace(output, **{key: value}))
+    if key == "fog" and value:
+        from ..data.fill import shade_as_fog
+
+        shade_as_fog(view.id_data.data, _scale(view).longest_side)
+
+
+def _view_class(declaration: type, view: View) -> type:
+    return with_settings(declaration, view=view)(
+        type(f"Voxelsmith{declaration.__name__}View", (bpy.types.PropertyGroup,), {})
+    )
+
+
+_OF_STEP = View(lambda view: stack.recipe_of(view.id_data).steps[_step_index(view)], _change_step, _scale)
+_OF_OUTPUT = View(lambda view: stack.recipe_of(view.id_data).output, _change_output, _scale)
+_OF_RECIPE = View(
+    lambda view: stack.recipe_of(view.id_data), lambda view, key, value: _change(view, **{key: value}), _scale
+)
+_STEP_VIEWS = {name: _view_class(step, _OF_STEP) for name, step in STEPS.items()}
+_OUTPUT_VIEWS = {name: _view_class(output, _OF_OUTPUT) for name, output in OUTPUTS.items()}
+_RecipeView = _view_class(Recipe, _OF_RECIPE)
+
+
+class VoxelsmithStep(bpy.types.PropertyGroup):
+    """One row of the stack. Its settings are under the name of its step, such as `offset.distance`."""
+
+    is_expanded: bpy.props.BoolProperty(name="Expand", description="Show the settings", default=True, options=set())
+
+
+VoxelsmithStep.__annotations__ |= {name: bpy.props.PointerProperty(type=view) for name, view in _STEP_VIEWS.items()}
+
+
+@with_settings(Recipe)
+class VoxelsmithSettings(bpy.types.PropertyGroup):
+    """What the sidebar's buttons start from."""
+
+    deletions: bpy.props.IntProperty(description="How many results have been deleted", options={"HIDDEN"})
+
+
+class VoxelsmithSource(bpy.types.PropertyGroup):
+    object: bpy.props.PointerProperty(type=bpy.types.Object, name="Source")
+    is_sculpt: bpy.props.BoolProperty(description="Read multiresolution meshes at their sculpt level")
+    surfaces: bpy.props.EnumProperty(
+        name="Surfaces",
+        description="Read the open surfaces of this source in a way of its own",
+        items=OWN_SURFACES,
+        options=set(),
+        update=lambda self, _: self.id_data.update_tag(refresh={"OBJECT"}),
+    )
+
+
+class VoxelsmithReference(bpy.types.PropertyGroup):
+    """What a `name` in the recipe stood for, so that renaming does not lose it."""
+
+    target: bpy.props.PointerProperty(type=bpy.types.ID)
+
+
+class VoxelsmithHidden(bpy.types.PropertyGroup):
+    object: bpy.props.PointerProperty(type=bpy.types.Object)
+    renders: bpy.props.BoolProperty(description="Whether it rendered before the result hid it")
+
+
+def _add_source(owner: "VoxelsmithStack", name: str) -> None:
+    result = owner.id_data
+    found = stack.find(name)
+    if not isinstance(found, bpy.types.Object):
+        owner.settings.sources = name
+    elif found != result and found not in (each.object for each in owner.sources):
+        stack.add_sources(result, [found])
+        _change(owner)
+    hiding.hide_inputs(result, set(stack.members_of(name)) - {result})
+
+
+class VoxelsmithStack(bpy.types.PropertyGroup):
+    """How an object was made. The first source sets the lattice."""
+
+    format: bpy.props.IntProperty()
+    recipe: bpy.props.StringProperty()
+    sources: bpy.props.CollectionProperty(type=VoxelsmithSource)
+    references: bpy.props.CollectionProperty(type=VoxelsmithReference)
+    hidden: bpy.props.CollectionProperty(type=VoxelsmithHidden)
+    placed: bpy.props.FloatVectorProperty(
+        size=(4, 4), subtype="MATRIX", description="Where the last job put the object"
+    )
+    frame: bpy.props.FloatVectorProperty(size=(4, 4), subtype="MATRIX", description="Where its sources were then")
+    is_live: bpy.props.BoolProperty(
+        name="Live",
+        description="Update the result whenever a setting, source or operand changes",
+        default=True,
+        options=set(),
+        update=lambda self, _: self.id_data.update_tag(refresh={"OBJECT"}),
+    )
+    is_outdated: bpy.props.BoolProperty(description="Whether the inputs have changed since the last update")
+    report_json: bpy.props.StringProperty()
+    error: bpy.props.StringProperty()
+    error_step: bpy.props.IntProperty(description="The number of the step that the error is about, or zero")
+
+    steps: bpy.props.CollectionProperty(type=VoxelsmithStep)
+    settings: bpy.props.PointerProperty(type=_RecipeView)
+    active_source: bpy.props.IntProperty(name="Source", options=set())
+    new_source: bpy.props.StringProperty(
+        name="Add Source",
+        description="Add an object, or a whole collection, to the sources",
+        get=lambda _: "",
+        set=_add_source,
+        search=lambda _owner, context, _text: suggestions(context, object),
+        options=set(),
+    )
+
+    shape: bpy.props.EnumProperty(
+        name="Shape",
+        description="Use this empty as a solid that fills its display size",
+        items=[
+            ("auto", "As Displayed", "Use a sphere or a box where the empty is displayed as one"),
+            *((name, name.replace("_", " ").title(), shape.__doc__) for name, shape in SHAPES.items()),
+        ],
+        options=set(),
+        update=lambda self, _: self.id_data.update_tag(refresh={"OBJECT"}),
+    )
+
+    @property
+    def report(self) -> dict[str, Any]:
+        """What the last run found and did."""
+        return json.loads(self.report_json or "{}")
+
+
+VoxelsmithStack.__annotations__ |= {name: bpy.props.PointerProperty(type=view) for name, view in _OUTPUT_VIEWS.items()}
+CLASSES = (
+    *_STEP_VIEWS.values(),
+    _RecipeView,
+    *_OUTPUT_VIEWS.values(),
+    VoxelsmithStep,
+    VoxelsmithSource,
+    VoxelsmithReference,
+    VoxelsmithHidden,
+    VoxelsmithStack,
+    VoxelsmithSettings,
+)

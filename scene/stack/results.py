@@ -1,0 +1,194 @@
+"""Put the outcome of a job into a result object."""
+
+import json
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+
+import bpy
+import numpy as np
+from mathutils import Matrix
+
+from ...backend.geometry.attributes import IS_FLAT
+from ...backend.geometry.meshes import Output
+from ...backend.jobs.job import Job
+from ...backend.recipe.outputs import VolumeOutput
+from ...backend.recipe.recipe import Recipe
+from ...backend.runtime.report import Report
+from ..data.attributes import materials_of, same_tools, write_materials
+from ..data.fill import fill_mesh, fill_volume, shade_as_fog, shaded
+from ..data.fingerprints import UNKNOWN, fingerprint, has_freestyle_marks, is_edited_since_0_1
+from ..data.sculpting import multires_users
+from ..data.selection import select_only
+from ..data.volume_files import path_of
+from . import hiding, stack
+from .stack import STATE
+
+
+def add_result(name: str, recipe: Recipe, sources: Sequence[bpy.types.Object]) -> bpy.types.Object:
+    """Add an empty result as the selected, active object, beside its first source if it shows there."""
+    result = bpy.data.objects.new(name, _new_data(name, recipe))
+    top = bpy.context.scene.collection
+    shown = set(top.children_recursive)
+    beside = sources[0].users_collection if sources else ()
+    home = next((each for each in beside if each in shown and not (each.library or each.override_library)), top)
+    home.objects.link(result)
+    if not result.visible_get():
+        home.objects.unlink(result)
+        top.objects.link(result)
+    result.voxelsmith.placed = result.voxelsmith.frame = Matrix()
+    select_only(result)
+    return result
+
+
+def fill_result(result: bpy.types.Object, job: Job, output: Output, report: Report, is_live: bool = False) -> Report:
+    """Replace a result's geometry. A live update has no undo step, and so must add and remove no data block."""
+    start = time.perf_counter()
+    frame = job.frame if job.volume_path else job.frame @ np.array(Matrix.Translation(output.origin))
+    matrix = _place_for(result, frame)
+    if (result.type == "VOLUME") != bool(job.volume_path):
+        result = _with_other_type(result, job.recipe)
+    elif not is_live and any(each != result for each in multires_users(result.data)):
+        result.data = result.data.copy()
+    state: dict[str, object] = {"inputs": "" if report.is_preview else job.key}
+    if job.volume_path:
+        fill_volume(result.data, job.volume_path)
+        if job.recipe.output.fog and not is_live:
+            shade_as_fog(result.data, report.longest_side)
+    else:
+        state |= _fill_mesh(
+            result, output, getattr(job.recipe.output, "attributes", False) and not job.recipe.shows_cells
+        )
+        report = replace(report, faces=len(result.data.polygons))
+    result.voxelsmith.frame = Matrix(frame.tolist())
+    result.voxelsmith.placed = result.matrix_world = Matrix(matrix.tolist())
+    result.data[STATE] = state | {"checksum": fingerprint(result)}
+    result.voxelsmith.is_outdated = False
+    spent = time.perf_counter() - start
+    report = replace(report, seconds=report.seconds + spent, stages=report.stages | {"writing to Blender": spent})
+    if not report.is_preview or not result.voxelsmith.report_json:
+        result.voxelsmith.report_json = json.dumps(report.as_dict())
+    stack.set_error(result, "")
+    return report
+
+
+def _fill_mesh(result: bpy.types.Object, output: Output, follows_shading: bool) -> dict[str, object]:
+    """Materials and shading that someone chose for the result stay, until those of the sources change."""
+    mesh = result.data
+    attributes = output.attributes
+    before = result.data.get(STATE, {})
+    flats = (
+        attributes.by_name[IS_FLAT].values
+        if follows_shading and IS_FLAT in attributes.by_name
+        else np.array([not follows_shading])
+    )
+    given = {"materials": json.dumps(attributes.materials), "shading": f"{flats.any()} {flats.all()}"}
+    if mesh.polygons and before.get("shading") == given["shading"] and flats.all() == flats.any():
+        output = shaded(output, not mesh.polygons[0].use_smooth)
+    elif not follows_shading:
+        output = shaded(output, True)
+    result.shape_key_clear()
+    with same_tools(result):
+        result.vertex_groups.clear()
+        if before.get("materials", "[]") != given["materials"]:
+            if mesh.vertices:
+                mesh.clear_geometry()  # Removing a slot would renumber every face.
+            write_materials(mesh, attributes.materials, json.loads(before.get("materials", "[]")))
+        fill_mesh(result, output)
+    return dict(given)
+
+
+def _differ(a: Matrix, b: Matrix) -> bool:
+    return not np.allclose(a, b, rtol=1e-6, atol=1e-6)
+
+
+def _place_for(result: bpy.types.Object, frame: np.ndarray) -> np.ndarray:
+    """A result that was moved since the last job stays put. Any other follows its sources, at the same distance."""
+    own = result.voxelsmith
+    if _differ(own.placed, result.matrix_world) and not is_edited(result):  # Setting the origin is an edit, not a move.
+        return np.array(result.matrix_world)
+    return np.array(own.placed) @ np.linalg.solve(own.frame, frame) if _differ(own.placed, own.frame) else frame
+
+
+def displacement(result: bpy.types.Object) -> np.ndarray:
+    """Give the move that takes the sources to where the result is."""
+    now, frame = result.matrix_world, result.voxelsmith.frame
+    return np.array(now) @ np.linalg.inv(frame) if _differ(now, frame) else np.eye(4)
+
+
+def can_change_type(result: bpy.types.Object) -> bool:
+    """Tell whether a result has nothing that an object of the other type could not take over."""
+    inherited = json.loads(result.data.get(STATE, {}).get("materials", "[]"))
+    has_materials = result.type == "MESH" and not set(materials_of(result)) <= {"", *inherited}
+    return not (has_materials or result.modifiers or result.constraints or result.animation_data)
+
+
+def is_as_made(result: bpy.types.Object) -> bool:
+    """Tell whether a result is still what, and where, its stack says."""
+    return result.mode == "OBJECT" and np.array_equal(displacement(result), np.eye(4)) and not is_edited(result)
+
+
+def shown_inputs(result: bpy.types.Object) -> str:
+    """Give the key of the job that a result shows in full. It is blank for a preview, and for a missing file."""
+    is_missing = result.type == "VOLUME" and not result.data.packed_file and not path_of(result.data).exists()
+    return "" if is_missing else result.data.get(STATE, {}).get("inputs", "")
+
+
+def is_edited(result: bpy.types.Object) -> bool:
+    """Tell whether someone has worked on a result's mesh by hand since the last job."""
+    upgrade(result)
+    found = fingerprint(result)
+    return found == UNKNOWN or found != result.data.get(STATE, {}).get("checksum") or has_freestyle_marks(result)
+
+
+def upgrade(result: bpy.types.Object) -> None:
+    """Give a result of release 0.1 today's fingerprint, unless it has been edited."""
+    state = result.data.get(STATE, {})
+    if "fingerprint" not in state or result.mode == "EDIT":
+        return
+    keeps_exterior = '"keep_exterior": true' in result.voxelsmith.recipe
+    if not is_edited_since_0_1(result, state["fingerprint"], state.get("shading", ""), keeps_exterior):
+        state["checksum"] = fingerprint(result)
+    del state["fingerprint"]
+
+
+def apply(result: bpy.types.Object) -> None:
+    """Leave a plain object."""
+    result.property_unset("voxelsmith")
+    hiding.follow()
+    if result.data.users == 1:
+        result.data.pop(STATE, None)
+
+
+def _new_data(name: str, recipe: Recipe) -> bpy.types.ID:
+    return (bpy.data.volumes if isinstance(recipe.output, VolumeOutput) else bpy.data.meshes).new(name)
+
+
+def _with_other_type(old: bpy.types.Object, recipe: Recipe) -> bpy.types.Object:
+    """Put a new object in the place of `old`, since an object cannot change between mesh and volume."""
+    name = old.name
+    was_selected = old.select_get()
+    old_data = old.data
+    new = bpy.data.objects.new(name, _new_data(name, recipe))
+    new.parent = old.parent
+    new.matrix_parent_inverse = old.matrix_parent_inverse
+    new.hide_render = old.hide_render
+    for key in set(old.keys()) - {STATE}:
+        new[key] = old[key]
+    for each in old.voxelsmith.sources:
+        stack.add_sources(new, [each.object], [each.object] if each.is_sculpt else [])
+        new.voxelsmith.sources[-1].surfaces = each.surfaces
+    stack.store(new, stack.recipe_of(old))
+    hiding.hand_over(old, new)
+    new.voxelsmith.is_live = old.voxelsmith.is_live
+    was_active = bpy.context.view_layer.objects.active == old
+    was_hidden = old.hide_get()
+    old.user_remap(new)
+    bpy.data.batch_remove([old, old_data] if old_data.users == 1 else [old])
+    new.name = new.data.name = name
+    bpy.context.view_layer.update()
+    new.select_set(was_selected)
+    new.hide_set(was_hidden)
+    if was_active:
+        bpy.context.view_layer.objects.active = new
+    return new

@@ -1,0 +1,167 @@
+"""The stack that a result keeps: its sources, its recipe, and what the recipe's names stand for.
+
+The recipe is stored as the same JSON that presets use, and the panel's fields read and write that.
+"""
+
+import json
+import re
+from collections.abc import Iterable
+from functools import lru_cache
+from graphlib import TopologicalSorter
+
+import bpy
+
+from ...backend.errors import VoxelsmithError
+from ...backend.recipe.recipe import Recipe
+
+FORMAT = 1
+STATE = "voxelsmith"  # Kept on the data and not on the object, since undo may restore either without the other.
+_GONE = " (deleted)"
+_parse = lru_cache(64)(Recipe.load)
+
+
+def has_stack(candidate: bpy.types.Object | None) -> bool:
+    # Merely reading the property would add it to every object in the file.
+    return bool(candidate and candidate.is_property_set("voxelsmith") and candidate.voxelsmith.recipe)
+
+
+def is_editable(candidate: bpy.types.Object | None) -> bool:
+    return has_stack(candidate) and is_local(candidate)
+
+
+def is_local(candidate: bpy.types.Object) -> bool:
+    """Tell whether new data for an object would be saved. That of a library or of an override is not."""
+    return not any(each.library or each.override_library for each in (candidate, candidate.data))
+
+
+def shows_preview(result: bpy.types.Object) -> bool:
+    return result.data.get(STATE, {}).get("inputs") == ""
+
+
+def exists(target: bpy.types.ID | None) -> bool:
+    """A deleted object lives on while a stack points to it, but is then in no collection."""
+    if isinstance(target, bpy.types.Object):
+        return target.name in bpy.context.scene.objects or bool(target.users_collection)
+    return target is not None
+
+
+def find(name: str, result: bpy.types.Object | None = None) -> bpy.types.Object | bpy.types.Collection | None:
+    """Look up what a `result` already knows by that name, or else an object, or else a collection."""
+    for reference in result.voxelsmith.references if result else ():
+        if reference.target and reference.target.name == name and exists(reference.target):
+            return reference.target
+    found = bpy.data.objects.get(name)
+    return found if exists(found) else bpy.data.collections.get(name)
+
+
+def members_of(name: str, result: bpy.types.Object | None = None) -> list[bpy.types.Object]:
+    found = find(name, result)
+    if isinstance(found, bpy.types.Collection):
+        return list(found.all_objects)
+    return [found] if found else []
+
+
+def recipe_of(result: bpy.types.Object) -> Recipe:
+    """Give a result's recipe, with the names that its objects and collections have now."""
+    stack = result.voxelsmith
+    if stack.format > FORMAT:
+        raise VoxelsmithError("This stack was saved by a later version of Voxelsmith")
+    # A name whose object has gone must not fall to another object that takes it.
+    current = {
+        each.name: each.target.name if exists(each.target) else each.name.removesuffix(_GONE) + _GONE
+        for each in stack.references
+    }
+    recipe = _parse(stack.recipe)
+    return (
+        recipe
+        if all(old == new for old, new in current.items())
+        else recipe.renamed(lambda name: current.get(name, name))
+    )
+
+
+def store(result: bpy.types.Object, recipe: Recipe) -> None:
+    """Replace a result's recipe."""
+    stack = result.voxelsmith
+    stack.format = FORMAT
+    stack.recipe = json.dumps(recipe.to_json())
+    known = {each.target.name: each.target for each in stack.references if exists(each.target)}
+    stack.references.clear()
+    if result.data.users - result.data.use_fake_user > 1:  # A linked duplicate now goes its own way.
+        result.data = result.data.copy()
+    for name in dict.fromkeys(named.name for _, _, named in recipe.names(with_muted=True)):
+        if target := known.get(name) or find(name):
+            reference = stack.references.add()
+            reference.name, reference.target = name, target
+    while len(stack.steps) > len(recipe.steps):
+        stack.steps.remove(len(stack.steps) - 1)
+    while len(stack.steps) < len(recipe.steps):
+        stack.steps.add()
+    result.update_tag(refresh={"OBJECT"})
+
+
+def add_sources(
+    result: bpy.types.Object, sources: Iterable[bpy.types.Object], sculpts: Iterable[bpy.types.Object] = ()
+) -> None:
+    for source in sources:
+        stored = result.voxelsmith.sources.add()
+        stored.object = source
+        stored.is_sculpt = source in sculpts
+
+
+def sources_of(result: bpy.types.Object) -> list[bpy.types.Object]:
+    sources = [each.object for each in result.voxelsmith.sources]
+    if not all(map(exists, set(sources) - set(bpy.context.scene.objects))):
+        raise VoxelsmithError("A source has been deleted. Undo that, or remove it from the list")
+    return sources
+
+
+def inputs_of(
+    result: bpy.types.Object, recipe: Recipe | None = None, *, with_muted: bool = False
+) -> set[bpy.types.Object]:
+    """Give the objects that a stack reads: its sources, and all that its recipe names."""
+    names = {named.name for _, _, named in (recipe or recipe_of(result)).names(with_muted=with_muted)}
+    named = {member for name in names for member in members_of(name, result)} - {result}
+    present = set(bpy.context.scene.objects)
+    sources = (each.object for each in result.voxelsmith.sources)
+    return named | {each for each in sources if each in present or exists(each)}
+
+
+def with_instanced(objects: Iterable[bpy.types.Object]) -> set[bpy.types.Object]:
+    """Give some objects, and all that they instance."""
+    found = set()
+    waiting = set(objects)
+    while waiting:
+        found.add(each := waiting.pop())
+        waiting |= set(each.instance_collection.all_objects if each.instance_collection else ()) - found
+    return found
+
+
+def in_order(results: Iterable[bpy.types.Object]) -> list[bpy.types.Object]:
+    """Give some results and all that they are made from, each after its inputs."""
+    inputs = {}
+    waiting = list(results)
+    while waiting:
+        if (result := waiting.pop()) not in inputs:
+            require_no_cycle(result, recipe_of(result))
+            inputs[result] = sorted(filter(is_editable, inputs_of(result)), key=lambda each: each.name)
+            waiting += inputs[result]
+    return list(TopologicalSorter(inputs).static_order())
+
+
+def require_no_cycle(result: bpy.types.Object, recipe: Recipe) -> None:
+    if result.voxelsmith.sources and result.voxelsmith.sources[0].object in result.children_recursive:
+        raise VoxelsmithError("A result follows its first source, so it cannot also be its parent")
+    seen = set()
+    waiting = inputs_of(result, recipe)
+    while waiting:
+        seen.add(each := waiting.pop())
+        further = inputs_of(each) if has_stack(each) else set()
+        if each == result or result in further:
+            raise VoxelsmithError(f"A stack cannot depend on itself, as this one would through {each.name!r}")
+        waiting |= further - seen
+
+
+def set_error(result: bpy.types.Object, message: str) -> None:
+    """Keep a refusal on the stack, at the step that it names."""
+    found = re.match(r"Step (\d+) \(\w+\): (.*)", message, re.DOTALL)
+    result.voxelsmith.error_step, result.voxelsmith.error = (int(found[1]), found[2]) if found else (0, message)
