@@ -10,7 +10,7 @@ import warp as wp
 
 from ..kernels.core.arrays import read_back
 from ..kernels.grid.grid import UNION
-from ..kernels.output.nearest_faces import transfer
+from ..kernels.output.closest_triangles import interpolate_at_closest
 from .convert.from_mesh import Solid, make_solid
 from .errors import VoxelsmithError
 from .geometry.lattice import Lattice, padded
@@ -100,7 +100,7 @@ def _painted(vertices: Any, faces: Any, weights: Any, lattice: Lattice) -> Mask:
         raise VoxelsmithError(f"Expected a weight for each of {len(vertices)} vertices, got shape {weights.shape}")
     triangles = checked_faces(vertices, faces)[0]
     shares = np.nan_to_num(weights).clip(0, 1)
-    return lambda points: read_back(transfer(lattice.to_voxels(vertices), triangles, shares, points))
+    return lambda points: read_back(interpolate_at_closest(lattice.to_voxels(vertices), triangles, shares, points))
 
 
 def as_drains(drains: Any, lattice: Lattice) -> tuple[np.ndarray, bool]:

@@ -8,7 +8,7 @@ import warp as wp
 from ...kernels.core.arrays import read_back, upload
 from ...kernels.grid.crossings import place_crossings
 from ...kernels.occupancy import build
-from ...kernels.output.attributes import anchor_points
+from ...kernels.output.surface_points import project_points
 from ...kernels.spatial.groups import group_numbers
 from ..convert.cells import cells_of, grouped, lattice_for, pooled
 from ..geometry.attributes import FACE_SET, IS_FLAT, MATERIAL, Attribute, Attributes
@@ -112,7 +112,7 @@ def _cell_attributes(
             points[numbers[len(cells) :]] = start + np.arange(len(own))
             tags = np.where(points[numbers[: len(cells)]] < 0, tags, points[numbers[: len(cells)]])
         start += len(origin.triangles[1])
-    anchors = anchor_points(transfer.source, upload(tags, wp.int32, device), upload(cells, wp.vec3, device))
+    anchors = project_points(transfer.source, upload(tags, wp.int32, device), upload(cells, wp.vec3, device))
     every = upload(np.arange(len(cells)), wp.int32, device)
     return transfer.apply(read_back(anchors.triangles), (anchors, every, every))
 

@@ -8,8 +8,8 @@ import warp as wp
 from ...kernels.core.arrays import read_back, upload
 from ...kernels.grid.grid import DIFFERENCE, INTERSECTION, UNION
 from ...kernels.mesh.connectivity import join
-from ...kernels.output.attributes import anchor_points
-from ...kernels.output.nearest_faces import nearest_faces
+from ...kernels.output.closest_triangles import closest_triangles
+from ...kernels.output.surface_points import project_points
 from ..convert.from_mesh import Solid
 from ..errors import VoxelsmithError
 from ..geometry.attributes import Attributes
@@ -107,14 +107,16 @@ class Exterior:
         """A kept face finds itself among the source's, and so keeps its values exactly."""
         corners = mesh.positions.take(mesh.faces, axis=0) / self.lattice.voxel_size
         device = self.solid.device
-        tags = read_back(nearest_faces(*transfer.origin.triangles[:2], upload(corners.mean(axis=1), wp.vec3, device)))
+        tags = read_back(
+            closest_triangles(*transfer.origin.triangles[:2], upload(corners.mean(axis=1), wp.vec3, device))
+        )
         starts = upload(tags.repeat(3), wp.int32, device)
         points = upload(corners.reshape(-1, 3), wp.vec3, device)
         wedges = np.arange(mesh.faces.size)
         of_vertices = np.empty(len(mesh.positions), np.int32)
         of_vertices[mesh.faces.ravel()] = wedges
         picked = upload(of_vertices, wp.int32, device), upload(wedges, wp.int32, device)
-        return transfer.apply(tags, (anchor_points(transfer.source, starts, points), *picked))
+        return transfer.apply(tags, (project_points(transfer.source, starts, points), *picked))
 
 
 def kept_exterior(

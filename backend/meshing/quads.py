@@ -11,9 +11,9 @@ from ...kernels.core.arrays import read_back, upload
 from ...kernels.grid.crossings import place_crossings
 from ...kernels.mesh.corners import without_loose_vertices
 from ...kernels.mesh.measures import moments
-from ...kernels.output.attributes import anchor_wedges
 from ...kernels.output.decimate.rounds import Decimation
 from ...kernels.output.sharpen import sharpen
+from ...kernels.output.wedges import project_wedges
 from ..geometry.attributes import Attributes
 from ..geometry.lattice import Lattice
 from ..geometry.meshes import Output, PolygonMesh, QuadMesh
@@ -76,7 +76,7 @@ def to_mesh(surface: Isosurface, lattice: Lattice, options: MeshOptions) -> Outp
     if transfer and is_anchored:
         with stage("attributes", device):
             tags = upload(transfer.tags, wp.int32, device)
-            anchored = anchor_wedges(transfer.source, tags, place_crossings(surface.crossings)[0], half_edges)
+            anchored = project_wedges(transfer.source, tags, place_crossings(surface.crossings)[0], half_edges)
     mesh: Output
     kept: np.ndarray | slice = slice(None)
     if is_reduced:
@@ -96,7 +96,7 @@ def to_mesh(surface: Isosurface, lattice: Lattice, options: MeshOptions) -> Outp
             anchored = anchored[0], nearest, upload(wedges, wp.int32, device)
     else:
         mesh = _fetched(
-            QuadArrays(half_edges.positions, half_edges.corners, half_edges.sides, edges), lattice, lattice.voxel_size
+            QuadArrays(half_edges.positions, half_edges.corners, half_edges.edges, edges), lattice, lattice.voxel_size
         )
         mesh = replace(mesh, has_creases=options.sharp)
     with stage("attributes", device):

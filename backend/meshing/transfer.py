@@ -8,7 +8,8 @@ import warp as wp
 
 from ...kernels.core.arrays import read_back, upload
 from ...kernels.mesh.connectivity import join, match_sides
-from ...kernels.output.attributes import CHANNELS, Source, SurfacePoints, cut_seams, interpolate
+from ...kernels.output.surface_points import CHANNELS, SourceTriangles, SurfacePoints, interpolate
+from ...kernels.output.wedges import cut_seams
 from ..geometry.attributes import FACE_SET, IS_FLAT, MATERIAL, Attribute, Attributes
 from ..geometry.geometry import Geometry
 from ..isosurface.isosurface import Isosurface
@@ -53,7 +54,7 @@ class AttributeTransfer:
         return found
 
     @cached_property
-    def source(self) -> Source:
+    def source(self) -> SourceTriangles:
         positions, faces, corners = self.origin.triangles
         by_name = self.attributes.by_name
         device = self._body.device
@@ -66,12 +67,12 @@ class AttributeTransfer:
         )
         rows = (each.values.reshape(-1, each.values.shape[2]).take(corners, axis=0) for each in mapped)
         maps = [pair for each in rows for pair in np.split(each, each.shape[2] // 2, axis=2)]  # Colours can jump too.
-        source = Source()
+        source = SourceTriangles()
         source.positions = upload(positions, wp.vec3, device)
         source.faces = upload(faces, wp.vec3i, device)
         source.classes = upload(classes.take(self._faces_of(slice(None))), wp.int32, device)
         source.uvs = upload(np.reshape(maps, (len(maps), len(faces), 3, 2)), wp.vec2, device)
-        source.mates = upload(match_sides(faces) if self.needs_anchors else np.empty(0), wp.int32, device)
+        source.twins = upload(match_sides(faces) if self.needs_anchors else np.empty(0), wp.int32, device)
         cut_seams(source)
         return source
 

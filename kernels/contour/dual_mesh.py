@@ -13,7 +13,7 @@ import warp as wp
 from ..core.arrays import empty, read_back, scan
 from ..core.bits import NONE, ONE, bit_of, lowest_bit, unsigned
 from ..core.launch import EXACT_OPTIONS, launch
-from ..grid.band import larger, smaller
+from ..core.minmax import larger, smaller
 from ..grid.cell_masks import Corners, case_at, slab_corners
 from ..grid.crossings import Crossings, crossing_index, edge_slot
 from ..grid.grid import Grid, neighbour
@@ -104,7 +104,7 @@ def _build_vertices_kernel(
     positions: wp.array[wp.vec3],
     corner_vertices: wp.array[int],
     corner_edges: wp.array[int],
-    anchors: wp.array[int],
+    outgoing: wp.array[int],
 ):
     slab = unsigned(first + wp.tid())
     vertex = starts[slab] + 0
@@ -124,7 +124,7 @@ def _build_vertices_kernel(
         entry, digits = int(case.first), place + (place & 0x38)
         while entry < case.first + case.records:
             mean, opening, quad, previous = wp.vec3(), entry + 0, int(0), int(0)
-            anchor = int(0)
+            first_corner = int(0)
             while True:
                 record = records[unsigned(entry)]
                 at = digits + record.step  # A digit of 8 is in the next leaf.
@@ -135,15 +135,17 @@ def _build_vertices_kernel(
                 corner = unsigned(quad * 4 + record.corner)
                 corner_vertices[corner] = vertex
                 corner_edges[corner] = _edge_from(record.corner, record.side, quad, previous)
-                anchor = wp.where(entry == opening, corner, anchor)
+                first_corner = wp.where(entry == opening, corner, first_corner)
                 entry += 1
                 if record.is_last != 0:
                     break
-            corner_edges[anchor] = _edge_from(anchor & 3, records[unsigned(opening)].side, anchor >> 2, quad)
+            corner_edges[first_corner] = _edge_from(
+                first_corner & 3, records[unsigned(opening)].side, first_corner >> 2, quad
+            )
             cell = origin + wp.vec3(float(x), float(place >> 3), float(place & 7))
             positions[unsigned(vertex)] = scale * inside_cell(cell, mean, margins)
-            if anchors.shape[0] > 0:
-                anchors[unsigned(vertex)] = anchor
+            if outgoing.shape[0] > 0:
+                outgoing[unsigned(vertex)] = first_corner
             vertex += 1
 
 
@@ -187,9 +189,9 @@ def _number_vertices(crossings: Crossings, cases: wp.array) -> tuple[wp.array, i
 
 
 def build_vertices(
-    crossings: Crossings, scale: float, is_manifold: bool = True, *, anchored: bool = False
+    crossings: Crossings, scale: float, is_manifold: bool = True, *, with_outgoing: bool = False
 ) -> list[wp.array]:
-    """Give positions, the vertex and edge at each corner, and if `anchored` a corner at each vertex.
+    """Give positions, the vertex and edge at each corner, and if `with_outgoing` a corner at each vertex.
 
     Quad n belongs to crossing n.
     """
@@ -198,7 +200,7 @@ def build_vertices(
     starts, count = _number_vertices(crossings, table[0])
     mesh = [
         empty(count, wp.vec3, device),
-        *(empty(size, wp.int32, device) for size in (corners, corners, count * anchored)),
+        *(empty(size, wp.int32, device) for size in (corners, corners, count * with_outgoing)),
     ]
     launch(
         _build_vertices_kernel,

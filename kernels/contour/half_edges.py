@@ -1,4 +1,8 @@
-"""Walk a closed mesh by its corners. Corner c also stands for the side that leaves it, and `twins[c]` runs back."""
+"""The half-edge structure of the dual mesh.
+
+Corner `4 * quad + i` and the half-edge that leaves it have the same index, so next and previous are arithmetic and only
+twins are stored. The mesh is closed and manifold: every half-edge has a twin.
+"""
 
 from dataclasses import dataclass
 
@@ -14,80 +18,84 @@ wp.set_module_options(OPTIONS)
 
 @dataclass(frozen=True)
 class HalfEdges:
-    """Quads, in voxels, whose neighbours are known."""
+    """A quad mesh with its adjacency."""
 
-    positions: wp.array
-    corners: wp.array  # The vertex at each corner.
-    sides: wp.array  # The edge that leaves each corner.
-    twins: wp.array
-    anchors: wp.array  # One corner at each vertex.
+    positions: wp.array  # [vertex], in voxels.
+    corners: wp.array  # [corner]: its vertex.
+    edges: wp.array  # [corner]: the undirected edge that leaves it.
+    twins: wp.array  # [corner]: the opposite half-edge.
+    outgoing: wp.array  # [vertex]: one half-edge that leaves it.
 
 
 @wp.func
 def quad_step(corner: int, steps: int):
+    """Return the corner that lies `steps` further around the same quad."""
     return (corner & ~3) | ((corner + steps) & 3)
 
 
 @wp.func
-def around(twins: wp.array[int], corner: int):
-    """Give the next quad's corner at the same vertex."""
+def next_around_vertex(twins: wp.array[int], corner: int):
+    """Return the next quad's corner at the same vertex. Repeating this visits the vertex's one-ring."""
     return quad_step(twins[corner], 1)
 
 
 @wp.kernel
-def _pair_sides_kernel(first: int, sides: wp.array[int], twins: wp.array[int]):
+def _pair_twins_kernel(first: int, edges: wp.array[int], twins: wp.array[int]):
+    """A thread owns a quad's two downward half-edges and their twins, which follow from the edges' numbers."""
     quad = first + wp.tid()
     for corner in range(quad * 4 + 2, quad * 4 + 4):
-        upward = (sides[corner] >> 1) * 4 + (sides[corner] & 1)
+        upward = (edges[corner] >> 1) * 4 + (edges[corner] & 1)
         twins[corner] = upward
         twins[upward] = corner
 
 
 @wp.kernel
-def _turn_quads_kernel(
+def _rotate_quads_kernel(
     first: int,
     listed: wp.array[int],
-    turns: wp.array[bool],
+    is_rotated: wp.array[bool],
     corners: wp.array[int],
-    sides: wp.array[int],
+    edges: wp.array[int],
     twins: wp.array[int],
-    anchors: wp.array[int],
+    outgoing: wp.array[int],
 ):
+    """A thread owns a listed quad, and the references to it from vertices and from quads that are not rotated."""
     quad = listed[first + wp.tid()]
-    old_corners, old_sides, old_twins = wp.vec4i(), wp.vec4i(), wp.vec4i()
+    old_corners, old_edges, old_twins = wp.vec4i(), wp.vec4i(), wp.vec4i()
     for i in range(4):
         old = quad_step(quad * 4 + i, 1)
         old_corners[i] = corners[old]
-        old_sides[i] = sides[old]
-        old_twins[i] = quad_step(twins[old], -int(turns[twins[old] >> 2]))
+        old_edges[i] = edges[old]
+        old_twins[i] = quad_step(twins[old], -int(is_rotated[twins[old] >> 2]))
     for i in range(4):
         corners[quad * 4 + i] = old_corners[i]
-        sides[quad * 4 + i] = old_sides[i]
+        edges[quad * 4 + i] = old_edges[i]
         twins[quad * 4 + i] = old_twins[i]
-        if not turns[old_twins[i] >> 2]:
+        if not is_rotated[old_twins[i] >> 2]:
             twins[old_twins[i]] = quad * 4 + i
-        if anchors[old_corners[i]] >> 2 == quad:
-            anchors[old_corners[i]] = quad * 4 + i
+        if outgoing[old_corners[i]] >> 2 == quad:
+            outgoing[old_corners[i]] = quad * 4 + i
 
 
-def turn_quads(half_edges: HalfEdges, turns: wp.array) -> None:
-    """Make the quads marked in `turns` start at their second corner, since programs split a quad from its first."""
-    listed = marked(wp.clone(turns))
+def rotate_quads(half_edges: HalfEdges, is_rotated: wp.array) -> None:
+    """Make the marked quads start at their second corner, in place. Programs split a quad from its first corner."""
+    listed = marked(wp.clone(is_rotated))
     launch(
-        _turn_quads_kernel,
+        _rotate_quads_kernel,
         len(listed),
         listed,
-        turns,
+        is_rotated,
         half_edges.corners,
-        half_edges.sides,
+        half_edges.edges,
         half_edges.twins,
-        half_edges.anchors,
+        half_edges.outgoing,
         cost=30,
     )
 
 
 def build_half_edges(crossings: Crossings) -> HalfEdges:
-    positions, corners, sides, anchors = build_vertices(crossings, 1.0, anchored=True)
+    """Return the dual mesh of `crossings`, in which quad n belongs to crossing n."""
+    positions, corners, edges, outgoing = build_vertices(crossings, 1.0, with_outgoing=True)
     twins = empty(len(corners), wp.int32, corners.device)
-    launch(_pair_sides_kernel, len(corners) // 4, sides, twins, cost=4)
-    return HalfEdges(positions, corners, sides, twins, anchors)
+    launch(_pair_twins_kernel, len(corners) // 4, edges, twins, cost=4)
+    return HalfEdges(positions, corners, edges, twins, outgoing)

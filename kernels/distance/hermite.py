@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import warp as wp
 
 from ..contour.dual_mesh import build_vertices, quad_normal
-from ..contour.half_edges import around, build_half_edges
+from ..contour.half_edges import build_half_edges, next_around_vertex
 from ..core.arrays import empty, full
 from ..core.launch import OPTIONS, launch
 from ..grid.crossings import Crossings, place_crossings
@@ -142,7 +142,7 @@ def _offset_creases_kernel(
                 if rate > 0.0 and wp.abs(lead) < rate + 0.2 and lead > farthest * rate:
                     farthest = lead / rate
                     best = other
-            corner = around(twins, corner)
+            corner = next_around_vertex(twins, corner)
             if corner == start:
                 break
     chosen[quad] = wp.where(is_crease, best, -1)

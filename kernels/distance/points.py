@@ -11,7 +11,8 @@ from ..contour.dual_mesh import build_vertices, quad_normal
 from ..core.arrays import empty, reinterpreted
 from ..core.bits import NONE, ONE, bit_of, lowest_bit, unsigned
 from ..core.launch import OPTIONS, launch, launch_slabs, owned_slabs
-from ..grid.band import SMALLEST, Slab, larger, new_values, smaller
+from ..core.minmax import larger, smaller
+from ..grid.band import SMALLEST, Slab, new_values
 from ..grid.crossings import Crossings, place_crossings
 from ..grid.grid import Grid, sign_at
 from ..spatial.point_bvh import PointTree, Stack, boxes_of, build_tree, child_of, is_cluster, nearest_point, root_of

@@ -5,7 +5,7 @@ import warp as wp
 
 from ..core.arrays import empty
 from ..core.launch import OPTIONS, launch
-from ..grid.band import larger, smaller
+from ..core.minmax import larger, smaller
 
 wp.set_module_options(OPTIONS)
 

@@ -7,7 +7,8 @@ import warp as wp
 from ..core.arrays import empty, full
 from ..core.bits import NONE, ONE, lowest_bit
 from ..core.launch import OPTIONS, launch, launch_slabs, owned_slabs
-from ..grid.band import Slab, larger, smaller
+from ..core.minmax import larger, smaller
+from ..grid.band import Slab
 from ..grid.crossings import Crossings, crossing_index, edge_slot, starts_inside_at
 from ..grid.grid import Grid, find
 from ..spatial.fixed_point import UNIT, to_voxels

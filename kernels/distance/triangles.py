@@ -10,7 +10,8 @@ import warp as wp
 from ..core.arrays import empty, reinterpreted
 from ..core.bits import unsigned
 from ..core.launch import OPTIONS, launch, launch_slabs, owned_slabs
-from ..grid.band import Row, larger, new_values, signed, smaller
+from ..core.minmax import larger, smaller
+from ..grid.band import Row, new_values, signed
 from ..grid.grid import keys_of
 from ..spatial.bins import bin_range, bin_triangles, bins_between
 from ..spatial.fixed_point import FRACTION_BITS, Triangles, longest_side_first, to_voxels

@@ -4,7 +4,8 @@ import warp as wp
 
 from ..core.arrays import empty
 from ..core.launch import OPTIONS, launch
-from ..grid.band import Row, larger, smaller
+from ..core.minmax import larger, smaller
+from ..grid.band import Row
 
 wp.set_module_options(OPTIONS)
 

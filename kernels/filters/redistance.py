@@ -7,7 +7,8 @@ Differences are second-order ENO with Godunov's upwind choice. S is the smoothed
 import warp as wp
 
 from ..core.launch import OPTIONS, launch
-from ..grid.band import SMALLEST, Band, Row, larger, new_values, smaller
+from ..core.minmax import larger, smaller
+from ..grid.band import SMALLEST, Band, Row, new_values
 from ..grid.grid import Grid
 from ..grid.stencil import FIRST, LANES, WINDOW, X, Y, Z, fill_window, store_slab
 

@@ -7,7 +7,8 @@ not depend on where the leaves happen to lie.
 import warp as wp
 
 from ..core.launch import OPTIONS, launch
-from ..grid.band import Row, larger, smaller
+from ..core.minmax import larger, smaller
+from ..grid.band import Row
 from ..grid.grid import Grid
 from ..grid.stencil import FIRST, LANES, WINDOW, X, Y, Z, fill_window, store_slab
 

@@ -4,7 +4,8 @@ import warp as wp
 
 from ..core.arrays import empty
 from ..core.launch import OPTIONS, launch
-from ..grid.band import Band, Row, larger
+from ..core.minmax import larger
+from ..grid.band import Band, Row
 from ..grid.grid import Grid
 from ..grid.sample import interpolate
 from ..spatial.point_bvh import NOWHERE

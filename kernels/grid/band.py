@@ -7,6 +7,7 @@ import warp as wp
 from ..core.arrays import empty
 from ..core.bits import NONE, ONE, lowest_bit
 from ..core.launch import OPTIONS, launch
+from ..core.minmax import larger, smaller
 from .crossings import Crossings, edge_slot, find_crossings
 from .grid import Grid, make_grid, neighbour, new_masks
 
@@ -24,16 +25,6 @@ class Band:
     grid: Grid
     values: wp.array
     width: float
-
-
-@wp.func
-def smaller(a: float, b: float):
-    return wp.where(a < b, a, b)  # One vector instruction; `wp.min` also looks for NaN.
-
-
-@wp.func
-def larger(a: float, b: float):
-    return wp.where(a > b, a, b)
 
 
 @wp.func

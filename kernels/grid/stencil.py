@@ -7,7 +7,8 @@ a GPU would copy it through its registers on each call.
 
 import warp as wp
 
-from .band import Row, larger, smaller
+from ..core.minmax import larger, smaller
+from .band import Row
 from .grid import Grid, neighbour
 
 X, Y, Z = 144, 12, 1

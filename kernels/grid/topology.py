@@ -5,7 +5,8 @@ import warp as wp
 from ..core.arrays import collect, empty, full, read_back
 from ..core.bits import ALL, FIRST_Z, NONE
 from ..core.launch import OPTIONS, launch
-from .band import Band, Row, larger, new_values, smaller
+from ..core.minmax import larger, smaller
+from .band import Band, Row, new_values
 from .cell_masks import slab_corners
 from .grid import Grid, find, make_grid, signs_at, sort_cells
 

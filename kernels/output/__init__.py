@@ -1,1 +1,1 @@
-"""Work on the dual mesh: sharp edges, fewer faces, and the sources' attributes."""
+"""Work on the dual mesh: sharp edges, decimation, and the transfer of the sources' attributes."""

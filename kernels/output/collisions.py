@@ -1,34 +1,38 @@
-"""Tell whether two triangles of one mesh pass through each other."""
+"""Intersection tests between the triangles of one mesh, and between their bounding boxes."""
 
 import warp as wp
 
-_GRACE = 1e-3  # Near misses count, since positions are rounded once more on the way out.
+from ..core.minmax import highest, lowest
+
+_MARGIN = 1e-3  # Barycentric. Near misses count, since positions are rounded once more on the way out.
 
 
 @wp.func
 def _pierces(p: wp.vec3, q: wp.vec3, u: wp.vec3, v: wp.vec3, normal: wp.vec3):
-    """Tell whether a segment meets the triangle with corners zero, `u` and `v`."""
+    """Return whether the segment from `p` to `q` meets the triangle with corners zero, `u` and `v`."""
     before, after = wp.dot(p, normal), wp.dot(q, normal)
     if before * after > 0.0 or before == after:
         return False
-    hit, size = p + (q - p) * (before / (before - after)), wp.length_sq(normal)
+    hit = p + (q - p) * (before / (before - after))
+    size = wp.length_sq(normal)
     s, t = wp.dot(wp.cross(hit, v), normal), wp.dot(wp.cross(u, hit), normal)
-    return s >= -_GRACE * size and t >= -_GRACE * size and s + t <= (1.0 + _GRACE) * size
+    return s >= -_MARGIN * size and t >= -_MARGIN * size and s + t <= (1.0 + _MARGIN) * size
 
 
 @wp.func
-def _has(face: wp.vec3i, vertex: int):
+def _has_vertex(face: wp.vec3i, vertex: int):
     return face[0] == vertex or face[1] == vertex or face[2] == vertex
 
 
 @wp.func
-def _any_side_pierces(positions: wp.array[wp.vec3], face: wp.vec3i, target: wp.vec3i):
+def _any_edge_pierces(positions: wp.array[wp.vec3], face: wp.vec3i, target: wp.vec3i):
     origin = positions[target[0]]
     u, v = positions[target[1]] - origin, positions[target[2]] - origin
-    normal, start = wp.cross(u, v), int(2)
+    normal = wp.cross(u, v)
+    start = int(2)
     for end in range(3):
-        # A side that ends at a shared vertex touches there, and no more.
-        if not (_has(target, face[start]) or _has(target, face[end])):
+        # An edge that ends at a shared vertex touches there, and no more.
+        if not (_has_vertex(target, face[start]) or _has_vertex(target, face[end])):
             if _pierces(positions[face[start]] - origin, positions[face[end]] - origin, u, v, normal):
                 return True
         start = end
@@ -37,25 +41,15 @@ def _any_side_pierces(positions: wp.array[wp.vec3], face: wp.vec3i, target: wp.v
 
 @wp.func
 def collide(positions: wp.array[wp.vec3], a: wp.vec3i, b: wp.vec3i):
-    if _any_side_pierces(positions, a, b):
+    """Return whether two triangles pass through each other. Shared vertices and coplanar overlaps do not count."""
+    if _any_edge_pierces(positions, a, b):
         return True
-    return _any_side_pierces(positions, b, a)
-
-
-@wp.func
-def lowest(a: wp.vec3, b: wp.vec3):
-    return wp.vec3(
-        wp.where(a[0] < b[0], a[0], b[0]), wp.where(a[1] < b[1], a[1], b[1]), wp.where(a[2] < b[2], a[2], b[2])
-    )
-
-
-@wp.func
-def highest(a: wp.vec3, b: wp.vec3):
-    return -lowest(-a, -b)
+    return _any_edge_pierces(positions, b, a)
 
 
 @wp.func
 def box_of(positions: wp.array[wp.vec3], face: wp.vec3i):
+    """Return the lowest and highest corner of a triangle's bounding box."""
     a, b, c = positions[face[0]], positions[face[1]], positions[face[2]]
     return lowest(a, lowest(b, c)), highest(a, highest(b, c))
 

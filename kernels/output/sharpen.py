@@ -1,7 +1,8 @@
-"""Dual contouring: move each vertex to where the tangent planes of its quads meet.
+"""Restore sharp edges: move each vertex to the minimum of the QEF of its quads' Hermite data.
 
-A corner may lie outside the cell that finds it, so vertices may leave their cells. Where that folds a quad or
-drives it through another, the vertices first slide along the surface, and then return to where they were.
+The method is that of Ju, Losasso, Schaefer and Warren, Dual Contouring of Hermite Data, 2002. A corner may lie outside
+the cell that finds it, so vertices may leave their cells. Where that folds a quad or drives it through another, the
+vertices first slide along the surface, and then return to where they were.
 """
 
 from dataclasses import replace
@@ -10,153 +11,199 @@ from itertools import count
 import warp as wp
 
 from ..contour.dual_mesh import inside_cell, margins_at, quad_normal
-from ..contour.half_edges import HalfEdges, around, quad_step, turn_quads
+from ..contour.half_edges import HalfEdges, next_around_vertex, quad_step, rotate_quads
 from ..core.arrays import empty, full, marked
 from ..core.bits import ALL, FIRST_Z, NONE, ONE, lowest_bit
 from ..core.launch import OPTIONS, launch
+from ..core.minmax import highest, larger, lowest, smaller
 from ..distance.hermite import HermiteData
-from ..grid.band import larger, smaller
 from ..grid.crossings import Crossings, crossing_index, edge_slot
-from ..grid.grid import Grid, cell_of, find_from, home_at, sample_below
-from .collisions import box_of, boxes_meet, collide, highest, lowest
+from ..grid.grid import cell_of, find_from, home_at, sample_below
+from .collisions import box_of, boxes_meet, collide
 
 wp.set_module_options(OPTIONS)
 
-_SMOOTH = 0.98  # Planes whose normals agree this well stand for one curved face.
-_ALIKE = 0.95
-_DAMPING = 0.02
-_FARTHEST = 1.8  # A corner is within a cell's diagonal of the vertex that finds it.
-_HELD_BACK = 0.01  # Keeps apart the vertices that find the same corner.
+# Which planes count.
+_SMOOTH_COS = 0.98  # Planes whose normals agree this well stand for one curved face.
+_SUPPORT_COS = 0.95  # A neighbour supports a plane if their normals agree this well,
+_SUPPORT_GAP = 0.1  # and their points are this close along the sum of the normals, in voxels.
+
+# The QEF.
+_DAMPING = 0.02  # The weight of the starting point, where a plane weighs 1.
+_QEF_STEPS = 4
+_HELD_BACK = 0.01  # Of a move. Keeps apart the vertices that find the same corner.
+_CREASE_RATIO = 0.84  # Squared norm over squared trace. Two planes, of two quads each, come under this at 30 degrees.
+
+# How far a vertex moves, in voxels.
+_MAX_MOVE = 1.8  # A corner is within a cell's diagonal of the vertex that finds it.
+_ERROR_PENALTY = 8.0  # The part of `_MAX_MOVE` that is lost per voxel of plane error.
+_DOUBTFUL_MOVE = 0.3  # Toward a minimum that is not trusted.
+_LONG_MOVE = 0.5  # A vertex that moves farther can crumple the surface around it.
+_TINY_ERROR = 0.01  # A vertex this close to all its planes stays.
+_SMALL_ERROR = 0.06  # One this close stays unless it gains
+_MIN_GAIN = 0.3  # this much per voxel that it moves.
+
+# Untangling.
 _SLIDING_ROUNDS = 3
-_NEGLIGIBLE = 0.06
-_BOLD = 0.5  # A vertex that moves farther can crumple its own sheet.
-_BENT = 0.84  # Two planes, of two quads each, come under this at 30 degrees.
+_SLIDE = 0.8  # Of the way to the one-ring's centroid, per round.
+_RETREAT = 0.4  # Of the way back, in each of the two rounds before a vertex is put back altogether.
+_FOLD_COS = 0.1  # A triangle that agrees less with its plane's normal is folded.
+_TILTED = 0.7  # A triangle with a lower `_alignment` may hit quads that face its own way.
+_DIAGONAL_BIAS = 0.01  # The gain in `_alignment` for which a quad takes its second diagonal.
+_SLIVER_AREA = 0.01  # Twice the area, in voxels squared, at which `_alignment` is halved.
+_ROUNDING = 4e-7  # A few float32 roundings, relative to a coordinate.
+_SEARCH_BELOW = 0.3  # Voxels around a quad's box in which to look for the lattice edges of other quads.
+_SEARCH_ABOVE = 1.2
 
 
 @wp.struct
 class _Work:
+    """The half-edges of `HalfEdges`, a plane per quad, and the flags that drive the next round."""
+
     corners: wp.array[int]
     twins: wp.array[int]
-    anchors: wp.array[int]
-    plain: wp.array[wp.vec3]
-    points: wp.array[wp.vec3]
+    outgoing: wp.array[int]
+    original: wp.array[wp.vec3]  # The positions before sharpening.
+    points: wp.array[wp.vec3]  # With `normals`, each quad's plane.
     normals: wp.array[wp.vec3]
-    turns: wp.array[bool]  # Whether a quad is split along its second diagonal.
+    is_rotated: wp.array[bool]  # Whether a quad is split along its second diagonal.
     # Threads only ever set these, so it does not matter which is last.
-    restless: wp.array[bool]  # The vertices to place next.
-    suspects: wp.array[bool]  # The quads to check for folds.
-    unchecked: wp.array[bool]  # The quads to check for collisions.
+    to_place: wp.array[bool]  # The vertices to place next.
+    fold_checks: wp.array[bool]  # The quads to check for folds.
+    collision_checks: wp.array[bool]  # The quads to check for collisions.
 
 
 @wp.kernel
-def _trust_normals_kernel(first: int, given: wp.array[wp.vec3], work: _Work, normals: wp.array[wp.vec3]):
-    """A plane that no neighbour shares is noise, finer than the lattice."""
+def _filter_normals_kernel(first: int, given: wp.array[wp.vec3], work: _Work, normals: wp.array[wp.vec3]):
+    """A thread owns a quad's normal, and marks its vertices if the planes around it differ.
+
+    A plane that no neighbour supports is noise, finer than the lattice, and takes the quad's own normal.
+    """
     quad = first + wp.tid()
-    normal, is_shared = wp.vec3(given[quad]), bool(False)
+    normal = wp.vec3(given[quad])
+    is_supported = bool(False)
     agreement = float(1.0)
     for side in range(4):
         other = work.twins[quad * 4 + side] >> 2
         cosine = wp.dot(normal, given[other])
         agreement = smaller(agreement, cosine)
-        if not is_shared and cosine > _ALIKE:
-            is_shared = wp.abs(wp.dot(work.points[other] - work.points[quad], normal + given[other])) < 0.1
-    if is_shared and agreement < _SMOOTH:
+        if not is_supported and cosine > _SUPPORT_COS:
+            is_supported = wp.abs(wp.dot(work.points[other] - work.points[quad], normal + given[other])) < _SUPPORT_GAP
+    if is_supported and agreement < _SMOOTH_COS:
         for corner in range(4):
-            work.restless[work.corners[quad * 4 + corner]] = True
-    if not is_shared:
-        normal = quad_normal(work.plain, work.corners, quad)
+            work.to_place[work.corners[quad * 4 + corner]] = True
+    if not is_supported:
+        normal = quad_normal(work.original, work.corners, quad)
     normals[quad] = normal
 
 
 @wp.func
-def _within_cell(p: wp.vec3, plain: wp.vec3):
-    cell = wp.vec3(sample_below(plain))
+def _within_cell(p: wp.vec3, original: wp.vec3):
+    """Return `p` clamped to the cell that holds `original`."""
+    cell = wp.vec3(sample_below(original))
     return inside_cell(cell, p - cell, margins_at(cell))
 
 
 @wp.func
-def _meeting_point(work: _Work, vertex: int, start: wp.vec3):
-    """Give the point nearest to `start` that lies on the planes around a vertex, and whether they differ much."""
-    corner, pull, stiffness = int(work.anchors[vertex]), wp.vec3(), wp.diag(wp.vec3(_DAMPING))
+def _minimize_qef(work: _Work, vertex: int, start: wp.vec3):
+    """Return the QEF's minimum closest to `start`, and whether the vertex's planes form a crease."""
+    corner = int(work.outgoing[vertex])
+    rhs = wp.vec3()
+    matrix = wp.diag(wp.vec3(_DAMPING))
     while True:
         normal = work.normals[corner >> 2]
-        pull += normal * wp.dot(normal, work.points[corner >> 2] - start)
-        stiffness += wp.outer(normal, normal)
-        corner = around(work.twins, corner)
-        if corner == work.anchors[vertex]:
+        rhs += normal * wp.dot(normal, work.points[corner >> 2] - start)
+        matrix += wp.outer(normal, normal)
+        corner = next_around_vertex(work.twins, corner)
+        if corner == work.outgoing[vertex]:
             break
     # Each damped step goes nearly all the way where the planes are firm, and hardly moves where they are not.
-    give, move = wp.inverse(stiffness), wp.vec3()
-    for _step in range(4):
-        move = give * (pull + move * _DAMPING)
-    size = wp.trace(stiffness)
-    return start + move * (1.0 - _HELD_BACK), wp.ddot(stiffness, stiffness) < _BENT * size * size
+    inverse = wp.inverse(matrix)
+    move = wp.vec3()
+    for _step in range(_QEF_STEPS):
+        move = inverse * (rhs + move * _DAMPING)
+    size = wp.trace(matrix)
+    return start + move * (1.0 - _HELD_BACK), wp.ddot(matrix, matrix) < _CREASE_RATIO * size * size
 
 
 @wp.func
-def _misfit(work: _Work, vertex: int, p: wp.vec3):
-    corner, worst = int(work.anchors[vertex]), float(0.0)
+def _plane_error(work: _Work, vertex: int, p: wp.vec3):
+    """Return the largest distance from `p` to a plane of the vertex's quads."""
+    corner, worst = int(work.outgoing[vertex]), float(0.0)
     while True:
         worst = larger(worst, wp.abs(wp.dot(work.normals[corner >> 2], work.points[corner >> 2] - p)))
-        corner = around(work.twins, corner)
-        if corner == work.anchors[vertex]:
+        corner = next_around_vertex(work.twins, corner)
+        if corner == work.outgoing[vertex]:
             break
     return worst
 
 
 @wp.func
-def _placed(work: _Work, vertex: int, start: wp.vec3):
-    """Trust a meeting point as far as the planes agree on it, and go far only for a marked edge."""
-    p, is_bent = _meeting_point(work, vertex, start)
-    plain = work.plain[vertex]
-    distance = wp.length(p - plain)
-    if distance > _FARTHEST * (1.0 - 8.0 * _misfit(work, vertex, p)):
-        return _within_cell(plain + (p - plain) * (0.3 / larger(distance, 0.3)), plain)
-    return wp.where(is_bent, p, plain + (p - plain) * (0.99 * _BOLD / larger(distance, 0.99 * _BOLD)))
+def _trusted_position(work: _Work, vertex: int, start: wp.vec3):
+    """Return the QEF's minimum, or a point short of it where the planes disagree or form no crease."""
+    p, is_bent = _minimize_qef(work, vertex, start)
+    original = work.original[vertex]
+    distance = wp.length(p - original)
+    if distance > _MAX_MOVE * (1.0 - _ERROR_PENALTY * _plane_error(work, vertex, p)):
+        return _within_cell(original + (p - original) * (_DOUBTFUL_MOVE / larger(distance, _DOUBTFUL_MOVE)), original)
+    return wp.where(is_bent, p, original + (p - original) * (0.99 * _LONG_MOVE / larger(distance, 0.99 * _LONG_MOVE)))
 
 
 @wp.kernel
 def _place_vertices_kernel(
-    first: int, work: _Work, listed: wp.array[int], turn: int, positions: wp.array[wp.vec3], placed: wp.array[wp.vec3]
+    first: int,
+    work: _Work,
+    listed: wp.array[int],
+    iteration: int,
+    positions: wp.array[wp.vec3],
+    placed: wp.array[wp.vec3],
 ):
+    """A thread owns a listed vertex's next position: by the QEF at first, then sliding, then retreating."""
     item = first + wp.tid()
     vertex = listed[item]
-    p, plain = wp.vec3(positions[vertex]), work.plain[vertex]
-    if turn > _SLIDING_ROUNDS:
-        placed[item] = wp.where(turn < _SLIDING_ROUNDS + 3, p + (plain - p) * 0.4, plain)
+    p, original = wp.vec3(positions[vertex]), work.original[vertex]
+    if iteration > _SLIDING_ROUNDS:
+        placed[item] = wp.where(iteration < _SLIDING_ROUNDS + 3, p + (original - p) * _RETREAT, original)
         return
-    corner, middle, spokes = int(work.anchors[vertex]), wp.vec3(), float(1e-9)
-    while turn > 0:
+    corner = int(work.outgoing[vertex])
+    middle = wp.vec3()
+    valence = float(1e-9)
+    while iteration > 0:
         middle += positions[work.corners[quad_step(corner, 1)]] - p
-        spokes += 1.0
-        corner = around(work.twins, corner)
-        if corner == work.anchors[vertex]:
+        valence += 1.0
+        corner = next_around_vertex(work.twins, corner)
+        if corner == work.outgoing[vertex]:
             break
-    p = _placed(work, vertex, p + middle * (0.8 / spokes))
+    p = _trusted_position(work, vertex, p + middle * (_SLIDE / valence))
     # Between planes that are nearly parallel, a long move gains little and is likely to fold a quad.
-    misfit = _misfit(work, vertex, plain)
-    is_idle = turn == 0 and misfit < _NEGLIGIBLE and (misfit < 0.3 * wp.length(p - plain) or misfit < 0.01)
-    placed[item] = wp.where(is_idle, plain, p)
+    error = _plane_error(work, vertex, original)
+    stays = (
+        iteration == 0 and error < _SMALL_ERROR and (error < _MIN_GAIN * wp.length(p - original) or error < _TINY_ERROR)
+    )
+    placed[item] = wp.where(stays, original, p)
 
 
 @wp.kernel
 def _move_vertices_kernel(
     first: int, work: _Work, listed: wp.array[int], placed: wp.array[wp.vec3], positions: wp.array[wp.vec3]
 ):
+    """A thread owns a listed vertex's position, and marks its quads for the fold check if it moves."""
     item = first + wp.tid()
     vertex = listed[item]
-    corner, move = int(work.anchors[vertex]), wp.length(placed[item] - positions[vertex])
+    corner = int(work.outgoing[vertex])
+    move = wp.length(placed[item] - positions[vertex])
     positions[vertex] = placed[item]
     while move > 0.0:
-        work.suspects[corner >> 2] = True
-        corner = around(work.twins, corner)
-        if corner == work.anchors[vertex]:
+        work.fold_checks[corner >> 2] = True
+        corner = next_around_vertex(work.twins, corner)
+        if corner == work.outgoing[vertex]:
             break
 
 
 @wp.func
-def _half(work: _Work, quad: int, turn: int, half: int):
-    start = quad * 4 + turn + 2 * half
+def _triangle(work: _Work, quad: int, diagonal: int, half: int):
+    """Return triangle `half` of a quad that is split along `diagonal`, each 0 or 1."""
+    start = quad * 4 + diagonal + 2 * half
     return wp.vec3i(work.corners[start], work.corners[quad_step(start, 1)], work.corners[quad_step(start, 2)])
 
 
@@ -165,51 +212,56 @@ def _farthest_move(work: _Work, positions: wp.array[wp.vec3], quad: int):
     square = float(0.0)
     for corner in range(4):
         vertex = work.corners[quad * 4 + corner]
-        square = larger(square, wp.length_sq(positions[vertex] - work.plain[vertex]))
+        square = larger(square, wp.length_sq(positions[vertex] - work.original[vertex]))
     return wp.sqrt(square)
 
 
 @wp.func
-def _blame(work: _Work, quad: int):
+def _mark_vertices(work: _Work, quad: int):
+    """Have a quad's vertices placed again in the next round."""
     for corner in range(4):
-        work.restless[work.corners[quad * 4 + corner]] = True
+        work.to_place[work.corners[quad * 4 + corner]] = True
 
 
 @wp.func
-def _uprightness(positions: wp.array[wp.vec3], face: wp.vec3i, normal: wp.vec3):
-    """Give about the cosine between a triangle and `normal`, less for a sliver, and under zero if it has no area."""
+def _alignment(positions: wp.array[wp.vec3], face: wp.vec3i, normal: wp.vec3):
+    """Return about the cosine between a triangle's normal and `normal`: less for a sliver, negative if folded."""
     a = positions[face[0]]
     u, v = positions[face[1]] - a, positions[face[2]] - a
     area = wp.cross(u, v)
-    rounding = 4e-7 * (wp.length(a) + 10.0) * (wp.length(u) + wp.length(v))
-    return (wp.dot(area, normal) - rounding - 0.1 * wp.length(area)) / (wp.length(area) + 0.01)
+    rounding = _ROUNDING * (wp.length(a) + 10.0) * (wp.length(u) + wp.length(v))
+    return (wp.dot(area, normal) - rounding - _FOLD_COS * wp.length(area)) / (wp.length(area) + _SLIVER_AREA)
 
 
 @wp.kernel
 def _find_folds_kernel(first: int, work: _Work, listed: wp.array[int], positions: wp.array[wp.vec3]):
+    """A thread owns a listed quad's choice of diagonal, and marks its vertices if both diagonals fold."""
     quad = listed[first + wp.tid()]
-    scores, move = wp.vec2(1.0), _farthest_move(work, positions, quad)
+    scores = wp.vec2(1.0)
+    move = _farthest_move(work, positions, quad)
     for corner in range(4):
-        score = _uprightness(positions, _half(work, quad, corner & 1, corner >> 1), work.normals[quad])
+        score = _alignment(positions, _triangle(work, quad, corner & 1, corner >> 1), work.normals[quad])
         scores[corner & 1] = smaller(scores[corner & 1], score)
-    work.turns[quad] = move > 0.0 and (scores[1] > scores[0] + 0.01 or scores[0] <= 0.0)
-    work.unchecked[quad] = move > 0.0
+    work.is_rotated[quad] = move > 0.0 and (scores[1] > scores[0] + _DIAGONAL_BIAS or scores[0] <= 0.0)
+    work.collision_checks[quad] = move > 0.0
     if move > 0.0 and larger(scores[0], scores[1]) <= 0.0:
-        _blame(work, quad)
+        _mark_vertices(work, quad)
 
 
 @wp.func
-def _window(low: wp.vec3i, high: wp.vec3i):
-    """Give the samples of a slab from `low` to `high`, which may lie beyond it."""
+def _box_mask(low: wp.vec3i, high: wp.vec3i):
+    """Return the mask of a slab's samples from `low` to `high` in y and z, which may lie beyond it."""
     rows = (ALL << wp.uint64(8 * wp.max(low[1], 0))) & (ALL >> wp.uint64(8 * (7 - wp.min(high[1], 7))))
     return rows & (FIRST_Z * wp.uint64((255 << wp.max(low[2], 0)) & (255 >> (7 - wp.min(high[2], 7)))))
 
 
 @wp.func
 def _straddles(work: _Work, positions: wp.array[wp.vec3], face: wp.vec3i, quad: int):
-    """Tell whether a quad has corners on both sides of a triangle's plane."""
+    """Return whether a quad has corners on both sides of a triangle's plane."""
     origin = positions[face[0]]
-    normal, low, high = wp.cross(positions[face[1]] - origin, positions[face[2]] - origin), float(0.0), float(0.0)
+    normal = wp.cross(positions[face[1]] - origin, positions[face[2]] - origin)
+    low = float(0.0)
+    high = float(0.0)
     for corner in range(4):
         vertex = work.corners[quad * 4 + corner]
         height = wp.where(vertex == face[1] or vertex == face[2], 0.0, wp.dot(positions[vertex] - origin, normal))
@@ -221,9 +273,10 @@ def _straddles(work: _Work, positions: wp.array[wp.vec3], face: wp.vec3i, quad: 
 def _quads_collide(work: _Work, positions: wp.array[wp.vec3], quad: int, other: int):
     half = int(0)
     while half < 2:  # Not unrolled: each copy of the test is long.
-        own, theirs = _half(work, quad, int(work.turns[quad]), half), int(0)
+        own = _triangle(work, quad, int(work.is_rotated[quad]), half)
+        theirs = int(0)
         while theirs < 2 and _straddles(work, positions, own, other):
-            face = _half(work, other, int(work.turns[other]), theirs)
+            face = _triangle(work, other, int(work.is_rotated[other]), theirs)
             if _straddles(work, positions, face, quad):
                 if collide(positions, own, face):
                     return True
@@ -234,7 +287,7 @@ def _quads_collide(work: _Work, positions: wp.array[wp.vec3], quad: int, other: 
 
 @wp.func
 def _quad_box(work: _Work, positions: wp.array[wp.vec3], quad: int):
-    low, high = box_of(positions, _half(work, quad, 0, 0))
+    low, high = box_of(positions, _triangle(work, quad, 0, 0))
     return lowest(low, positions[work.corners[quad * 4 + 3]]), highest(high, positions[work.corners[quad * 4 + 3]])
 
 
@@ -247,82 +300,87 @@ def _test_edges(
     low: wp.vec3,
     high: wp.vec3,
     slot: int,
-    window: wp.uint64,
+    box_mask: wp.uint64,
 ):
-    edges = crossings.edges[slot] & window
+    """Test a quad against those of the lattice edges in `slot` and `box_mask`, and mark any that collide."""
+    edges = crossings.edges[slot] & box_mask
     while edges != NONE:
         other = crossing_index(crossings, slot, lowest_bit(edges))
         edges = edges & (edges - ONE)
-        if wp.dot(work.normals[quad], work.normals[other]) < _SMOOTH:
+        if wp.dot(work.normals[quad], work.normals[other]) < _SMOOTH_COS:
             other_low, other_high = _quad_box(work, positions, other)
             if boxes_meet(low, high, other_low, other_high):
                 if _quads_collide(work, positions, quad, other):
-                    _blame(work, quad)
-                    _blame(work, other)
+                    _mark_vertices(work, quad)
+                    _mark_vertices(work, other)
 
 
 @wp.kernel
 def _find_collisions_kernel(
-    first: int, grid: Grid, crossings: Crossings, work: _Work, listed: wp.array[int], positions: wp.array[wp.vec3]
+    first: int, crossings: Crossings, work: _Work, listed: wp.array[int], positions: wp.array[wp.vec3]
 ):
+    """A thread tests one listed quad against those around it, and only sets flags. The lattice is the index."""
     quad = listed[first + wp.tid()]
     low, high = _quad_box(work, positions, quad)
     near, far = wp.vec3i(), wp.vec3i()
     for axis in range(3):
-        near[axis] = int(wp.floor(low[axis] - 0.3))
-        far[axis] = int(wp.floor(high[axis] + 1.2))
-    # Most quads have moved a little, and have no lattice edge nearby that runs against them: they are alone.
+        near[axis] = int(wp.floor(low[axis] - _SEARCH_BELOW))
+        far[axis] = int(wp.floor(high[axis] + _SEARCH_ABOVE))
+    # Most quads have moved a little, and have no lattice edge around them that runs against them.
+    # Phase 0 looks for such an edge, and only then does phase 1 test triangles.
     facing = work.normals[quad]
     steepest = int(wp.argmax(wp.abs(facing)))
     against = wp.where(facing[steepest] > 0.0, ALL, NONE)
-    home = home_at(grid, cell_of(near))
-    is_crowded = _farthest_move(work, positions, quad) > _BOLD
+    home = home_at(crossings.grid, cell_of(near))
+    is_crowded = _farthest_move(work, positions, quad) > _LONG_MOVE
     for half in range(2):
-        is_crowded = is_crowded or _uprightness(positions, _half(work, quad, int(work.turns[quad]), half), facing) < 0.7
-    for turn in range(int(is_crowded), 2):
-        if turn == 1 and not is_crowded:
+        is_crowded = (
+            is_crowded
+            or _alignment(positions, _triangle(work, quad, int(work.is_rotated[quad]), half), facing) < _TILTED
+        )
+    for phase in range(int(is_crowded), 2):
+        if phase == 1 and not is_crowded:
             return
         for i in range(near[0] >> 3, (far[0] >> 3) + 1):
             for j in range(near[1] >> 3, (far[1] >> 3) + 1):
                 for k in range(near[2] >> 3, (far[2] >> 3) + 1):
-                    leaf, origin = find_from(grid, home, wp.vec3i(i, j, k)), wp.vec3i(i, j, k) * 8
-                    window, start = _window(near - origin, far - origin), wp.max(near[0] - origin[0], 0)
-                    stop = wp.where(leaf < grid.count, wp.min(far[0] - origin[0], 7) + 1, 0)
-                    for x in range(start, wp.where(turn == 0, stop, 0)):
-                        edges = crossings.edges[edge_slot(leaf, x, steepest)] & window
-                        is_crowded = is_crowded or (edges & (grid.masks[leaf, x] ^ against)) != NONE
-                    for slot in range(edge_slot(leaf, start, 0), edge_slot(leaf, stop * turn, 0)):
-                        _test_edges(crossings, work, positions, quad, low, high, slot, window)
+                    leaf = find_from(crossings.grid, home, wp.vec3i(i, j, k))
+                    origin = wp.vec3i(i, j, k) * 8
+                    box_mask = _box_mask(near - origin, far - origin)
+                    start = wp.max(near[0] - origin[0], 0)
+                    stop = wp.where(leaf < crossings.grid.count, wp.min(far[0] - origin[0], 7) + 1, 0)
+                    for x in range(start, wp.where(phase == 0, stop, 0)):
+                        edges = crossings.edges[edge_slot(leaf, x, steepest)] & box_mask
+                        is_crowded = is_crowded or (edges & (crossings.grid.masks[leaf, x] ^ against)) != NONE
+                    for slot in range(edge_slot(leaf, start, 0), edge_slot(leaf, stop * phase, 0)):
+                        _test_edges(crossings, work, positions, quad, low, high, slot, box_mask)
 
 
 def sharpen(crossings: Crossings, half_edges: HalfEdges, hermite: HermiteData) -> HalfEdges:
-    """Give the mesh with new positions. It takes over the other arrays of `half_edges`."""
-    work, device, quads, positions = (
-        _Work(),
-        half_edges.corners.device,
-        len(hermite.points),
-        wp.clone(half_edges.positions),
-    )
-    work.corners, work.twins, work.anchors, work.plain = (
-        half_edges.corners,
-        half_edges.twins,
-        half_edges.anchors,
-        half_edges.positions,
-    )
-    work.points, work.normals = hermite.points, empty(quads, wp.vec3, device)
-    work.turns, work.suspects, work.unchecked = (full(quads, 0, wp.bool, device) for _ in range(3))
-    work.restless = full(len(positions), 0, wp.bool, device)
-    launch(_trust_normals_kernel, quads, hermite.normals, work, work.normals, cost=15)
-    for turn in count():
-        if len(vertices := marked(work.restless)) == 0:  # The costlier check waits until no quad is folded.
-            listed = marked(work.unchecked)
-            launch(_find_collisions_kernel, len(listed), crossings.grid, crossings, work, listed, positions, cost=300)
-            if len(vertices := marked(work.restless)) == 0:
+    """Return the mesh with sharpened positions. It takes over the other arrays of `half_edges`."""
+    work = _Work()
+    device = half_edges.corners.device
+    quads = len(hermite.points)
+    positions = wp.clone(half_edges.positions)
+    work.corners = half_edges.corners
+    work.twins = half_edges.twins
+    work.outgoing = half_edges.outgoing
+    work.original = half_edges.positions
+    work.points = hermite.points
+    work.normals = empty(quads, wp.vec3, device)
+    work.is_rotated, work.fold_checks, work.collision_checks = (full(quads, 0, wp.bool, device) for _ in range(3))
+    work.to_place = full(len(positions), 0, wp.bool, device)
+    launch(_filter_normals_kernel, quads, hermite.normals, work, work.normals, cost=15)
+    for iteration in count():
+        if len(vertices := marked(work.to_place)) == 0:  # The costlier check waits until no quad is folded.
+            listed = marked(work.collision_checks)
+            launch(_find_collisions_kernel, len(listed), crossings, work, listed, positions, cost=300)
+            if len(vertices := marked(work.to_place)) == 0:
                 break
         placed = empty(len(vertices), wp.vec3, device)
-        launch(_place_vertices_kernel, len(vertices), work, vertices, turn, positions, placed, cost=80)
+        launch(_place_vertices_kernel, len(vertices), work, vertices, iteration, positions, placed, cost=80)
         launch(_move_vertices_kernel, len(vertices), work, vertices, placed, positions, cost=15)
-        listed = marked(work.suspects)
+        listed = marked(work.fold_checks)
         launch(_find_folds_kernel, len(listed), work, listed, positions, cost=50)
-    turn_quads(half_edges, work.turns)
+    rotate_quads(half_edges, work.is_rotated)
     return replace(half_edges, positions=positions)

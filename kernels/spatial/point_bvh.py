@@ -8,7 +8,8 @@ import warp as wp
 
 from ..core.arrays import empty, read_back, upload
 from ..core.launch import OPTIONS, launch
-from ..grid.band import Row, larger, smaller
+from ..core.minmax import larger, smaller
+from ..grid.band import Row
 from .fixed_point import bounds
 
 wp.set_module_options(OPTIONS)

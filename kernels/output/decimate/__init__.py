@@ -1,1 +1,1 @@
-"""Decimation by half-edge collapse, in blocks of space that threads own."""
+"""Decimation by half-edge collapse, in tiles of space that threads own."""

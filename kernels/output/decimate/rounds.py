@@ -1,4 +1,8 @@
-"""Remove vertices in rounds. Each round cuts space into blocks, in another place than the last."""
+"""Collapse edges in rounds. Each round cuts space into tiles, in another place than the last.
+
+A vertex's collapses are ranked by the quadric of its current one-ring (after Garland and Heckbert, Surface
+Simplification Using Quadric Error Metrics, 1997), and the first that passes every test is made.
+"""
 
 from dataclasses import dataclass, field
 
@@ -8,40 +12,63 @@ import warp as wp
 from ...contour.half_edges import HalfEdges, quad_step
 from ...core.arrays import empty, full, read_back, reinterpreted, scan
 from ...core.launch import OPTIONS, launch
-from ...grid.band import Slab, smaller
+from ...core.minmax import smaller
+from ...grid.band import Slab
 from ...grid.grid import key_of
 from ...spatial.bins import bin_range, bin_triangles
 from ...spatial.fixed_point import LEAF_BITS, UNIT, Triangles
-from .blocks import BOUNDS, Block, common_facing, describe_fan, describe_members, faces_common_way, fan_collides, owns
 from .one_ring import (
-    MOST_SPOKES,
+    MAX_VALENCE,
+    CollapsingMesh,
     OneRing,
-    Shrinking,
     collapse,
-    keeps_textures,
     keeps_topology,
+    keeps_uvs,
     lay_fan,
-    measured,
-    star_at,
+    one_ring_at,
     stays_within,
+    with_shape,
+)
+from .tiles import (
+    BOUNDS_COLUMNS,
+    Tile,
+    common_facing,
+    faces_common_way,
+    fan_collides,
+    owns,
+    store_fan_bounds,
+    store_member_bounds,
 )
 
 wp.set_module_options(OPTIONS)
 
 _SWEEPS = 6  # In a round. The first only lists the vertices.
-_BORDER_SLACK = 0.75  # A border is a staircase of quads, and so is known no better than this.
+_BORDER_SLACK = 0.75  # In voxels. A border is a staircase of quads, and so is known no better than this.
+_UV_SLACK = 0.3  # In voxels: how far beyond the tolerance a texture may drift, away from borders.
+_TILE_SHIFT = np.array([0.41, 0.56, 0.62])  # Of a tile's side, per round, so that the same planes do not come back.
+
+# Costs are squared errors, in voxels squared.
 _BARRED = 1e30
+_MAX_COST = 16.0  # Of the squared tolerance.
+_LENGTH_WEIGHT = 1e-3  # Of an edge's squared length, to prefer short edges.
+_MAX_LENGTH_COST = 0.02  # Of the squared tolerance: what that preference levels off at,
+_LONG_EDGE_SQ = 16.0  # around this squared length.
+_RETRY_RATIO = 3.0  # After a refusal, another collapse may cost this many times as much,
+_RETRY_RATIO_PER_LEEWAY = 30.0
+_RETRY_SLACK = 0.03  # plus this much of the squared tolerance.
 
 
 @wp.struct
 class Round:
+    """What a round allows, and what earlier rounds found out about each vertex."""
+
     number: int
-    tolerance: float
-    leeway: float  # How much steeper than its star a fan may be, in cosine.
-    share: float  # Of the vertices, that may go.
+    tolerance: float  # In voxels.
+    leeway: float  # How much steeper than its one-ring a fan may be, in cosine.
+    portion: float  # Of the vertices, that may go.
     level: int  # Grows whenever the rules loosen.
     visits: wp.array[int]  # The last sweep that dealt with each vertex.
-    refusals: wp.array[int]  # The level at which each vertex was found to be needed, since its star last changed.
+    refusals: wp.array[int]  # The level at which each vertex was found to be needed, since its one-ring last changed.
 
 
 @wp.kernel
@@ -50,14 +77,15 @@ def _split_quads_kernel(
     corners: wp.array[int],
     twins: wp.array[int],
     wedges: wp.array[int],
-    mesh: Shrinking,
+    mesh: CollapsingMesh,
     quads: wp.array[int],
 ):
+    """A thread owns the two triangles of a quad."""
     quad = first + wp.tid()
     for side in range(6):
         corner = quad_step(quad * 4, side - side // 3)
         mesh.corners[quad * 6 + side] = corners[corner]
-        twin = twins[corner] + (twins[corner] >> 1)  # Each pair of sides is followed by a diagonal.
+        twin = twins[corner] + (twins[corner] >> 1)  # Each pair of half-edges is followed by a diagonal.
         mesh.twins[quad * 6 + side] = wp.where(side % 3 == 2, quad * 6 + 7 - side, twin)
         if wedges.shape[0] > 0:
             mesh.wedges[quad * 6 + side] = wedges[corner]
@@ -66,37 +94,38 @@ def _split_quads_kernel(
 
 
 @wp.kernel
-def _place_kernel(
+def _quantize_kernel(
     first: int,
     positions: wp.array[wp.vec3],
     corner: wp.vec3,
     scale: float,
     points: wp.array[wp.vec3i],
-    homes: wp.array[wp.int64],
+    vertex_keys: wp.array[wp.int64],
 ):
-    """Put positions into fixed point, at a scale that makes blocks leaves."""
+    """A thread owns a vertex. It stores its tile, and its fixed-point position at a scale that makes tiles leaves."""
     vertex = first + wp.tid()
     p = (positions[vertex] - corner) * scale
     points[vertex] = wp.vec3i(int(p[0]), int(p[1]), int(p[2]))
-    homes[vertex] = key_of(wp.vec3i(int(p[0]) >> LEAF_BITS, int(p[1]) >> LEAF_BITS, int(p[2]) >> LEAF_BITS))
+    vertex_keys[vertex] = key_of(wp.vec3i(int(p[0]) >> LEAF_BITS, int(p[1]) >> LEAF_BITS, int(p[2]) >> LEAF_BITS))
 
 
 @wp.func
 def _cost(ring: OneRing, target: int, tolerance: float):
-    """Guess the squared error of a fan. A vertex moves along its border, unless the move is within tolerance."""
-    move = ring.rim[target]
+    """Estimate the squared error of a collapse. A vertex must follow its border, unless it moves within tolerance."""
+    move = ring.offsets[target]
     square = wp.length_sq(move)
     if ring.borders != 0:
         if wp.bit_count(wp.uint64(ring.borders)) != wp.uint64(2) or (ring.borders >> target) & 1 == 0:
             return wp.where(square < tolerance * tolerance, square, _BARRED)
-    preference = smaller(1e-3, 0.02 * tolerance * tolerance / (square + 16.0)) * square  # For short edges.
+    preference = smaller(_LENGTH_WEIGHT, _MAX_LENGTH_COST * tolerance * tolerance / (square + _LONG_EDGE_SQ)) * square
     if ring.is_level:
         return preference
-    return preference + wp.dot(move, ring.stiffness * move)
+    return preference + wp.dot(move, ring.quadric * move)
 
 
 @wp.func
 def _cheapest(ring: OneRing, tried: int, tolerance: float):
+    """Return the cheapest target whose bit in `tried` is clear, and its cost."""
     best, least = int(0), float(_BARRED)
     for target in range(ring.count):
         cost = wp.where((tried >> target) & 1 == 0, _cost(ring, target, tolerance), _BARRED)
@@ -108,92 +137,93 @@ def _cheapest(ring: OneRing, tried: int, tolerance: float):
 @wp.kernel
 def _remove_vertices_kernel(
     first: int,
-    mesh: Shrinking,
+    mesh: CollapsingMesh,
     rules: Round,
-    given: Block,
+    given: Tile,
     starts: wp.array[int],
     cells: wp.array[wp.vec3i],
     numbers: wp.array3d[int],
     vectors: wp.array3d[wp.vec3],
 ):
-    item, scratch = first + wp.tid(), OneRing()
-    scratch.spokes = numbers[item, 0]
-    scratch.ends = numbers[item, 1]
-    scratch.heads = numbers[item, 2]
-    scratch.rim = vectors[item, 0]
+    """A thread owns a tile: its vertices, and the faces that lie wholly inside it."""
+    item = first + wp.tid()
+    scratch = OneRing()
+    scratch.corners = numbers[item, 0]
+    scratch.neighbours = numbers[item, 1]
+    scratch.first_removed = numbers[item, 2]
+    scratch.offsets = vectors[item, 0]
     scratch.dividers = vectors[item, 1]
     scratch.slopes = vectors[item, 2]
-    scratch.fences = vectors[item, 3]
-    block = given
-    start, stop = bin_range(starts, block.members, item)
-    block.key = key_of(cells[item])
-    block.start = start
-    block.stop = stop
-    block.group = (start >> 6) + item
-    block.facing = common_facing(mesh, block)
-    is_described, tolerance = bool(False), rules.tolerance + 0.0
+    scratch.far_edges = vectors[item, 3]
+    tile = given
+    start, stop = bin_range(starts, tile.members, item)
+    tile.key = key_of(cells[item])
+    tile.start = start
+    tile.stop = stop
+    tile.first_row = (start >> 6) + item
+    tile.facing = common_facing(mesh, tile)
+    has_bounds = bool(False)
+    tolerance = rules.tolerance + 0.0
     last = int(start)
     for member in range(start, stop):
-        for corner in range(block.members[member] * 3, block.members[member] * 3 + 3):
+        for corner in range(tile.members[member] * 3, tile.members[member] * 3 + 3):
             vertex = mesh.corners[corner] + 0
-            if (
-                vertex >= 0
-                and last < stop
-                and owns(block, vertex)
-                and rules.visits[vertex] < rules.number * _SWEEPS - 1
-            ):
+            if vertex >= 0 and last < stop and owns(tile, vertex) and rules.visits[vertex] < rules.number * _SWEEPS - 1:
                 rules.visits[vertex] = rules.number * _SWEEPS - 1
-                mesh.handles[vertex] = corner
-                block.vertices[last] = vertex
+                mesh.outgoing[vertex] = corner
+                tile.vertices[last] = vertex
                 last += 1
     for sweep in range(rules.number * _SWEEPS, (rules.number + 1) * _SWEEPS - 1):
         removed = int(0)
         for place in range(start, last):
-            vertex = block.vertices[place] + 0
-            corner = mesh.handles[vertex] + 0
+            vertex = tile.vertices[place] + 0
+            corner = mesh.outgoing[vertex] + 0
             if corner < 0 or rules.visits[vertex] >= sweep or rules.refusals[vertex] == rules.level:
                 continue
-            ring, luck = star_at(mesh, scratch, corner), wp.rand_init(rules.number, vertex)
-            is_free = ring.count > 0 and wp.randf(luck) <= rules.share
+            ring = one_ring_at(mesh, scratch, corner)
+            state = wp.rand_init(rules.number, vertex)
+            is_free = ring.count > 0 and wp.randf(state) <= rules.portion
             for i in range(ring.count):
-                is_free = is_free and owns(block, ring.ends[i])
+                is_free = is_free and owns(tile, ring.neighbours[i])
             if not is_free:
                 rules.visits[vertex] = (rules.number + 1) * _SWEEPS - 2
                 continue
-            ring = measured(ring, tolerance)
+            ring = with_shape(ring, tolerance)
             rules.refusals[vertex] = rules.level
-            tried, limit = int(0), float(16.0 * tolerance * tolerance)
+            tried = int(0)
+            limit = float(_MAX_COST * tolerance * tolerance)
             while True:
                 target, cost = _cheapest(ring, tried, tolerance)
                 if cost > limit:
                     break
                 # A much costlier choice than the first would cut across a sharp edge.
-                limit = wp.min(limit, (3.0 + 30.0 * rules.leeway) * cost + 0.03 * tolerance * tolerance)
+                ratio = _RETRY_RATIO + _RETRY_RATIO_PER_LEEWAY * rules.leeway
+                limit = wp.min(limit, ratio * cost + _RETRY_SLACK * tolerance * tolerance)
                 tried = tried | (1 << target)
                 if not lay_fan(ring, target, rules.leeway):
                     continue
                 if not stays_within(mesh, ring, target, tolerance, wp.max(tolerance, _BORDER_SLACK)):
                     continue
                 if mesh.uvs.shape[0] > 0:
-                    if not keeps_textures(
-                        mesh, ring, target, tolerance + wp.where(ring.borders == 0, 0.3, 2.0 * _BORDER_SLACK)
+                    if not keeps_uvs(
+                        mesh, ring, target, tolerance + wp.where(ring.borders == 0, _UV_SLACK, 2.0 * _BORDER_SLACK)
                     ):
                         continue
                 if not keeps_topology(mesh, ring, target):
                     continue
-                if not faces_common_way(block, ring):
-                    if not is_described:
-                        describe_members(mesh, block)
-                    is_described = True
-                    if fan_collides(mesh, block, ring, target):
+                if not faces_common_way(tile, ring):
+                    if not has_bounds:
+                        store_member_bounds(mesh, tile)
+                    has_bounds = True
+                    if fan_collides(mesh, tile, ring, target):
                         continue
-                    block.facing = wp.vec3()
+                    tile.facing = wp.vec3()
                 collapse(mesh, ring, target)
-                if is_described:
-                    describe_fan(mesh, block, ring)
+                if has_bounds:
+                    store_fan_bounds(mesh, tile, ring)
                 for i in range(ring.count):
-                    rules.refusals[ring.ends[i]] = -1
-                rules.visits[ring.ends[target]] = wp.max(rules.visits[ring.ends[target]], sweep)
+                    rules.refusals[ring.neighbours[i]] = -1
+                rules.visits[ring.neighbours[target]] = wp.max(rules.visits[ring.neighbours[target]], sweep)
                 removed += 1
                 break
         if removed == 0:
@@ -201,18 +231,20 @@ def _remove_vertices_kernel(
 
 
 @wp.kernel
-def _mark_living_kernel(first: int, corners: wp.array[int], starts: wp.array[int]):
+def _mark_remaining_kernel(first: int, corners: wp.array[int], starts: wp.array[int]):
+    """A thread owns a face's count: 1 if it remains."""
     face = first + wp.tid()
     starts[face] = int(corners[face * 3] >= 0)
 
 
 @wp.kernel
-def _keep_living_kernel(first: int, old: Shrinking, mesh: Shrinking, starts: wp.array[int]):
+def _compact_faces_kernel(first: int, old: CollapsingMesh, mesh: CollapsingMesh, starts: wp.array[int]):
+    """A thread owns a face, and copies it to its new place if it remains."""
     face = first + wp.tid()
     kept = starts[face]
     if kept != starts[face + 1]:
         mesh.quads[kept] = old.quads[face]
-        mesh.heads[kept] = old.heads[face]
+        mesh.first_removed[kept] = old.first_removed[face]
         for i in range(3):
             twin = old.twins[face * 3 + i]
             mesh.corners[kept * 3 + i] = old.corners[face * 3 + i]
@@ -221,20 +253,31 @@ def _keep_living_kernel(first: int, old: Shrinking, mesh: Shrinking, starts: wp.
                 mesh.wedges[kept * 3 + i] = old.wedges[face * 3 + i]
 
 
-def _with_room(faces: int, like: Shrinking, has_wedges: bool) -> Shrinking:
-    mesh, device = Shrinking(), like.positions.device
-    for name in ("positions", "links", "on_border", "handles", "uvs", "quad_corners", "quad_twins", "anchors"):
+def _allocate_faces(faces: int, like: CollapsingMesh, has_wedges: bool) -> CollapsingMesh:
+    """Return a mesh with room for `faces`, which shares the vertex arrays of `like`."""
+    mesh, device = CollapsingMesh(), like.positions.device
+    for name in (
+        "positions",
+        "next_removed",
+        "on_border",
+        "outgoing",
+        "uvs",
+        "quad_corners",
+        "quad_twins",
+        "quad_outgoing",
+    ):
         setattr(mesh, name, getattr(like, name))
     mesh.corners, mesh.twins, mesh.wedges = (empty(3 * faces * used, wp.int32, device) for used in (1, 1, has_wedges))
-    mesh.quads, mesh.heads = empty(faces, wp.int32, device), full(faces, -1, wp.int32, device)
+    mesh.quads = empty(faces, wp.int32, device)
+    mesh.first_removed = full(faces, -1, wp.int32, device)
     return mesh
 
 
 @dataclass
 class Decimation:
-    """A mesh on its way to fewer faces. `bounds` are its lowest and highest corner."""
+    """A mesh that is being decimated. `bounds` are its lowest and highest corner, in voxels."""
 
-    mesh: Shrinking
+    mesh: CollapsingMesh
     rules: Round
     bounds: np.ndarray
     rounds: int = 0
@@ -242,17 +285,21 @@ class Decimation:
 
     @staticmethod
     def of(half_edges: HalfEdges, wedges: wp.array | None, uvs: wp.array | None, bounds: np.ndarray) -> "Decimation":
-        vertices, rules, count, device = Shrinking(), Round(), len(half_edges.positions), half_edges.corners.device
-        vertices.positions, vertices.links = half_edges.positions, full(count, -1, wp.int32, device)
-        vertices.on_border, vertices.handles = full(count, 0, wp.bool, device), empty(count, wp.int32, device)
-        vertices.quad_corners, vertices.quad_twins, vertices.anchors = (
-            half_edges.corners,
-            half_edges.twins,
-            half_edges.anchors,
-        )
+        """Split quads into triangles. `wedges` is [corner], and `uvs` is [map, wedge]."""
+        vertices = CollapsingMesh()
+        rules = Round()
+        count = len(half_edges.positions)
+        device = half_edges.corners.device
+        vertices.positions = half_edges.positions
+        vertices.next_removed = full(count, -1, wp.int32, device)
+        vertices.on_border = full(count, 0, wp.bool, device)
+        vertices.outgoing = empty(count, wp.int32, device)
+        vertices.quad_corners = half_edges.corners
+        vertices.quad_twins = half_edges.twins
+        vertices.quad_outgoing = half_edges.outgoing
         vertices.uvs = uvs
         rules.visits, rules.refusals = (full(count, -2, wp.int32, device) for _ in range(2))
-        mesh = _with_room(len(half_edges.corners) // 2, vertices, wedges is not None)
+        mesh = _allocate_faces(len(half_edges.corners) // 2, vertices, wedges is not None)
         launch(
             _split_quads_kernel,
             len(half_edges.corners) // 4,
@@ -269,36 +316,39 @@ class Decimation:
     def faces(self) -> int:
         return len(self.mesh.quads)
 
-    def run_round(self, side: float, tolerance: float, leeway: float, share: float) -> None:
-        """Remove what the blocks of this `side` allow, from a `share` of the vertices."""
+    def run_round(self, side: float, tolerance: float, leeway: float, portion: float) -> None:
+        """Make the collapses that tiles of `side` voxels allow, for a random `portion` of the vertices."""
         mesh, rules, device = self.mesh, self.rules, self.mesh.corners.device
         self.levels.add((tolerance, leeway))
-        rules.number, rules.level = self.rounds, len(self.levels)
-        rules.tolerance, rules.leeway, rules.share = tolerance, leeway, share
-        extent, shift = self.bounds[1] - self.bounds[0] + 4, side * (self.rounds * np.array([0.41, 0.56, 0.62]) % 1)
+        rules.number = self.rounds
+        rules.level = len(self.levels)
+        rules.tolerance, rules.leeway, rules.portion = tolerance, leeway, portion
+        extent = self.bounds[1] - self.bounds[0] + 4
+        shift = side * (self.rounds * _TILE_SHIFT % 1)
         shift *= extent > side
-        block = Block()
-        points, block.homes = (empty(len(mesh.positions), dtype, device) for dtype in (wp.vec3i, wp.int64))
+        tile = Tile()
+        points, tile.vertex_keys = (empty(len(mesh.positions), dtype, device) for dtype in (wp.vec3i, wp.int64))
         corner = wp.vec3(*(self.bounds[0] - 2 - shift))
-        launch(_place_kernel, len(points), mesh.positions, corner, 8 * UNIT / side, points, block.homes, cost=2)
+        launch(_quantize_kernel, len(points), mesh.positions, corner, 8 * UNIT / side, points, tile.vertex_keys, cost=2)
         triangles = Triangles(points, reinterpreted(mesh.corners, wp.vec3i), np.zeros(3), (extent + shift) * 8 / side)
         bins = bin_triangles(triangles, 2 / UNIT)
-        block.members, block.places = bins.members, empty(self.faces, wp.int32, device)
-        block.bounds = empty((len(bins.members) // 64 + len(bins.cells) + 1, BOUNDS), Slab, device)
-        block.vertices = empty(len(bins.members), wp.int32, device)
-        block.hulls = empty((len(block.bounds), 2), wp.vec3, device)
-        scratch = (empty((len(bins.cells), 4, MOST_SPOKES), dtype, device) for dtype in (wp.int32, wp.vec3))
+        tile.members = bins.members
+        tile.member_of = empty(self.faces, wp.int32, device)
+        tile.bounds = empty((len(bins.members) // 64 + len(bins.cells) + 1, BOUNDS_COLUMNS), Slab, device)
+        tile.vertices = empty(len(bins.members), wp.int32, device)
+        tile.row_boxes = empty((len(tile.bounds), 2), wp.vec3, device)
+        scratch = (empty((len(bins.cells), 4, MAX_VALENCE), dtype, device) for dtype in (wp.int32, wp.vec3))
         cost = 400 * len(bins.members) / len(bins.cells)
         launch(
-            _remove_vertices_kernel, len(bins.cells), mesh, rules, block, bins.starts, bins.cells, *scratch, cost=cost
+            _remove_vertices_kernel, len(bins.cells), mesh, rules, tile, bins.starts, bins.cells, *scratch, cost=cost
         )
         self.rounds += 1
 
         starts = empty(self.faces + 1, wp.int32, device)
-        launch(_mark_living_kernel, self.faces, mesh.corners, starts, cost=1)
-        self.mesh = _with_room(scan(starts), mesh, len(mesh.wedges) > 0)
-        launch(_keep_living_kernel, len(mesh.quads), mesh, self.mesh, starts, cost=5)
+        launch(_mark_remaining_kernel, self.faces, mesh.corners, starts, cost=1)
+        self.mesh = _allocate_faces(scan(starts), mesh, len(mesh.wedges) > 0)
+        launch(_compact_faces_kernel, len(mesh.quads), mesh, self.mesh, starts, cost=5)
 
     def arrays(self) -> list[np.ndarray]:
-        """Give the vertex and the wedge at each corner, and the quad behind each face."""
+        """Return the vertex and the wedge at each corner, and the quad that each face came from."""
         return [read_back(each) for each in (self.mesh.corners, self.mesh.wedges, self.mesh.quads)]

@@ -8,6 +8,7 @@ import warp as wp
 
 from ...core.arrays import collect
 from ...core.launch import OPTIONS, launch
+from ...core.minmax import larger, smaller
 from ...distance.triangles import (
     Prepared,
     TriangleBins,
@@ -17,7 +18,6 @@ from ...distance.triangles import (
     members_at,
     squared_distance,
 )
-from ...grid.band import larger, smaller
 from ...grid.cell_masks import case_at
 from ...grid.grid import Grid, cell_of, find, sample_below
 from ...spatial.fixed_point import MAX_COORDINATE, UNIT, Triangles, to_voxels

@@ -5,7 +5,7 @@ import warp as wp
 from ...core.arrays import collect, full
 from ...core.bits import bit_of
 from ...core.launch import OPTIONS
-from ...grid.band import larger
+from ...core.minmax import larger
 from ...grid.grid import Grid, cell_of, find, neighbour, sample_below
 from ...spatial.fixed_point import Triangles, fixed, longest_side_first, to_voxels
 

@@ -6,8 +6,9 @@ import warp as wp
 
 from ...core.bits import NONE, ONE, bit_of, lowest_bit
 from ...core.launch import OPTIONS, launch
+from ...core.minmax import smaller
 from ...distance.triangles import TriangleBins, index_triangles, measure
-from ...grid.band import Band, Row, make_band, smaller, zero_crossings
+from ...grid.band import Band, Row, make_band, zero_crossings
 from ...grid.cell_masks import corners_of_cells, split_cells
 from ...grid.crossings import Crossings
 from ...grid.grid import Grid, find, new_masks, with_masks

@@ -1,0 +1,234 @@
+"""Assign the corners of the dual mesh to surface points, so that no face spans a seam of the source.
+
+Each quad has a source triangle. A *seam* is a source edge across which UVs differ. A *border* is an edge of the dual
+mesh whose quads lie across a seam, or on triangles of different classes. The corners at a vertex between two borders
+form a *wedge* (Hoppe, Efficient Implementation of Progressive Meshes, 1998). Its surface point is the closest that can
+be reached from its quads' triangles without crossing a seam.
+"""
+
+import warp as wp
+
+from ..contour.half_edges import HalfEdges, next_around_vertex
+from ..core.arrays import empty, scan
+from ..core.launch import OPTIONS, launch
+from ..core.minmax import smaller
+from .surface_points import SourceTriangles, SurfacePoints, closest_on_triangle, walk_toward
+
+wp.set_module_options(OPTIONS)
+
+_SAME_UV = 1e-5  # UVs closer than this are equal.
+_UV_JUMP_SQ = 3.0  # A squared UV difference this many times what the distance explains is a jump.
+_MAX_DISTANCE_SQ = 9.0  # In voxels squared: the most that two quads' distance can explain.
+_DISTANCE_SLACK_SQ = 0.01  # In voxels squared.
+
+
+@wp.func
+def _compare_shared(source: SourceTriangles, a: int, b: int):
+    """Return whether two triangles share a vertex, and whether their UVs agree at every shared vertex."""
+    first = source.faces[a]
+    second = source.faces[b]
+    is_adjacent = bool(False)
+    agrees = bool(True)
+    for i in range(3):
+        j = wp.where(first[i] == second[0], 0, wp.where(first[i] == second[1], 1, 2))
+        if first[i] == second[j]:
+            is_adjacent = True
+            for uv_map in range(source.uvs.shape[0]):
+                agrees = (
+                    agrees and wp.length_sq(source.uvs[uv_map, a, i] - source.uvs[uv_map, b, j]) < _SAME_UV * _SAME_UV
+                )
+    return is_adjacent, agrees
+
+
+@wp.kernel
+def _cut_seams_kernel(first: int, source: SourceTriangles, twins: wp.array[int]):
+    """A thread owns a source triangle's three half-edges."""
+    triangle = first + wp.tid()
+    for half_edge in range(triangle * 3, triangle * 3 + 3):
+        other = wp.max(twins[half_edge], 0) // 3
+        _is_adjacent, agrees = _compare_shared(source, triangle, other)
+        if not agrees:
+            twins[half_edge] = -1
+
+
+@wp.kernel
+def _map_quads_kernel(
+    first: int,
+    source: SourceTriangles,
+    source_triangles: wp.array[int],
+    points: wp.array[wp.vec3],
+    mapped: wp.array2d[wp.vec3],
+):
+    """A thread owns a quad. It moves its point onto its triangle, and stores (u, v, squared UV gradient) per map."""
+    quad = first + wp.tid()
+    triangle = source_triangles[quad]
+    weights, _square, _unclamped = closest_on_triangle(source, triangle, points[quad])
+    face = source.faces[triangle]
+    a = source.positions[face[0]]
+    u, v = source.positions[face[1]] - a, source.positions[face[2]] - a
+    points[quad] = a + u * weights[1] + v * weights[2]
+    for uv_map in range(source.uvs.shape[0]):
+        start = source.uvs[uv_map, triangle, 0]
+        du, dv = source.uvs[uv_map, triangle, 1] - start, source.uvs[uv_map, triangle, 2] - start
+        uv = start + du * weights[1] + dv * weights[2]
+        change = wp.length_sq(u * dv[0] - v * du[0]) + wp.length_sq(u * dv[1] - v * du[1])
+        mapped[quad, uv_map] = wp.vec3(uv[0], uv[1], change / (wp.length_sq(wp.cross(u, v)) + 1e-12))
+
+
+@wp.func
+def _is_border(
+    source: SourceTriangles,
+    source_triangles: wp.array[int],
+    points: wp.array[wp.vec3],
+    mapped: wp.array2d[wp.vec3],
+    a: int,
+    b: int,
+):
+    """Return whether a border runs between the adjacent quads `a` and `b`."""
+    if source_triangles[a] == source_triangles[b]:
+        return False
+    if source.classes[source_triangles[a]] != source.classes[source_triangles[b]]:
+        return True
+    distance_sq = smaller(wp.length_sq(points[a] - points[b]), _MAX_DISTANCE_SQ) + _DISTANCE_SLACK_SQ
+    jumps = bool(False)
+    for uv_map in range(source.uvs.shape[0]):
+        own, other = mapped[a, uv_map], mapped[b, uv_map]
+        gap = wp.length_sq(wp.vec2(own[0] - other[0], own[1] - other[1]))
+        jumps = jumps or gap > _UV_JUMP_SQ * distance_sq * smaller(own[2], other[2]) + _SAME_UV * _SAME_UV
+    if not jumps:
+        return False
+    is_adjacent, agrees = _compare_shared(source, source_triangles[a], source_triangles[b])
+    return not (is_adjacent and agrees)
+
+
+@wp.kernel
+def _find_borders_kernel(
+    first: int,
+    source: SourceTriangles,
+    source_triangles: wp.array[int],
+    points: wp.array[wp.vec3],
+    mapped: wp.array2d[wp.vec3],
+    twins: wp.array[int],
+    borders: wp.array[wp.uint8],
+):
+    """A thread owns those half-edges of a quad that precede their twins, and those twins."""
+    quad = first + wp.tid()
+    for half_edge in range(quad * 4, quad * 4 + 4):
+        if twins[half_edge] > half_edge:
+            found = wp.uint8(
+                wp.where(_is_border(source, source_triangles, points, mapped, quad, twins[half_edge] >> 2), 1, 0)
+            )
+            borders[half_edge] = found
+            borders[twins[half_edge]] = found
+
+
+@wp.kernel
+def _count_wedges_kernel(
+    first: int,
+    twins: wp.array[int],
+    outgoing: wp.array[int],
+    borders: wp.array[wp.uint8],
+    openings: wp.array[int],
+    extra: wp.array[int],
+):
+    """A thread owns a vertex. It stores a corner that begins a wedge, and the number of wedges after the first."""
+    vertex = first + wp.tid()
+    corner = int(outgoing[vertex])
+    opening = int(outgoing[vertex])
+    count = int(0)
+    while True:
+        following = next_around_vertex(twins, corner)
+        count += int(borders[corner])
+        opening = wp.where(int(borders[corner]) != 0, following, opening)
+        corner = following
+        if corner == outgoing[vertex]:
+            break
+    openings[vertex] = opening
+    extra[vertex] = wp.max(count - 1, 0)
+
+
+@wp.kernel
+def _project_wedges_kernel(
+    first: int,
+    source: SourceTriangles,
+    source_triangles: wp.array[int],
+    positions: wp.array[wp.vec3],
+    twins: wp.array[int],
+    borders: wp.array[wp.uint8],
+    extra: wp.array[int],
+    found: SurfacePoints,
+    nearest: wp.array[int],
+    wedges: wp.array[int],
+):
+    """A thread owns a vertex, with its wedges and corners. `nearest` comes in as the first wedge's first corner."""
+    vertex = first + wp.tid()
+    opening = nearest[vertex] + 0
+    next_wedge = positions.shape[0] + extra[vertex]
+    corner = int(opening)
+    wedge = int(vertex)
+    tried = int(-1)
+    least = float(1e31)
+    least_of_all = float(1e31)
+    is_searching = bool(True)
+    while True:
+        wedges[corner] = wedge
+        if is_searching and source_triangles[corner >> 2] != tried:
+            tried = source_triangles[corner >> 2]
+            triangle, weights, square, is_blocked = walk_toward(source, tried, positions[vertex])
+            is_searching = is_blocked
+            if square < least:
+                least = square
+                found.triangles[wedge] = triangle
+                found.weights[wedge] = weights
+            if square < least_of_all:
+                least_of_all = square
+                nearest[vertex] = wedge
+        if int(borders[corner]) != 0:
+            wedge, tried, least, is_searching = next_wedge, -1, 1e31, True
+            next_wedge += 1
+        corner = next_around_vertex(twins, corner)
+        if corner == opening:
+            break
+
+
+def cut_seams(source: SourceTriangles) -> None:
+    """Set `source.twins` to -1 along the seams."""
+    launch(_cut_seams_kernel, len(source.twins) // 3, source, source.twins, cost=30)
+
+
+def project_wedges(
+    source: SourceTriangles, source_triangles: wp.array, points: wp.array, half_edges: HalfEdges
+) -> tuple[SurfacePoints, wp.array, wp.array]:
+    """Return each wedge's surface point, each vertex's closest wedge, and each corner's wedge.
+
+    `source_triangles` and `points` have an entry per quad, and `points` is overwritten. Wedge v is the first of vertex
+    v.
+    """
+    device = source_triangles.device
+    vertices = len(half_edges.positions)
+    quads = len(source_triangles)
+    mapped = empty((quads, len(source.uvs)), wp.vec3, device)
+    borders = empty(4 * quads, wp.uint8, device)
+    launch(_map_quads_kernel, quads if len(source.uvs) else 0, source, source_triangles, points, mapped, cost=25)
+    launch(_find_borders_kernel, quads, source, source_triangles, points, mapped, half_edges.twins, borders, cost=15)
+    nearest, extra, wedges = (empty(size, wp.int32, device) for size in (vertices, vertices + 1, 4 * quads))
+    launch(_count_wedges_kernel, vertices, half_edges.twins, half_edges.outgoing, borders, nearest, extra)
+    found = SurfacePoints()
+    count = vertices + scan(extra)
+    found.triangles = empty(count, wp.int32, device)
+    found.weights = empty(count, wp.vec3, device)
+    mesh = half_edges.positions, half_edges.twins
+    launch(
+        _project_wedges_kernel,
+        vertices,
+        source,
+        source_triangles,
+        *mesh,
+        borders,
+        extra,
+        found,
+        nearest,
+        wedges,
+        cost=70,
+    )
+    return found, nearest, wedges
