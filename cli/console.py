@@ -2,7 +2,7 @@
 
 import sys
 
-_BAR = 30
+_BAR = 30  # In characters.
 
 
 def say(text: str, is_error: bool = False) -> None:

@@ -25,9 +25,10 @@ from ..backend.runtime.report import Report
 from ..scene.files.exporting import EXPORT_BYTES, keeps_attributes, write_file
 from ..scene.files.sequences import Sequence
 from ..scene.jobs import plans
-from ..scene.jobs.documents import Opened, open_input, save_as, unpack_images
+from ..scene.jobs.documents import Opened, save_as, unpack_images
 from ..scene.stack import stack
 from ..scene.stack.results import is_edited
+from .inputs import open_input
 from .ownership import Owner
 from .tasks import Row, Task, failure, identity
 
@@ -35,7 +36,7 @@ _Runner = Callable[[Job], tuple[Output, Report]]
 
 
 def attempt(task: Task, device: str | None = None, threads: int = 0, slot: int = 0) -> Row:
-    """Give the task's row, whatever goes wrong."""
+    """Return the task's row, whatever goes wrong."""
     start = time.perf_counter()
     try:
         resources = Resources(nth_device(device, slot), threads)

@@ -12,7 +12,7 @@ _own = threading.local()
 
 
 def _run_on_worker(task: Task, device: str | None) -> Row:
-    """Each of a worker's threads keeps a helper, since Blender needs a main thread and may crash."""
+    """Run a task in this thread's helper process, since Blender needs a main thread and may crash."""
     helpers = vars(_own).setdefault("helpers", {})
     if device not in helpers:
         helpers[device] = Helper(device, threads=0)
@@ -24,7 +24,7 @@ def _run_on_worker(task: Task, device: str | None) -> Row:
 def run_on_cluster(
     tasks: Sequence[Task], address: str, device: str | None, tell: Callable[[str], None]
 ) -> Generator[Row, None, None]:
-    """Give a row for each task as it ends. Dask hands the tasks of a worker that is lost to another."""
+    """Yield a row for each task as it ends. Dask hands the tasks of a worker that is lost to another."""
     try:
         from distributed import Client, as_completed
     except ImportError as error:

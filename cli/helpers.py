@@ -77,7 +77,7 @@ def _command() -> list[str]:
 def run_here(
     tasks: Sequence[Task], jobs: int, device: str | None, tell: Callable[[str], None]
 ) -> Generator[Row, None, None]:
-    """Give a row for each task as it ends. One that runs out of memory beside others is tried again alone."""
+    """Yield a row for each task as it ends. One that runs out of memory beside others is tried again alone."""
     jobs = min(jobs, len(tasks))
     crowded = []
     waiting: SimpleQueue[Task] = SimpleQueue()

@@ -17,9 +17,9 @@ from ..backend.errors import UsageError, VoxelsmithError
 from ..backend.jobs.inspect import survey
 from ..backend.runtime.devices import choose_device, describe
 from ..backend.runtime.free_memory import free_bytes
-from ..scene.jobs.documents import open_input
 from ..scene.preferences import kernel_cache
 from .console import say
+from .inputs import open_input
 from .recipes import recipe_of
 from .tasks import version
 
@@ -71,7 +71,7 @@ def _about_file(options: Namespace, device: wp.Device) -> dict[str, Any]:
 
 @contextmanager
 def _silenced() -> Iterator[None]:
-    """Blender reports every import on the standard output."""
+    """Discard the standard output, on which Blender reports every import."""
     sys.stdout.flush()
     kept = os.dup(1)
     nowhere = os.open(os.devnull, os.O_WRONLY)

@@ -15,6 +15,7 @@ from .ownership import JOURNALS, UNFINISHED, add_to_journal, journal_of, parse_r
 from .tasks import Row, Task, failure
 
 _Key = tuple[str, str]  # An input, and the suffix of its result.
+_SAVE_SPACING = 20  # From one save of the report to the next, in times that a save takes.
 
 
 def _key(source: str, output: str) -> _Key:
@@ -79,7 +80,7 @@ class Ledger:
             self._journals[self._keep(row)].add(journal)
 
     def _keep(self, row: Row) -> _Key:
-        """Until a task has succeeded, any of its files may still be the earlier one."""
+        """Store a row. Until its task has succeeded, the fingerprints of the earlier files stay valid too."""
         key = _key(row["input"], row["output"])
         known = dict(self._rows.get(key, {}).get("fingerprints", {}))
         for name, new in row.get("fingerprints", {}).items():
@@ -96,7 +97,7 @@ class Ledger:
         return [self.folder / name for row in self._rows.values() for name in row["fingerprints"]]
 
     def ours(self) -> dict[str, dict[str, list[str]]]:
-        """Give, for each input, the fingerprints of the files that were written for it."""
+        """Return, for each input, the fingerprints of the files that were written for it."""
         found: dict[str, dict[str, list[str]]] = defaultdict(dict)
         for row in self._rows.values():
             for name, known in row["fingerprints"].items():
@@ -104,7 +105,7 @@ class Ledger:
         return found
 
     def names(self, suffix: str) -> dict[str, str]:
-        """Give the output of each input that has written any, in this format if there is one."""
+        """Return the output of each input that has written any, in this format if there is one."""
         rows = (self._rows[key] for key in sorted(self._rows, key=lambda key: key[1] == suffix))
         present = (row for row in rows if any((self.folder / name).exists() for name in row["fingerprints"]))
         return {row["input"]: row["output"] for row in present}
@@ -148,14 +149,14 @@ class Ledger:
                 add_to_journal(self.folder, self._rows[key])
 
     def _save_if_possible(self) -> bool:
-        """A report that is open in another program must not stop the run, which the journals can account for."""
+        """Save the report. If another program has it open the run goes on, since the journals hold the same rows."""
         start = time.monotonic()
         try:
             self.save()
         except (VoxelsmithError, OSError):
             return False
         finally:
-            self._next_save = start + 20 * (time.monotonic() - start)
+            self._next_save = start + _SAVE_SPACING * (time.monotonic() - start)
         return True
 
     def save(self) -> None:

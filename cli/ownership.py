@@ -41,7 +41,7 @@ def read_journal(path: Path) -> list[Row]:
 
 
 def parse_row(line: bytes) -> Row | None:
-    """Give the row on a line, or None if no run wrote that line."""
+    """Return the row on a line, or None if no run wrote that line."""
     try:
         row = json.loads(line)
     except ValueError:

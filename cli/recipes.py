@@ -22,7 +22,7 @@ def command(options: Namespace) -> int:
 
 
 def _summary(recipe: Recipe) -> str:
-    """Give the voxel size, the steps, the output, and those of its settings that are not the default."""
+    """Return the voxel size, the steps, the output, and those of its settings that are not the default."""
     names = [step.name for step in recipe.numbered_steps().values()] + [recipe.output.name]
     usual = type(recipe.output)()
     changed = [
@@ -57,7 +57,7 @@ def _load(text: str) -> Recipe:
 
 
 def _own_presets() -> list[Path]:
-    """Saved presets are in Blender's profile, so they count where the command runs in Blender."""
+    """Return the user's presets. They are in Blender's profile, so only a command run in Blender has any."""
     if "bpy" not in sys.modules:
         return []
     from ..scene.stack.presets import own

@@ -62,12 +62,12 @@ def version() -> str:
 
 
 def identity(path: Path | str) -> str:
-    """Give text that is the same for all names that some file system takes for one file."""
+    """Return a key that is the same for all names that some file system takes for one file."""
     return unicodedata.normalize("NFC", os.path.realpath(path)).casefold()
 
 
 def output_of(options: Namespace, recipe: Recipe) -> tuple[Path, str, bool]:
-    """Give the output, the suffix of results, and whether the output is a folder."""
+    """Return the output, the suffix of results, and whether the output is a folder."""
     output = Path(options.output).expanduser().resolve()
     wants_volume = isinstance(recipe.output, VolumeOutput)
     asked = options.format and "." + options.format.lower().lstrip(".")
@@ -95,7 +95,7 @@ def output_of(options: Namespace, recipe: Recipe) -> tuple[Path, str, bool]:
 
 
 def find_inputs(given: Iterable[str], output: Path, results: set[str]) -> dict[Path, Path]:
-    """Give each input, with its place under the output. Folders and patterns yield no earlier `results`."""
+    """Return each input, with its place under the output. Folders and patterns yield no earlier `results`."""
     found: dict[str, tuple[Path, Path]] = {}
     for text in given:
         pattern = os.path.expanduser(text)  # noqa: PTH111
@@ -129,7 +129,7 @@ def _files_below(folder: Path, output: Path) -> Iterator[Path]:
 def name_outputs(
     inputs: Mapping[Path, Path], folder: Path, suffix: str, earlier: Mapping[str, str], frames: list[int] | None
 ) -> dict[Path, Path]:
-    """Give each input a result that is no input and no other's result. `earlier` results keep their names."""
+    """Return each input a result that is no input and no other's result. `earlier` results keep their names."""
     sources = set(map(identity, inputs)) | set(map(identity, earlier))
     taken = {identity(each) for each in earlier.values()}
     usual = {path: folder / below / f"{path.stem}{suffix}" for path, below in inputs.items()}
@@ -150,7 +150,7 @@ def name_outputs(
 
 
 def _stems(path: Path, *, is_shared: bool) -> Iterator[str]:
-    """Give ever longer names for a result: a, a_obj, a_obj_2. No input gets a plain name that others share."""
+    """Yield ever longer names for a result: a, a_obj, a_obj_2. No input gets a plain name that others share."""
     if not is_shared:
         yield path.stem
     longer = f"{path.stem}_{path.suffix[1:].lower()}"

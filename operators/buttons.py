@@ -45,7 +45,7 @@ def draw_settings(layout: bpy.types.UILayout, owner: Any, *declarations: type) -
 
 
 def _continued(chosen: list[bpy.types.Object], takes_others: bool = False) -> bpy.types.Object | None:
-    """Give the result whose stack a button goes on with. One that was moved or edited is a source like any other."""
+    """Return the result whose stack a button goes on with. One that was moved or edited is a source like any other."""
     from ..scene.stack.results import is_as_made
 
     if not chosen or (len(chosen) > 1 and not takes_others):
@@ -61,13 +61,13 @@ class _Button(JobOperator):
         return require(cls, selected_sources(context), NEEDS_SOURCES)
 
     def base_recipe(self, context: bpy.types.Context, result: bpy.types.Object | None) -> Recipe:
-        """Give the recipe to build on: a result's own or the sidebar's, with any settings given to this operator."""
+        """Return the recipe to build on: a result's own or the sidebar's, with any settings given to this operator."""
         return self.overriding(
             stack.recipe_of(result) if result else Recipe(**read_settings(context.scene.voxelsmith, Recipe))
         )
 
     def overriding(self, declared: Any) -> Any:
-        """Give a recipe or an output with those of its settings that were given to this operator."""
+        """Return a recipe or an output, overridden by the settings that were passed to this operator."""
         given = read_settings(self, type(declared))
         for setting in shown_settings(declared):
             if any(self.properties.is_property_set(name, ghost=False) for name in shown_properties(self, setting)):

@@ -100,10 +100,10 @@ class VOXELSMITH_OT_cancel_update(bpy.types.Operator):
 
     @classmethod
     def poll(cls, _context: bpy.types.Context) -> bool:
-        return bool((live := handlers.loaded("live")) and live.state.job)
+        return bool((live := handlers.loaded("jobs.live")) and live.state.job)
 
     def execute(self, _context: bpy.types.Context) -> set[str]:
-        handlers.loaded("live").cancel()
+        handlers.loaded("jobs.live").cancel()
         return {"FINISHED"}
 
 

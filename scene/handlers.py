@@ -15,11 +15,12 @@ from .stack.stack import STATE, has_stack, is_editable, shows_preview
 
 
 def loaded(name: str) -> ModuleType | None:
+    """Return a module of this package if it has been imported, without importing it."""
     return sys.modules.get(f"{__package__}.{name}")
 
 
 def _live() -> ModuleType | None:
-    if bpy.app.background or not (loaded("live") or any(map(has_stack, bpy.data.objects))):
+    if bpy.app.background or not (loaded("jobs.live") or any(map(has_stack, bpy.data.objects))):
         return None
     from .jobs import live
 
@@ -104,8 +105,8 @@ def unregister() -> None:
     for event, handler in _HANDLERS.items():
         if handler in (handlers := getattr(bpy.app.handlers, event)):
             handlers.remove(handler)
-    if (live := loaded("live")) and bpy.app.timers.is_registered(live.tick):
+    if (live := loaded("jobs.live")) and bpy.app.timers.is_registered(live.tick):
         bpy.app.timers.unregister(live.tick)
     hiding.forget()
-    if running := loaded("running"):
+    if running := loaded("jobs.running"):
         running.client().close()

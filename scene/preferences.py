@@ -35,18 +35,18 @@ class VoxelsmithPreferences(bpy.types.AddonPreferences):
 
 
 def preferences() -> VoxelsmithPreferences | None:
-    """Give the preferences, which exist only when Blender itself has enabled the add-on."""
+    """Return the preferences, which exist only when Blender itself has enabled the add-on."""
     addon = bpy.context.preferences.addons.get(_PACKAGE)
     return addon.preferences if addon else None
 
 
 def user_folder(name: str) -> Path:
-    """Name a folder that outlasts this run of Blender."""
+    """Return a folder that outlasts this run of Blender."""
     if IS_EXTENSION:
         return Path(bpy.utils.extension_path_user(_PACKAGE, path=name))
     return Path(bpy.utils.user_resource("DATAFILES", path="voxelsmith"), name)
 
 
 def kernel_cache() -> str | None:
-    """An extension may write only to its own folder. Elsewhere, Warp chooses."""
+    """Return the folder for compiled kernels: an extension's own, or else None for Warp's default."""
     return str(user_folder("kernels")) if IS_EXTENSION else None

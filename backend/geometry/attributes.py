@@ -14,7 +14,7 @@ class Attribute:
     """One attribute, with Blender's names for its domain and kind. A vertex group is of kind "GROUP".
 
     `values` are [vertex, channel], [face, channel], or for corners and the edges that leave them
-    [face, corner, channel]. A face layer with one row is the same throughout.
+    [face, corner, channel]. A face attribute with one row is the same throughout.
     """
 
     domain: str
@@ -36,7 +36,7 @@ class Attribute:
         return self.kind in _BLENDED and self.domain != "EDGE"
 
     def as_result(self) -> "Attribute":
-        """Give a vertex group without the vertices that have no weight, and any other layer as it is."""
+        """Return a vertex group without the vertices that have no weight, and any other attribute as it is."""
         if self.kind != "GROUP":
             return self
         members = np.flatnonzero(self.values > 0)
@@ -49,7 +49,7 @@ class Attribute:
 
 @dataclass(frozen=True)
 class Attributes:
-    """The layer `MATERIAL` numbers `materials`, which are names, blank for an empty slot."""
+    """A mesh's attributes by name. `MATERIAL` indexes `materials`, which are names, blank for an empty slot."""
 
     by_name: dict[str, Attribute] = field(default_factory=dict)
     materials: tuple[str, ...] = ()
@@ -59,7 +59,7 @@ class Attributes:
         return all(attribute.is_uniform for attribute in self.by_name.values())
 
     def copied(self, is_mirrored: np.ndarray) -> "Attributes":
-        """Give the looks of several copies of a mesh. A mirrored copy runs its faces' corners backward."""
+        """Return the attributes of several copies of a mesh. A mirrored copy runs its faces' corners backward."""
 
         def tiled(attribute: Attribute) -> Attribute:
             values = np.repeat(attribute.values[None], len(is_mirrored), axis=0)
@@ -74,12 +74,12 @@ class Attributes:
 
 
 def widened(rows: np.ndarray, width: int) -> np.ndarray:
-    """Give triangles, or their corners' values, as quads whose last corner repeats if `width` is 4."""
+    """Return triangles, or their corners' values, as quads whose last corner repeats if `width` is 4."""
     return rows if rows.shape[1] == width else rows[:, (0, 1, 2, 2)]
 
 
 def joined(parts: Sequence[tuple[Attributes, int, np.ndarray]], width: int) -> Attributes:
-    """Give the looks of meshes put end to end, each given with its count of vertices and its faces."""
+    """Return the attributes of meshes put end to end, each given with its count of vertices and its faces."""
     materials = tuple(dict.fromkeys(name for attributes, _, _ in parts for name in attributes.materials))
     tables = [_renumbered(attributes, materials) for attributes, _, _ in parts]
     _share_defaults(tables)
@@ -114,7 +114,7 @@ def _renumbered(attributes: Attributes, materials: tuple[str, ...]) -> dict[str,
 
 
 def _share_defaults(tables: list[dict[str, Attribute]]) -> None:
-    """A mesh has one default UV map and colour, so the first of each must also hold the other parts' own."""
+    """Merge the parts' default UV maps into one, and their default colours, since a mesh has one default of each."""
     for is_uv_map in (True, False):
         defaults = [
             (table, name)
@@ -144,7 +144,7 @@ def _separate_face_sets(tables: list[dict[str, Attribute]]) -> None:
 def _spread(
     attribute: Attribute | None, blank: np.ndarray, domain: str, vertices: int, faces: np.ndarray, width: int
 ) -> np.ndarray:
-    """Give a part's values in `domain`, which is the layer's own or "CORNER"."""
+    """Return a part's values in `domain`, which is the attribute's own or "CORNER"."""
     values = attribute.values if attribute else blank
     if domain in ("POINT", "FACE"):
         return np.broadcast_to(values, (vertices if domain == "POINT" else len(faces), blank.size))

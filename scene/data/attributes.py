@@ -1,4 +1,4 @@
-"""Read the looks of a mesh, and give a mesh looks."""
+"""Read and write the attributes and materials of a Blender mesh."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -55,8 +55,8 @@ def materials_of(owner: bpy.types.Object) -> tuple[str, ...]:
 def read_attributes(
     mesh: bpy.types.Mesh, materials: tuple[str, ...], loops: np.ndarray | None, width: int
 ) -> Attributes:
-    """Read a mesh's looks, for faces of `width` corners that are its `loops`, or else its own."""
-    layers = {}
+    """Return a mesh's attributes for faces of `width` corners: the rows of `loops`, or with None its own polygons."""
+    by_name = {}
     polygons = None
     maps = (each.name for each in getattr(mesh, "uv_layers", ()) if each.active_render)
     defaults = mesh.color_attributes.default_color_name if hasattr(mesh, "uv_layers") else "", *maps
@@ -75,43 +75,43 @@ def read_attributes(
         elif domain == "FACE" and loops is not None and len(loops) != len(values):
             polygons = read_values(mesh.loop_triangle_polygons, "value", np.int32) if polygons is None else polygons
             values = values.take(polygons, axis=0)
-        layers[name] = Attribute(domain, attribute.data_type, values, name in defaults)
-    slots = layers.pop(MATERIAL, None)
+        by_name[name] = Attribute(domain, attribute.data_type, values, name in defaults)
+    slots = by_name.pop(MATERIAL, None)
     if materials:
         numbers = slots.values.clip(0, len(materials) - 1) if slots else np.zeros((1, 1), np.int32)
-        layers[MATERIAL] = Attribute("FACE", "INT", numbers)
-    return Attributes(layers, materials)
+        by_name[MATERIAL] = Attribute("FACE", "INT", numbers)
+    return Attributes(by_name, materials)
 
 
 def write_attributes(mesh: bpy.types.Mesh, made: Output) -> None:
-    """Give a newly filled mesh all its looks but materials and vertex groups, which objects have a share in."""
-    layers = made.attributes.by_name
-    if made.has_creases and mesh.polygons and not (IS_FLAT in layers and layers[IS_FLAT].values.all()):
+    """Write attributes to a newly filled mesh. Material slots and vertex groups need its object, and are left out."""
+    by_name = made.attributes.by_name
+    if made.has_creases and mesh.polygons and not (IS_FLAT in by_name and by_name[IS_FLAT].values.all()):
         mesh.set_sharp_from_angle(angle=CREASE_ANGLE)
-    for name, layer in layers.items():
+    for name, attribute in by_name.items():
         if (
-            layer.kind == "GROUP"
-            or not (mesh.polygons or layer.domain == "POINT")
-            or (name in (MATERIAL, IS_FLAT) and not layer.values.any())
+            attribute.kind == "GROUP"
+            or not (mesh.polygons or attribute.domain == "POINT")
+            or (name in (MATERIAL, IS_FLAT) and not attribute.values.any())
         ):
             continue
-        values = np.repeat(layer.values, len(mesh.polygons), axis=0) if layer.is_uniform else layer.values
-        if layer.domain == "EDGE":
+        values = np.repeat(attribute.values, len(mesh.polygons), axis=0) if attribute.is_uniform else attribute.values
+        if attribute.domain == "EDGE":
             values = np.empty((len(mesh.edges), values.shape[1]), values.dtype)
-            values[read_values(mesh.attributes[".corner_edge"].data, "value", np.int32)] = layer.values
+            values[read_values(mesh.attributes[".corner_edge"].data, "value", np.int32)] = attribute.values
         # Blender keeps some names, such as "id", to one domain.
-        if attribute := mesh.attributes.get(name) or mesh.attributes.new(name, layer.kind, layer.domain):
-            attribute.data.foreach_set(_KINDS[layer.kind][0], values.ravel())
-    for name, layer in layers.items():
-        if layer.is_default and layer.is_uv_map:
+        if column := mesh.attributes.get(name) or mesh.attributes.new(name, attribute.kind, attribute.domain):
+            column.data.foreach_set(_KINDS[attribute.kind][0], values.ravel())
+    for name, attribute in by_name.items():
+        if attribute.is_default and attribute.is_uv_map:
             mesh.uv_layers.active = mesh.uv_layers[name]
             mesh.uv_layers[name].active_render = True
-        elif layer.is_default:
+        elif attribute.is_default:
             mesh.color_attributes.active_color_name = mesh.color_attributes.default_color_name = name
 
 
 def write_materials(mesh: bpy.types.Mesh, names: tuple[str, ...], before: Sequence[str] = ()) -> None:
-    """Fill the slots whose material was another `before`. What someone has put in the others stays."""
+    """Assign `names` to the slots where they differ from `before`. The user's choices in other slots stay."""
     known = {each.name_full: each for each in bpy.data.materials}
     is_unchanged = len(mesh.materials) == len(before)
     while is_unchanged and len(mesh.materials) > len(names):
@@ -125,7 +125,7 @@ def write_materials(mesh: bpy.types.Mesh, names: tuple[str, ...], before: Sequen
 
 @contextmanager
 def same_tools(owner: bpy.types.Object) -> Iterator[None]:
-    """Keep the layers that someone is painting on active, and their groups in order and locked."""
+    """Restore the active UV map, color attribute and vertex group, and the groups' locks, after a mesh is replaced."""
     mesh, groups = owner.data, owner.vertex_groups
     locks = {each.name: each.lock_weight for each in groups}
     group = groups.active_index

@@ -10,7 +10,7 @@ from ...kernels import CORES
 
 # The API makes no promise about memory, so only versions that the tests compare with `foreach_set` go by address.
 COMPARED_VERSIONS = {(4, 5), (5, 2)}
-_WORTH_THREADS = 1 << 20  # In bytes.
+_WORTH_THREADS = 1 << 20  # Bytes in a column from which threads copy it faster.
 
 
 def read_values(collection: bpy.types.bpy_prop_collection, name: str, dtype: type, width: int = 1) -> np.ndarray:
@@ -20,7 +20,7 @@ def read_values(collection: bpy.types.bpy_prop_collection, name: str, dtype: typ
 
 
 def view_values(collection: bpy.types.bpy_prop_collection, name: str, dtype: type, width: int = 1) -> np.ndarray:
-    """Give what `read_values` does, flat, and where possible without a copy. Any change to the data spoils it."""
+    """Return a column as a flat array, without a copy where possible. It is valid until the data changes."""
     memory = _memory_of(collection, np.dtype(dtype).itemsize * width * len(collection))
     return read_values(collection, name, dtype, width).ravel() if memory is None else memory.view(dtype)
 
@@ -43,7 +43,7 @@ def write_new_columns(*columns: tuple[bpy.types.bpy_prop_collection, str, np.nda
 
 
 def _memory_of(collection: bpy.types.bpy_prop_collection, size: int) -> np.ndarray | None:
-    """Give the bytes of a column, if its items' addresses show that it is one plain array of that `size`."""
+    """Return the bytes of a column, if its items' addresses show that it is one plain array of that `size`."""
     if bpy.app.version[:2] not in COMPARED_VERSIONS or len(collection) < 2:
         return None
     start, last = collection[0].as_pointer(), collection[len(collection) - 1].as_pointer()

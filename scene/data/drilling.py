@@ -18,7 +18,7 @@ _STAND_IN = "voxelsmith_{}"
 
 
 def drills_for(made: PolygonMesh) -> PolygonMesh:
-    """Give a prism through each hole, with the looks of the face nearest to its outer end. None may be of vertices."""
+    """Return a prism through each hole, with the face and corner attributes of the face nearest its outer end."""
     angles = np.arange(_SIDES) * 2 * np.pi / _SIDES
     ring = np.arange(_SIDES)
     across = np.array([np.linalg.svd([end - start])[2][1:] for start, end in made.holes])
@@ -34,43 +34,43 @@ def drills_for(made: PolygonMesh) -> PolygonMesh:
     faces = nearest.repeat(len(prism))
     corners = (3 * faces).repeat(3)
 
-    def picked(layer: Attribute) -> Attribute:
-        rows = faces if layer.domain == "FACE" else corners
-        return layer if layer.is_uniform else replace(layer, values=layer.values[rows])
+    def picked(attribute: Attribute) -> Attribute:
+        rows = faces if attribute.domain == "FACE" else corners
+        return attribute if attribute.is_uniform else replace(attribute, values=attribute.values[rows])
 
     polygons = (prism + 2 * _SIDES * np.arange(len(rings))[:, None, None]).reshape(-1, 3).astype(np.int32)
     attributes = replace(
-        made.attributes, by_name={name: picked(layer) for name, layer in made.attributes.by_name.items()}
+        made.attributes, by_name={name: picked(attribute) for name, attribute in made.attributes.by_name.items()}
     )
     return PolygonMesh(made.origin, rings.reshape(-1, 3).astype(np.float32), polygons, 0, 0, attributes)
 
 
 def with_values_at_corners(made: PolygonMesh) -> PolygonMesh:
     """Move the attributes and groups of vertices to their corners, where a Boolean interpolates along its cuts."""
-    layers = {}
-    for number, (name, layer) in enumerate(made.attributes.by_name.items()):
-        if layer.domain != "POINT":
-            layers[name] = layer
+    by_name = {}
+    for number, (name, attribute) in enumerate(made.attributes.by_name.items()):
+        if attribute.domain != "POINT":
+            by_name[name] = attribute
             continue
-        kind, values = layer.kind, layer.values
-        if layer.members is not None:
+        kind, values = attribute.kind, attribute.values
+        if attribute.members is not None:
             kind, values = "FLOAT", np.zeros((len(made.positions), 1), np.float32)
-            values[layer.members] = layer.values
-        layers[_STAND_IN.format(number)] = Attribute("CORNER", kind, values[made.faces.ravel()])
-    return replace(made, attributes=replace(made.attributes, by_name=layers))
+            values[attribute.members] = attribute.values
+        by_name[_STAND_IN.format(number)] = Attribute("CORNER", kind, values[made.faces.ravel()])
+    return replace(made, attributes=replace(made.attributes, by_name=by_name))
 
 
 def take_vertex_values(mesh: bpy.types.Mesh, attributes: Attributes) -> Attributes:
-    """Remove the attributes that `with_values_at_corners` made of some `attributes`, and give them for each vertex."""
+    """Remove the attributes that `with_values_at_corners` made of `attributes`, and return them per vertex."""
     corners = np.zeros(len(mesh.vertices), np.int32)
     corners[read_values(mesh.attributes[".corner_vert"].data, "value", np.int32)] = np.arange(len(mesh.loops))
-    layers = {}
-    for number, (name, layer) in enumerate(attributes.by_name.items()):
-        if layer.domain == "POINT":
-            attribute = mesh.attributes[_STAND_IN.format(number)]
-            layers[name] = replace(layer, values=read_attribute(attribute)[corners]).as_result()
-            mesh.attributes.remove(attribute)
-    return Attributes(layers)
+    by_name = {}
+    for number, (name, attribute) in enumerate(attributes.by_name.items()):
+        if attribute.domain == "POINT":
+            stand_in = mesh.attributes[_STAND_IN.format(number)]
+            by_name[name] = replace(attribute, values=read_attribute(stand_in)[corners]).as_result()
+            mesh.attributes.remove(stand_in)
+    return Attributes(by_name)
 
 
 def drill(mesh: bpy.types.Mesh, cutter: bpy.types.Object) -> None:

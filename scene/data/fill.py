@@ -1,7 +1,6 @@
-"""Fill the Blender data of a result."""
+"""Fill the mesh of a result."""
 
 from dataclasses import replace
-from pathlib import Path
 
 import bpy
 import numpy as np
@@ -11,11 +10,7 @@ from ...backend.geometry.meshes import Output, PolygonMesh
 from .attributes import carried_attributes, write_attributes
 from .bulk import write_new_columns
 from .drilling import drill, drills_for, take_vertex_values, unite, with_values_at_corners
-from .volume_files import point_at
 from .weights import write_groups
-
-_VOLUME_CODE = int.from_bytes(b"VO", "little")
-_OPTICAL_DEPTH = 12  # Across the longest side, so that a fog of any size looks like a cloud.
 
 
 def fill_mesh(owner: bpy.types.Object, made: Output) -> None:
@@ -46,9 +41,8 @@ def _fill_and_cut(mesh: bpy.types.Mesh, made: PolygonMesh) -> None:
 
 def _fill(mesh: bpy.types.Mesh, made: Output) -> None:
     faces = made.faces
-    if mesh.vertices or carried_attributes(
-        mesh
-    ):  # Clearing leaves empty columns behind, and those are slower to grow than new ones.
+    # Clearing leaves empty columns behind, and those are slower to grow than new ones.
+    if mesh.vertices or carried_attributes(mesh):
         mesh.clear_geometry()
     mesh.vertices.add(len(made.positions))
     mesh.loops.add(faces.size)
@@ -68,32 +62,6 @@ def _fill(mesh: bpy.types.Mesh, made: Output) -> None:
 
 
 def shaded(made: Output, is_flat: bool) -> Output:
-    """Give a mesh one shading throughout."""
-    layer = Attribute("FACE", "BOOLEAN", np.array([[is_flat]]))
-    return replace(made, attributes=replace(made.attributes, by_name=made.attributes.by_name | {IS_FLAT: layer}))
-
-
-def fill_volume(volume: bpy.types.Volume, path: Path) -> None:
-    """Show the file at `path`."""
-    if volume.packed_file:
-        bpy.ops.file.unpack_item(method="USE_ORIGINAL", id_name=volume.name, id_type=_VOLUME_CODE)
-    point_at(volume, path)
-
-
-def shade_as_fog(volume: bpy.types.Volume, fog_size: float) -> None:
-    """Give a volume without a material one that suits its size."""
-    if not volume.materials:
-        volume.display.density = _OPTICAL_DEPTH / fog_size
-        material = bpy.data.materials.new("Fog")
-        if material.node_tree is None:
-            material.use_nodes = True
-        nodes = material.node_tree.nodes
-        nodes.clear()
-        shader, output = nodes.new("ShaderNodeVolumePrincipled"), nodes.new("ShaderNodeOutputMaterial")
-        shader.inputs["Density"].default_value, shader.inputs["Color"].default_value = (
-            volume.display.density,
-            (0.9, 0.9, 0.9, 1),
-        )
-        output.location.x = 300
-        material.node_tree.links.new(shader.outputs[0], output.inputs["Volume"])
-        volume.materials.append(material)
+    """Return the mesh with all faces flat, or all smooth."""
+    flats = Attribute("FACE", "BOOLEAN", np.array([[is_flat]]))
+    return replace(made, attributes=replace(made.attributes, by_name=made.attributes.by_name | {IS_FLAT: flats}))

@@ -25,7 +25,7 @@ _OPTIONAL = {"sharp_edge", MATERIAL, *_MARKS}
 
 
 def fingerprint(result: bpy.types.Object) -> str:
-    """Give text that changes with any edit to a result's data, or `UNKNOWN` where the edits cannot be read."""
+    """Return a checksum that changes with any edit to a result's data, or `UNKNOWN` where the edits cannot be read."""
     if not isinstance(mesh := result.data, bpy.types.Mesh):
         return path_of(mesh).name
     if not mesh.vertices:
@@ -41,7 +41,7 @@ def fingerprint(result: bpy.types.Object) -> str:
 
 
 def has_freestyle_marks(result: bpy.types.Object) -> bool:
-    """Blender 4 keeps them outside the attributes, where they are too slow to read while a result is written."""
+    """Tell whether a mesh has the Freestyle marks of Blender 4, which are too slow to read for every fingerprint."""
     if bpy.app.version >= (5, 0) or not isinstance(mesh := result.data, bpy.types.Mesh):
         return False
     return any(read_values(each, "use_freestyle_mark", bool).any() for each in (mesh.edges, mesh.polygons))
@@ -66,7 +66,7 @@ def _columns(result: bpy.types.Object) -> Iterator[tuple[str, np.ndarray]]:
         if values.any() or not (name in _OPTIONAL or name.startswith(".")):
             yield name, values
     if result.vertex_groups:
-        yield from ((name, layer.values) for name, layer in read_groups([mesh])[0].items())
+        yield from ((name, attribute.values) for name, attribute in read_groups([mesh])[0].items())
 
 
 def is_edited_since_0_1(result: bpy.types.Object, known: str, shading: str, keeps_exterior: bool) -> bool:

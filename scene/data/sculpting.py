@@ -10,7 +10,7 @@ _TOOL = "voxelsmith_replace_mesh"
 
 
 def replace_mesh(sculpt: bpy.types.Object, fill: Callable[[bpy.types.Object], None], *, is_copied: bool) -> None:
-    """Let `fill` give the active object a new mesh. If it `is_copied` first, other objects keep the old one."""
+    """Replace the active object's mesh by calling `fill`. If it `is_copied` first, other objects keep the old one."""
     mode = sculpt.mode
     if mode == "SCULPT" and not is_copied and _can_run_tools() and (viewport := _viewport_of(sculpt)):
         with bpy.context.temp_override(**viewport):
@@ -25,7 +25,7 @@ def replace_mesh(sculpt: bpy.types.Object, fill: Callable[[bpy.types.Object], No
 
 
 def _replace_as_stroke(sculpt: bpy.types.Object, fill: Callable[[bpy.types.Object], None]) -> None:
-    """A node tool is the only way for Python to make a new mesh one step in the history of strokes."""
+    """Replace the mesh through a node tool, the only way for Python to make that one step in the history of strokes."""
     donor = bpy.data.objects.new("Voxelsmith", sculpt.data.copy())
     tree = bpy.data.node_groups.new("Voxelsmith", "GeometryNodeTree")
     try:
@@ -41,7 +41,7 @@ def _replace_as_stroke(sculpt: bpy.types.Object, fill: Callable[[bpy.types.Objec
 
 
 def _can_run_tools() -> bool:
-    """A tool crashes where undo was never started, and Blender 5.1 gives Python no way to register one."""
+    """Tell whether a node tool can run. It crashes where undo never started, and Blender 5.1 cannot register one."""
     return (not bpy.app.background or bpy.ops.ed.undo.poll()) and bpy.app.version[:2] != (5, 1)
 
 
@@ -98,7 +98,7 @@ def multires_users(data: bpy.types.ID) -> list[bpy.types.Object]:
 
 @contextmanager
 def at_sculpt_level(objects: Sequence[bpy.types.Object]) -> Iterator[None]:
-    """Give multiresolution meshes, for a moment, the detail that their sculptor saw."""
+    """Set Multires modifiers to their sculpt level for the duration of the context."""
     modifiers = (each for owner in objects for each in owner.modifiers if each.type == "MULTIRES")
     levels = [(each, each.levels) for each in modifiers if each.levels != each.sculpt_levels]
     try:

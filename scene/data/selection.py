@@ -10,13 +10,13 @@ _DISPLAYS = {"sphere": "SPHERE", "box": "CUBE", "cylinder": "CUBE", "capsule": "
 
 
 def chosen_shape(empty: bpy.types.Object) -> str | None:
-    """Name the shape set in the sidebar. The command line runs without the add-on's properties."""
+    """Return the shape set in the sidebar. The command line runs without the add-on's properties."""
     is_set = hasattr(bpy.types.Object, "voxelsmith") and empty.is_property_set("voxelsmith")
     return empty.voxelsmith.shape if is_set and empty.voxelsmith.shape != "auto" else None
 
 
 def shape_of(empty: bpy.types.Object) -> str | None:
-    """Name the analytic shape that an Empty stands for: the one chosen for it, or the one it is drawn as."""
+    """Return the analytic shape that an Empty stands for: the one chosen for it, or the one it is drawn as."""
     if empty.type != "EMPTY" or empty.is_instancer:
         return None
     return chosen_shape(empty) or {"SPHERE": "sphere", "CUBE": "box"}.get(empty.empty_display_type)
@@ -42,7 +42,7 @@ def _may_be_cloud(each: bpy.types.Object) -> bool:
 
 
 def clouds_among(objects: Iterable[bpy.types.Object]) -> set[bpy.types.Object]:
-    """Give those that, as they are evaluated, have points and neither faces nor a volume."""
+    """Return the objects that, once evaluated, have points and neither faces nor a volume."""
     undecided = set(filter(_may_be_cloud, objects))
     with_points = set()
     for each in bpy.context.evaluated_depsgraph_get().object_instances if undecided else ():

@@ -23,10 +23,11 @@ from .volume_files import path_of, source_path
 from .weights import read_groups
 
 _READ_TYPES = "MESH", "VOLUME", "POINTCLOUD"
+_IDENTITY_TOLERANCE = 3e-7  # Per matrix entry: the rounding of Blender's 32-bit transforms.
 
 
 def frame_of(source: bpy.types.Object) -> np.ndarray:
-    """Give the object's location and rotation, without its scale, as a 4 x 4 matrix."""
+    """Return the object's location and rotation, without its scale, as a 4 x 4 matrix."""
     frame = np.array(source.matrix_world, np.float64)
     if not np.isfinite(frame).all():
         raise VoxelsmithError(f"The transform of {source.name!r} is not made of finite numbers")
@@ -48,7 +49,7 @@ def read_sets(
     with_points: bool = False,
     may_be_empty: bool = False,
 ) -> dict[Named, Geometry]:
-    """Do the same for several sets, in one pass over the scene. A set's key says how to read its volumes."""
+    """Return the geometry of each set of objects, in one pass over the scene. A set's key says how to read volumes."""
     depsgraph = bpy.context.evaluated_depsgraph_get()
     owners = defaultdict(list)
     read: dict[object, Geometry] = {}
@@ -87,7 +88,7 @@ def read_sets(
 def _surfaces(
     depsgraph: bpy.types.Depsgraph, owners: Collection[bpy.types.Object]
 ) -> Iterator[tuple[bpy.types.Object, bpy.types.Object, Matrix]]:
-    """Give each mesh and volume that one of `owners` shows, with that owner and its place."""
+    """Yield the owner, the evaluated object and its world matrix, for each mesh and volume that `owners` show."""
     others = {each for each in owners if not is_plain(each)}
     for owner in owners:
         if owner.type == "MESH" and owner not in others:
@@ -106,7 +107,7 @@ def _with_groups(part: Geometry, groups: dict[str, Attribute]) -> Geometry:
 
 
 def _placed_unless_collapsed(part: Geometry, matrices: np.ndarray, volumes_as: Named) -> Geometry:
-    """Scaling to zero is how an animation takes an object away. On one axis only, it leaves a sheet."""
+    """Place `part`, except where it is scaled to a line or a point, which is how an animation removes an object."""
     linear = matrices[:, :3, :3]
     with np.errstate(invalid="ignore"):
         is_there = np.cross(linear, np.roll(linear, 1, axis=1)).any(axis=(1, 2))
@@ -144,7 +145,7 @@ def _within(frame: np.ndarray, matrices: list[Matrix]) -> np.ndarray:
 
 
 def place(part: Geometry, matrices: np.ndarray, volumes_as: Named) -> Geometry:
-    """Give a copy of a mesh or a volume for each matrix."""
+    """Return `part` copied under each of the [n, 4, 4] `matrices`, as one geometry."""
     if part.clouds:
         clouds = tuple(place(each, matrices, volumes_as) for each in part.clouds)
         return replace(place(replace(part, clouds=()), matrices, volumes_as), clouds=clouds)
@@ -154,7 +155,7 @@ def place(part: Geometry, matrices: np.ndarray, volumes_as: Named) -> Geometry:
         return Geometry(volumes=tuple(replace(part.volumes[0], matrix=matrix, **settings) for matrix in rows))
     linear = matrices[:, :3, :3]
     moves = matrices[:, :3, 3]
-    if len(matrices) == 1 and not moves.any() and np.allclose(linear, np.eye(3), rtol=0, atol=3e-7):
+    if len(matrices) == 1 and not moves.any() and np.allclose(linear, np.eye(3), rtol=0, atol=_IDENTITY_TOLERANCE):
         return part
     with np.errstate(invalid="ignore"):  # Positions that are not finite are reported later.
         vertices = part.vertices @ linear.transpose(0, 2, 1) + moves[:, None]
@@ -198,7 +199,7 @@ def _read_mesh(evaluated: bpy.types.Object, materials: tuple[str, ...] | None) -
 
 
 def read_base_mesh(owner: bpy.types.Object, linear: np.ndarray) -> Geometry:
-    """Read an object's mesh and looks as they are before any modifier, under a 3 x 3 matrix."""
+    """Read an object's mesh and attributes as they are before any modifier, under a 3 x 3 matrix."""
     geometry = _read_faces(owner.data, materials_of(owner))
     if owner.vertex_groups:
         geometry = _with_groups(geometry, read_groups([owner.data])[0])
@@ -214,7 +215,7 @@ def _read_points(data: bpy.types.Mesh | bpy.types.PointCloud, materials: tuple[s
 
 
 def _read_faces(mesh: bpy.types.Mesh, materials: tuple[str, ...] | None) -> Geometry:
-    """Read a mesh, and also its looks if its `materials` are given."""
+    """Read a mesh, and also its attributes if its `materials` are given."""
     if not mesh.polygons:
         return Geometry() if mesh.edges else _read_points(mesh, materials)
     positions = read_values(mesh.attributes["position"].data, "vector", np.float32, 3)

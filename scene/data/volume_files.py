@@ -20,7 +20,7 @@ from ..preferences import user_folder
 _FOLDER = "voxelsmith"
 _OURS = re.compile(r".*-vs[0-9a-f]{12}\.vdb")
 _PREVIEWS_KEPT = 4
-_MOST_BYTES = 4 << 30
+_MOST_BYTES = 4 << 30  # Of all the files that are kept for undo.
 _unsaved: dict[Path, bool] = {}  # Oldest first, and whether each is only for a moment.
 _sources: deque[list[Path]] = deque([[], []])  # Those of the job that may be running, and of the one being read.
 _last_seen: dict[str, Path] = {}
@@ -28,7 +28,7 @@ _before_saving: dict[bpy.types.Volume, tuple[Path, Path]] = {}
 
 
 def new_path(name: str, *, is_live: bool = False, is_passing: bool = False) -> Path:
-    """Name a new file. Live edits, and files that are needed only for a moment, stay out of the user's folders."""
+    """Return a new path. Live edits, and files that are needed only for a moment, stay out of the user's folders."""
     prune()
     is_beside = bpy.data.filepath and not (is_live or is_passing)
     folder = Path(bpy.data.filepath).parent if is_beside else Path(bpy.app.tempdir)
@@ -46,7 +46,7 @@ def begin_reading() -> None:
 
 
 def source_path() -> Path:
-    """Name a new file for the job that is being read."""
+    """Return a new path for the job that is being read."""
     _sources[-1].append(path := Path(bpy.app.tempdir, f"voxelsmith-source-{os.urandom(6).hex()}.vdb"))
     return path
 

@@ -12,7 +12,7 @@ LEVELS = 1 << 10  # Vertices are added a weight at a time, so weights are rounde
 
 
 def read_groups(meshes: Sequence[bpy.types.Mesh]) -> list[dict[str, Attribute]]:
-    """Give the vertex groups of each mesh."""
+    """Return the vertex groups of each mesh."""
     if not meshes:
         return []
     readers = [bpy.data.objects.new("Voxelsmith", mesh) for mesh in meshes]
@@ -36,11 +36,11 @@ def read_groups(meshes: Sequence[bpy.types.Mesh]) -> list[dict[str, Attribute]]:
 
 def write_groups(owner: bpy.types.Object, attributes: Attributes) -> None:
     """Fill the vertex groups of an object whose mesh is new. Groups that it has already keep their places."""
-    for name, layer in attributes.by_name.items():
-        if layer.members is not None:
+    for name, attribute in attributes.by_name.items():
+        if attribute.members is not None:
             group = owner.vertex_groups.get(name) or owner.vertex_groups.new(name=name)
-            levels = np.rint(layer.values[:, 0].clip(0, 1) * LEVELS).astype(np.uint16)
-            members = layer.members[levels.argsort(kind="stable")].tolist()
+            levels = np.rint(attribute.values[:, 0].clip(0, 1) * LEVELS).astype(np.uint16)
+            members = attribute.members[levels.argsort(kind="stable")].tolist()
             ends = np.bincount(levels).cumsum()
             used = np.flatnonzero(np.diff(ends)) + 1
             add = group.add  # Looking the method up takes longer than calling it.

@@ -26,7 +26,7 @@ from .importing import AS_STORED, file_operators
 
 # For each face, in Blender and its exporter.
 EXPORT_BYTES = {".obj": 150, ".stl": 200, ".ply": 350, ".glb": 900, ".gltf": 1200, ".fbx": 900}
-_FINEST_OBJ_VOXEL = 2e-5
+_FINEST_OBJ_VOXEL = 2e-5  # In the file's units.
 _FIXED_AXES = {".glb": Convention("Y", "-Z", 1), ".gltf": Convention("Y", "-Z", 1), ".blend": Convention(metres=1)}
 _WITHOUT_TRANSFORMS = ".obj", ".ply", ".stl"
 _SELECTED = {"export_selected_objects": True, **AS_STORED}
@@ -118,7 +118,7 @@ def _write_usd(draft: Path, path: Path, convention: Convention) -> None:
 
 @contextmanager
 def saving_blend() -> Iterator[None]:
-    """Where a write fails, Blender gives the error of some other call, such as "Success"."""
+    """Name the true cause of a failed save, where Blender reports that of another call, such as "Success"."""
     try:
         yield
     except (OSError, RuntimeError) as error:
@@ -154,8 +154,8 @@ def keeps_attributes(path: Path, sources: list[bpy.types.Object]) -> bool:
         return path.suffix.lower() != ".stl"
     meshes = [each.data for each in sources if each.type in ("MESH", "POINTCLOUD")]
     is_generated = any(each.modifiers or each.is_instancer for each in sources)
-    layers = (each for mesh in meshes for each in mesh.attributes if each.name != "position" and each.name[0] != ".")
-    return is_generated or any(each.domain == "POINT" or "COLOR" in each.data_type for each in layers)
+    stored = (each for mesh in meshes for each in mesh.attributes if each.name != "position" and each.name[0] != ".")
+    return is_generated or any(each.domain == "POINT" or "COLOR" in each.data_type for each in stored)
 
 
 def write_file(mesh: Output, path: Path, convention: Convention = Convention(), voxel_size: float = 1) -> int:  # noqa: B008

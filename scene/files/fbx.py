@@ -15,7 +15,7 @@ _TEXT_SETTING = rb'(?m)^\s*(?:P|Property): *"(\w+Axis|\w+AxisSign|UnitScaleFacto
 
 
 def import_fbx(path: Path) -> tuple[np.ndarray, Convention]:
-    """Give the matrix by which the importer moved the file's coordinates, and what those mean."""
+    """Return the matrix by which the importer moved the file's coordinates, and what those mean."""
     from io_scene_fbx import fbx_utils
 
     with path.open("rb") as file:
@@ -38,7 +38,7 @@ def _import_binary(path: Path) -> tuple[np.ndarray, dict[str, float]]:
 
 
 def _import_text(path: Path) -> tuple[np.ndarray, dict[str, float]]:
-    """Only Blender's newer importer reads text. It always gives meters, with Z up."""
+    """Import ASCII FBX, which only Blender's newer importer reads. The result is always in meters, with Z up."""
     text = path.read_bytes()
     if b"}" not in text.rpartition(b"\nConnections:")[2] or b"\nConnections:" not in text:
         raise CutShortError("it is cut short, or is not an FBX file")

@@ -55,7 +55,7 @@ def _has_mark(path: Path) -> bool:
 
 @contextmanager
 def _copy_of(path: Path, content: bytes | None) -> Iterator[Path]:
-    """Give a file, or for a while a copy with other `content`, where Blender would refuse or misread it."""
+    """Yield `path`, or a temporary copy with other `content` where Blender would refuse or misread the file."""
     if content is None:
         yield path
         return
@@ -65,7 +65,7 @@ def _copy_of(path: Path, content: bytes | None) -> Iterator[Path]:
 
 
 def _as_plain_text(path: Path) -> AbstractContextManager[Path]:
-    """Do the same for FBX and USD, if the start shows text with a byte-order mark or lone carriage returns."""
+    """Yield an FBX or USD file, or a clean copy if it is text with a byte-order mark or lone carriage returns."""
     with path.open("rb") as file:
         start = file.read(256)
     is_odd = start.startswith(BOM_UTF8) or (start[:1] in b"#;" and b"\r" in start and b"\n" not in start)
@@ -200,7 +200,7 @@ def read_geometry(path: Path) -> Geometry:
 
 
 def read_with_unit(path: Path) -> tuple[Geometry, float | None]:
-    """Do the same, and give the meters in each of its units too, if it says."""
+    """Return a file's geometry and its meters per unit, if it states them, and leave Blender as it was."""
     if path.suffix.lower() in VOLUME_SUFFIXES:
         return volume_file(path.absolute(), str(path)), None
     if path.suffix.lower() not in _SELF_CONTAINED or not path.is_file():
@@ -210,16 +210,16 @@ def read_with_unit(path: Path) -> tuple[Geometry, float | None]:
 
 @lru_cache(4)
 def _read_unchanged(path: Path, _stamp: object) -> tuple[Geometry, float | None]:
-    layer, render = bpy.context.view_layer, bpy.context.scene.render
-    layer.update()
+    view_layer, render = bpy.context.view_layer, bpy.context.scene.render
+    view_layer.update()
     before = set(bpy.data.user_map())
-    selected = list(layer.objects.selected)
-    kept = layer.objects.active, layer.active_layer_collection, render.fps, render.fps_base
+    selected = list(view_layer.objects.selected)
+    kept = view_layer.objects.active, view_layer.active_layer_collection, render.fps, render.fps_base
     try:
         imported = import_file(path)
         return Geometry.of([read_objects(imported.objects, imported.frame)]), imported.convention.metres
     finally:
         bpy.data.batch_remove(set(bpy.data.user_map()) - before)
-        layer.objects.active, layer.active_layer_collection, render.fps, render.fps_base = kept
+        view_layer.objects.active, view_layer.active_layer_collection, render.fps, render.fps_base = kept
         for each in selected:
             each.select_set(True)

@@ -17,7 +17,7 @@ from .exporting import write_file
 
 @dataclass
 class Sequence:
-    """`read` gives the job for the current frame, always in the same coordinates."""
+    """The frames of one bake. `read` returns the job for the current frame, always in the same coordinates."""
 
     read: Callable[[], Job]
     path: Path
@@ -50,7 +50,7 @@ class Sequence:
         self.reports.append(report)
 
     def summary(self) -> Report:
-        """Give the report of the largest frame, with the time of all."""
+        """Return the report of the largest frame, with the time of all."""
         largest = max(self.reports, key=lambda each: each.vertices)
         if largest.vertices == 0:
             raise VoxelsmithError("The result is empty in every frame")

@@ -15,8 +15,8 @@ from ...backend.io.atomic import numbered
 from ...backend.io.formats import Convention
 from ...backend.recipe.recipe import Recipe
 from ...backend.runtime.report import Report
-from ..data.fill import shade_as_fog
 from ..data.selection import select_only
+from ..data.volumes import shade_as_fog
 from ..files.sequences import Sequence
 from ..stack import hiding, results, stack
 from .plans import Plan, follow_frame, read_in_world

@@ -13,7 +13,6 @@ from ...backend.io.formats import VOLUME_SUFFIXES, Convention
 from ...backend.jobs.job import Job
 from ...backend.recipe.lengths import Scale
 from ...backend.recipe.recipe import Recipe
-from .. import register
 from ..data.selection import can_be_source
 from ..files.exporting import saving_blend
 from ..files.importing import Imported, clear_scene, import_file, read_geometry, require_readable
@@ -24,7 +23,7 @@ from .plans import read_in_world
 
 @dataclass(frozen=True)
 class Opened(Imported):
-    """Its `objects` are those that were chosen."""
+    """An open input file, whose `objects` are those chosen as sources."""
 
     path: Path
     is_named: bool  # Objects that were not named count only in the frames in which they show.
@@ -57,8 +56,11 @@ class Opened(Imported):
         return replace(job, source=source, down=np.array(self.convention.down), metres_per_unit=metres)
 
 
-def open_input(path: Path, names: list[str], unit: float | None, only_stacks: bool = False) -> Opened:
-    """Open a file, and choose the objects with these `names` or else all that show."""
+def open_document(path: Path, names: list[str], unit: float | None, only_stacks: bool = False) -> Opened:
+    """Open a file, and choose the objects with these `names` or else all that show.
+
+    Stacks in a .blend file can be read only after `scene.register`.
+    """
     use_utf8_paths()  # For USD, in Blender 4.
     require_readable(path)
     if path.suffix.lower() == ".blend":
@@ -111,8 +113,6 @@ def save_as(path: Path) -> None:
 
 
 def _open_blend(path: Path) -> Imported:
-    if not hasattr(bpy.types.Object, "voxelsmith"):
-        register()
     try:
         bpy.ops.wm.open_mainfile(filepath=str(path), load_ui=False, use_scripts=False)
     except RuntimeError as error:

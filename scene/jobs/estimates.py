@@ -55,7 +55,7 @@ def _describe(longest_side: float, lines: float, triangles: float, recipe: Recip
 
 @lru_cache(1)
 def _measure(wanted: frozenset[int]) -> tuple[float, float, float]:
-    """Give the longest side, the lattice lines crossed at a voxel size of one, and the triangles."""
+    """Return the longest side, the lattice lines crossed at a voxel size of one, and the triangles."""
     corners: list[Vector] = []
     areas = {}
     area = 0.0

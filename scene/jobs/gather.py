@@ -110,13 +110,15 @@ def _united(parts: dict[Named, Geometry]) -> Geometry:
 
 
 def _read_group(sources: Sequence[bpy.types.Object], name: str, frame: np.ndarray) -> Geometry | None:
-    """Give the sources' surfaces with their weights in a group, or None if none of them has that group."""
+    """Return the sources' surfaces with their weights in a group, or None if none of them has that group."""
     if not any(name in source.vertex_groups for source in sources):
         return None
     found = read_objects(sources, frame, with_attributes=True)
-    layer = found.attributes.by_name.get(name)
+    attribute = found.attributes.by_name.get(name)
     return (
-        Geometry(found.vertices, found.faces, weights=layer.values[:, 0]) if layer and layer.domain == "POINT" else None
+        Geometry(found.vertices, found.faces, weights=attribute.values[:, 0])
+        if attribute and attribute.domain == "POINT"
+        else None
     )
 
 

@@ -14,10 +14,10 @@ from ..stack import results, stack
 from . import running
 from .plans import Plan, plan_update, unfinished, update_now
 
-_TICK = 0.004
-_PAUSE = 0.25  # Blender does not say when a field is released, so a drag ends when its changes do.
-_WATCH = 0.1  # Between ticks while only a preview is left, which a render may yet ask to have finished.
-_PATIENCE = 30  # Seconds that a render waits for the main thread to answer.
+_TICK_SECONDS = 0.004
+_PAUSE_SECONDS = 0.25  # Blender does not say when a field is released, so a drag ends when its changes do.
+_WATCH_SECONDS = 0.1  # Between ticks while only a preview is left, which a render may yet ask to have finished.
+_PATIENCE_SECONDS = 30  # How long a render waits for the main thread to answer.
 EDITED = "The mesh has been edited by hand, so live updates are paused. Update discards those edits"
 
 
@@ -38,7 +38,7 @@ class _Request:
 
 @dataclass
 class _State:
-    moved: set[int] = field(default_factory=set)  # Objects that have changed since the last look.
+    moved: set[int] = field(default_factory=set)  # Objects that have changed since the last check.
     played: set[int] = field(default_factory=set)  # Those that only the playhead has changed.
     unfollowed: set[int] = field(default_factory=set)  # Results that are stale for no other reason.
     signatures: dict[int, object] = field(default_factory=dict)
@@ -46,7 +46,7 @@ class _State:
     previewed: dict[int, float] = field(default_factory=dict)  # The change that each was last previewed for.
     job: _Running | None = None
     request: _Request | None = None
-    needs_a_look: bool = False
+    needs_check: bool = False
     is_reading: bool = False
     is_suspended: bool = False  # While an operator has the worker.
     shown_progress: object = None
@@ -63,7 +63,7 @@ def note_updates(depsgraph: bpy.types.Depsgraph, *, is_played: bool = False) -> 
 
 
 def wake() -> None:
-    state.needs_a_look = True
+    state.needs_check = True
     if not bpy.app.timers.is_registered(tick):
         bpy.app.timers.register(tick, persistent=True)
 
@@ -77,7 +77,7 @@ def forget(*, recheck: bool) -> None:
 
 
 def suspend(is_suspended: bool) -> None:
-    """Give the worker to an operator, or take it back."""
+    """Hand the worker to an operator, or take it back."""
     if is_suspended:
         _stop()
     state.is_suspended = is_suspended
@@ -85,7 +85,7 @@ def suspend(is_suspended: bool) -> None:
 
 
 def cancel() -> None:
-    """Give up on the updates that are under way."""
+    """Return up on the updates that are under way."""
     _stop()
     for number, result in _stacks().items():
         if number in state.stale:
@@ -117,13 +117,13 @@ def catch_up(*, retries: bool) -> None:
 
 
 def before_render() -> None:
-    """A render from the interface has a thread of its own, which must leave the scene to the main one."""
+    """Finish previews before a render. One started from the interface has its own thread, so it asks the main one."""
     if threading.current_thread() is threading.main_thread():
         catch_up(retries=True)
     elif bpy.app.timers.is_registered(tick):
         state.request = request = _Request()
         # Blender may be waiting for this render to end, as it does on quitting.
-        if request.is_heard.wait(_PATIENCE):
+        if request.is_heard.wait(_PATIENCE_SECONDS):
             request.is_met.wait()
         state.request = None
 
@@ -144,10 +144,10 @@ def tick() -> float | None:
             state.request = None
             request.is_met.set()
     if bpy.app.is_job_running("RENDER"):  # It may be reading the meshes.
-        return _WATCH
+        return _WATCH_SECONDS
     with bpy.context.temp_override(window=window):
         bpy.context.view_layer.update()  # After undo, its list of objects is out of date until then.
-        if state.needs_a_look:
+        if state.needs_check:
             _find_stale(_stacks())
         if state.job:
             _collect(_stacks())
@@ -156,9 +156,9 @@ def tick() -> float | None:
         if not state.job and state.stale:
             _start_next(stacks, any(each.bl_idname.startswith("TRANSFORM") for each in window.modal_operators))
         _show_progress(window.workspace)
-    if state.job or state.stale or state.needs_a_look:
-        return _TICK
-    return _WATCH if any(map(stack.shows_preview, stacks.values())) else None
+    if state.job or state.stale or state.needs_check:
+        return _TICK_SECONDS
+    return _WATCH_SECONDS if any(map(stack.shows_preview, stacks.values())) else None
 
 
 def _stacks() -> dict[int, bpy.types.Object]:
@@ -198,7 +198,7 @@ def _find_stale(stacks: dict[int, bpy.types.Object]) -> None:
         state.signatures[number] = signature
     state.moved.clear()
     state.played.clear()
-    state.needs_a_look = False
+    state.needs_check = False
 
 
 def _start_next(stacks: dict[int, bpy.types.Object], is_dragging: bool) -> None:
@@ -207,7 +207,9 @@ def _start_next(stacks: dict[int, bpy.types.Object], is_dragging: bool) -> None:
         for number, when in state.stale.items()
         if state.previewed.get(number) != when and _follows_changes(stacks[number])
     ]
-    paused = [number for number, when in state.stale.items() if time.monotonic() - when > _PAUSE and not is_dragging]
+    paused = [
+        number for number, when in state.stale.items() if time.monotonic() - when > _PAUSE_SECONDS and not is_dragging
+    ]
     if bpy.context.screen.is_animation_playing:  # Reading the sources would make it stutter.
         paused = [number for number in paused if number not in state.unfollowed]
     if not (waiting := unpreviewed or paused):
@@ -280,7 +282,7 @@ def _stop() -> None:
 
 
 def _show_progress(workspace: bpy.types.WorkSpace) -> None:
-    is_slow = state.job and time.monotonic() - state.stale.get(state.job.result, 0) > _PAUSE
+    is_slow = state.job and time.monotonic() - state.stale.get(state.job.result, 0) > _PAUSE_SECONDS
     progress = running.client().progress if is_slow else None
     if progress != state.shown_progress:
         state.shown_progress = progress

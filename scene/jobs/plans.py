@@ -32,7 +32,7 @@ from .running import run_now
 
 @dataclass(frozen=True)
 class Plan:
-    """`finish` may give a further plan. If that or the job fails, or is cancelled, `abandon` cleans up."""
+    """A job, and `finish`, which returns a report or a further plan. `abandon` cleans up after a failure or cancel."""
 
     job: Job
     finish: Callable[[Output, Report], Any]
@@ -155,7 +155,7 @@ def plan_apply(result: bpy.types.Object) -> Plan:
 
 
 def plan_export(chosen: Sequence[bpy.types.Object], recipe: Recipe, path: Path) -> Plan:
-    """Plan a volume file of what `read_in_world` gives."""
+    """Plan a volume file of what `read_in_world` returns."""
     if path.suffix.lower() not in VOLUME_SUFFIXES:
         raise VoxelsmithError(f"Cannot write {path}: a volume is saved as .vdb or .nvdb")
     return Plan(replace(read_in_world(chosen, recipe), volume_path=path), lambda _output, report: report)

@@ -12,6 +12,8 @@ from ...backend.runtime.report import Report
 from ...backend.worker.client import Client
 from ..preferences import kernel_cache, preferences
 
+_POLL_SECONDS = 0.002
+
 
 @cache
 def client() -> Client:
@@ -25,7 +27,7 @@ def _with_preferences(job: Job) -> Job:
 
 
 def submit(job: Job) -> int:
-    """Start a job in the worker, in place of any other, and give its number."""
+    """Start a job in the worker, in place of any other, and return its number."""
     return client().submit(_with_preferences(job))
 
 
@@ -40,7 +42,7 @@ def run_now(job: Job) -> tuple[Output, Report]:
         return run_job(_with_preferences(job))
     submit(job)
     while not (outcome := client().poll()):
-        time.sleep(0.002)
+        time.sleep(_POLL_SECONDS)
     return outcome
 
 

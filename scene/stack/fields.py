@@ -18,7 +18,9 @@ _UNITS = {
     "vx": ("VOXELS", "Voxels", "Give a number of voxels"),
 }
 _NUMBERS = {"": ("", "DISTANCE", 0.01), "%": ("_percent", "PERCENTAGE", 1), "vx": ("_voxels", "NONE", 1)}
-_SMALLEST_VOXEL = 1e-6
+_SMALLEST_VOXEL = 1e-6  # In the field's unit; dragging stops here.
+_LARGEST_VALUE = 1e9  # Stands for no limit, and fits Blender's 32-bit integers.
+_FOR_ONE_SELECTION = "voxel_size", "surfaces", "holes", "point_radius"  # An operator does not remember these.
 
 
 @dataclass(frozen=True)
@@ -36,7 +38,7 @@ def shown_settings(declaration: Any) -> list[Setting]:
 
 
 def with_settings(*declarations: type, view: View | None = None) -> Callable[[type], type]:
-    """Give an operator or property group the settings of declared classes."""
+    """Return a class decorator that adds a Blender property for each setting of the `declarations`."""
 
     def add(cls: type) -> type:
         for declaration in declarations:
@@ -48,14 +50,14 @@ def with_settings(*declarations: type, view: View | None = None) -> Callable[[ty
 
 
 def shown_properties(owner: Any, setting: Setting) -> list[str]:
-    """Name the properties that make up a setting now: its value and, for a length, its unit."""
+    """Return the names of the properties that make up a setting now: its value and, for a length, its unit."""
     if setting.kind is not Length:
         return [setting.name]
     return [setting.name + _NUMBERS[_unit_of(owner, setting)][0], f"{setting.name}_unit"]
 
 
 def read_settings(owner: Any, declaration: type) -> dict[str, Any]:
-    """Give the values that an operator or group stores, as the declaration's constructor takes them."""
+    """Return the values that an operator or group stores, as the declaration's constructor takes them."""
     values = {}
     for setting in shown_settings(declaration):
         value = getattr(owner, shown_properties(owner, setting)[0])
@@ -97,9 +99,7 @@ def _properties(setting: Setting, view: View | None) -> Iterator[tuple[str, Any]
         if view:
             options["get"] = lambda owner: shown(getattr(view.read(owner), name, setting.default), owner)
             options["set"] = lambda owner, value: view.write(owner, name, stored(value, owner))
-        elif name in ("voxel_size", "surfaces", "holes", "point_radius") or isinstance(
-            setting.default, Listing
-        ):  # These depend on the selection.
+        elif name in _FOR_ONE_SELECTION or isinstance(setting.default, Listing):
             options["options"] = {"SKIP_SAVE"}
         return kind(**options)
 
@@ -109,7 +109,7 @@ def _properties(setting: Setting, view: View | None) -> Iterator[tuple[str, Any]
     def in_unit(unit: str, owner: Any) -> float:
         return getattr(view.read(owner), name, setting.default).converted(unit, view.scale(owner)).value
 
-    limits = {"min": max(setting.minimum, -1e9), "max": min(setting.maximum, 1e9)}
+    limits = {"min": max(setting.minimum, -_LARGEST_VALUE), "max": min(setting.maximum, _LARGEST_VALUE)}
     if choices := list(setting.choices):
         items = [(choice, choice.replace("_", " ").title(), "") for choice in choices]
         accessors = (lambda value, _: choices.index(str(value))), (lambda index, _: setting.parse(choices[index]))

@@ -1,7 +1,7 @@
 """Hide the inputs of a result for as long as it is there.
 
 Each result lists what it hid. Blender tells nobody what was deleted or appended, so the results are compared with
-those of the last look, by `session_uid`.
+those of the last check, by `session_uid`.
 """
 
 from collections.abc import Iterable
@@ -89,7 +89,7 @@ def follow(*, is_undo: bool = False) -> None:
     for each in (each for objects in hidden.values() for each in objects):
         if _forgets_changes(each) and not each.hide_render:
             each.hide_render = True
-    if is_undo:  # An operator's undo step comes before this look, so it holds the inputs still hidden.
+    if is_undo:  # An operator's undo step comes before this check, so it holds the inputs still hidden.
         for deletion in _state.deletions.values():
             if deletion.number > bpy.context.scene.voxelsmith.deletions:
                 _show(deletion.held)
@@ -125,9 +125,9 @@ def _unneeded(held: _Held) -> _Held:
 
 def _show(held: _Held) -> None:
     objects = _objects(_unneeded(held))
-    for layer in bpy.context.scene.view_layers if objects else ():
-        for each in objects.intersection(layer.objects):
-            each.hide_set(False, view_layer=layer)
+    for view_layer in bpy.context.scene.view_layers if objects else ():
+        for each in objects.intersection(view_layer.objects):
+            each.hide_set(False, view_layer=view_layer)
     for each in objects:
         each.hide_render &= not held[each.session_uid]
 

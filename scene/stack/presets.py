@@ -30,7 +30,7 @@ def save(recipe: Recipe, path: Path) -> None:
 
 
 def own_path(name: str) -> Path:
-    """Name the file of one of the user's presets."""
+    """Return the path of one of the user's presets."""
     if not name.strip(" .") or any(letter in '/\\:*?"<>|' or not letter.isprintable() for letter in name):
         raise VoxelsmithError(f'A preset needs a name without any of / \\ : * ? " < > |, not {name!r}')
     return user_folder("presets") / f"{name.strip()}.json"

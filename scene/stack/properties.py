@@ -13,6 +13,7 @@ from ...backend.recipe.outputs import OUTPUTS
 from ...backend.recipe.recipe import Recipe
 from ...backend.recipe.shapes import SHAPES
 from ...backend.recipe.steps import STEPS
+from ..data.volumes import shade_as_fog
 from . import hiding, stack
 from .fields import View, suggestions, with_settings
 
@@ -54,8 +55,6 @@ def _change_output(view: bpy.types.PropertyGroup, key: str, value: Any) -> None:
         return
     _change(view, output=replace(output, **{key: value}))
     if key == "fog" and value:
-        from ..data.fill import shade_as_fog
-
         shade_as_fog(view.id_data.data, _scale(view).longest_side)
 
 

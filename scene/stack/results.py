@@ -16,13 +16,16 @@ from ...backend.recipe.outputs import VolumeOutput
 from ...backend.recipe.recipe import Recipe
 from ...backend.runtime.report import Report
 from ..data.attributes import materials_of, same_tools, write_materials
-from ..data.fill import fill_mesh, fill_volume, shade_as_fog, shaded
+from ..data.fill import fill_mesh, shaded
 from ..data.fingerprints import UNKNOWN, fingerprint, has_freestyle_marks, is_edited_since_0_1
 from ..data.sculpting import multires_users
 from ..data.selection import select_only
 from ..data.volume_files import path_of
+from ..data.volumes import fill_volume, shade_as_fog
 from . import hiding, stack
 from .stack import STATE
+
+_SAME_MATRIX = 1e-6  # Relative and absolute, per entry: matrices are stored in 32 bits.
 
 
 def add_result(name: str, recipe: Recipe, sources: Sequence[bpy.types.Object]) -> bpy.types.Object:
@@ -73,7 +76,7 @@ def fill_result(result: bpy.types.Object, job: Job, output: Output, report: Repo
 
 
 def _fill_mesh(result: bpy.types.Object, output: Output, follows_shading: bool) -> dict[str, object]:
-    """Materials and shading that someone chose for the result stay, until those of the sources change."""
+    """Fill a mesh result and return its state. The user's materials and shading stay until the sources' change."""
     mesh = result.data
     attributes = output.attributes
     before = result.data.get(STATE, {})
@@ -99,11 +102,11 @@ def _fill_mesh(result: bpy.types.Object, output: Output, follows_shading: bool) 
 
 
 def _differ(a: Matrix, b: Matrix) -> bool:
-    return not np.allclose(a, b, rtol=1e-6, atol=1e-6)
+    return not np.allclose(a, b, rtol=_SAME_MATRIX, atol=_SAME_MATRIX)
 
 
 def _place_for(result: bpy.types.Object, frame: np.ndarray) -> np.ndarray:
-    """A result that was moved since the last job stays put. Any other follows its sources, at the same distance."""
+    """Return a result's world matrix. It follows the sources, unless the user has moved it since the last job."""
     own = result.voxelsmith
     if _differ(own.placed, result.matrix_world) and not is_edited(result):  # Setting the origin is an edit, not a move.
         return np.array(result.matrix_world)
@@ -111,7 +114,7 @@ def _place_for(result: bpy.types.Object, frame: np.ndarray) -> np.ndarray:
 
 
 def displacement(result: bpy.types.Object) -> np.ndarray:
-    """Give the move that takes the sources to where the result is."""
+    """Return the 4 x 4 matrix by which the result has been moved away from its sources."""
     now, frame = result.matrix_world, result.voxelsmith.frame
     return np.array(now) @ np.linalg.inv(frame) if _differ(now, frame) else np.eye(4)
 
@@ -129,7 +132,7 @@ def is_as_made(result: bpy.types.Object) -> bool:
 
 
 def shown_inputs(result: bpy.types.Object) -> str:
-    """Give the key of the job that a result shows in full. It is blank for a preview, and for a missing file."""
+    """Return the key of the job that a result shows in full. It is blank for a preview, and for a missing file."""
     is_missing = result.type == "VOLUME" and not result.data.packed_file and not path_of(result.data).exists()
     return "" if is_missing else result.data.get(STATE, {}).get("inputs", "")
 
@@ -142,7 +145,7 @@ def is_edited(result: bpy.types.Object) -> bool:
 
 
 def upgrade(result: bpy.types.Object) -> None:
-    """Give a result of release 0.1 today's fingerprint, unless it has been edited."""
+    """Replace the checksum that release 0.1 stored by a current fingerprint, unless the result has been edited."""
     state = result.data.get(STATE, {})
     if "fingerprint" not in state or result.mode == "EDIT":
         return
@@ -153,7 +156,7 @@ def upgrade(result: bpy.types.Object) -> None:
 
 
 def apply(result: bpy.types.Object) -> None:
-    """Leave a plain object."""
+    """Remove a result's stack, which leaves a plain object."""
     result.property_unset("voxelsmith")
     hiding.follow()
     if result.data.users == 1:

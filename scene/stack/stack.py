@@ -39,7 +39,7 @@ def shows_preview(result: bpy.types.Object) -> bool:
 
 
 def exists(target: bpy.types.ID | None) -> bool:
-    """A deleted object lives on while a stack points to it, but is then in no collection."""
+    """Tell whether data is still there. A deleted object lives on, in no collection, while a stack points to it."""
     if isinstance(target, bpy.types.Object):
         return target.name in bpy.context.scene.objects or bool(target.users_collection)
     return target is not None
@@ -62,7 +62,7 @@ def members_of(name: str, result: bpy.types.Object | None = None) -> list[bpy.ty
 
 
 def recipe_of(result: bpy.types.Object) -> Recipe:
-    """Give a result's recipe, with the names that its objects and collections have now."""
+    """Return a result's recipe, with the names that its objects and collections have now."""
     stack = result.voxelsmith
     if stack.format > FORMAT:
         raise VoxelsmithError("This stack was saved by a later version of Voxelsmith")
@@ -118,7 +118,7 @@ def sources_of(result: bpy.types.Object) -> list[bpy.types.Object]:
 def inputs_of(
     result: bpy.types.Object, recipe: Recipe | None = None, *, with_muted: bool = False
 ) -> set[bpy.types.Object]:
-    """Give the objects that a stack reads: its sources, and all that its recipe names."""
+    """Return the objects that a stack reads: its sources, and all that its recipe names."""
     names = {named.name for _, _, named in (recipe or recipe_of(result)).names(with_muted=with_muted)}
     named = {member for name in names for member in members_of(name, result)} - {result}
     present = set(bpy.context.scene.objects)
@@ -127,7 +127,7 @@ def inputs_of(
 
 
 def with_instanced(objects: Iterable[bpy.types.Object]) -> set[bpy.types.Object]:
-    """Give some objects, and all that they instance."""
+    """Return `objects`, and all that they instance."""
     found = set()
     waiting = set(objects)
     while waiting:
@@ -137,7 +137,7 @@ def with_instanced(objects: Iterable[bpy.types.Object]) -> set[bpy.types.Object]
 
 
 def in_order(results: Iterable[bpy.types.Object]) -> list[bpy.types.Object]:
-    """Give some results and all that they are made from, each after its inputs."""
+    """Return `results` and all that they are made from, each after its inputs."""
     inputs = {}
     waiting = list(results)
     while waiting:

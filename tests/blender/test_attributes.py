@@ -1,4 +1,4 @@
-"""The looks of sources, on results."""
+"""The attributes of sources, on results."""
 
 import bpy
 import numpy as np
@@ -62,7 +62,7 @@ def globe():
 
 @pytest.mark.parametrize("steps", [[], [{"type": "offset", "distance": 0.2}], [{"type": "smooth"}]], ids=str)
 @pytest.mark.parametrize("output", OUTPUTS, ids=str)
-def test_a_globe_keeps_all_its_looks(output, steps):
+def test_a_globe_keeps_all_its_attributes(output, steps):
     globe()
     result = run(0.025, output=output, steps=steps)
     assert_solid(mesh := world_mesh(result))
@@ -95,7 +95,7 @@ def test_a_cut_face_takes_the_cutters_material(clearance, after):
     assert set(material_names(result)[abs(normals[:, 2]) > 0.99]) == {"Skin"}
 
 
-def test_several_sources_pool_their_slots_and_layers():
+def test_several_sources_pool_their_slots_and_attributes():
     left, right = painted(add(sphere(centre=(-0.8, 0, 0))), "A", "B"), painted(add(box((0, -1, -1), (2, 1, 1))), "B")
     store(left, "Tint", "FLOAT_COLOR", "POINT", np.tile([1.0, 0, 0, 1], 2000))
     store(right, "Tint", "BYTE_COLOR", "CORNER", np.tile([0.0, 0, 1, 1], 36))
@@ -148,7 +148,7 @@ def test_attributes_can_be_left_behind():
     assert not (result.data.materials or result.data.uv_layers or result.vertex_groups or result.data.color_attributes)
 
 
-def test_updates_follow_the_sources_looks_and_respect_the_results():
+def test_updates_follow_the_sources_attributes_and_respect_the_results():
     source, result = globe(), run(0.1)
     result.data.materials[0] = bpy.data.materials.new("Chosen")
     result.data.shade_flat()
@@ -164,7 +164,7 @@ def test_updates_follow_the_sources_looks_and_respect_the_results():
     assert results.is_edited(result)
 
 
-def test_remeshing_in_place_keeps_the_looks():
+def test_remeshing_in_place_keeps_the_attributes():
     source = globe()
     source.vertex_groups.new(name="Empty")
     source.modifiers.new("Mirror", "MIRROR")
@@ -223,7 +223,7 @@ def test_groups_are_read_in_edit_mode_and_from_instances():
     assert len(bpy.data.meshes) == 3
 
 
-def test_a_drain_through_a_kept_exterior_takes_its_looks():
+def test_a_drain_through_a_kept_exterior_takes_its_attributes():
     source = painted(add(sphere(points=500)), "Unused", "Skin")
     store(source, "material_index", "INT", "FACE", np.ones(len(source.data.polygons), int))
     source.vertex_groups.new(name="All").add(range(500), 1, "REPLACE")

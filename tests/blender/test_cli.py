@@ -13,8 +13,8 @@ from test_attributes import globe, material_names, store, values
 from voxelsmith.backend import LevelSet
 from voxelsmith.backend.recipe.recipe import Recipe
 from voxelsmith.cli import main
+from voxelsmith.cli.inputs import open_input
 from voxelsmith.scene.files.importing import clear_scene, import_file
-from voxelsmith.scene.jobs.documents import open_input
 
 pytestmark = pytest.mark.usefixtures("in_this_process")
 LOW, HIGH = (1, 2, 3), (2, 4, 6)

@@ -45,7 +45,7 @@ def test_an_override_is_refused(tmp_path):
 
 
 @pytest.mark.parametrize("has_history", [False, True])
-def test_sculpt_mode_keeps_slots_groups_and_layers_and_leaves_nothing_behind(has_history):
+def test_sculpt_mode_keeps_slots_groups_and_attributes_and_leaves_nothing_behind(has_history):
     sculpt = add(box())
     for material in (None, bpy.data.materials.new("Skin"), bpy.data.materials.new("Unused"), None):
         sculpt.data.materials.append(material)

@@ -70,7 +70,7 @@ def drawn():
 
 def is_busy():
     state = module("scene.jobs.live").state
-    return window().modal_operators or state.job or state.stale or state.needs_a_look
+    return window().modal_operators or state.job or state.stale or state.needs_check
 
 
 def settled():
@@ -85,17 +85,17 @@ def settled():
 def only_previews():
     """Make every pause too short for the full job to start."""
     live = module("scene.jobs.live")
-    usual, live._PAUSE = live._PAUSE, float("inf")
+    usual, live._PAUSE_SECONDS = live._PAUSE_SECONDS, float("inf")
     try:
         yield
     finally:
-        live._PAUSE = usual
+        live._PAUSE_SECONDS = usual
 
 
 def previewed():
     state = module("scene.jobs.live").state
     yield from drawn()
-    yield from until(lambda: not (state.job or state.needs_a_look) and state.stale.items() <= state.previewed.items())
+    yield from until(lambda: not (state.job or state.needs_check) and state.stale.items() <= state.previewed.items())
 
 
 @contextmanager

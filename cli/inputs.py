@@ -1,0 +1,15 @@
+"""Open the file that a command is given."""
+
+from pathlib import Path
+
+import bpy
+
+from ..scene import register
+from ..scene.jobs.documents import Opened, open_document
+
+
+def open_input(path: Path, names: list[str], unit: float | None, only_stacks: bool = False) -> Opened:
+    """Open a file as `open_document` does. The command may run without the add-on, whose properties a .blend needs."""
+    if path.suffix.lower() == ".blend" and not hasattr(bpy.types.Object, "voxelsmith"):
+        register()
+    return open_document(path, names, unit, only_stacks)
