@@ -16,7 +16,7 @@ from ..kernels.grid import sample
 from ..kernels.grid.band import Band
 from ..kernels.grid.grid import DIFFERENCE, INTERSECTION, UNION, Grid
 from ..kernels.grid.topology import narrowed
-from ..kernels.occupancy.orthographic import fill_shadows
+from ..kernels.occupancy.orthographic import fill_orthographic
 from ..kernels.spatial.fixed_point import MAX_COORDINATE
 from .convert import dense
 from .convert.from_mesh import make_solid
@@ -328,7 +328,7 @@ class LevelSet:
         self._require(bands=2 + width / 2)
         destaircase = as_choice(destaircase, "destaircase", get_args(Destaircase))
         start = self if destaircase == "none" else self.smooth(destaircase, passes)
-        solve = partial(smooth.redistance, start.surface, width, order, None if rebuild else self._band.grid.cells)
+        solve = partial(smooth.redistance, start.surface, width, order, None if rebuild else self._band.grid.coords)
         return LevelSet(start.surface, self.lattice, width, self.repairs, _solve=solve)
 
     def union(self, *operands: Any, blend: float = 0, profile: str = "round", clearance: float = 0) -> "LevelSet":
@@ -440,7 +440,7 @@ class LevelSet:
 
     def fill_orthographic(self) -> "LevelSet":
         """As `Voxels.fill_orthographic`, on the samples that are inside."""
-        return self._with_cells(fill_shadows)
+        return self._with_cells(fill_orthographic)
 
     @threaded
     def _with_cells(self, change: Callable[..., Grid], *settings: int) -> "LevelSet":

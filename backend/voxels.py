@@ -14,7 +14,7 @@ from ..kernels.grid.crossings import place_crossings
 from ..kernels.grid.grid import DIFFERENCE, INTERSECTION, UNION, Grid, make_grid
 from ..kernels.mesh.measures import lattice_extent
 from ..kernels.occupancy import build
-from ..kernels.occupancy.orthographic import fill_shadows
+from ..kernels.occupancy.orthographic import fill_orthographic
 from ..kernels.spatial.fixed_point import MAX_COORDINATE, bounds
 from .convert import dense_cells, voxelize
 from .convert.cells import cells_of, lattice_for
@@ -209,7 +209,7 @@ class Voxels:
     @threaded
     def fill_orthographic(self) -> "Voxels":
         """Set the cells that lie between set cells along all three axes."""
-        return replace(self, grid=fill_shadows(self.grid))
+        return replace(self, grid=fill_orthographic(self.grid))
 
     def union(self, *others: "Voxels") -> "Voxels":
         return self._combine(UNION, others)
@@ -237,7 +237,7 @@ class Voxels:
     def _grid_on(self, device: wp.Device) -> Grid:
         if device == self.device:
             return self.grid
-        return make_grid(self.grid.cells.to(device), self.grid.masks.to(device))
+        return make_grid(self.grid.coords.to(device), self.grid.masks.to(device))
 
     @threaded
     def resample(self, voxel_size: float | None = None, *, origin: Any = None) -> "Voxels":

@@ -54,5 +54,7 @@ def pooled(found: Bins, values: np.ndarray, method: str) -> np.ndarray:
     if values.dtype.kind != "f" and method != "mean":  # Large integers would not survive as floats.
         reducer: Any = {"min": np.minimum, "max": np.maximum, "sum": np.add}[method]
         return reducer.reduceat(values.take(read_back(found.members), axis=0), read_back(found.starts))
-    uploaded = upload(rows, wp.float32 if values.dtype == np.float32 else wp.float64, found.cells.device)
-    return read_back(groups.pool(found, uploaded, _METHODS[method])).reshape(len(found.cells), *values.shape[1:]).copy()
+    uploaded = upload(rows, wp.float32 if values.dtype == np.float32 else wp.float64, found.coords.device)
+    return (
+        read_back(groups.pool(found, uploaded, _METHODS[method])).reshape(len(found.coords), *values.shape[1:]).copy()
+    )

@@ -8,7 +8,7 @@ import warp as wp
 
 from ...kernels.core.arrays import read_back, upload
 from ...kernels.grid.band import Band, Row, make_band
-from ...kernels.grid.sample import gather_blocks
+from ...kernels.grid.sample import gather_bricks
 from ...kernels.spatial.fixed_point import bounds
 from ..errors import VoxelsmithError
 from ..geometry.lattice import Lattice
@@ -35,7 +35,7 @@ class DenseField:
 
 def to_dense(band: Band, lattice: Lattice, padding: int) -> DenseField:
     """Give the box of the samples within the band, and `padding` more on every side."""
-    cells = read_back(band.grid.cells)
+    cells = read_back(band.grid.coords)
     device = band.values.device
     low, high = bounds(cells)
     margin = (padding + 7) // 8  # In leaves.
@@ -44,7 +44,7 @@ def to_dense(band: Band, lattice: Lattice, padding: int) -> DenseField:
     what = f"A dense array of {' x '.join(map(str, leaves * 8))} samples"
     require_bytes(leaves.prod(dtype=float) * 512 * 10, device, what, limit=leaves.prod(dtype=float) * 512 >= 2**29)
     largest = np.float32(lattice.voxel_size) * np.float32(band.width)
-    blocks = gather_blocks(
+    blocks = gather_bricks(
         band, upload(low[None], wp.vec3i, device), tuple(leaves.tolist()), lattice.voxel_size, -band.width
     )
     values = read_back(blocks).reshape(leaves * 8)

@@ -8,13 +8,13 @@ import warp as wp
 
 from ...kernels.core.arrays import read_back, upload
 from ...kernels.distance.hermite import HermiteData, triangle_hermite
-from ...kernels.distance.triangles import index_triangles, measure
+from ...kernels.distance.triangles import index_triangles, measure_triangles
 from ...kernels.grid.band import Band
 from ...kernels.grid.cell_masks import uniform_cells
 from ...kernels.grid.crossings import Crossings, carry_over
-from ...kernels.grid.grid import DIFFERENCE, Grid, combined_signs, make_grid, signs_at, sort_cells
+from ...kernels.grid.grid import DIFFERENCE, Grid, combined_signs, make_grid, signs_at, unique_coords
 from ...kernels.mesh.measures import lattice_extent
-from ...kernels.spatial.boxes import make_zone
+from ...kernels.spatial.boxes import make_box_set
 from ...kernels.spatial.fixed_point import Triangles, make_triangles
 from ...kernels.voxelize.interior_faces import remove_walls
 from ...kernels.voxelize.regions.refine import filling_crossings
@@ -87,9 +87,9 @@ class Solid(Isosurface):
         with stage("distances", self.walls.device):
             nearby = index_triangles(self.triangles, width)
             middles = index_triangles(self.middles, width + RADIUS) if self.middles else None
-            cells = sort_cells(nearby.cells, middles.cells) if middles else nearby.cells
+            cells = unique_coords(nearby.coords, middles.coords) if middles else nearby.coords
             masks = signs_at(cells, self.sampled.grid)
-            band = Band(make_grid(cells, masks), measure(nearby, cells, masks, width), width)
+            band = Band(make_grid(cells, masks), measure_triangles(nearby, cells, masks, width), width)
             remove_walls(self.sampled, nearby, self.walls, band)
             if middles and self.sheath:
                 add_sheath(band, middles, self.sheath.grid)
@@ -187,7 +187,7 @@ def _with_thin_parts(
     middles = find_middles(triangles, repaired.caps, grid, uniform[0])
     beads = None
     if len(repaired.beads):
-        beads = make_zone(upload(np.floor(repaired.beads), wp.vec3i, grid.masks.device), 1, 2)
+        beads = make_box_set(upload(np.floor(repaired.beads), wp.vec3i, grid.masks.device), 1, 2)
     if not middles:
         return carry_over(remove_specks(grid, spared=beads, uniform=uniform), sampled), None, None
     sheath = sheath_crossings(middles)

@@ -11,7 +11,7 @@ from ...kernels.grid.band import make_band, zero_crossings
 from ...kernels.grid.crossings import place_crossings
 from ...kernels.occupancy import build
 from ...kernels.spatial.groups import group_cells
-from ...kernels.spatial.point_bvh import build_tree
+from ...kernels.spatial.point_bvh import build_bvh
 from ..errors import VoxelsmithError
 from ..geometry.geometry import Geometry
 from ..geometry.lattice import Lattice, padded
@@ -82,7 +82,7 @@ class CloudBody(Isosurface):
             self._origin.lattice.to_voxels(self._origin.geometry.vertices).take(order, axis=0), wp.vec3, device
         )
         starts = upload(np.concatenate([read_back(leaves.starts), [len(order)]]), wp.int32, device)
-        tree = build_tree(leaves.cells, starts, placed, full(len(order), 0, wp.vec3, device))
+        tree = build_bvh(leaves.coords, starts, placed, full(len(order), 0, wp.vec3, device))
         return Points(tree, padded(self._box, 1)), order
 
     @cached_property

@@ -14,8 +14,8 @@ import warp as wp
 
 from ...kernels.core.arrays import read_back, upload
 from ...kernels.grid.band import Band
-from ...kernels.grid.grid import corners_of
-from ...kernels.grid.sample import gather_blocks, starts_inside
+from ...kernels.grid.grid import leaf_origins
+from ...kernels.grid.sample import gather_bricks, starts_inside
 from ...kernels.grid.topology import read_volume, with_lower_neighbours
 from ..errors import VoxelsmithError, reason_of
 from ..geometry.lattice import Lattice
@@ -72,7 +72,7 @@ def _inside(band: Band, cells: np.ndarray) -> np.ndarray:
 
 def _buried_cells(band: Band) -> np.ndarray:
     """Give a cell in each upper node that the solid fills. Without a leaf there it would read as outside."""
-    cells = read_back(band.grid.cells)
+    cells = read_back(band.grid.coords)
     gaps = np.flatnonzero((np.diff(cells[:, 2]) > _UPPER_CELLS) & ~(cells[1:, :2] % _UPPER_CELLS).any(axis=1))
     layers = [
         (*cells[gap + 1, :2], z)
@@ -88,12 +88,12 @@ def to_volume(band: Band, lattice: Lattice, device: wp.Device) -> wp.Volume:
     size, source = lattice.voxel_size, band.values.device
     require_bytes(band.grid.count * 11_000, wp.get_device("cpu"), "The NanoVDB grid")
     background = np.float32(size) * np.float32(band.width)
-    corners = corners_of(upload(np.concatenate([read_back(band.grid.cells), _buried_cells(band)]), wp.vec3i, source))
+    corners = leaf_origins(upload(np.concatenate([read_back(band.grid.coords), _buried_cells(band)]), wp.vec3i, source))
     tree = wp.Volume.allocate_by_tiles(corners, size, float(background), tuple(lattice.zero), device=source)
     buffer = read_back(tree.array()).view(np.uint8).copy()
 
     leaves = _nodes(buffer, 0)
-    values = read_back(gather_blocks(band, upload(leaves["low"] >> 3, wp.vec3i, source), (1, 1, 1), size, -band.width))
+    values = read_back(gather_bricks(band, upload(leaves["low"] >> 3, wp.vec3i, source), (1, 1, 1), size, -band.width))
     leaves["values"] = values.reshape(-1, 512)
     is_active = abs(leaves["values"]) < background
     leaves["mask"] = np.packbits(is_active, axis=1, bitorder="little")

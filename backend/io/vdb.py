@@ -16,8 +16,8 @@ import warp as wp
 
 from ...kernels.core.arrays import read_back, upload
 from ...kernels.grid.band import Band
-from ...kernels.grid.grid import Grid, sort_cells
-from ...kernels.grid.sample import gather_blocks
+from ...kernels.grid.grid import Grid, unique_coords
+from ...kernels.grid.sample import gather_bricks
 from ..errors import VoxelsmithError, reason_of
 from ..geometry.lattice import Lattice
 from .atomic import use_utf8_paths
@@ -76,7 +76,7 @@ def write_cells(cells: Grid, size: float, centre: np.ndarray, path: Path) -> Non
     for masks, corners in zip(
         *(
             np.array_split(each, cells.count // _BATCH + 1)
-            for each in (read_back(cells.masks)[:-2], read_back(cells.cells))
+            for each in (read_back(cells.masks)[:-2], read_back(cells.coords))
         ),
         strict=True,
     ):
@@ -110,12 +110,12 @@ def _write(path: Path, grids: list[Any], size: float, zero: np.ndarray) -> None:
 
 
 def _copy_band(band: Band, grid: Any, scale: float, deep: float, finish: Callable[[np.ndarray], np.ndarray]) -> None:
-    """Copy values as `gather_blocks` gives them, through `finish`, which makes the writable array OpenVDB wants."""
+    """Copy values as `gather_bricks` gives them, through `finish`, which makes the writable array OpenVDB wants."""
     device = band.values.device
-    corners = read_back(sort_cells(upload(read_back(band.grid.cells) & -_BLOCK, wp.vec3i, device)))
+    corners = read_back(unique_coords(upload(read_back(band.grid.coords) & -_BLOCK, wp.vec3i, device)))
     for start in range(0, len(corners), _BATCH):
         batch = corners[start : start + _BATCH]
-        blocks = read_back(gather_blocks(band, upload(batch, wp.vec3i, device), (_BLOCK,) * 3, scale, deep))
+        blocks = read_back(gather_bricks(band, upload(batch, wp.vec3i, device), (_BLOCK,) * 3, scale, deep))
         for block, corner in zip(finish(blocks.reshape(-1, *[8 * _BLOCK] * 3)), (batch * 8).tolist(), strict=True):
             grid.copyFromArray(block, corner)
 
@@ -123,11 +123,11 @@ def _copy_band(band: Band, grid: Any, scale: float, deep: float, finish: Callabl
 def _buried_fog(signs: Grid) -> Any:
     """Give a fog that is one in the leaves which are inside and not stored."""
     vdb = openvdb()
-    cells = read_back(signs.cells)
+    cells = read_back(signs.coords)
     grid = vdb.FloatGrid(0.0)
     grid.name = "density"
     grid.gridClass = vdb.GridClass.FOG_VOLUME
-    gaps = np.flatnonzero(read_back(signs.near)[:, 14] == signs.count + 1)
+    gaps = np.flatnonzero(read_back(signs.neighbours)[:, 14] == signs.count + 1)
     lows = cells[gaps] * 8 + (0, 0, 8)
     highs = cells[gaps + 1] * 8 + (7, 7, -1)
     for low, high in zip(lows.tolist(), highs.tolist(), strict=True):
@@ -195,4 +195,4 @@ def _read_leaves(vdb: ModuleType, grid: Any, matrix: np.ndarray, level: float) -
 
 
 def _distinct(cells: np.ndarray) -> np.ndarray:
-    return read_back(sort_cells(upload(cells.reshape(-1, 3), wp.vec3i)))
+    return read_back(unique_coords(upload(cells.reshape(-1, 3), wp.vec3i)))

@@ -6,15 +6,15 @@ import numpy as np
 import warp as wp
 
 from ...kernels.core.arrays import read_back, upload
-from ...kernels.distance.hermite import HermiteData, completed, inherited_hermite, offset_hermite
-from ...kernels.distance.points import measure_points, probe, tree_of
+from ...kernels.distance.hermite import HermiteData, complete_normals, inherited_hermite, offset_hermite
+from ...kernels.distance.points import crossings_bvh, measure_points, probe
 from ...kernels.distance.provenance import match_crossings, nearest_crossings
 from ...kernels.grid.band import Band, make_band, zero_crossings
 from ...kernels.grid.crossings import Crossings, carry_over
 from ...kernels.grid.grid import Grid, signs_at
 from ...kernels.grid.topology import narrowed
 from ...kernels.spatial.fixed_point import bounds
-from ...kernels.spatial.point_bvh import PointTree
+from ...kernels.spatial.point_bvh import PointBvh
 from ...kernels.voxelize.specks import remove_specks
 from ..geometry.lattice import padded
 from ..runtime.progress import stage
@@ -104,7 +104,7 @@ class Isosurface:
         # Beside a seam, the result's own quads say little about either side.
         is_joint = len(self.parents) > 1
         known = (
-            completed(each.crossings, each.hermite) if is_joint and not each.is_exact else each.hermite
+            complete_normals(each.crossings, each.hermite) if is_joint and not each.is_exact else each.hermite
             for each in self.parents
         )
         return inherited_hermite(self.crossings, [each.crossings for each in self.parents], list(known))
@@ -122,11 +122,11 @@ class Isosurface:
     @cached_property
     def bounds(self) -> np.ndarray:
         """The lowest and highest corner of the leaves."""
-        return (np.array(bounds(read_back(self.grid.cells))) + np.array([[0], [1]])) * 8.0
+        return (np.array(bounds(read_back(self.grid.coords))) + np.array([[0], [1]])) * 8.0
 
     @cached_property
-    def tree(self) -> PointTree:
-        return tree_of(self.crossings)
+    def tree(self) -> PointBvh:
+        return crossings_bvh(self.crossings)
 
     def rough_distances(self, points: wp.array, reach: float) -> np.ndarray:
         """Give signed distances up to `reach`, which may be up to a voxel too large in size."""

@@ -6,7 +6,7 @@ import numpy as np
 import warp as wp
 
 from ...kernels.core.arrays import upload
-from ...kernels.grid.grid import sort_cells
+from ...kernels.grid.grid import unique_coords
 from ...kernels.spatial.fixed_point import MAX_COORDINATE
 from ..runtime.budget import TooLargeError, require_bytes
 
@@ -36,6 +36,6 @@ def leaves_within(
         cells = cells[gaps(upload(cells * 8 + 4 * side, wp.vec3, device), radius) < radius]
         require_bytes(len(cells) * min(side, 4) ** 2 * leaf_bytes, device)
         if side == 1 or len(cells) == 0:
-            return sort_cells(upload(cells, wp.vec3i, device))
+            return unique_coords(upload(cells, wp.vec3i, device))
         side //= 2
         cells = (cells[:, None] + side * _CHILDREN).reshape(-1, 3)

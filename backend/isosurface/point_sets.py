@@ -6,7 +6,7 @@ import warp as wp
 from ...kernels.core.arrays import empty, read_back, upload
 from ...kernels.distance.points import measure_points, probe
 from ...kernels.grid.grid import make_grid, new_masks
-from ...kernels.spatial.point_bvh import NOWHERE, PointTree, build_tree
+from ...kernels.spatial.point_bvh import NOWHERE, PointBvh, build_bvh
 from ..geometry.lattice import padded
 from .isosurface import Isosurface
 from .leaf_search import leaves_within
@@ -15,7 +15,7 @@ from .leaf_search import leaves_within
 class Points:
     """The points of a tree, which lie within `box`. Distances to them have no sign."""
 
-    def __init__(self, tree: PointTree, box: np.ndarray) -> None:
+    def __init__(self, tree: PointBvh, box: np.ndarray) -> None:
         self.tree = tree
         self._box = box
         self._device = tree.points.device
@@ -46,7 +46,7 @@ class Patch(Points):
 
     def __init__(self, surface: Isosurface, wanted: np.ndarray, points: np.ndarray | None = None) -> None:
         placed = np.where(wanted[:, None], read_back(surface.tree.points) if points is None else points, NOWHERE)
-        leaves = surface.grid.cells, surface.crossings.starts[::24]
+        leaves = surface.grid.coords, surface.crossings.starts[::24]
         super().__init__(
-            build_tree(*leaves, upload(placed, wp.vec3, surface.device), surface.tree.normals), surface.bounds
+            build_bvh(*leaves, upload(placed, wp.vec3, surface.device), surface.tree.normals), surface.bounds
         )

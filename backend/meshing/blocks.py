@@ -34,7 +34,7 @@ def blocks(surface: Isosurface, lattice: Lattice, with_attributes: bool) -> Poly
         inner = np.rint(places - directions * read_back(surface.crossings.fractions)[:, None])
         groups = grouped(upload(inner, wp.vec3i, surface.device))
         leaders = read_back(groups.members).take(read_back(groups.starts))
-        attributes = _cell_attributes(surface, transfer, transfer.tags.take(leaders), read_back(groups.cells))
+        attributes = _cell_attributes(surface, transfer, transfer.tags.take(leaders), read_back(groups.coords))
         attributes = _on_faces(attributes, read_back(group_numbers(groups)))
     size = lattice.voxel_size
     flat = Attribute("FACE", "BOOLEAN", np.ones((1, 1), bool))

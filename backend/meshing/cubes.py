@@ -18,7 +18,7 @@ _FOUR_ULPS = 2.0**-21
 def corner_lattice(cells: np.ndarray, device: wp.Device) -> tuple[np.ndarray, np.ndarray]:
     """Give the distinct corners of some cells, sorted, and for each cell its eight, `x * 4 + y * 2 + z`."""
     groups = grouped(upload((cells[:, None] + _OFFSETS).reshape(-1, 3), wp.vec3i, device))
-    return read_back(groups.cells).copy(), read_back(group_numbers(groups)).reshape(-1, 8).copy()
+    return read_back(groups.coords).copy(), read_back(group_numbers(groups)).reshape(-1, 8).copy()
 
 
 def whole_cubes(corners: np.ndarray, of_cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

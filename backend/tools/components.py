@@ -40,7 +40,7 @@ class Shells:
         """Give what the `wanted` shells enclose. `cells`, which must cover them, can save time."""
         if wanted.all():
             return self.surface
-        cells = self.surface.grid.cells if cells is None else cells
+        cells = self.surface.grid.coords if cells is None else cells
         masks = enclosed_signs(self.surface.crossings, self._labels, upload(wanted, wp.bool, cells.device), cells)
         return Isosurface(carry_over(trimmed(make_grid(cells, masks)), self.surface.crossings), self.surface)
 
@@ -99,7 +99,7 @@ def split(surface: Isosurface) -> list[Isosurface]:
     shells = Shells(surface)
     islands, volumes = shells.islands()
     count = surface.grid.count
-    cells = read_back(surface.grid.cells)
+    cells = read_back(surface.grid.coords)
     leaves = np.repeat(np.arange(count), np.diff(read_back(surface.crossings.starts)[::24]))
     owners, leaves = np.divmod(np.unique(islands[shells.labels].astype(np.int64) * count + leaves), count)
     groups = np.split(leaves, np.flatnonzero(np.diff(owners)) + 1)

@@ -6,7 +6,7 @@ import numpy as np
 import warp as wp
 
 from ...kernels.core.arrays import read_back, upload
-from ...kernels.filters.pointwise import FILLET_DEPTH, SEAM_REACH, fillet
+from ...kernels.filters.pointwise import FILLET_DEPTH, FILLET_REACH, fillet
 from ...kernels.grid.band import make_band
 from ...kernels.grid.crossings import Crossings, carry_over
 from ...kernels.grid.grid import DIFFERENCE, INTERSECTION, UNION, combined_signs, signs_at, with_masks
@@ -39,10 +39,10 @@ def combine(operation: int, *surfaces: Isosurface) -> Isosurface:
     cleaned = remove_specks(signs, crumbs=operation != UNION, bubbles=operation == UNION)
     if cleaned is not signs and operation != UNION:  # Grains that were there before are no crumbs of the cut.
         grains = signs_at(
-            signs.cells, surfaces[0].grid, remove_specks(surfaces[0].grid, bubbles=False), operation=DIFFERENCE
+            signs.coords, surfaces[0].grid, remove_specks(surfaces[0].grid, bubbles=False), operation=DIFFERENCE
         )
-        kept = with_masks(signs, signs_at(signs.cells, with_masks(signs, grains), signs, operation=INTERSECTION))
-        cleaned = with_masks(signs, signs_at(signs.cells, cleaned, kept))
+        kept = with_masks(signs, signs_at(signs.coords, with_masks(signs, grains), signs, operation=INTERSECTION))
+        cleaned = with_masks(signs, signs_at(signs.coords, cleaned, kept))
     adds_shapes = operation == UNION and all(each.is_shape for each in surfaces[1:])
     kind = Assembly if adds_shapes and not surfaces[0].parents else Isosurface
     return kind(carry_over(cleaned, *(surface.crossings for surface in surfaces), operation=operation), *surfaces)
@@ -61,7 +61,7 @@ def _blend_two(operation: int, surface: Isosurface, other: Isosurface, radius: f
     signs = _SIGNS[operation]
     if 0 in (surface.faces, other.faces, sharp.faces) or not (seam := _find_seam(sharp, surface, other, signs[0])):
         return sharp
-    reach = SEAM_REACH * radius + 2
+    reach = FILLET_REACH * radius + 2
 
     def gaps(points: wp.array, size: float) -> np.ndarray:
         a, b = (

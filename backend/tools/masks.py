@@ -9,7 +9,7 @@ from ...kernels.core.arrays import read_back, upload
 from ...kernels.distance.points import measure_points
 from ...kernels.grid.band import new_values
 from ...kernels.grid.crossings import restore
-from ...kernels.spatial.point_bvh import PointTree
+from ...kernels.spatial.point_bvh import PointBvh
 from ..isosurface.isosurface import Isosurface
 
 Mask = Callable[[wp.array], np.ndarray]  # From points on a surface to weights between 0 and 1.
@@ -23,7 +23,7 @@ class Weighted:
         self.weights = mask(surface.tree.points)
 
     def measure(
-        self, tree: PointTree, cells: wp.array, masks: wp.array | None, width: float
+        self, tree: PointBvh, cells: wp.array, masks: wp.array | None, width: float
     ) -> tuple[wp.array, wp.array]:
         """Give `measure_points` of the body's crossings or of some of them, and the samples' weights."""
         weights = upload(self.weights, wp.float32, cells.device)

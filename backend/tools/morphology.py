@@ -7,7 +7,7 @@ from ...kernels.core.arrays import read_back, upload
 from ...kernels.grid.crossings import find_crossings, restore
 from ...kernels.grid.grid import DIFFERENCE, Grid, combined_signs
 from ...kernels.grid.topology import trimmed
-from ...kernels.occupancy.morphology import MOST_STEPS, spread
+from ...kernels.occupancy.morphology import MAX_STEPS, dilate_or_erode
 from ...kernels.occupancy.resample import resample
 from ...kernels.spatial.fixed_point import MAX_COORDINATE
 from ..geometry.lattice import padded
@@ -42,16 +42,16 @@ def morph(grid: Grid, connectivity: int, iterations: int, *signs: int) -> Grid:
 
 def _spread_far(grid: Grid, connectivity: int, iterations: int) -> Grid:
     if iterations > 0 and grid.count:
-        if int(abs(read_back(grid.cells)).max()) * 8 + 7 + iterations >= MAX_COORDINATE:
+        if int(abs(read_back(grid.coords)).max()) * 8 + 7 + iterations >= MAX_COORDINATE:
             raise TooLargeError(f"The result would reach over {MAX_COORDINATE:,} voxels")
         require_bytes(0.2 * iterations**2 * LEAF_BYTES, grid.masks.device)  # A single cell grows this much.
-    for done in range(0, abs(iterations), MOST_STEPS):
+    for done in range(0, abs(iterations), MAX_STEPS):
         if grid.count == 0:
             break
         require_bytes(grid.count * LEAF_BYTES, grid.masks.device)
-        steps = min(abs(iterations) - done, MOST_STEPS)
-        grid = spread(grid, connectivity, steps, iterations < 0)
-        grid = trimmed(grid, slack=0.4) if grid.count > _FEW_LEAVES or iterations < -MOST_STEPS else grid
+        steps = min(abs(iterations) - done, MAX_STEPS)
+        grid = dilate_or_erode(grid, connectivity, steps, iterations < 0)
+        grid = trimmed(grid, slack=0.4) if grid.count > _FEW_LEAVES or iterations < -MAX_STEPS else grid
     return grid
 
 

@@ -26,7 +26,7 @@ def offset(surface: Isosurface, distance: float) -> Isosurface:
     if surface.is_exact:
         first = distance if abs(distance) <= _EXACT_REACH + 1 else float(np.copysign(_EXACT_REACH, distance))
         band = surface.band(abs(first) + MESHING_WIDTH)
-        moved = make_band(band.grid.cells, band.values, MESHING_WIDTH, first)
+        moved = make_band(band.grid.coords, band.values, MESHING_WIDTH, first)
         rest = distance - first
         if rest:
             start = Isosurface.from_band(moved)

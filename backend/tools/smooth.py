@@ -3,7 +3,7 @@
 import warp as wp
 
 from ...kernels.filters.pointwise import mix
-from ...kernels.filters.redistance import solve
+from ...kernels.filters.redistance import solve_eikonal
 from ...kernels.filters.smoothing import CURVATURE, GAUSSIAN, MEDIAN, smooth_once
 from ...kernels.grid.band import Band, make_band, new_values, shift_values
 from ...kernels.grid.grid import make_grid, signs_at, with_masks
@@ -32,7 +32,7 @@ def smooth(surface: Isosurface, method: str, iterations: int, mask: Mask | None 
         values = band.values
         buffers = [new_values(band.grid.count, WIDTH, surface.device) for _ in range(2)]
         weighted = Weighted(surface, mask) if mask else None
-        weights = weighted.measure(surface.tree, band.grid.cells, band.grid.masks, WIDTH)[1] if weighted else None
+        weights = weighted.measure(surface.tree, band.grid.coords, band.grid.masks, WIDTH)[1] if weighted else None
         for turn, (kind, step) in enumerate(filters * passes):
             smooth_once(band.grid, kind, step, WIDTH, values, buffers[turn % 2])
             if weights is not None:
@@ -40,7 +40,7 @@ def smooth(surface: Isosurface, method: str, iterations: int, mask: Mask | None 
             values = buffers[turn % 2]
         smoothed = Band(with_masks(band.grid, shift_values(values, WIDTH)), values, WIDTH)
         if has_leaks(smoothed.grid):  # The surface has moved up to the edge of the stored leaves.
-            cells = with_lower_neighbours(band.grid.cells)
+            cells = with_lower_neighbours(band.grid.coords)
             smoothed = make_band(cells, values_at(Band(band.grid, values, WIDTH), cells, WIDTH), WIDTH)
         surface = Isosurface.from_band(smoothed, surface, crumbs=True, bubbles=True)
         if weighted:
@@ -55,6 +55,6 @@ def redistance(surface: Isosurface, width: float, order: int, cells: wp.array | 
     The band keeps to the leaves at `cells`, if those are given and hold the surface.
     """
     if cells is None:
-        return solve(surface.band(width), order, _SOLVER_STEPS)
+        return solve_eikonal(surface.band(width), order, _SOLVER_STEPS)
     start = Band(make_grid(cells, signs_at(cells, surface.grid)), surface.distances(cells, width), width)
-    return solve(surface.band(width) if has_leaks(start.grid) else start, order, _SOLVER_STEPS)
+    return solve_eikonal(surface.band(width) if has_leaks(start.grid) else start, order, _SOLVER_STEPS)

@@ -111,7 +111,7 @@ def _build_vertices_kernel(
     if vertex == starts[slab + 1]:
         return
     leaf, x = slab >> 3, slab & 7
-    origin = wp.vec3(grid.cells[leaf] * 8)
+    origin = wp.vec3(grid.coords[leaf] * 8)
     margins, slots = margins_at(origin), _Slots()
     for turn in range(8):
         beyond = neighbour(grid, leaf, x + (turn >> 2), (turn & 2) * 4, (turn & 1) * 8)

@@ -10,9 +10,9 @@ from ..contour.half_edges import build_half_edges, next_around_vertex
 from ..core.arrays import empty, full
 from ..core.launch import OPTIONS, launch
 from ..grid.crossings import Crossings, place_crossings
-from ..spatial.point_bvh import PointTree
+from ..spatial.point_bvh import PointBvh
 from .provenance import match_crossings, nearest_crossings, nearest_triangles
-from .triangles import Prepared, TriangleBins, has_area
+from .triangles import PreparedTriangle, TriangleBins, has_area
 
 wp.set_module_options(OPTIONS)
 
@@ -36,7 +36,7 @@ def _outward(normal: wp.vec3, direction: wp.vec3):
 
 @wp.kernel
 def _triangle_normals_kernel(
-    first: int, prepared: wp.array[Prepared], found: wp.array[int], normals: wp.array[wp.vec3]
+    first: int, prepared: wp.array[PreparedTriangle], found: wp.array[int], normals: wp.array[wp.vec3]
 ):
     item = first + wp.tid()
     normal = wp.vec3()
@@ -77,7 +77,7 @@ def _complete_kernel(
 @wp.kernel
 def _offset_planes_kernel(
     first: int,
-    tree: PointTree,
+    tree: PointBvh,
     old_points: wp.array[wp.vec3],
     old_normals: wp.array[wp.vec3],
     found: wp.array[int],
@@ -172,7 +172,7 @@ def triangle_hermite(crossings: Crossings, nearby: TriangleBins) -> HermiteData:
     return HermiteData(points, normals)
 
 
-def completed(crossings: Crossings, hermite: HermiteData) -> HermiteData:
+def complete_normals(crossings: Crossings, hermite: HermiteData) -> HermiteData:
     """Give the normals that are not known from the surface's quads."""
     normals = wp.empty_like(hermite.normals)
     launch(_complete_kernel, len(normals), *build_vertices(crossings, 1.0)[:2], hermite.normals, normals)
@@ -192,7 +192,7 @@ def inherited_hermite(crossings: Crossings, parents: Sequence[Crossings], known:
     return HermiteData(points, normals)
 
 
-def offset_hermite(crossings: Crossings, tree: PointTree, old: HermiteData, distance: float) -> HermiteData:
+def offset_hermite(crossings: Crossings, tree: PointBvh, old: HermiteData, distance: float) -> HermiteData:
     """Give the planes beside the creases of an offset, by `distance`, from the surface that `tree` indexes."""
     found, (points, normals) = nearest_crossings(crossings, tree, distance), place_crossings(crossings)
     moves = [empty(len(found), wp.vec3, points.device) for _ in range(2)]

@@ -15,7 +15,7 @@ from ..core.minmax import larger, smaller
 from ..grid.band import SMALLEST, Slab, new_values
 from ..grid.crossings import Crossings, place_crossings
 from ..grid.grid import Grid, sign_at
-from ..spatial.point_bvh import PointTree, Stack, boxes_of, build_tree, child_of, is_cluster, nearest_point, root_of
+from ..spatial.point_bvh import PointBvh, Stack, boxes_of, build_bvh, child_of, is_cluster, nearest_point, root_of
 
 wp.set_module_options(OPTIONS)
 
@@ -36,7 +36,7 @@ def _quad_normals_kernel(first: int, positions: wp.array[wp.vec3], corners: wp.a
 @wp.kernel
 def _probe_kernel(
     first: int,
-    tree: PointTree,
+    tree: PointBvh,
     grid: Grid,
     reach: float,
     points: wp.array[wp.vec3],
@@ -82,7 +82,7 @@ def _may_win(contest: _Contest, middle: wp.vec3, size: wp.vec3):
 def nearest_in_leaf(
     squares: wp.array[float],
     owners: wp.array[int],
-    tree: PointTree,
+    tree: PointBvh,
     origin: wp.vec3,
     x_start: int,
     x_stop: int,
@@ -148,7 +148,7 @@ def nearest_in_leaf(
 def _measure_kernel(
     first: int,
     span: int,
-    tree: PointTree,
+    tree: PointBvh,
     disc: float,
     cells: wp.array[wp.vec3i],
     masks: wp.array2d[wp.uint64],
@@ -197,14 +197,14 @@ def _measure_kernel(
         values[leaf, x] = slab
 
 
-def tree_of(crossings: Crossings) -> PointTree:
+def crossings_bvh(crossings: Crossings) -> PointBvh:
     """Index the crossings of a surface that has some, with the normals of their quads."""
     points, normals = place_crossings(crossings)
     launch(_quad_normals_kernel, len(points), *build_vertices(crossings, 1.0)[:2], normals, cost=6)
-    return build_tree(crossings.grid.cells, crossings.starts[::24], points, normals)
+    return build_bvh(crossings.grid.coords, crossings.starts[::24], points, normals)
 
 
-def probe(tree: PointTree, grid: Grid, points: wp.array, reach: float) -> tuple[wp.array, wp.array]:
+def probe(tree: PointBvh, grid: Grid, points: wp.array, reach: float) -> tuple[wp.array, wp.array]:
     """Give the distance to the nearest of the tree's points, up to `reach` and signed by `grid`, and its number."""
     distances, nearest = empty(len(points), wp.float32, points.device), empty(len(points), wp.int32, points.device)
     launch(_probe_kernel, len(points), tree, grid, reach, points, nearest, distances, cost=800)
@@ -212,7 +212,7 @@ def probe(tree: PointTree, grid: Grid, points: wp.array, reach: float) -> tuple[
 
 
 def measure_points(
-    tree: PointTree,
+    tree: PointBvh,
     cells: wp.array,
     masks: wp.array | None,
     width: float,

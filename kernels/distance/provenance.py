@@ -12,7 +12,7 @@ from ..grid.band import Slab
 from ..grid.crossings import Crossings, crossing_index, edge_slot, starts_inside_at
 from ..grid.grid import Grid, find
 from ..spatial.fixed_point import UNIT, to_voxels
-from ..spatial.point_bvh import PointTree
+from ..spatial.point_bvh import PointBvh
 from .points import nearest_in_leaf
 from .triangles import TriangleBins, frame_of, has_area, members_at, squared_distance
 
@@ -27,7 +27,7 @@ def _match_crossings_kernel(
     first: int, old_grid: Grid, old: Crossings, offset: int, grid: Grid, own: Crossings, found: wp.array[int]
 ):
     leaf = first + wp.tid()
-    old_leaf = find(old_grid, grid.cells[leaf])
+    old_leaf = find(old_grid, grid.coords[leaf])
     for slot in range(wp.where(old_leaf < old_grid.count, 24, 0)):
         both = own.edges[leaf * 24 + slot] & old.edges[old_leaf * 24 + slot]
         while both != NONE:
@@ -44,7 +44,7 @@ def _match_crossings_kernel(
 
 @wp.kernel
 def _nearest_crossings_kernel(
-    first: int, span: int, tree: PointTree, reach: float, grid: Grid, crossings: Crossings, found: wp.array[int]
+    first: int, span: int, tree: PointBvh, reach: float, grid: Grid, crossings: Crossings, found: wp.array[int]
 ):
     leaf, x_start, x_stop = owned_slabs(first + wp.tid(), span)
     least = int(0)
@@ -54,7 +54,7 @@ def _nearest_crossings_kernel(
         return
     squares = wp.zeros(512, dtype=float)
     owners = wp.zeros(512, dtype=int)
-    nearest_in_leaf(squares, owners, tree, wp.vec3(grid.cells[leaf] * 8), x_start, x_stop, reach)
+    nearest_in_leaf(squares, owners, tree, wp.vec3(grid.coords[leaf] * 8), x_start, x_stop, reach)
     for slot in range(x_start * 3, x_stop * 3):
         edges = crossings.edges[leaf * 24 + slot]
         for index in range(crossings.starts[leaf * 24 + slot], crossings.starts[leaf * 24 + slot + 1]):
@@ -76,8 +76,8 @@ def _nearest_triangles_kernel(
     found: wp.array[int],
 ):
     leaf, x_start, x_stop = owned_slabs(first + wp.tid(), span)
-    start, stop = members_at(nearby, grid.cells[leaf], 1)
-    origin, last = grid.cells[leaf] * 8, crossings.starts[edge_slot(leaf, x_stop, 0)]
+    start, stop = members_at(nearby, grid.coords[leaf], 1)
+    origin, last = grid.coords[leaf] * 8, crossings.starts[edge_slot(leaf, x_stop, 0)]
     for batch in range(crossings.starts[edge_slot(leaf, x_start, 0)], last, 64):
         x, y, z, dx, dy, dz = Slab(), Slab(), Slab(), Slab(), Slab(), Slab()
         best, owners = Slab(reach * reach), _Owners(-1)
@@ -136,9 +136,7 @@ def match_crossings(crossings: Crossings, earlier: Sequence[Crossings]) -> wp.ar
     return found
 
 
-def nearest_crossings(
-    crossings: Crossings, tree: PointTree, distance: float, known: wp.array | None = None
-) -> wp.array:
+def nearest_crossings(crossings: Crossings, tree: PointBvh, distance: float, known: wp.array | None = None) -> wp.array:
     """Give the tree's point nearest to the lower end of each crossed edge, where `known` is negative.
 
     `distance` is how far the surface is from those points, or zero if that is not known.
@@ -156,7 +154,7 @@ def nearest_triangles(
 ) -> wp.array:
     """Give each crossing, at `places`, the nearest triangle of its leaf's bin within `reach`, or -1."""
     found = empty(len(places[0]), wp.int32, places[0].device)
-    cost = 500 + 80 * len(nearby.members) / max(len(nearby.cells), 1)
+    cost = 500 + 80 * len(nearby.members) / max(len(nearby.coords), 1)
     launch_slabs(
         _nearest_triangles_kernel,
         crossings.grid.count,

@@ -23,7 +23,7 @@ _RowPair = wp.types.vector(16, wp.float32)
 
 
 @wp.struct
-class Prepared:
+class PreparedTriangle:
     """What every leaf near a triangle needs, worked out once."""
 
     start: wp.vec3i
@@ -41,8 +41,8 @@ class Prepared:
 class TriangleBins:
     """Triangles, prepared and sorted into the bins at `cells`. Make one with `index_triangles`."""
 
-    prepared: wp.array[Prepared]
-    cells: wp.array[wp.vec3i]
+    prepared: wp.array[PreparedTriangle]
+    coords: wp.array[wp.vec3i]
     keys: wp.array[wp.int64]
     starts: wp.array[int]
     members: wp.array[int]
@@ -72,12 +72,12 @@ def _frame(base: wp.vec3, apex: wp.vec3):
 
 
 @wp.func
-def frame_of(triangle: Prepared):
+def frame_of(triangle: PreparedTriangle):
     return wp.matrix_from_rows(triangle.along, wp.cross(triangle.normal, triangle.along), triangle.normal)
 
 
 @wp.func
-def has_area(triangle: Prepared):
+def has_area(triangle: PreparedTriangle):
     """Tell whether a triangle's normal means anything."""
     return triangle.left[1] * triangle.left[2] > 1e-4
 
@@ -103,11 +103,13 @@ def squared_distance(x: float, y: float, height: float, base: float, apex: float
 
 
 @wp.kernel
-def _prepare_kernel(first: int, points: wp.array[wp.vec3i], faces: wp.array[wp.vec3i], prepared: wp.array[Prepared]):
+def _prepare_kernel(
+    first: int, points: wp.array[wp.vec3i], faces: wp.array[wp.vec3i], prepared: wp.array[PreparedTriangle]
+):
     item = first + wp.tid()
     start, second, third = longest_side_first(points, faces, item)
     end, apex = to_voxels(second - start), to_voxels(third - start)
-    triangle = Prepared()
+    triangle = PreparedTriangle()
     triangle.start = start
     frame, base = _frame(end, apex)
     flat = frame * apex
@@ -187,18 +189,18 @@ def _measure_kernel(
 def index_triangles(triangles: Triangles, margin: float, zoom: int = 1) -> TriangleBins:
     """Prepare triangles, and bin them as `bin_triangles` does."""
     nearby, bins = TriangleBins(), bin_triangles(triangles, margin, zoom)
-    nearby.cells, nearby.keys, nearby.starts, nearby.members = (
-        bins.cells,
-        keys_of(bins.cells),
+    nearby.coords, nearby.keys, nearby.starts, nearby.members = (
+        bins.coords,
+        keys_of(bins.coords),
         bins.starts,
         bins.members,
     )
-    nearby.prepared = empty(len(triangles.faces), Prepared, triangles.faces.device)
+    nearby.prepared = empty(len(triangles.faces), PreparedTriangle, triangles.faces.device)
     launch(_prepare_kernel, len(triangles.faces), triangles.points, triangles.faces, nearby.prepared, cost=30)
     return nearby
 
 
-def measure(nearby: TriangleBins, cells: wp.array, masks: wp.array, width: float) -> wp.array:
+def measure_triangles(nearby: TriangleBins, cells: wp.array, masks: wp.array, width: float) -> wp.array:
     """Give distances up to `width` for the leaves at `cells`, negative where `masks` is set.
 
     The triangles must be indexed with a margin of `width`.

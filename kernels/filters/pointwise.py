@@ -10,7 +10,7 @@ from ..grid.band import Row
 wp.set_module_options(OPTIONS)
 
 FILLET_DEPTH = 1.5  # How far a fillet reaches into the solids that it joins.
-SEAM_REACH = 3.0  # In radii. A fillet is whole for two, which is enough for surfaces that meet at 30 degrees.
+FILLET_REACH = 3.0  # In radii. A fillet is whole for two, which is enough for surfaces that meet at 30 degrees.
 
 
 @wp.kernel
@@ -36,7 +36,7 @@ def _fillet_kernel(
     other = others[item >> 6, item & 63] * signs[1]
     seam = seams[item >> 6, item & 63]
     for z in range(8):
-        left = SEAM_REACH * radius + 2.0 - seam[z]  # The fillet fades out where the surfaces merely run close.
+        left = FILLET_REACH * radius + 2.0 - seam[z]  # The fillet fades out where the surfaces merely run close.
         size = smaller(radius, left)
         a, b = size - own[z], size - other[z]
         profile = wp.where(is_round, size - wp.sqrt(a * a + b * b), (size - a - b) * 0.70710678)

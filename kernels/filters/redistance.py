@@ -82,7 +82,7 @@ def _stage_kernel(
         result[leaf, x * 8 + y] = row
 
 
-def solve(band: Band, order: int, steps: int) -> Band:
+def solve_eikonal(band: Band, order: int, steps: int) -> Band:
     """Take `steps` steps of Runge-Kutta of `order` 1, 2 or 3. No sample changes its sign."""
     grid, start = band.grid, wp.clone(band.values)
     speeds, *spare = (new_values(grid.count, band.width, start.device) for _ in range(2 + (order > 1)))

@@ -31,13 +31,13 @@ def _pair_crossings_kernel(
 ):
     slab = first + wp.tid()
     x, latest = slab & 7, _PerLine()
-    for leaf in range(slab >> 3, _column_end(grid.cells, slab >> 3)):
+    for leaf in range(slab >> 3, _column_end(grid.coords, slab >> 3)):
         edges = crossings.edges[edge_slot(leaf, x, 2)]
         index = crossings.starts[edge_slot(leaf, x, 2)]
         while edges != NONE:
             place = lowest_bit(edges)
             edges = edges & (edges - ONE)
-            z, share = wp.float64(grid.cells[leaf][2] * 8 + (place & 7)), wp.float64(crossings.fractions[index] + 1e-3)
+            z, share = wp.float64(grid.coords[leaf][2] * 8 + (place & 7)), wp.float64(crossings.fractions[index] + 1e-3)
             if starts_inside_at(grid, leaf, x, place):
                 entries[index] = latest[place >> 3]
                 heights[index] = z + share

@@ -69,7 +69,7 @@ def _place_crossings_kernel(
         while edges != NONE:
             place = lowest_bit(edges)
             edges = edges & (edges - ONE)
-            p, direction = wp.vec3(grid.cells[leaf] * 8 + wp.vec3i(x, place >> 3, place & 7)), wp.vec3()
+            p, direction = wp.vec3(grid.coords[leaf] * 8 + wp.vec3i(x, place >> 3, place & 7)), wp.vec3()
             starts_inside = starts_inside_at(grid, leaf, x, place)
             p[axis] += wp.where(starts_inside, crossings.fractions[index], 1.0 - crossings.fractions[index])
             direction[axis] = wp.where(starts_inside, 1.0, -1.0)
@@ -91,7 +91,7 @@ def _carry_fractions_kernel(
     first: int, old_grid: Grid, old: Crossings, grid: Grid, kept: Crossings, operation: int, fractions: wp.array[float]
 ):
     leaf = first + wp.tid()
-    old_leaf = find(old_grid, grid.cells[leaf])
+    old_leaf = find(old_grid, grid.coords[leaf])
     if old_leaf >= old_grid.count:
         return
     changes = wp.uint64(NONE)
@@ -134,10 +134,10 @@ def _new_crossings(grid: Grid) -> Crossings:
     return crossings
 
 
-def part_of(crossings: Crossings, leaves: wp.array, cells: wp.array) -> Crossings:
+def crossings_in_leaves(crossings: Crossings, leaves: wp.array, cells: wp.array) -> Crossings:
     """Give the crossings in some `leaves`, which lie at `cells`. The part is open, and knows no leaf's neighbours."""
     part = Grid()
-    part.count, part.cells, part.masks = len(cells), cells, empty((len(cells), 8), wp.uint64, cells.device)
+    part.count, part.coords, part.masks = len(cells), cells, empty((len(cells), 8), wp.uint64, cells.device)
     own = _new_crossings(part)
     launch(_pick_leaves_kernel, part.count, crossings.grid, crossings, leaves, part, own, cost=100)
     own.fractions = full(scan(own.starts), 0, wp.float32, cells.device)

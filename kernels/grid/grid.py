@@ -24,10 +24,10 @@ class Grid:
     """The leaves and their signs. Build one with `make_grid`."""
 
     count: int
-    cells: wp.array[wp.vec3i]  # Each leaf's first sample, divided by 8.
+    coords: wp.array[wp.vec3i]  # Each leaf's first sample, divided by 8.
     keys: wp.array[wp.int64]  # The cells as sortable numbers.
     masks: wp.array2d[wp.uint64]  # [leaf, slab]: the samples that are inside.
-    near: wp.array2d[int]  # [leaf, 27]: the neighbours, see `neighbour`.
+    neighbours: wp.array2d[int]  # [leaf, 27]: the neighbours, see `neighbour`.
 
 
 @wp.func
@@ -37,7 +37,7 @@ def key_of(cell: wp.vec3i):
 
 
 @wp.func
-def cell_of(sample: wp.vec3i):
+def leaf_coords_of(sample: wp.vec3i):
     return wp.vec3i(sample[0] >> 3, sample[1] >> 3, sample[2] >> 3)
 
 
@@ -67,7 +67,7 @@ def find(grid: Grid, cell: wp.vec3i):
 @wp.func
 def sign_at(grid: Grid, sample: wp.vec3i):
     """Give 1 where a sample is inside."""
-    return bit_of(grid.masks[find(grid, cell_of(sample)), sample[0] & 7], (sample[1] & 7) * 8 + (sample[2] & 7))
+    return bit_of(grid.masks[find(grid, leaf_coords_of(sample)), sample[0] & 7], (sample[1] & 7) * 8 + (sample[2] & 7))
 
 
 @wp.func
@@ -84,14 +84,14 @@ def is_near(home: wp.vec4i, cell: wp.vec3i):
 @wp.func
 def find_from(grid: Grid, home: wp.vec4i, cell: wp.vec3i):
     if home[3] < grid.count and is_near(home, cell):
-        return grid.near[home[3], (cell[0] - home[0]) * 9 + (cell[1] - home[1]) * 3 + cell[2] - home[2] + 13]
+        return grid.neighbours[home[3], (cell[0] - home[0]) * 9 + (cell[1] - home[1]) * 3 + cell[2] - home[2] + 13]
     return find(grid, cell)
 
 
 @wp.func
 def neighbour(grid: Grid, leaf: int, x: int, y: int, z: int):
     """Give the leaf that holds sample (x, y, z), counted from `leaf`'s first and between -8 and 15."""
-    return unsigned(grid.near[unsigned(leaf), unsigned((x >> 3) * 9 + (y >> 3) * 3 + (z >> 3) + 13)])
+    return unsigned(grid.neighbours[unsigned(leaf), unsigned((x >> 3) * 9 + (y >> 3) * 3 + (z >> 3) + 13)])
 
 
 @wp.func
@@ -191,14 +191,14 @@ def keys_of(cells: wp.array) -> wp.array:
     return keys
 
 
-def corners_of(cells: wp.array) -> wp.array:
+def leaf_origins(cells: wp.array) -> wp.array:
     """Give the first sample of each leaf."""
     corners = empty(len(cells), wp.vec3i, cells.device)
     launch(_leaf_corners_kernel, len(cells), cells, corners, cost=2)
     return corners
 
 
-def sort_cells(*groups: wp.array) -> wp.array:
+def unique_coords(*groups: wp.array) -> wp.array:
     """Give the distinct cells of all `groups` in leaf order."""
     device, total, count = groups[0].device, sum(map(len, groups)), 0
     keys = empty(2 * total, wp.int64, device)
@@ -237,7 +237,7 @@ def signs_of(grid: Grid, samples: wp.array) -> wp.array:
 
 def combined_signs(*grids: Grid, operation: int = UNION) -> Grid:
     """Give the leaves of all `grids`, with their signs combined."""
-    cells = sort_cells(*(grid.cells for grid in grids))
+    cells = unique_coords(*(grid.coords for grid in grids))
     return make_grid(cells, signs_at(cells, *grids, operation=operation))
 
 
@@ -245,9 +245,9 @@ def make_grid(cells: wp.array, masks: wp.array) -> Grid:
     """Index the leaves at sorted, distinct `cells`, whose signs are `masks`."""
     count, device = len(cells), cells.device
     grid = Grid()
-    grid.count, grid.cells, grid.masks = count, cells, masks
-    grid.keys, grid.near = keys_of(cells), empty((count, 27), wp.int32, device)
-    launch(_find_neighbours_kernel, -(-count // _RUN) * 9, grid, grid.near, cost=8 * _RUN)
+    grid.count, grid.coords, grid.masks = count, cells, masks
+    grid.keys, grid.neighbours = keys_of(cells), empty((count, 27), wp.int32, device)
+    launch(_find_neighbours_kernel, -(-count // _RUN) * 9, grid, grid.neighbours, cost=8 * _RUN)
     return grid
 
 

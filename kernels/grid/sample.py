@@ -5,7 +5,7 @@ import warp as wp
 from ..core.arrays import empty
 from ..core.launch import OPTIONS, launch
 from .band import Band, Row, value_near
-from .grid import Grid, cell_of, find
+from .grid import Grid, find, leaf_coords_of
 
 wp.set_module_options(OPTIONS)
 
@@ -15,13 +15,15 @@ def interpolate(grid: Grid, values: wp.array2d[Row], p: wp.vec3d):
     """Give the trilinear gradient and, last, the value."""
     base = wp.vec3i(int(wp.floor(p[0])), int(wp.floor(p[1])), int(wp.floor(p[2])))
     t = wp.vec3(p - wp.vec3d(base))
-    leaf, v = find(grid, cell_of(base)), Row()
+    leaf, v = find(grid, leaf_coords_of(base)), Row()
     for corner in range(8):
         at = wp.vec3i((base[0] & 7) + (corner >> 2), (base[1] & 7) + ((corner >> 1) & 1), (base[2] & 7) + (corner & 1))
         if leaf < grid.count:
             v[corner] = value_near(grid, values, leaf, at[0], at[1], at[2])
         else:
-            v[corner] = values[find(grid, cell_of(base) + cell_of(at)), (at[0] & 7) * 8 + (at[1] & 7)][at[2] & 7]
+            v[corner] = values[find(grid, leaf_coords_of(base) + leaf_coords_of(at)), (at[0] & 7) * 8 + (at[1] & 7)][
+                at[2] & 7
+            ]
     low, high = wp.vec4(v[0], v[1], v[2], v[3]), wp.vec4(v[4], v[5], v[6], v[7])
     weights = wp.vec4((1.0 - t[1]) * (1.0 - t[2]), (1.0 - t[1]) * t[2], t[1] * (1.0 - t[2]), t[1] * t[2])
     face = wp.lerp(low, high, t[0])
@@ -77,7 +79,7 @@ def sample(band: Band, points: wp.array) -> wp.array:
     return results
 
 
-def gather_blocks(band: Band, corners: wp.array, leaves: tuple[int, ...], scale: float, deep: float) -> wp.array:
+def gather_bricks(band: Band, corners: wp.array, leaves: tuple[int, ...], scale: float, deep: float) -> wp.array:
     """Give [block, x, y, z / 8] rows for boxes of `leaves` from the cells `corners` on, times `scale`.
 
     Values inside the band's inner edge are replaced by `deep` first.

@@ -8,7 +8,7 @@ from ..core.launch import OPTIONS, launch
 from ..core.minmax import larger, smaller
 from .band import Band, Row, new_values
 from .cell_masks import slab_corners
-from .grid import Grid, find, make_grid, signs_at, sort_cells
+from .grid import Grid, find, make_grid, signs_at, unique_coords
 
 wp.set_module_options(OPTIONS)
 
@@ -36,7 +36,7 @@ def _needed_cells_kernel(
     leaf = first + wp.tid()
     if cells.shape[0] > 0:
         if starts[leaf] != starts[leaf + 1]:
-            cells[starts[leaf]] = grid.cells[leaf]
+            cells[starts[leaf]] = grid.coords[leaf]
         return
     x = int(0)
     while x < 8:
@@ -70,14 +70,14 @@ def _copy_leaves_kernel(
 def _find_leaks_kernel(first: int, grid: Grid, leaks: wp.array[int]):
     item = first + wp.tid()
     leaf, place = item // 27, item % 27
-    missing = grid.near[leaf, place]
+    missing = grid.neighbours[leaf, place]
     if missing < grid.count:
         return
     x, y, z = place // 9, (place // 3) % 3, place % 3
     for step in range(1, 8):
         dx, dy, dz = step >> 2, (step >> 1) & 1, step & 1
         if wp.max(wp.vec3i(x + dx, y + dy, z + dz)) <= 2:
-            upper = grid.near[leaf, place + dx * 9 + dy * 3 + dz]
+            upper = grid.neighbours[leaf, place + dx * 9 + dy * 3 + dz]
             facing = wp.where(dy == 1, wp.uint64(255), ALL) & wp.where(dz == 1, FIRST_Z, ALL)
             for slab in range(8 - 7 * dx):
                 if ((grid.masks[upper, slab] ^ grid.masks[missing, 0]) & facing) != NONE:
@@ -88,7 +88,7 @@ def with_lower_neighbours(given: wp.array) -> wp.array:
     """Give the sorted cells of some leaves, and of all whose closed box touches one."""
     cells = empty(len(given) * 8, wp.vec3i, given.device)
     launch(_lower_cells_kernel, len(cells), given, cells, cost=2)
-    return sort_cells(cells)
+    return unique_coords(cells)
 
 
 def read_volume(volume: wp.Volume, cells: wp.array) -> wp.array:
@@ -127,4 +127,4 @@ def trimmed(grid: Grid, values: wp.array | None = None, width: float = 0, slack:
 def narrowed(band: Band, width: float) -> Band:
     """Clamp a band to `width`, and keep only the leaves that it then needs."""
     grid = trimmed(band.grid, band.values, width)
-    return Band(grid, values_at(band, grid.cells, width), width)
+    return Band(grid, values_at(band, grid.coords, width), width)

@@ -6,7 +6,7 @@ import warp as wp
 from ..core.arrays import collect, empty, full, read_back, scan
 from ..core.bits import ALL, FIRST_Z, NONE, ONE, bit, count_bits, lowest_bit
 from ..core.launch import OPTIONS, launch
-from ..grid.grid import Grid, key_of, keys_of, make_grid, new_masks, sign_at, sort_cells
+from ..grid.grid import Grid, key_of, keys_of, make_grid, new_masks, sign_at, unique_coords
 from ..grid.topology import trimmed
 from ..spatial.bins import bin_range
 from ..spatial.groups import group_cells
@@ -65,9 +65,9 @@ def _move_masks_kernel(
 @wp.func
 def _buried_above(grid: Grid, leaf: int):
     """Count the full leaves that are missing just above one."""
-    if grid.near[leaf, 14] != grid.count + 1:
+    if grid.neighbours[leaf, 14] != grid.count + 1:
         return 0
-    return grid.cells[leaf + 1][2] - grid.cells[leaf][2] - 1
+    return grid.coords[leaf + 1][2] - grid.coords[leaf][2] - 1
 
 
 @wp.kernel
@@ -88,7 +88,7 @@ def _all_leaves_kernel(
         starts[leaf] = 1 + _buried_above(grid, leaf)
         return
     for step in range(starts[leaf + 1] - starts[leaf]):
-        cells[starts[leaf] + step] = grid.cells[leaf] + wp.vec3i(0, 0, step)
+        cells[starts[leaf] + step] = grid.coords[leaf] + wp.vec3i(0, 0, step)
         sources[starts[leaf] + step] = wp.where(step == 0, leaf, grid.count + 1)
 
 
@@ -135,7 +135,7 @@ def _contains_kernel(first: int, grid: Grid, cells: wp.array[wp.vec3i], found: w
 def from_leaves(given: wp.array, masks: wp.array) -> Grid:
     """Give the grid whose cells are those of `masks`, for distinct leaves."""
     device = masks.device
-    cells = sort_cells(
+    cells = unique_coords(
         *collect(_touched_leaves_kernel, len(given), given, masks, dtypes=(wp.vec3i,), device=device, cost=20)
     )
     moved = new_masks(len(cells), device)
@@ -146,9 +146,9 @@ def from_leaves(given: wp.array, masks: wp.array) -> Grid:
 def from_cells(cells: wp.array, box: np.ndarray) -> Grid:
     """Give the grid of some cells, which lie within `box`."""
     leaves = group_cells(cells, box, shift=3)
-    masks, count = full((len(leaves.cells), 8), 0, wp.uint64, cells.device), len(leaves.cells)
+    masks, count = full((len(leaves.coords), 8), 0, wp.uint64, cells.device), len(leaves.coords)
     launch(_set_bits_kernel, count, cells, leaves.starts, leaves.members, masks, cost=4 * len(cells) / max(count, 1))
-    return from_leaves(leaves.cells, masks)
+    return from_leaves(leaves.coords, masks)
 
 
 def count_cells(grid: Grid) -> int:

@@ -5,11 +5,11 @@ import warp as wp
 from ..core.arrays import collect
 from ..core.bits import ALL, FIRST_Z, NONE, next_y, next_z, previous_y, previous_z
 from ..core.launch import OPTIONS, launch
-from ..grid.grid import Grid, make_grid, new_masks, signs_at, sort_cells, with_masks
+from ..grid.grid import Grid, make_grid, new_masks, signs_at, unique_coords, with_masks
 
 wp.set_module_options(OPTIONS)
 
-MOST_STEPS = 7  # A change then reaches the closed boxes of a leaf's neighbours and no others.
+MAX_STEPS = 7  # A change then reaches the closed boxes of a leaf's neighbours and no others.
 
 
 @wp.func
@@ -36,9 +36,9 @@ def _reached_leaves_kernel(
             )
             for k in range(3):
                 is_near = (layers & rows & (FIRST_Z * wp.uint64(_toward(k, reach)))) != NONE
-                if is_near and grid.near[leaf, i * 9 + j * 3 + k] == missing:
+                if is_near and grid.neighbours[leaf, i * 9 + j * 3 + k] == missing:
                     if cells.shape[0] > 0:
-                        cells[slot] = grid.cells[leaf] + wp.vec3i(i - 1, j - 1, k - 1)
+                        cells[slot] = grid.coords[leaf] + wp.vec3i(i - 1, j - 1, k - 1)
                     slot += 1
     if cells.shape[0] == 0:
         starts[leaf] = slot
@@ -53,7 +53,7 @@ def _along_z(masks: wp.array2d[wp.uint64], flip: wp.uint64, column: wp.vec3i, x:
 
 @wp.func
 def _column(grid: Grid, leaf: int, start: int):
-    return wp.vec3i(grid.near[leaf, start], grid.near[leaf, start + 1], grid.near[leaf, start + 2])
+    return wp.vec3i(grid.neighbours[leaf, start], grid.neighbours[leaf, start + 1], grid.neighbours[leaf, start + 2])
 
 
 @wp.kernel
@@ -86,14 +86,14 @@ def _dilate_kernel(
             behind = beside
 
 
-def spread(grid: Grid, connectivity: int, steps: int, is_eroding: bool) -> Grid:
-    """Dilate or erode by at most `MOST_STEPS`. The result may store leaves that it does not need."""
+def dilate_or_erode(grid: Grid, connectivity: int, steps: int, is_eroding: bool) -> Grid:
+    """Dilate or erode by at most `MAX_STEPS`. The result may store leaves that it does not need."""
     flip, device = ALL if is_eroding else NONE, grid.masks.device
     (added,) = collect(
         _reached_leaves_kernel, grid.count, grid, flip, steps, dtypes=(wp.vec3i,), device=device, cost=60
     )
     if len(added):
-        cells = sort_cells(grid.cells, added)
+        cells = unique_coords(grid.coords, added)
         wider = make_grid(cells, signs_at(cells, grid))
     else:
         wider = with_masks(grid, wp.clone(grid.masks))

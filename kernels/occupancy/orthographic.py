@@ -13,7 +13,7 @@ from ..grid.crossings import Crossings, edge_slot, find_crossings
 from ..grid.grid import Grid, key_of, keys_of, make_grid, new_masks
 from ..grid.topology import trimmed, with_lower_neighbours
 from ..spatial.bins import bin_range
-from ..spatial.fixed_point import bounds, turn
+from ..spatial.fixed_point import axis_last, bounds
 from ..spatial.groups import group_cells
 
 wp.set_module_options(OPTIONS)
@@ -24,9 +24,9 @@ _FAR = 1 << 30
 
 @wp.struct
 class _Shadow:
-    """Columns along an axis, sorted by their cells as `turn` gives them, with zero along the axis."""
+    """Columns along an axis, sorted by their cells as `axis_last` gives them, with zero along the axis."""
 
-    cells: wp.array[wp.vec3i]
+    coords: wp.array[wp.vec3i]
     keys: wp.array[wp.int64]
     spans: wp.array2d[wp.vec2i]  # [column, line]: the first and last set cell.
     limits: wp.array[wp.vec4i]  # The least and greatest of the first ones, and of the last ones.
@@ -51,7 +51,9 @@ def _span_lines_kernel(
         leaf = order[place >> 3]
         edges = crossings.edges[edge_slot(leaf, place & 7, axis)]
         while edges != NONE:
-            at = turn(grid.cells[leaf] * 8 + wp.vec3i(place & 7, lowest_bit(edges) >> 3, lowest_bit(edges) & 7), axis)
+            at = axis_last(
+                grid.coords[leaf] * 8 + wp.vec3i(place & 7, lowest_bit(edges) >> 3, lowest_bit(edges) & 7), axis
+            )
             edges = edges & (edges - ONE)
             span = spans[column, (at[0] & 7) * 8 + (at[1] & 7)]
             spans[column, (at[0] & 7) * 8 + (at[1] & 7)] = wp.vec2i(wp.min(span[0], at[2] + 1), wp.max(span[1], at[2]))
@@ -63,7 +65,7 @@ def _span_lines_kernel(
 
 @wp.func
 def _column_at(shadow: _Shadow, cell: wp.vec3i, axis: int):
-    p = turn(cell, axis)
+    p = axis_last(cell, axis)
     found = wp.lower_bound(shadow.keys, key_of(wp.vec3i(p[0], p[1], 0)))
     return wp.where(shadow.keys[found] == key_of(wp.vec3i(p[0], p[1], 0)), found, -1)
 
@@ -88,10 +90,10 @@ def _outer_leaves_kernel(
 ):
     """Walk a column along z by the columns along x that cross it, and so skip the gaps between parts."""
     column = first + wp.tid()
-    place, limits, slot = z.cells[column], z.limits[column], int(starts[column])
+    place, limits, slot = z.coords[column], z.limits[column], int(starts[column])
     crossing = wp.lower_bound(x.keys, key_of(wp.vec3i(place[1], wp.min(limits[0] >> 3, 1 << 19), 0)))
-    while crossing < x.keys.shape[0] and x.cells[wp.min(crossing, x.keys.shape[0] - 1)][0] == place[1]:
-        cell = wp.vec3i(place[0], place[1], x.cells[crossing][1])
+    while crossing < x.keys.shape[0] and x.coords[wp.min(crossing, x.keys.shape[0] - 1)][0] == place[1]:
+        cell = wp.vec3i(place[0], place[1], x.coords[crossing][1])
         if cell[2] * 8 > limits[3]:
             break
         crossing += 1
@@ -111,7 +113,7 @@ def _outer_leaves_kernel(
 
 @wp.func
 def _is_between(shadow: _Shadow, column: int, sample: wp.vec3i, axis: int):
-    p = turn(sample, axis)
+    p = axis_last(sample, axis)
     span = shadow.spans[column, (p[0] & 7) * 8 + (p[1] & 7)]
     return p[2] >= span[0] and p[2] <= span[1]
 
@@ -131,10 +133,10 @@ def _shade_kernel(
 
 
 def _cast(grid: Grid, crossings: Crossings, axis: int) -> _Shadow:
-    flat, device = np.roll(read_back(grid.cells), 2 - axis, axis=1) * (1, 1, 0), grid.masks.device
+    flat, device = np.roll(read_back(grid.coords), 2 - axis, axis=1) * (1, 1, 0), grid.masks.device
     columns, shadow = group_cells(upload(flat, wp.vec3i, device), np.array(bounds(flat))), _Shadow()
-    count = len(columns.cells)
-    shadow.cells, shadow.keys = columns.cells, keys_of(columns.cells)
+    count = len(columns.coords)
+    shadow.coords, shadow.keys = columns.coords, keys_of(columns.coords)
     shadow.spans, shadow.limits = empty((count, 64), wp.vec2i, device), empty(count, wp.vec4i, device)
     launch(
         _span_lines_kernel,
@@ -151,7 +153,7 @@ def _cast(grid: Grid, crossings: Crossings, axis: int) -> _Shadow:
     return shadow
 
 
-def fill_shadows(grid: Grid) -> Grid:
+def fill_orthographic(grid: Grid) -> Grid:
     if grid.count == 0:
         return grid
     crossings, device = find_crossings(grid), grid.masks.device

@@ -5,7 +5,7 @@ import warp as wp
 
 from ..core.bits import NONE, bit, bit_of
 from ..core.launch import EXACT_OPTIONS, launch
-from ..grid.grid import Grid, cell_of, find_from, home_at, make_grid, new_masks
+from ..grid.grid import Grid, find_from, home_at, leaf_coords_of, make_grid, new_masks
 from ..grid.topology import trimmed
 
 wp.set_module_options(EXACT_OPTIONS)
@@ -28,10 +28,10 @@ def _resample_kernel(
 ):
     slab = first + wp.tid()
     start, mask = cells[slab >> 3] * 8 + wp.vec3i(slab & 7, 0, 0), wp.uint64(NONE)
-    home = home_at(grid, cell_of(_old_cell(start + wp.vec3i(0, 4, 4), ratio, shift)))
+    home = home_at(grid, leaf_coords_of(_old_cell(start + wp.vec3i(0, 4, 4), ratio, shift)))
     for place in range(64):
         p = _old_cell(start + wp.vec3i(0, place >> 3, place & 7), ratio, shift)
-        if bit_of(grid.masks[find_from(grid, home, cell_of(p)), p[0] & 7], (p[1] & 7) * 8 + (p[2] & 7)) != 0:
+        if bit_of(grid.masks[find_from(grid, home, leaf_coords_of(p)), p[0] & 7], (p[1] & 7) * 8 + (p[2] & 7)) != 0:
             mask = mask | bit(place)
     masks[slab >> 3, slab & 7] = mask
 

@@ -82,7 +82,7 @@ def _voxelize_kernel(
 def voxelize(positions: wp.array, triangles: Triangles) -> Grid:
     """`positions` are the exact ones behind `triangles`. Cell (i, j, k) reaches from there to one more."""
     bins = bin_triangles(triangles, 2 / UNIT)
-    masks, count = full((len(bins.cells), 8), 0, wp.uint64, positions.device), len(bins.cells)
-    listed, cost = (bins.cells, bins.starts, bins.members), 2000 + 100 * len(bins.members) / max(count, 1)
+    masks, count = full((len(bins.coords), 8), 0, wp.uint64, positions.device), len(bins.coords)
+    listed, cost = (bins.coords, bins.starts, bins.members), 2000 + 100 * len(bins.members) / max(count, 1)
     launch_slabs(_voxelize_kernel, count, positions, triangles.faces, *listed, masks, cost=cost)
-    return from_leaves(bins.cells, masks)
+    return from_leaves(bins.coords, masks)

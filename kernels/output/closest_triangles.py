@@ -5,7 +5,7 @@ import warp as wp
 
 from ..core.arrays import empty, upload
 from ..core.launch import OPTIONS, launch
-from ..spatial.boxes import tree_builder
+from ..spatial.boxes import bvh_constructor
 from .surface_points import SourceTriangles, interpolate, project_points
 
 wp.set_module_options(OPTIONS)
@@ -24,7 +24,7 @@ def closest_triangles(vertices: np.ndarray, faces: np.ndarray, points: wp.array)
     """Return the index of the triangle that is closest to each of `points`."""
     device = points.device
     corners = upload(faces.ravel(), wp.int32, device)
-    mesh = wp.Mesh(upload(vertices, wp.vec3, device), corners, bvh_constructor=tree_builder(device))
+    mesh = wp.Mesh(upload(vertices, wp.vec3, device), corners, bvh_constructor=bvh_constructor(device))
     found = empty(len(points), wp.int32, device)
     launch(_closest_triangles_kernel, len(points), mesh.id, points, found, cost=1500)
     return found

@@ -18,7 +18,7 @@ from ..core.launch import OPTIONS, launch
 from ..core.minmax import highest, larger, lowest, smaller
 from ..distance.hermite import HermiteData
 from ..grid.crossings import Crossings, crossing_index, edge_slot
-from ..grid.grid import cell_of, find_from, home_at, sample_below
+from ..grid.grid import find_from, home_at, leaf_coords_of, sample_below
 from .collisions import box_of, boxes_meet, collide
 
 wp.set_module_options(OPTIONS)
@@ -331,7 +331,7 @@ def _find_collisions_kernel(
     facing = work.normals[quad]
     steepest = int(wp.argmax(wp.abs(facing)))
     against = wp.where(facing[steepest] > 0.0, ALL, NONE)
-    home = home_at(crossings.grid, cell_of(near))
+    home = home_at(crossings.grid, leaf_coords_of(near))
     is_crowded = _farthest_move(work, positions, quad) > _LONG_MOVE
     for half in range(2):
         is_crowded = (

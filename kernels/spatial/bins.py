@@ -15,8 +15,8 @@ from .fixed_point import (
     LEAF_BITS,
     UNIT,
     Triangles,
+    axis_last,
     face_points,
-    turn,
 )
 
 wp.set_module_options(OPTIONS)
@@ -26,7 +26,7 @@ wp.set_module_options(OPTIONS)
 class Bins:
     """Bin `i` lies at `cells[i]`, in sorted order; `bin_range` gives its entries in `members`."""
 
-    cells: wp.array
+    coords: wp.array
     starts: wp.array
     members: wp.array
 
@@ -134,8 +134,8 @@ def _pair_leaves_kernel(
     # Walk the triangle's shadow along its steepest axis, so that cost follows area and not bounds.
     normal = wp.abs(wp.cross(wp.vec3d(b) - wp.vec3d(a), wp.vec3d(c) - wp.vec3d(a)))
     axis = wp.where(normal[2] >= wp.max(normal[0], normal[1]), 2, int(normal[1] > normal[0]))
-    p, q, r = wp.vec3d(turn(a, axis)), wp.vec3d(turn(b, axis)), wp.vec3d(turn(c, axis))
-    low, high = turn(low, axis), turn(high, axis)
+    p, q, r = wp.vec3d(axis_last(a, axis)), wp.vec3d(axis_last(b, axis)), wp.vec3d(axis_last(c, axis))
+    low, high = axis_last(low, axis), axis_last(high, axis)
     normal = wp.cross(q - p, r - p)
     side, before, after = wp.float64(8 * UNIT), wp.float64(overhang), wp.float64(margin)
     has_plane = normal[2] != wp.float64(0.0)
@@ -164,7 +164,7 @@ def _pair_leaves_kernel(
                 stop = wp.min(stop, _leaf_below(depth + reach))
             for w in range(start, stop + 1):
                 if filling:
-                    keys[slot] = frame_key(turn(wp.vec3i(u, v, w), (4 - axis) % 3), corner, size)
+                    keys[slot] = frame_key(axis_last(wp.vec3i(u, v, w), (4 - axis) % 3), corner, size)
                     members[slot] = face
                 slot += 1
     if not filling:

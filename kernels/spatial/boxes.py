@@ -9,7 +9,7 @@ wp.set_module_options(OPTIONS)
 
 
 @wp.func
-def in_zone(zone: wp.uint64, low: wp.vec3, high: wp.vec3):
+def overlaps_box_set(zone: wp.uint64, low: wp.vec3, high: wp.vec3):
     box = int(0)
     query = wp.bvh_query_aabb(zone, low, high)
     return wp.bvh_query_next(query, box)
@@ -25,13 +25,13 @@ def _make_boxes_kernel(
     highs[box] = corner + wp.vec3(float(side) + margin)
 
 
-def make_zone(cells: wp.array, side: int, margin: float) -> wp.Bvh:
+def make_box_set(cells: wp.array, side: int, margin: float) -> wp.Bvh:
     """Cover cubes of `side` voxels at `cells`, at least one, and `margin` voxels around them."""
     lows, highs = empty(len(cells), wp.vec3, cells.device), empty(len(cells), wp.vec3, cells.device)
     launch(_make_boxes_kernel, len(cells), cells, side, margin, lows, highs)
-    return wp.Bvh(lows, highs, constructor=tree_builder(cells.device))
+    return wp.Bvh(lows, highs, constructor=bvh_constructor(cells.device))
 
 
-def tree_builder(device: wp.Device) -> str:
+def bvh_constructor(device: wp.Device) -> str:
     """Name the tree builder to use. These trees answer few queries, so building time matters most."""
     return "lbvh" if device.is_cuda else "median"

@@ -29,7 +29,7 @@ class Triangles:
 
 
 @wp.func
-def turn(p: wp.vec3i, axis: int):
+def axis_last(p: wp.vec3i, axis: int):
     """Cycle the coordinates so that `axis` comes last."""
     return wp.where(axis == 2, p, wp.where(axis == 0, wp.vec3i(p[1], p[2], p[0]), wp.vec3i(p[2], p[0], p[1])))
 
@@ -40,7 +40,7 @@ def to_voxels(p: wp.vec3i):
 
 
 @wp.func
-def fixed(p: wp.vec3):
+def to_fixed(p: wp.vec3):
     scaled = p * float(UNIT)
     return wp.vec3i(int(wp.rint(scaled[0])), int(wp.rint(scaled[1])), int(wp.rint(scaled[2])))
 

@@ -19,7 +19,7 @@ NOWHERE = 1e15  # A point with this coordinate is left out.
 
 
 @wp.struct
-class PointTree:
+class PointBvh:
     """Node n of level 0 holds entries 8n to 8n + 7 of `ranges`; a node above holds nodes likewise."""
 
     points: wp.array[wp.vec3]
@@ -30,7 +30,7 @@ class PointTree:
 
 
 @wp.func
-def root_of(tree: PointTree):
+def root_of(tree: PointBvh):
     """Give the root as a stack entry, which is `node * 16 + level + 1`, or `cluster * 16`."""
     return tree.levels.shape[0]
 
@@ -46,7 +46,7 @@ def child_of(entry: int, child: int):
 
 
 @wp.func
-def boxes_of(tree: PointTree, entry: int):
+def boxes_of(tree: PointBvh, entry: int):
     node = tree.levels[(entry & 15) - 1] + (entry >> 4)
     boxes = tree.boxes
     return boxes[node, 0], boxes[node, 1], boxes[node, 2], boxes[node, 3], boxes[node, 4], boxes[node, 5]
@@ -62,7 +62,7 @@ def squared_gaps(offsets: Row, halves: Row):
 
 
 @wp.func
-def nearest_point(tree: PointTree, p: wp.vec3, reach: float):
+def nearest_point(tree: PointBvh, p: wp.vec3, reach: float):
     """Give the point nearest to `p`, or -1 if none is within `reach`."""
     stack, gaps = Stack(), _Gaps()
     stack[0] = root_of(tree)
@@ -125,7 +125,7 @@ def _store_box(boxes: wp.array2d[Row], node: int, child: int, axis: int, low: fl
 
 @wp.kernel
 def _box_clusters_kernel(
-    first: int, order: wp.array[int], starts: wp.array[int], tree: PointTree, boxes: wp.array2d[Row]
+    first: int, order: wp.array[int], starts: wp.array[int], tree: PointBvh, boxes: wp.array2d[Row]
 ):
     cluster = first + wp.tid()
     low, high = wp.vec3(NOWHERE), wp.vec3(-NOWHERE)
@@ -155,7 +155,7 @@ def _box_nodes_kernel(first: int, below: int, start: int, boxes: wp.array2d[Row]
         _store_box(boxes, start + (child >> 3), child & 7, axis, low, high)
 
 
-def build_tree(cells: wp.array, firsts: wp.array, points: wp.array, normals: wp.array) -> PointTree:
+def build_bvh(cells: wp.array, firsts: wp.array, points: wp.array, normals: wp.array) -> PointBvh:
     """Index some points and their normals. Those of the leaf at `cells[n]` run from `firsts[n]` to the next."""
     count, device = len(cells), points.device
     low, high = bounds(read_back(cells))
@@ -166,7 +166,7 @@ def build_tree(cells: wp.array, firsts: wp.array, points: wp.array, normals: wp.
     starts = [0, (count + 7) // 8]
     while (nodes := starts[-1] - starts[-2]) > 1:
         starts.append(starts[-1] + (nodes + 7) // 8)
-    tree = PointTree()
+    tree = PointBvh()
     tree.points, tree.normals, tree.ranges = points, normals, empty(count, wp.vec2i, device)
     tree.levels, tree.boxes = upload(np.array(starts[:-1]), wp.int32, device), empty((starts[-1], 6), Row, device)
     launch(_box_clusters_kernel, 8 * starts[1], order, firsts, tree, tree.boxes, cost=100)

@@ -13,10 +13,10 @@ from ..distance.hermite import triangle_hermite
 from ..distance.points import measure_points
 from ..distance.triangles import TriangleBins
 from ..grid.band import Band, Row
-from ..grid.crossings import Crossings, part_of
+from ..grid.crossings import Crossings, crossings_in_leaves
 from ..grid.grid import Grid, signs_at
-from ..spatial.boxes import in_zone, make_zone
-from ..spatial.point_bvh import build_tree
+from ..spatial.boxes import make_box_set, overlaps_box_set
+from ..spatial.point_bvh import build_bvh
 from .scan_convert import WALL_INSIDE, WALL_OUTSIDE
 
 wp.set_module_options(OPTIONS)
@@ -34,7 +34,7 @@ def _flagged_cells_kernel(
         if found.shape[0] == 0:
             starts[leaf] = 1
         else:
-            found[starts[leaf]] = grid.cells[leaf]
+            found[starts[leaf]] = grid.coords[leaf]
             flags[starts[leaf]] = walls[leaf]
 
 
@@ -52,7 +52,7 @@ def _leaves_in_zone_kernel(
     leaf = first + wp.tid()
     corner, box, met = wp.vec3(cells[leaf] * 8), int(0), int(0)
     if leaves.shape[0] == 0:
-        starts[leaf] = int(in_zone(zone, corner, corner + wp.vec3(8.0)))
+        starts[leaf] = int(overlaps_box_set(zone, corner, corner + wp.vec3(8.0)))
     elif starts[leaf] != starts[leaf + 1]:
         query = wp.bvh_query_aabb(zone, corner, corner + wp.vec3(8.0))
         while wp.bvh_query_next(query, box):
@@ -78,7 +78,7 @@ def _deepen_kernel(
 
 def _leaves_near(cells: wp.array, others: wp.array, flags: wp.array, margin: float) -> list[wp.array]:
     """Give the numbers and cells of the leaves near `others`, and for each the `flags` of all those near it."""
-    zone, dtypes = make_zone(others, 8, margin), (wp.int32, wp.vec3i, wp.int32)
+    zone, dtypes = make_box_set(others, 8, margin), (wp.int32, wp.vec3i, wp.int32)
     return collect(
         _leaves_in_zone_kernel, len(cells), cells, zone.id, flags, dtypes=dtypes, device=cells.device, cost=50
     )
@@ -90,9 +90,9 @@ def remove_walls(crossings: Crossings, nearby: TriangleBins, walls: wp.array, ba
     flagged = collect(_flagged_cells_kernel, grid.count, grid, walls, dtypes=dtypes, device=walls.device, cost=1)
     if len(flagged[0]) == 0:
         return
-    leaves, cells, flags = _leaves_near(band.grid.cells, flagged[0], flagged[1], band.width + _SLACK)
-    part = part_of(crossings, *_leaves_near(grid.cells, cells, flags, band.width + 1)[:2])
+    leaves, cells, flags = _leaves_near(band.grid.coords, flagged[0], flagged[1], band.width + _SLACK)
+    part = crossings_in_leaves(crossings, *_leaves_near(grid.coords, cells, flags, band.width + 1)[:2])
     planes = triangle_hermite(part, nearby)
-    tree = build_tree(part.grid.cells, part.starts[::24], planes.points, planes.normals)
+    tree = build_bvh(part.grid.coords, part.starts[::24], planes.points, planes.normals)
     exact = measure_points(tree, cells, signs_at(cells, grid), band.width)
     launch(_deepen_kernel, len(leaves) * 64, leaves, flags, exact, band.values, cost=3)

@@ -13,7 +13,7 @@ from ..core.launch import EXACT_OPTIONS, launch, launch_slabs, owned_slabs
 from ..grid.crossings import Crossings, crossing_index, edge_slot, find_crossings
 from ..grid.grid import Grid, is_inside, make_grid, new_masks
 from ..spatial.bins import Bins, bin_range, bin_triangles
-from ..spatial.fixed_point import UNIT, Triangles, face_points, turn
+from ..spatial.fixed_point import UNIT, Triangles, axis_last, face_points
 from .scanlines import ON_SURFACE, depth_at, grazes_side, lines_hit, owns_line, sample_on, shadow_of, weights_at
 
 wp.set_module_options(EXACT_OPTIONS | {"max_unroll": 3})
@@ -60,8 +60,8 @@ def _sign_columns_kernel(
                 wp.int64(b[1]) - wp.int64(a[1])
             ) * (wp.int64(c[0]) - wp.int64(a[0]))
             axis = wp.where(upright, wp.where(a[1] == b[1] and a[1] == c[1], 1, 0), 2)
-            base, near, far = turn(origin, axis), turn(low, axis), turn(high, axis)
-            shadow = shadow_of(turn(a, axis), turn(b, axis), turn(c, axis), base, near, far)
+            base, near, far = axis_last(origin, axis), axis_last(low, axis), axis_last(high, axis)
+            shadow = shadow_of(axis_last(a, axis), axis_last(b, axis), axis_last(c, axis), base, near, far)
             if shadow.facing == 0:
                 continue
             hit = lines_hit(shadow)
@@ -114,8 +114,8 @@ def _cross_edges(
     buried: wp.array2d[wp.vec3i],
 ):
     """Record a triangle's crossings along one axis."""
-    base, near, far = turn(grid.cells[leaf] * 8, axis), turn(low, axis), turn(high, axis)
-    shadow = shadow_of(turn(a, axis), turn(b, axis), turn(c, axis), base, near, far)
+    base, near, far = axis_last(grid.coords[leaf] * 8, axis), axis_last(low, axis), axis_last(high, axis)
+    shadow = shadow_of(axis_last(a, axis), axis_last(b, axis), axis_last(c, axis), base, near, far)
     if shadow.facing == 0:
         return
     hit = lines_hit(shadow)
@@ -193,7 +193,7 @@ def rasterize(triangles: Triangles, first_cap: int, has_cavities: bool) -> tuple
     """
     device = triangles.faces.device
     bins = bin_triangles(triangles)
-    count = len(bins.cells)
+    count = len(bins.coords)
     mesh = triangles.points, triangles.faces, first_cap
     masks, flags = new_masks(count, device), full((count, 8), 0, wp.uint8, device)
     launch_slabs(
@@ -201,14 +201,14 @@ def rasterize(triangles: Triangles, first_cap: int, has_cavities: bool) -> tuple
         count,
         *mesh,
         -(1 << 30) * has_cavities,
-        bins.cells,
+        bins.coords,
         bins.starts,
         bins.members,
         masks,
         flags,
         cost=scan_cost(bins),
     )
-    grid = make_grid(bins.cells, masks)
+    grid = make_grid(bins.coords, masks)
     crossings = find_crossings(grid)
     walls = empty(count, wp.int32, device)
     launch(_flag_leaves_kernel, count, flags, _cross_all_edges(triangles, first_cap, bins, crossings, flags), walls)
@@ -217,7 +217,7 @@ def rasterize(triangles: Triangles, first_cap: int, has_cavities: bool) -> tuple
 
 def place_on_triangles(crossings: Crossings, triangles: Triangles, bins: Bins) -> None:
     """Move each crossing, in place, out to the last triangle that its edge meets. `bins` has one for each leaf."""
-    flags = full((crossings.grid.count, 8), 0, wp.uint8, bins.cells.device)
+    flags = full((crossings.grid.count, 8), 0, wp.uint8, bins.coords.device)
     _cross_all_edges(triangles, len(triangles.faces), bins, crossings, flags)
 
 
@@ -225,7 +225,7 @@ def _cross_all_edges(
     triangles: Triangles, first_cap: int, bins: Bins, crossings: Crossings, flags: wp.array
 ) -> wp.array:
     """Returns for each slab the tally of the crossings that are buried in the solid."""
-    count, mesh = len(bins.cells), (triangles.points, triangles.faces, first_cap)
+    count, mesh = len(bins.coords), (triangles.points, triangles.faces, first_cap)
     buried = full((count, 8), 0, wp.vec3i, flags.device)
     cost = 2 * scan_cost(bins)
     launch_slabs(
@@ -245,4 +245,4 @@ def _cross_all_edges(
 
 def scan_cost(bins: Bins) -> float:
     """Give the rough nanoseconds that a leaf's lines along one axis take."""
-    return 600 + 60 * len(bins.members) / max(len(bins.cells), 1)
+    return 600 + 60 * len(bins.members) / max(len(bins.coords), 1)

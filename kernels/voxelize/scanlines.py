@@ -6,7 +6,7 @@ Edge functions are exact integers, so no line slips between two triangles that s
 import warp as wp
 
 from ..core.bits import FIRST_Z, NONE
-from ..spatial.fixed_point import FRACTION_BITS, UNIT, turn
+from ..spatial.fixed_point import FRACTION_BITS, UNIT, axis_last
 
 ON_SURFACE = 1e-6  # In voxels: a crossing this near a sample passes through it.
 _ZERO = wp.constant(wp.int64(0))
@@ -105,4 +105,4 @@ def grazes_side(shadow: Shadow, weights: wp.vec3l):
 
 @wp.func
 def sample_on(line: int, depth: int, axis: int):
-    return turn(wp.vec3i(line >> 3, line & 7, depth), (4 - axis) % 3)
+    return axis_last(wp.vec3i(line >> 3, line & 7, depth), (4 - axis) % 3)

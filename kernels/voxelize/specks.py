@@ -10,7 +10,7 @@ from ..core.bits import ALL, FIRST_Z, NONE, ONE, bit, lowest_bit, next_y, next_z
 from ..core.launch import OPTIONS, launch
 from ..grid.cell_masks import corners_of_cells, uniform_cells
 from ..grid.grid import Grid, slab_near, with_masks
-from ..spatial.boxes import in_zone
+from ..spatial.boxes import overlaps_box_set
 
 wp.set_module_options(OPTIONS)
 
@@ -85,8 +85,8 @@ def _flip_specks_kernel(
         while offset < 7:
             window[offset] = _shifted_slab(grid, leaf, x + offset - 3, (place >> 3) - 3, (place & 7) - 3) ^ flip
             offset += 1
-        sample = wp.vec3(grid.cells[leaf] * 8 + wp.vec3i(x, place >> 3, place & 7))
-        if _is_speck(window) and (spared == NONE or not in_zone(spared, sample, sample)):
+        sample = wp.vec3(grid.coords[leaf] * 8 + wp.vec3i(x, place >> 3, place & 7))
+        if _is_speck(window) and (spared == NONE or not overlaps_box_set(spared, sample, sample)):
             masks[leaf, x] = masks[leaf, x] ^ bit(place)
             found[0] = 1
 

@@ -7,7 +7,7 @@ from scipy import ndimage
 from shapes import box, joined, moved, sphere, tilted
 
 from voxelsmith.backend import LevelSet, VoxelsmithError, redistance
-from voxelsmith.kernels.filters.redistance import solve
+from voxelsmith.kernels.filters.redistance import solve_eikonal
 
 METHODS = ["taubin", "mean_curvature", "gaussian", "median"]
 CENTRE = np.array([20.3, 19.6, 20.1])
@@ -59,7 +59,7 @@ def test_sign_step(device, field):
 def test_the_solver_itself_converges(device):
     start = np.where(abs(RADII - 12) < 1, RADII - 12, np.sign(RADII - 12) * 2.9)
     given = LevelSet.from_dense(start, 1, device=device)
-    solved = LevelSet(given.surface, given.lattice, _given=solve(given._band, 3, 40))
+    solved = LevelSet(given.surface, given.lattice, _given=solve_eikonal(given._band, 3, 40))
     assert min(errors(given, depths=(-2, 2))) > 0.5
     assert max(errors(solved)) < 0.03
 

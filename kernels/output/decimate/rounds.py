@@ -334,13 +334,13 @@ class Decimation:
         bins = bin_triangles(triangles, 2 / UNIT)
         tile.members = bins.members
         tile.member_of = empty(self.faces, wp.int32, device)
-        tile.bounds = empty((len(bins.members) // 64 + len(bins.cells) + 1, BOUNDS_COLUMNS), Slab, device)
+        tile.bounds = empty((len(bins.members) // 64 + len(bins.coords) + 1, BOUNDS_COLUMNS), Slab, device)
         tile.vertices = empty(len(bins.members), wp.int32, device)
         tile.row_boxes = empty((len(tile.bounds), 2), wp.vec3, device)
-        scratch = (empty((len(bins.cells), 4, MAX_VALENCE), dtype, device) for dtype in (wp.int32, wp.vec3))
-        cost = 400 * len(bins.members) / len(bins.cells)
+        scratch = (empty((len(bins.coords), 4, MAX_VALENCE), dtype, device) for dtype in (wp.int32, wp.vec3))
+        cost = 400 * len(bins.members) / len(bins.coords)
         launch(
-            _remove_vertices_kernel, len(bins.cells), mesh, rules, tile, bins.starts, bins.cells, *scratch, cost=cost
+            _remove_vertices_kernel, len(bins.coords), mesh, rules, tile, bins.starts, bins.coords, *scratch, cost=cost
         )
         self.rounds += 1
 

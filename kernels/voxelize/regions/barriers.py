@@ -7,7 +7,7 @@ from ...core.bits import NONE, ONE, bit, lowest_bit
 from ...core.launch import EXACT_OPTIONS, launch, launch_slabs, owned_slabs
 from ...grid.grid import key_of, keys_of
 from ...spatial.bins import Bins, bin_range
-from ...spatial.fixed_point import Triangles, face_points, turn
+from ...spatial.fixed_point import Triangles, axis_last, face_points
 from ..scan_convert import scan_cost
 from ..scanlines import ON_SURFACE, depth_at, lines_hit, sample_on, shadow_of, weights_at
 
@@ -53,8 +53,8 @@ def _mark_barriers_kernel(
     for member in range(start, stop):
         a, b, c = face_points(points, faces, members[member])
         for axis in range(3):
-            base, near, far = turn(cells[leaf] * 8, axis), turn(low, axis), turn(high, axis)
-            shadow = shadow_of(turn(a, axis), turn(b, axis), turn(c, axis), base, near, far)
+            base, near, far = axis_last(cells[leaf] * 8, axis), axis_last(low, axis), axis_last(high, axis)
+            shadow = shadow_of(axis_last(a, axis), axis_last(b, axis), axis_last(c, axis), base, near, far)
             hit = wp.uint64(NONE)
             if shadow.facing != 0:
                 hit = lines_hit(shadow)
@@ -73,13 +73,13 @@ def _mark_barriers_kernel(
 def spread_over(bins: Bins, cells: wp.array) -> Bins:
     """Give the same bins, and empty ones for the rest of the sorted `cells`."""
     starts = empty(len(cells), wp.int32, cells.device)
-    launch(_spread_starts_kernel, len(cells), keys_of(bins.cells), bins.starts, len(bins.members), cells, starts)
+    launch(_spread_starts_kernel, len(cells), keys_of(bins.coords), bins.starts, len(bins.members), cells, starts)
     return Bins(cells, starts, bins.members)
 
 
 def mark_barriers(triangles: Triangles, bins: Bins) -> wp.array:
     """Give `Barriers` [leaf, slab] for the leaves of `bins`, and none for the two constant ones."""
-    barriers = full((len(bins.cells) + 2, 8, 7), 0, wp.uint64, bins.cells.device)
-    given = triangles.points, triangles.faces, bins.cells, bins.starts, bins.members
-    launch_slabs(_mark_barriers_kernel, len(bins.cells), *given, barriers, cost=2 * scan_cost(bins))
+    barriers = full((len(bins.coords) + 2, 8, 7), 0, wp.uint64, bins.coords.device)
+    given = triangles.points, triangles.faces, bins.coords, bins.starts, bins.members
+    launch_slabs(_mark_barriers_kernel, len(bins.coords), *given, barriers, cost=2 * scan_cost(bins))
     return barriers.view(Barriers)

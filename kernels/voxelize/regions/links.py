@@ -10,7 +10,7 @@ from ...core.arrays import collect, read_back, upload
 from ...core.bits import NONE, ONE, lowest_bit
 from ...core.launch import EXACT_OPTIONS
 from ...spatial.bins import bin_range, bin_triangles
-from ...spatial.fixed_point import Triangles, face_points, turn
+from ...spatial.fixed_point import Triangles, axis_last, face_points
 from ..scan_convert import scan_cost
 from ..scanlines import depth_at, lines_hit, sample_on, shadow_of, weights_at
 
@@ -67,8 +67,10 @@ def _hit_links_kernel(
         face = members[member]
         a, b, c = face_points(points, faces, face)
         for axis in range(3):
-            base = turn(origin, axis)
-            shadow = shadow_of(turn(a, axis), turn(b, axis), turn(c, axis), base, wp.vec3i(0), wp.vec3i(7))
+            base = axis_last(origin, axis)
+            shadow = shadow_of(
+                axis_last(a, axis), axis_last(b, axis), axis_last(c, axis), base, wp.vec3i(0), wp.vec3i(7)
+            )
             if shadow.facing == 0:
                 continue
             hit = lines_hit(shadow)
@@ -97,14 +99,14 @@ def _hit_links_kernel(
 def hit_links(triangles: Triangles, shape: tuple[int, ...]) -> Hits:
     """Intersect triangles on the host with a lattice whose outermost nodes they stay clear of."""
     bins, nearest = bin_triangles(triangles), np.zeros(6 * math.prod(shape), np.float32)
-    given = triangles.points, triangles.faces, bins.cells, bins.starts, bins.members, wp.vec3i(*shape)
+    given = triangles.points, triangles.faces, bins.coords, bins.starts, bins.members, wp.vec3i(*shape)
     found = collect(
         _hit_links_kernel,
-        len(bins.cells),
+        len(bins.coords),
         *given,
         upload(nearest, wp.float32),
         dtypes=(wp.vec2i, wp.vec2i, wp.vec2),
-        device=bins.cells.device,
+        device=bins.coords.device,
         cost=3 * scan_cost(bins),
     )
     links, sides, nearness = (read_back(each).ravel() for each in found)

@@ -16,7 +16,17 @@ from ...core.launch import OPTIONS, launch
 from ...grid.band import Row, new_values, shift_values, value_near
 from ...grid.cell_masks import slab_corners
 from ...grid.crossings import Crossings, edge_slot, find_crossings, starts_inside_at
-from ...grid.grid import Grid, cell_of, find, make_grid, neighbour, new_masks, sample_below, sort_cells, with_masks
+from ...grid.grid import (
+    Grid,
+    find,
+    leaf_coords_of,
+    make_grid,
+    neighbour,
+    new_masks,
+    sample_below,
+    unique_coords,
+    with_masks,
+)
 from ...spatial.bins import Bins, bin_triangles
 from ...spatial.fixed_point import Triangles, make_triangles
 from ..scan_convert import place_on_triangles
@@ -102,7 +112,7 @@ def _list_children_kernel(first: int, grid: Grid, starts: wp.array[int], cells: 
             for quarter in range(4):
                 if mixed & (wp.uint64(0x0F0F0F0F) << wp.uint64((quarter >> 1) * 32 + (quarter & 1) * 4)) != NONE:
                     if cells.shape[0] > 0:
-                        cells[slot] = grid.cells[leaf] * 2 + wp.vec3i(x >> 2, quarter >> 1, quarter & 1)
+                        cells[slot] = grid.coords[leaf] * 2 + wp.vec3i(x >> 2, quarter >> 1, quarter & 1)
                     slot += 1
             mixed = NONE
         x += 1
@@ -121,7 +131,7 @@ def _inherit_kernel(
 ):
     """A thread owns a leaf. It gets the leans of the samples that the levels share, and the sign of its first."""
     leaf = first + wp.tid()
-    source = find(parent, cell_of(cells[leaf] * 4))
+    source = find(parent, leaf_coords_of(cells[leaf] * 4))
     x, y, z = (cells[leaf][0] & 1) * 4, (cells[leaf][1] & 1) * 4, (cells[leaf][2] & 1) * 4
     masks[leaf, 0] = wp.uint64(bit_of(parent.masks[source, x], y * 8 + z))
     for row in range(64):
@@ -270,7 +280,7 @@ def _next_level(parent: Grid, old: wp.array, bins: Bins) -> tuple[Grid, wp.array
     """Give the leaves, at half the spacing, that hold a triangle or a change of sign."""
     device = old.device
     (children,) = collect(_list_children_kernel, parent.count, parent, dtypes=(wp.vec3i,), device=device, cost=100)
-    cells = sort_cells(children, bins.cells)
+    cells = unique_coords(children, bins.coords)
     masks, leans = new_masks(len(cells), device), new_values(len(cells), _MISSING, device)
     launch(_inherit_kernel, len(cells), parent, old, cells, masks, leans, cost=200)
     return make_grid(cells, masks), leans
@@ -298,7 +308,7 @@ def filling_crossings(filling: Filling, positions: np.ndarray, device: wp.Device
         bins = bin_triangles(triangles)
         if level < top:
             grid, leans = _next_level(grid, leans, bins)
-        bins = spread_over(bins, grid.cells)
+        bins = spread_over(bins, grid.coords)
         grid, ways = _settle(grid, leans, triangles, bins, _FIRST_SWEEPS if level == top else _SWEEPS)
     crossings = find_crossings(grid)
     launch(_span_gaps_kernel, grid.count * 8, grid, ways, leans, crossings, cost=30)

@@ -10,7 +10,7 @@ from ...core.arrays import collect
 from ...core.launch import OPTIONS, launch
 from ...core.minmax import larger, smaller
 from ...distance.triangles import (
-    Prepared,
+    PreparedTriangle,
     TriangleBins,
     frame_of,
     has_area,
@@ -19,7 +19,7 @@ from ...distance.triangles import (
     squared_distance,
 )
 from ...grid.cell_masks import case_at
-from ...grid.grid import Grid, cell_of, find, sample_below
+from ...grid.grid import Grid, find, leaf_coords_of, sample_below
 from ...spatial.fixed_point import MAX_COORDINATE, UNIT, Triangles, to_voxels
 from .pieces import CAP, THICKEST, Pieces, kind_of, middle_of, normal_of
 from .suspects import LANES, Batch, Suspects
@@ -66,9 +66,9 @@ def _search_in(walls: _Walls, origin: wp.vec3i, low: wp.vec3, high: wp.vec3):
     search.middle = (low + high) * 0.5
     search.half = (high - low) * 0.5 + wp.vec3(_SEAM)
     if low[0] <= high[0]:
-        search.corner = cell_of(origin * walls.zoom + sample_below(low * float(walls.zoom)))
+        search.corner = leaf_coords_of(origin * walls.zoom + sample_below(low * float(walls.zoom)))
         search.size = (
-            cell_of(origin * walls.zoom + sample_below(high * float(walls.zoom))) - search.corner + wp.vec3i(1)
+            leaf_coords_of(origin * walls.zoom + sample_below(high * float(walls.zoom))) - search.corner + wp.vec3i(1)
         )
     return search
 
@@ -88,7 +88,7 @@ def _column_of(walls: _Walls, search: _Search, column: int):
 
 
 @wp.func
-def _meets(search: _Search, triangle: Prepared):
+def _meets(search: _Search, triangle: PreparedTriangle):
     """Tell whether a triangle with some area may touch the box. Also gives the box's origin in its frame."""
     corner = to_voxels(search.origin * UNIT - triangle.start)
     gaps = wp.abs(triangle.middle - corner - search.middle) - triangle.half - search.half
@@ -199,10 +199,10 @@ def _leave_rims(walls: _Walls, origin: wp.vec3i, pieces: Pieces, batch: Batch, c
 @wp.func
 def _is_held(grid: Grid, cell: wp.vec3i):
     """Tell whether the lattice holds a wall here without help: by a face or most corners of a cell."""
-    leaf = find(grid, cell_of(cell))
+    leaf = find(grid, leaf_coords_of(cell))
     if leaf >= grid.count:
         return leaf > grid.count
-    case = case_at(grid, leaf, cell - cell_of(cell) * 8)
+    case = case_at(grid, leaf, cell - leaf_coords_of(cell) * 8)
     side = wp.min(case, 255 - case)
     return side == 0x0F or side == 0x33 or side == 0x55 or wp.bit_count(case) > 4
 
@@ -220,7 +220,7 @@ def _centred(piece: wp.mat33, clearance: float):
 @wp.kernel
 def _centre_pieces_kernel(first: int, walls: _Walls, grid: Grid, pieces: Pieces, batches: wp.array[Batch]):
     batch = batches[first + wp.tid()]
-    origin = cell_of(sample_below(middle_of(pieces.corners[batch.members[0]]))) * 8
+    origin = leaf_coords_of(sample_below(middle_of(pieces.corners[batch.members[0]]))) * 8
     skin = 1.0 / float(UNIT) + float(wp.max(wp.abs(origin)) + 8) * 3e-7  # Past the rounding of a piece's own wall.
     middles, normals = _Points(), _Points()
     for lane in range(batch.count):
@@ -276,7 +276,7 @@ def _list_walls_kernel(
 def _zoom_for(triangles: Triangles, nearby: TriangleBins) -> int:
     """Tell how much finer to bin triangles that crowd their leaves, without listing each of them too often."""
     pairs, farthest = len(nearby.members), max(-triangles.low.min(), triangles.high.max()) + 8
-    wanted = (pairs / len(nearby.cells) / _FEW) ** 0.5
+    wanted = (pairs / len(nearby.coords) / _FEW) ** 0.5
     return int(min(wanted, _MOST_ZOOM * len(triangles.faces) / pairs, MAX_COORDINATE / farthest))
 
 
@@ -293,5 +293,5 @@ def centre_pieces(triangles: Triangles, pieces: Pieces, suspects: Suspects, grid
     if (zoom := _zoom_for(near, nearby)) > 1:
         walls.zoom, nearby = zoom, index_triangles(near, 2 / UNIT, zoom)
     walls.nearby = nearby
-    cost = 2000 + 40 * len(nearby.members) / len(nearby.cells)
+    cost = 2000 + 40 * len(nearby.members) / len(nearby.coords)
     launch(_centre_pieces_kernel, len(suspects.batches), walls, grid, pieces, suspects.batches, cost=cost)

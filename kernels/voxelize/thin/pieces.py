@@ -6,8 +6,8 @@ from ...core.arrays import collect, full
 from ...core.bits import bit_of
 from ...core.launch import OPTIONS
 from ...core.minmax import larger
-from ...grid.grid import Grid, cell_of, find, neighbour, sample_below
-from ...spatial.fixed_point import Triangles, fixed, longest_side_first, to_voxels
+from ...grid.grid import Grid, find, leaf_coords_of, neighbour, sample_below
+from ...spatial.fixed_point import Triangles, longest_side_first, to_fixed, to_voxels
 
 wp.set_module_options(OPTIONS | {"max_unroll": 1})  # Nothing here vectorises, and copies take long to compile.
 
@@ -77,7 +77,7 @@ def _is_covered(grid: Grid, core: wp.array2d[wp.uint64], leaf: int, p: wp.vec3, 
 @wp.func
 def _leaf_around(grid: Grid, p: wp.vec3):
     """Give the leaf that holds a point, and the place from which `_is_set` counts."""
-    cell = cell_of(sample_below(p))
+    cell = leaf_coords_of(sample_below(p))
     return find(grid, cell), wp.vec3(cell * 8 - wp.vec3i(8))
 
 
@@ -165,7 +165,7 @@ def _list_kept_kernel(
         slot, piece = starts[item], pieces.corners[item]
         faces[slot] = wp.vec3i(slot * 3, slot * 3 + 1, slot * 3 + 2)
         for corner in range(3):
-            points[slot * 3 + corner] = fixed(piece[corner])
+            points[slot * 3 + corner] = to_fixed(piece[corner])
 
 
 def cut_shallow_pieces(triangles: Triangles, caps: tuple[int, int], grid: Grid, core: wp.array) -> Pieces:

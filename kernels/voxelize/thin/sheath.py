@@ -7,7 +7,7 @@ import warp as wp
 from ...core.bits import NONE, ONE, bit_of, lowest_bit
 from ...core.launch import OPTIONS, launch
 from ...core.minmax import smaller
-from ...distance.triangles import TriangleBins, index_triangles, measure
+from ...distance.triangles import TriangleBins, index_triangles, measure_triangles
 from ...grid.band import Band, Row, make_band, zero_crossings
 from ...grid.cell_masks import corners_of_cells, split_cells
 from ...grid.crossings import Crossings
@@ -71,8 +71,8 @@ def sheath_crossings(middles: Triangles) -> Crossings:
     """Give the surface around `middles`, with samples added where it would otherwise fall apart."""
     device, width = middles.faces.device, 1.0 + _BRIDGE - RADIUS
     nearby = index_triangles(middles, _BRIDGE + math.sqrt(3))  # Every cell with an inside corner must be stored.
-    distances = measure(nearby, nearby.cells, new_masks(len(nearby.cells), device), RADIUS + width)
-    band = make_band(nearby.cells, distances, width, RADIUS)
+    distances = measure_triangles(nearby, nearby.coords, new_masks(len(nearby.coords), device), RADIUS + width)
+    band = make_band(nearby.coords, distances, width, RADIUS)
     masks = wp.clone(band.grid.masks)
     launch(_bridge_kernel, band.grid.count * 8, band.grid, *split_cells(band.grid), band.values, masks, cost=50)
     return zero_crossings(Band(with_masks(band.grid, masks), band.values, width))
@@ -80,6 +80,6 @@ def sheath_crossings(middles: Triangles) -> Crossings:
 
 def add_sheath(band: Band, middles: TriangleBins, sheath: Grid) -> None:
     """Unite `band`, in place, with the sheath around `middles`. It must hold the leaves of all their bins."""
-    cells = middles.cells
-    distances = measure(middles, cells, new_masks(len(cells), cells.device), band.width + RADIUS)
+    cells = middles.coords
+    distances = measure_triangles(middles, cells, new_masks(len(cells), cells.device), band.width + RADIUS)
     launch(_add_sheath_kernel, len(cells) * 8, cells, distances, sheath, band.grid, band.values, cost=80)

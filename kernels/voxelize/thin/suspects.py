@@ -11,7 +11,7 @@ import warp as wp
 from ...core.arrays import collect, empty, full, read_back
 from ...core.bits import ALL, FIRST_Z, NONE, ONE, bit, bit_of, lowest_bit
 from ...core.launch import OPTIONS, launch
-from ...grid.grid import Grid, cell_of, find_from, home_at, keys_of, sample_below, sign_at
+from ...grid.grid import Grid, find_from, home_at, keys_of, leaf_coords_of, sample_below, sign_at
 from ...spatial.bins import bin_range, bins_between, frame_around, frame_key, sort_into_bins
 from ...spatial.fixed_point import Triangles
 from ...spatial.point_bvh import morton_code
@@ -69,8 +69,8 @@ def _cells_within(p: wp.vec3, reach: float):
 @wp.func
 def _is_near_core(grid: Grid, core: wp.array2d[wp.uint64], p: wp.vec3):
     low, high = _cells_within(p, _NEAR_CORE)
-    home = home_at(grid, cell_of(sample_below(p)))
-    least, most = cell_of(low), cell_of(high)
+    home = home_at(grid, leaf_coords_of(sample_below(p)))
+    least, most = leaf_coords_of(low), leaf_coords_of(high)
     for corner in range(8):
         cell = least + wp.vec3i(corner >> 2, (corner >> 1) & 1, corner & 1)
         if wp.max(cell - most) <= 0:
@@ -104,7 +104,7 @@ def _place_pieces_kernel(
         step = normal_of(pieces.corners[item]) * BEHIND
         ahead = sign_at(grid, sample_below(middle + wp.vec3(0.5) + step))
         block += _BACKED * (ahead ^ sign_at(grid, sample_below(middle + wp.vec3(0.5) - step)))
-    keys[item] = frame_key(cell_of(sample), corner, size)
+    keys[item] = frame_key(leaf_coords_of(sample), corner, size)
     members[item] = item
     blocks[item] = wp.uint8(block)
 
@@ -276,10 +276,10 @@ def find_suspects(triangles: Triangles, pieces: Pieces, grid: Grid, core: wp.arr
         launch(_key_finely_kernel, count, pieces, leaves.starts, members, keys, cost=30)
         wp.utils.radix_sort_pairs(keys, members, count, end_bit=_FINE_BITS + len(crowds).bit_length())
 
-    listed, per_leaf = (leaves.starts, leaves.members), count / len(leaves.cells)
-    marks, zones = (empty(len(leaves.cells), wp.vec2ul, device) for _ in range(2))
-    launch(_mark_blocks_kernel, len(marks), leaves.cells, *listed, blocks, grid, core, marks, cost=400 + per_leaf)
-    launch(_spread_marks_kernel, len(marks), leaves.cells, keys_of(leaves.cells), marks, zones, cost=600)
+    listed, per_leaf = (leaves.starts, leaves.members), count / len(leaves.coords)
+    marks, zones = (empty(len(leaves.coords), wp.vec2ul, device) for _ in range(2))
+    launch(_mark_blocks_kernel, len(marks), leaves.coords, *listed, blocks, grid, core, marks, cost=400 + per_leaf)
+    launch(_spread_marks_kernel, len(marks), leaves.coords, keys_of(leaves.coords), marks, zones, cost=600)
     is_near = full(len(triangles.faces), 0, wp.bool, device)
     given = pieces, *listed, keys, blocks, zones, is_near
     (batches,) = collect(_batch_pieces_kernel, len(marks), *given, dtypes=(Batch,), device=device, cost=5 * per_leaf)
