@@ -47,7 +47,7 @@ class Solid(Isosurface):
     triangles: Triangles
     sampled: Crossings  # The triangles exactly as the lattice meets them.
     crossings: Crossings  # What gets meshed: without specks, and with thin parts thickened.
-    walls: wp.array | None  # None where there are fillings, whose surface the triangles do not give.
+    walls: wp.array | None  # None where there are fillings or fused sheaths, whose surface the triangles do not give.
     middles: Triangles | None
     sheath: "Crossings | None"
     origin: SourceFaces | None
@@ -136,7 +136,8 @@ def make_solid(
         triangles = make_triangles(repaired.positions, repaired.faces, device)
         sampled, walls, cavities = sample(repaired, triangles)
     with stage("thin parts", device):
-        crossings, middles, sheath = _with_thin_parts(sampled, triangles, repaired)
+        crossings, middles, sheath, is_fused = _with_thin_parts(sampled, triangles, repaired)
+        walls = None if is_fused else walls
     repairs = mesh.repairs + repaired.repairs + Repairs(thin_parts_thickened=bool(middles))
     added = repaired.positions[len(positions) :] * lattice.voxel_size + lattice.zero
     is_closed = not (middles or repaired.fillings)  # Any sheets are then scraps that lie in the solid.
@@ -178,19 +179,22 @@ def sample(repaired: RepairedMesh, triangles: Triangles) -> "tuple[Crossings, wp
 
 def _with_thin_parts(
     sampled: Crossings, triangles: Triangles, repaired: RepairedMesh
-) -> "tuple[Crossings, Triangles | None, Crossings | None]":
-    """Give the surface without specks and with thin parts thickened, their middle sheets, and the sheath of those."""
+) -> "tuple[Crossings, Triangles | None, Crossings | None, bool]":
+    """Give the surface without specks and with thin parts thickened, their middle sheets, the sheath of those,
+    and whether fused sheaths were filled.
+    """
     grid, uniform = sampled.grid, uniform_cells(sampled.grid)
     if not (repaired.caps[1] or repaired.fillings):
         sheath = sheath_crossings(triangles)
-        return carry_over(remove_specks(sheath.grid, crumbs=False), sheath), triangles, sheath
-    middles = find_middles(triangles, repaired.caps, grid, uniform[0])
+        return carry_over(remove_specks(sheath.grid, crumbs=False), sheath), triangles, sheath, False
+    middles, fused = find_middles(triangles, repaired.caps, grid, uniform[0])
     beads = None
     if len(repaired.beads):
         beads = make_box_set(upload(np.floor(repaired.beads), wp.vec3i, grid.masks.device), 1, 2)
     if not middles:
-        return carry_over(remove_specks(grid, spared=beads, uniform=uniform), sampled), None, None
+        return carry_over(remove_specks(grid, spared=beads, uniform=uniform), sampled), None, None, False
     sheath = sheath_crossings(middles)
     signs = combined_signs(remove_specks(grid, bubbles=False, spared=beads, uniform=uniform), sheath.grid)
+    signs = combined_signs(signs, fused) if fused else signs
     signs = remove_specks(signs, crumbs=False, spared=beads if repaired.repairs.cavities_kept else None)
-    return carry_over(signs, sampled, sheath), middles, sheath
+    return carry_over(signs, sampled, sheath), middles, sheath, bool(fused)

@@ -9,19 +9,43 @@ also lack a core, but their walls are not parallel, and so they are left alone.
 import warp as wp
 
 from ...grid.grid import Grid
+from ...spatial.bins import bin_triangles
 from ...spatial.fixed_point import Triangles
 from .centring import centre_pieces
-from .pieces import cut_shallow_pieces, kept_pieces
+from .fused import find_fused
+from .pieces import Cutter, kept_pieces
 from .suspects import find_suspects
 
+# Pieces for each leaf, beyond one for each face, from which sheaths may fuse. One plate gives about 80, and a stack
+# whose sheaths just touch about 480.
+_CROWDED = 300
 
-def find_middles(triangles: Triangles, caps: tuple[int, int], grid: Grid, core: wp.array) -> Triangles | None:
-    """Give the middle sheets of everything that `grid` cannot hold, or None if it holds it all.
+
+def _is_crowded(triangles: Triangles, cutter: Cutter, grid: Grid) -> bool:
+    """Tell whether fused sheaths are worth looking for. A sheet's piece counts for both faces of a wall."""
+    pieces = cutter.count - len(triangles.faces)
+    if 2 * pieces <= _CROWDED * grid.count:
+        return False
+    # `grid` lacks the leaves of sheets.
+    return pieces + cutter.count_of_sheets() > _CROWDED * len(bin_triangles(triangles).coords)
+
+
+def find_middles(
+    triangles: Triangles, caps: tuple[int, int], grid: Grid, core: wp.array
+) -> "tuple[Triangles | None, Grid | None]":
+    """Return the middle sheets of everything that `grid` cannot hold, and the solid that stands in for those whose
+    sheaths would fuse. Each is None if there is none.
 
     The faces of `triangles` are those of solids, then the range of `caps`, then sheets.
     """
-    pieces = cut_shallow_pieces(triangles, caps, grid, core)
+    cutter = Cutter(triangles, caps, grid, core)
+    fused = find_fused(triangles, caps, grid) if _is_crowded(triangles, cutter, grid) else None
+    if fused:
+        cutter = Cutter(triangles, caps, grid, core, fused.buried)
+    pieces = cutter.cut()
     if not (suspects := find_suspects(triangles, pieces, grid, core)):
-        return None
+        return None, None
+    if fused and caps[1]:
+        suspects.is_near[: caps[1]].fill_(True)  # The far face of a wall may be buried, and so have no pieces.
     centre_pieces(triangles, pieces, suspects, grid)
-    return kept_pieces(triangles, pieces)
+    return kept_pieces(triangles, pieces), fused.solid if fused else None

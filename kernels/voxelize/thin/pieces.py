@@ -2,11 +2,11 @@
 
 import warp as wp
 
-from ...core.arrays import collect, full
+from ...core.arrays import collect, empty, full, read_back, scan
 from ...core.bits import bit_of
-from ...core.launch import OPTIONS
+from ...core.launch import OPTIONS, launch
 from ...core.minmax import larger
-from ...grid.grid import Grid, find, leaf_coords_of, neighbour, sample_below
+from ...grid.grid import Grid, find, leaf_coords_of, neighbour, sample_below, sign_at
 from ...spatial.fixed_point import Triangles, longest_side_first, to_fixed, to_voxels
 
 wp.set_module_options(OPTIONS | {"max_unroll": 1})  # Nothing here vectorises, and copies take long to compile.
@@ -14,7 +14,7 @@ wp.set_module_options(OPTIONS | {"max_unroll": 1})  # Nothing here vectorises, a
 PIECE = 2.0
 THICKEST = 1.75  # A little over a cell's diagonal: any thicker wall or rod samples as one piece.
 BEHIND = 0.9  # The sample nearest to a point this far behind a flat wall is behind it too.
-WALL, CAP, SHEET = 0, 1, 2  # What a face is.
+SOLID, CAP, SHEET = 0, 1, 2  # What a face is.
 
 
 @wp.struct
@@ -75,6 +75,13 @@ def _is_covered(grid: Grid, core: wp.array2d[wp.uint64], leaf: int, p: wp.vec3, 
 
 
 @wp.func
+def _is_buried(buried: Grid, p: wp.vec3):
+    if buried.count == 0:
+        return False
+    return sign_at(buried, sample_below(p)) != 0
+
+
+@wp.func
 def _leaf_around(grid: Grid, p: wp.vec3):
     """Give the leaf that holds a point, and the place from which `_is_set` counts."""
     cell = leaf_coords_of(sample_below(p))
@@ -106,6 +113,7 @@ def _cut_shallow_pieces_kernel(
     caps: wp.vec2i,
     grid: Grid,
     core: wp.array2d[wp.uint64],
+    buried: Grid,
     starts: wp.array[int],
     pieces: wp.array[wp.mat33],
     owners: wp.array[int],
@@ -123,7 +131,7 @@ def _cut_shallow_pieces_kernel(
     centre = (a + b + apex) * (1.0 / 3.0)
     leaf, corner = _leaf_around(grid, centre)
     if wp.length_sq(b - a) <= PIECE * PIECE:
-        if not _is_covered(grid, core, leaf, centre - corner, normal, is_sheet):
+        if not _is_covered(grid, core, leaf, centre - corner, normal, is_sheet) and not _is_buried(buried, centre):
             slot = _emit(a, b, apex, True, face, slot, pieces, owners)
     else:
         # Two right triangles, each cut in rows from its tip: slivers cut up well that way.
@@ -144,7 +152,9 @@ def _cut_shallow_pieces_kernel(
                     gaps = wp.abs(middle - corner - wp.vec3(12.0))
                     if larger(larger(gaps[0], gaps[1]), gaps[2]) > 10.0 or leaf >= grid.count:
                         leaf, corner = _leaf_around(grid, middle)
-                    if not _is_covered(grid, core, leaf, middle - corner, normal, is_sheet):
+                    if not _is_covered(grid, core, leaf, middle - corner, normal, is_sheet) and not _is_buried(
+                        buried, middle
+                    ):
                         slot = _emit(p, tip + left * far, q, half == 0, face, slot, pieces, owners)
                         if row > 0:
                             slot = _emit(p, q, tip + (left + across) * near, half == 0, face, slot, pieces, owners)
@@ -168,24 +178,37 @@ def _list_kept_kernel(
             points[slot * 3 + corner] = to_fixed(piece[corner])
 
 
-def cut_shallow_pieces(triangles: Triangles, caps: tuple[int, int], grid: Grid, core: wp.array) -> Pieces:
-    """Give the pieces that have no `core` behind them. None is kept yet."""
-    device, count, pieces = triangles.faces.device, len(triangles.faces), Pieces()
-    pieces.caps = wp.vec2i(*caps)
-    pieces.corners, pieces.faces = collect(
-        _cut_shallow_pieces_kernel,
-        count,
-        triangles.points,
-        triangles.faces,
-        pieces.caps,
-        grid,
-        core,
-        dtypes=(wp.mat33, wp.int32),
-        device=device,
-        cost=60 + 600 * grid.count / count,
-    )
-    pieces.is_kept = full(len(pieces.faces), 0, wp.bool, device)
-    return pieces
+class Cutter:
+    """Counts the pieces that have no `core` behind them and lie in no `buried` cell, before any memory goes to them."""
+
+    def __init__(
+        self, triangles: Triangles, caps: tuple[int, int], grid: Grid, core: wp.array, buried: "Grid | None" = None
+    ) -> None:
+        self._caps = wp.vec2i(*caps)
+        self._starts = full(len(triangles.faces) + 1, 0, wp.int32, core.device)
+        self._given = triangles.points, triangles.faces, self._caps, grid, core, buried or Grid(), self._starts
+        self._cost = 60 + 600 * grid.count / len(triangles.faces)
+        self._launch(None, None)
+        self.count = scan(self._starts)
+
+    def count_of_sheets(self) -> int:
+        """Return how many of the pieces come from sheets."""
+        return self.count - int(read_back(self._starts[self._caps[1] : self._caps[1] + 1])[0])
+
+    def cut(self) -> Pieces:
+        """Return the pieces. None is kept yet."""
+        device = self._starts.device
+        pieces = Pieces()
+        pieces.caps = self._caps
+        pieces.corners = empty(self.count, wp.mat33, device)
+        pieces.faces = empty(self.count, wp.int32, device)
+        pieces.is_kept = full(self.count, 0, wp.bool, device)
+        if self.count:
+            self._launch(pieces.corners, pieces.faces)
+        return pieces
+
+    def _launch(self, corners: "wp.array | None", owners: "wp.array | None") -> None:
+        launch(_cut_shallow_pieces_kernel, len(self._starts) - 1, *self._given, corners, owners, cost=self._cost)
 
 
 def kept_pieces(triangles: Triangles, pieces: Pieces) -> Triangles | None:

@@ -15,7 +15,7 @@ from ...grid.grid import Grid, find_from, home_at, keys_of, leaf_coords_of, samp
 from ...spatial.bins import bin_range, bins_between, frame_around, frame_key, sort_into_bins
 from ...spatial.fixed_point import Triangles
 from ...spatial.point_bvh import morton_code
-from .pieces import BEHIND, CAP, SHEET, WALL, Pieces, kind_of, middle_of, normal_of
+from .pieces import BEHIND, CAP, SHEET, SOLID, Pieces, kind_of, middle_of, normal_of
 
 wp.set_module_options(OPTIONS | {"max_unroll": 1})
 
@@ -243,7 +243,7 @@ def _batch_pieces_kernel(
         pieces.is_kept[item] = kind == SHEET and not is_held
         if kind != SHEET:
             is_near[face] = True
-        if kind != WALL:
+        if kind != SOLID:
             continue
         if stop - start > _THRONG and last >= 0:
             is_alike = fine_keys[slot] // _RANKS == fine_keys[last] // _RANKS
