@@ -1,7 +1,7 @@
 """How the surface passes through a cell, for each of the 256 ways its corners can be signed.
 
 Corner `x * 4 + y * 2 + z` is inside where that bit of the case is set. The surface meets the cell in up
-to four *patches*, each a ring of crossed edges, and the dual mesh has one vertex per patch.
+to four *patches*, each a loop of crossed edges, and the dual mesh has one vertex per patch.
 
 On a face with two inside corners diagonally opposite, those stay joined. If a single patch then passes
 that face twice in both cells that share it, their two vertices would be joined by two edges, which is not
@@ -18,6 +18,8 @@ import warp as wp
 
 @wp.struct
 class Case:
+    """The patches of one sign configuration."""
+
     first: int  # Its first record.
     records: int
     patches: int
@@ -31,9 +33,9 @@ class Record:
     step: int  # To the edge's lower corner, with x, y and z in a hexadecimal digit each.
     axis: int
     corner: int  # Which corner of the edge's quad this cell is.
-    side: int  # Which of its owner's two edges leaves that corner. See `mesher`.
+    side: int  # Which of its owner's two edges leaves that corner. See `dual_mesh.py`.
     is_last: int  # Whether the patch ends here.
-    start: wp.vec3  # What the edge adds to the mean of the patch's crossings: this, and its share of `run`.
+    start: wp.vec3  # What the edge adds to the mean of the patch's crossings: this, plus its fraction times `run`.
     run: wp.vec3
 
 
@@ -41,12 +43,12 @@ _AXIS_BITS = (4, 2, 1)
 _Edge = tuple[int, int]  # Lower corner and axis.
 
 
-def _face_ring(face: int) -> list[int]:
-    """List a face's corners, counter-clockwise as seen from outside the cell."""
+def _face_corners(face: int) -> list[int]:
+    """Return a face's corners, counter-clockwise as seen from outside the cell."""
     axis, side = divmod(face, 2)
     u, v, base = _AXIS_BITS[(axis + 1) % 3], _AXIS_BITS[(axis + 2) % 3], _AXIS_BITS[axis] * side
-    ring = [base, base + u, base + u + v, base + v]
-    return ring if side else ring[::-1]
+    loop = [base, base + u, base + u + v, base + v]
+    return loop if side else loop[::-1]
 
 
 def _edge(a: int, b: int) -> _Edge:
@@ -54,11 +56,11 @@ def _edge(a: int, b: int) -> _Edge:
 
 
 def _patches(case: int, recut: int | None) -> list[list[tuple[_Edge, int]]]:
-    """Trace the rings of (edge, face that leads to the next edge)."""
+    """Return each patch as a loop of (edge, face that leads to the next edge). Face `recut` is cut the other way."""
     following: dict[_Edge, tuple[_Edge, int]] = {}
     for face in range(6):
-        ring = _face_ring(face)
-        sides = [(a, b) for a, b in zip(ring, ring[1:] + ring[:1], strict=True) if (case >> a ^ case >> b) & 1]
+        loop = _face_corners(face)
+        sides = [(a, b) for a, b in zip(loop, loop[1:] + loop[:1], strict=True) if (case >> a ^ case >> b) & 1]
         for place, (a, b) in enumerate(sides):
             if case >> b & 1:
                 following[_edge(a, b)] = _edge(*sides[(place + (1 if face == recut else -1)) % len(sides)]), face
@@ -74,31 +76,32 @@ def _patches(case: int, recut: int | None) -> list[list[tuple[_Edge, int]]]:
 
 
 def _corner(case: int, edge: _Edge) -> int:
-    """An edge on the cell's high side sees the cell below it. Quads run counter-clockwise from the lowest cell."""
+    """Return which corner of the edge's quad this cell is. Quads run counter-clockwise from their lowest cell."""
     start, axis = edge
     u, v = (int(not start & _AXIS_BITS[(axis + turn) % 3]) for turn in (1, 2))
     return [(0, 0), (1, 0), (1, 1), (0, 1)].index((u, v) if case >> start & 1 else (v, u))
 
 
-def _records(case: int, ring: list[_Edge]) -> Iterator[tuple[Any, ...]]:
-    corners, weight = [_corner(case, edge) for edge in ring], 1 / len(ring)
-    for place, (low, axis) in enumerate(ring):
+def _records(case: int, loop: list[_Edge]) -> Iterator[tuple[Any, ...]]:
+    """Yield the fields of a `Record` for each edge of a patch."""
+    corners, weight = [_corner(case, edge) for edge in loop], 1 / len(loop)
+    for place, (low, axis) in enumerate(loop):
         inside = low if case >> low & 1 else low + _AXIS_BITS[axis]
         start, run = [weight * bool(inside & each) for each in _AXIS_BITS], [0.0] * 3
         run[axis] = weight if inside == low else -weight
         side = corners[place] if corners[place] < 2 else corners[place - 1] - 1
-        yield int(f"{low:b}", 16), axis, corners[place], side, place + 1 == len(ring), start, run
+        yield int(f"{low:b}", 16), axis, corners[place], side, place + 1 == len(loop), start, run
 
 
 @cache
 def build_table() -> tuple[np.ndarray, np.ndarray]:
-    """Give the 512 cases, and the records of them all."""
+    """Return the 512 cases, and the records of them all."""
     cases = np.zeros(512, Case.numpy_dtype())
     records: list[Any] = []
     for case in range(256):
         plain = _patches(case, None)
         faces = [[face for _, face in patch] for patch in plain]
-        twice = next((face for ring in faces for face in ring if ring.count(face) == 2), -1)
+        twice = next((face for loop in faces for face in loop if loop.count(face) == 2), -1)
         for row, patches in [(case, plain)] + ([(case + 256, _patches(case, twice))] if twice >= 0 else []):
             cases[row] = len(records), sum(map(len, patches)), len(patches), twice
             records += [record for patch in patches for record in _records(case, [edge for edge, _ in patch])]

@@ -1,7 +1,8 @@
-"""From a `Crossings` to closed, manifold quads: a quad per crossed edge, a vertex per patch of a cell.
+"""From `Crossings` to closed, manifold quads: a quad per crossed edge, and a vertex per patch of a cell.
 
-A quad starts at the lowest of its four cells, so its first two sides run up an axis and its last two down.
-Every mesh edge is run upward by exactly one quad, which numbers it: quad q owns edges 2q and 2q + 1.
+This is the topology of Nielson's Dual Marching Cubes (2004), with each vertex at the mean of its patch's crossings. A
+quad starts at the lowest of its four cells, so its first two half-edges run up an axis and its last two down. Every
+mesh edge is run upward by exactly one quad, which numbers it: quad q owns edges 2q and 2q + 1.
 """
 
 from dataclasses import dataclass
@@ -22,23 +23,24 @@ from .cell_table import Case, Record, build_table
 wp.set_module_options(EXACT_OPTIONS)
 
 _Slots = wp.types.vector(8, wp.int32)
-_CHUNK = 64
-_CELL_MARGIN = 1e-3
-_TWO_ULPS = 2.0**-22
+_QUADS_PER_SUM = 64
+_CELL_MARGIN = 1e-3  # In voxels: how far a vertex stays from its cell's faces, at least.
+_TWO_ULPS = 2.0**-22  # Of a float32, relative to its size.
 
 
 @dataclass(frozen=True)
 class QuadArrays:
     """A quad mesh on a device, in the four arrays that Blender stores."""
 
-    positions: wp.array
-    corner_vertices: wp.array
-    corner_edges: wp.array
-    edge_vertices: wp.array
+    positions: wp.array  # [vertex]
+    corner_vertices: wp.array  # [4 * quad + i]
+    corner_edges: wp.array  # [4 * quad + i]: the edge that leaves the corner.
+    edge_vertices: wp.array  # [edge], as pairs.
 
 
 @wp.func
 def _resolved_case(grid: Grid, cases: wp.array[Case], corners: Corners, leaf: int, x: int, place: int):
+    """Return a cell's row in the case table: its corners' signs, plus 256 if a face must be cut the other way."""
     case = int(0)
     for corner in range(8):
         case = case | (bit_of(corners[corner], place) << corner)
@@ -53,6 +55,7 @@ def _resolved_case(grid: Grid, cases: wp.array[Case], corners: Corners, leaf: in
 
 @wp.kernel
 def _count_vertices_kernel(first: int, grid: Grid, cases: wp.array[Case], uses: wp.array[int], counts: wp.array[int]):
+    """A thread owns a slab of cells. It counts their vertices, and the quad corners that use those."""
     slab = unsigned(first + wp.tid())
     leaf, x = slab >> 3, slab & 7
     corners, mixed = slab_corners(grid, leaf, x)
@@ -68,18 +71,20 @@ def _count_vertices_kernel(first: int, grid: Grid, cases: wp.array[Case], uses: 
 
 @wp.func
 def quad_normal(positions: wp.array[wp.vec3], corners: wp.array[int], quad: int):
+    """Return a quad's unit normal, from its diagonals."""
     first_diagonal = positions[corners[quad * 4 + 2]] - positions[corners[quad * 4]]
     return wp.normalize(wp.cross(first_diagonal, positions[corners[quad * 4 + 3]] - positions[corners[quad * 4 + 1]]))
 
 
 @wp.func
 def margins_at(cell: wp.vec3):
-    """Give how far to keep a vertex off the walls of cells about here, so that no two merge in 32 bits."""
+    """Return how far to keep a vertex from the faces of cells around here, so that no two merge in float32."""
     return wp.min(wp.abs(cell) * _TWO_ULPS + wp.vec3(_CELL_MARGIN), wp.vec3(0.5))
 
 
 @wp.func
 def inside_cell(cell: wp.vec3, offset: wp.vec3, margins: wp.vec3):
+    """Return `cell + offset`, clamped to stay `margins` inside the cell."""
     p = wp.vec3()
     for axis in range(3):
         p[axis] = cell[axis] + smaller(larger(offset[axis], margins[axis]), 1.0 - margins[axis])
@@ -88,14 +93,13 @@ def inside_cell(cell: wp.vec3, offset: wp.vec3, margins: wp.vec3):
 
 @wp.func
 def _edge_from(corner: int, side: int, quad: int, previous: int):
-    """Number the side that leaves a corner. If it runs downward, the previous quad of the ring owns it."""
+    """Return the edge that leaves a corner. If it runs downward, the previous quad around the vertex owns it."""
     return wp.where(corner < 2, quad, previous) * 2 + side
 
 
 @wp.kernel
 def _build_vertices_kernel(
     first: int,
-    grid: Grid,
     crossings: Crossings,
     cases: wp.array[Case],
     records: wp.array[Record],
@@ -106,24 +110,31 @@ def _build_vertices_kernel(
     corner_edges: wp.array[int],
     outgoing: wp.array[int],
 ):
+    """A thread owns a slab of cells: their vertices, and the quad corners at those."""
     slab = unsigned(first + wp.tid())
     vertex = starts[slab] + 0
     if vertex == starts[slab + 1]:
         return
+    grid = crossings.grid
     leaf, x = slab >> 3, slab & 7
     origin = wp.vec3(grid.coords[leaf] * 8)
-    margins, slots = margins_at(origin), _Slots()
-    for turn in range(8):
-        beyond = neighbour(grid, leaf, x + (turn >> 2), (turn & 2) * 4, (turn & 1) * 8)
-        slots[turn] = edge_slot(beyond, (x + (turn >> 2)) & 7, 0)
+    margins = margins_at(origin)
+    slots = _Slots()
+    for octant in range(8):
+        beyond = neighbour(grid, leaf, x + (octant >> 2), (octant & 2) * 4, (octant & 1) * 8)
+        slots[octant] = edge_slot(beyond, (x + (octant >> 2)) & 7, 0)
     corners, mixed = slab_corners(grid, leaf, x)
     while mixed != NONE:
         place = lowest_bit(mixed) & 63
         mixed = mixed & (mixed - ONE)
         case = cases[_resolved_case(grid, cases, corners, leaf, x, place)]
-        entry, digits = int(case.first), place + (place & 0x38)
+        entry = int(case.first)
+        digits = place + (place & 0x38)
         while entry < case.first + case.records:
-            mean, opening, quad, previous = wp.vec3(), entry + 0, int(0), int(0)
+            mean = wp.vec3()
+            opening = entry + 0
+            quad = int(0)
+            previous = int(0)
             first_corner = int(0)
             while True:
                 record = records[unsigned(entry)]
@@ -151,6 +162,7 @@ def _build_vertices_kernel(
 
 @wp.kernel
 def _list_edges_kernel(first: int, corner_vertices: wp.array[int], edge_vertices: wp.array[wp.vec2i]):
+    """A thread owns a quad's two upward edges."""
     quad = first + wp.tid()
     middle = corner_vertices[quad * 4 + 1]
     edge_vertices[quad * 2] = wp.vec2i(corner_vertices[quad * 4], middle)
@@ -161,9 +173,10 @@ def _list_edges_kernel(first: int, corner_vertices: wp.array[int], edge_vertices
 def _sum_quads_kernel(
     first: int, positions: wp.array[wp.vec3], corner_vertices: wp.array[int], sums: wp.array[wp.vec2d]
 ):
+    """A thread owns the volume and area of a chunk of quads."""
     chunk = first + wp.tid()
     volume, area = wp.float64(0.0), wp.float64(0.0)
-    for quad in range(chunk * _CHUNK, wp.min((chunk + 1) * _CHUNK, corner_vertices.shape[0] >> 2)):
+    for quad in range(chunk * _QUADS_PER_SUM, wp.min((chunk + 1) * _QUADS_PER_SUM, corner_vertices.shape[0] >> 2)):
         a, b = wp.vec3d(positions[corner_vertices[quad * 4]]), wp.vec3d(positions[corner_vertices[quad * 4 + 1]])
         c, d = wp.vec3d(positions[corner_vertices[quad * 4 + 2]]), wp.vec3d(positions[corner_vertices[quad * 4 + 3]])
         normal = wp.cross(c - a, d - b)
@@ -180,6 +193,7 @@ def _cell_table(device: str, is_manifold: bool) -> tuple[wp.array, wp.array]:
 
 
 def _number_vertices(crossings: Crossings, cases: wp.array) -> tuple[wp.array, int]:
+    """Return the first vertex of each slab, and the number of vertices."""
     grid = crossings.grid
     uses, starts = (empty(grid.count * 8 + 1, wp.int32, cases.device) for _ in range(2))
     launch(_count_vertices_kernel, grid.count * 8, grid, cases, uses, starts, cost=40)
@@ -191,46 +205,38 @@ def _number_vertices(crossings: Crossings, cases: wp.array) -> tuple[wp.array, i
 def build_vertices(
     crossings: Crossings, scale: float, is_manifold: bool = True, *, with_outgoing: bool = False
 ) -> list[wp.array]:
-    """Give positions, the vertex and edge at each corner, and if `with_outgoing` a corner at each vertex.
+    """Return positions, each corner's vertex and edge, and if `with_outgoing` a half-edge from each vertex.
 
     Quad n belongs to crossing n.
     """
-    device, corners = crossings.grid.masks.device, 4 * len(crossings.fractions)
+    device = crossings.grid.masks.device
+    corners = 4 * len(crossings.fractions)
     table = _cell_table(str(device), is_manifold)
     starts, count = _number_vertices(crossings, table[0])
     mesh = [
         empty(count, wp.vec3, device),
         *(empty(size, wp.int32, device) for size in (corners, corners, count * with_outgoing)),
     ]
-    launch(
-        _build_vertices_kernel,
-        crossings.grid.count * 8,
-        crossings.grid,
-        crossings,
-        *table,
-        starts,
-        scale,
-        *mesh,
-        cost=250,
-    )
+    launch(_build_vertices_kernel, crossings.grid.count * 8, crossings, *table, starts, scale, *mesh, cost=250)
     return mesh
 
 
 def list_edges(corner_vertices: wp.array) -> wp.array:
+    """Return the two vertices of each edge. No quad may have been rotated."""
     edge_vertices = empty(len(corner_vertices) // 2, wp.vec2i, corner_vertices.device)
     launch(_list_edges_kernel, len(corner_vertices) // 4, corner_vertices, edge_vertices, cost=3)
     return edge_vertices
 
 
 def build_quads(crossings: Crossings, scale: float, is_manifold: bool = True) -> QuadArrays:
-    """Mesh a surface, with positions at `scale` units per voxel. Unless manifold, no cell is ever cut the other way."""
+    """Return the dual mesh, at `scale` units per voxel. Unless `is_manifold`, no face is ever cut the other way."""
     positions, corner_vertices, corner_edges = build_vertices(crossings, scale, is_manifold)[:3]
     return QuadArrays(positions, corner_vertices, corner_edges, list_edges(corner_vertices))
 
 
 def volume_and_area(quads: QuadArrays) -> tuple[float, float]:
-    """Measure a mesh, with its quads split along their first diagonals."""
-    sums = empty(-(-len(quads.corner_vertices) // (4 * _CHUNK)), wp.vec2d, quads.positions.device)
-    launch(_sum_quads_kernel, len(sums), quads.positions, quads.corner_vertices, sums, cost=5 * _CHUNK)
+    """Return a mesh's volume and area, with its quads split along their first diagonals."""
+    sums = empty(-(-len(quads.corner_vertices) // (4 * _QUADS_PER_SUM)), wp.vec2d, quads.positions.device)
+    launch(_sum_quads_kernel, len(sums), quads.positions, quads.corner_vertices, sums, cost=5 * _QUADS_PER_SUM)
     volume, area = read_back(sums).sum(axis=0)
     return float(volume), float(area)

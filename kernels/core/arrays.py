@@ -27,7 +27,7 @@ def empty(shape: int | tuple[int, ...], dtype: Any, device: wp.Device) -> wp.arr
 
 
 def reinterpreted(array: wp.array, dtype: Any) -> wp.array:
-    """View a contiguous array with its last dimension regrouped into items of another size."""
+    """Return a view of a contiguous array, with its last dimension regrouped into items of another size."""
     *leading, last = array.shape
     last = last * wp.types.type_size_in_bytes(array.dtype) // wp.types.type_size_in_bytes(dtype)
     view = wp.array(ptr=array.ptr, dtype=dtype, shape=(*leading, last), device=array.device)
@@ -67,13 +67,13 @@ def read_back(array: wp.array) -> np.ndarray:
 
 
 def scan(counts: wp.array) -> int:
-    """Turn counts into start offsets in place and return their total. The last entry is a spare."""
+    """Turn counts into start offsets in place, and return their total. The last entry is a spare, which gets it."""
     wp.utils.array_scan(counts, counts, inclusive=False)
     return int(read_back(counts[counts.shape[0] - 1 :])[0])
 
 
 def marked(flags: wp.array) -> wp.array:
-    """List where `flags` are set, and clear them."""
+    """Return the indices at which `flags` are set, and clear the flags."""
     found = upload(np.flatnonzero(read_back(flags)), wp.int32, flags.device)
     flags.zero_()
     return found

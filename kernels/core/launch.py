@@ -27,6 +27,7 @@ EXACT_OPTIONS = _BASE_OPTIONS | {"fuse_fp": False}
 
 _PIECES_PER_CORE = 8
 _SMALLEST_PIECE_NS = 300_000  # Waking a thread costs about a quarter of this.
+_SHUFFLED_PIECES = 61  # A prime, so that pieces do not line up with leaves.
 
 thread_count = ContextVar("thread_count", default=CORES)
 _used_modules: set[tuple[str, str]] = set()
@@ -80,7 +81,7 @@ def launch(kernel: wp.Kernel, count: int, *args: Any, cost: float = 10) -> None:
     _announce(kernel, device)
     pieces = min(int(count * cost / _SMALLEST_PIECE_NS), cores * _PIECES_PER_CORE, count)
     if shuffler := _shuffler.get():
-        ranges = _split(count, min(count, 61))
+        ranges = _split(count, min(count, _SHUFFLED_PIECES))
         shuffler.shuffle(ranges)
         for start, stop in ranges:
             wp.launch(kernel, stop - start, [start, *args], device=device)
@@ -112,8 +113,8 @@ def run_on_host(kernel: wp.Kernel, *args: Any) -> None:
 
 
 def launch_on_host(kernel: wp.Kernel, count: int, *args: Any, work: float) -> None:
-    """Run a kernel on NumPy arrays. `work` is rough nanoseconds for all `count` items together, and zero for none."""
-    if work == 0:
+    """Run a kernel on NumPy arrays, which may be empty. `work` is rough nanoseconds for all `count` items."""
+    if count == 0:
         return
     types = (each.type for each in kernel.adj.args[1:])
     arrays = [
@@ -125,17 +126,20 @@ def launch_on_host(kernel: wp.Kernel, count: int, *args: Any, work: float) -> No
 
 @wp.func
 def owned_slabs(item: int, span: int):
-    """Give the leaf and the range of its slabs that belong to one thread of `launch_slabs`."""
+    """Return the leaf, and the start and stop of its slabs, that one thread of `launch_slabs` owns."""
     slab = unsigned(item * span)
     return slab >> 3, slab & 7, (slab & 7) + span
 
 
 def _announce(kernel: wp.Kernel, device: wp.Device) -> None:
+    """Tell the watcher, if there is one, of a launch and whether it will compile."""
     if watcher := _watcher.get():
         is_new = (key := (kernel.module.name, str(device))) not in _used_modules
         _used_modules.add(key)
-        block = 256 if device.is_cuda else 1  # What Warp launches with, and part of the name that it caches under.
-        watcher(is_new and not Path(wp.config.kernel_cache_dir, kernel.module.get_module_identifier(block)).exists())
+        block_dim = 256 if device.is_cuda else 1  # What Warp launches with, and part of the name that it caches under.
+        watcher(
+            is_new and not Path(wp.config.kernel_cache_dir, kernel.module.get_module_identifier(block_dim)).exists()
+        )
 
 
 def _device_of(args: tuple[Any, ...]) -> wp.Device:
@@ -147,6 +151,7 @@ def _split(count: int, pieces: int) -> list[tuple[int, int]]:
 
 
 def _drain(command: wp.Launch, queue: Iterator[tuple[int, int]]) -> None:
+    """Launch ranges of items from a queue that all workers take from, until it is empty."""
     for start, stop in queue:
         command.set_param_at_index(0, start)
         command.set_dim(stop - start)

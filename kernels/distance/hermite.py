@@ -1,4 +1,8 @@
-"""The plane that touches the true surface at each crossing, which is what sharp edges are rebuilt from."""
+"""Hermite data: the true surface's point and normal at each crossing, from which sharp edges are rebuilt.
+
+The term is that of Ju, Losasso, Schaefer and Warren, Dual Contouring of Hermite Data, 2002. The data comes from source
+triangles, from the operands of a boolean, or from the surface that was offset.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -16,14 +20,18 @@ from .triangles import PreparedTriangle, TriangleBins, has_area
 
 wp.set_module_options(OPTIONS)
 
-_ON_TRIANGLE = 0.03
-_FACE_REACH = 1.0  # A sample no farther than this to the side of a crossing is taken to lie over its face.
-_CREASE = 0.95
+_ON_TRIANGLE = 0.03  # In voxels. A crossing this close to a triangle lies on it.
+_FACE_REACH = 1.0  # In voxels. A sample no farther to the side of a crossing is taken to lie over its face.
+_SHORT_OFFSET = 1.5  # In voxels. After a shorter one, samples are too close to tell a direction, so normals do.
+_CREASE_COS = 0.95  # Converging headings that agree less than this form a crease.
+_DISTANT_FEET_SQ = 30.0  # In voxels squared. Feet farther apart than this are not on one rounded edge.
+_EDGE_SLACK = 0.2  # In voxels: how far a plane may miss the reach of a crossing's edge, and still be chosen.
+_CREASE_ROUNDS = 3  # Each passes planes on by one ring of quads.
 
 
 @dataclass(frozen=True)
 class HermiteData:
-    """A point at each crossed edge, and the outward normal there, which is zero where only the lattice knows."""
+    """A point, in voxels, and an outward unit normal per crossing. A zero normal means that none is known."""
 
     points: wp.array
     normals: wp.array
@@ -31,6 +39,7 @@ class HermiteData:
 
 @wp.func
 def _outward(normal: wp.vec3, direction: wp.vec3):
+    """Return `normal` or its opposite, whichever agrees with `direction`."""
     return wp.where(wp.dot(normal, direction) < 0.0, -normal, normal)
 
 
@@ -38,6 +47,7 @@ def _outward(normal: wp.vec3, direction: wp.vec3):
 def _triangle_normals_kernel(
     first: int, prepared: wp.array[PreparedTriangle], found: wp.array[int], normals: wp.array[wp.vec3]
 ):
+    """A thread owns a crossing. `normals` comes in as the direction in which its edge leaves the solid."""
     item = first + wp.tid()
     normal = wp.vec3()
     if found[item] >= 0 and has_area(prepared[found[item]]):
@@ -54,6 +64,7 @@ def _inherit_kernel(
     points: wp.array[wp.vec3],
     normals: wp.array[wp.vec3],
 ):
+    """A thread owns a crossing. `normals` comes in as the direction in which its edge leaves the solid."""
     item = first + wp.tid()
     if found[item] < 0:
         normals[item] = wp.vec3()
@@ -70,6 +81,7 @@ def _complete_kernel(
     known: wp.array[wp.vec3],
     normals: wp.array[wp.vec3],
 ):
+    """A thread owns a crossing's normal."""
     quad = first + wp.tid()
     normals[quad] = wp.where(wp.length_sq(known[quad]) > 0.0, known[quad], quad_normal(positions, corners, quad))
 
@@ -77,27 +89,27 @@ def _complete_kernel(
 @wp.kernel
 def _offset_planes_kernel(
     first: int,
-    tree: PointBvh,
+    bvh: PointBvh,
     old_points: wp.array[wp.vec3],
     old_normals: wp.array[wp.vec3],
     found: wp.array[int],
     distance: float,
     points: wp.array[wp.vec3],
     feet: wp.array[wp.vec3],
-    ways: wp.array[wp.vec3],
+    headings: wp.array[wp.vec3],
     over_face: wp.array[bool],
 ):
-    """Give the point that each crossing has moved from, and the way that it took."""
+    """A thread owns a crossing. It stores its *foot*, the point that it moved from, and its *heading* from there."""
     item = first + wp.tid()
     foot, known = old_points[found[item]], old_normals[found[item]]
-    normal = wp.where(wp.length_sq(known) > 0.0, known, tree.normals[found[item]])
+    normal = wp.where(wp.length_sq(known) > 0.0, known, bvh.normals[found[item]])
     sample = wp.vec3(wp.floor(points[item][0]), wp.floor(points[item][1]), wp.floor(points[item][2]))
     aside = wp.length_sq(wp.cross(sample - foot, normal))
-    is_over_face = aside < _FACE_REACH * _FACE_REACH or wp.abs(distance) < 1.5
+    is_over_face = aside < _FACE_REACH * _FACE_REACH or wp.abs(distance) < _SHORT_OFFSET
     feet[item] = foot
     over_face[item] = is_over_face
-    side = wp.where(wp.abs(distance) < 1.5, distance, wp.dot(sample - foot, normal))
-    ways[item] = wp.where(is_over_face, normal * wp.sign(side), wp.normalize(sample - foot))
+    side = wp.where(wp.abs(distance) < _SHORT_OFFSET, distance, wp.dot(sample - foot, normal))
+    headings[item] = wp.where(is_over_face, normal * wp.sign(side), wp.normalize(sample - foot))
 
 
 @wp.kernel
@@ -106,40 +118,45 @@ def _offset_creases_kernel(
     twins: wp.array[int],
     over_face: wp.array[bool],
     feet: wp.array[wp.vec3],
-    ways: wp.array[wp.vec3],
+    headings: wp.array[wp.vec3],
     distance: float,
     points: wp.array[wp.vec3],
     directions: wp.array[wp.vec3],
-    turn: int,
+    iteration: int,
     planes: wp.array[int],
     chosen: wp.array[int],
 ):
-    """Where moved faces run into each other, the one that has come farthest along an edge is the surface.
+    """A thread owns a crossing. Beside a crease it chooses its plane from its neighbours'; elsewhere it stores -1.
 
-    Each crossing beside such a crease chooses its plane from those of its neighbours. Elsewhere it has -1.
+    Where offset faces run into each other, the one that has come farthest along the lattice edge is the surface.
     """
     quad = first + wp.tid()
     chosen[quad] = planes[quad]
     latest = int(planes[quad])
     for side in range(4):
         latest = wp.max(latest, planes[twins[quad * 4 + side] >> 2])
-    if turn > 0 and latest < 0:
+    if iteration > 0 and latest < 0:
         return
-    own, onward = wp.where(planes[quad] < 0, quad, planes[quad]), directions[quad] * wp.sign(distance)
-    farthest, best, is_crease = float(-1e9), int(own), bool(turn > 0)
+    own = wp.where(planes[quad] < 0, quad, planes[quad])
+    onward = directions[quad] * wp.sign(distance)
+    farthest = float(-1e9)
+    best = int(own)
+    is_crease = bool(iteration > 0)
     for start in range(quad * 4, quad * 4 + 4):
         corner = int(start)
         while True:
             other = wp.where(planes[corner >> 2] < 0, corner >> 2, planes[corner >> 2])
-            meets = wp.dot(feet[other] - feet[own], ways[other] - ways[own]) < 0.0
-            meets = meets and wp.dot(ways[other], ways[own]) < _CREASE
-            # Around a rounded edge, ways converge merely because the feet are a voxel apart.
-            meets = meets and ((over_face[own] and over_face[other]) or wp.length_sq(feet[other] - feet[own]) > 30.0)
+            meets = wp.dot(feet[other] - feet[own], headings[other] - headings[own]) < 0.0
+            meets = meets and wp.dot(headings[other], headings[own]) < _CREASE_COS
+            # Around a rounded edge, headings converge merely because the feet are a voxel apart.
+            meets = meets and (
+                (over_face[own] and over_face[other]) or wp.length_sq(feet[other] - feet[own]) > _DISTANT_FEET_SQ
+            )
             is_crease = is_crease or meets
             if meets or other == own:
-                lead = wp.abs(distance) - wp.dot(points[quad] - feet[other], ways[other])
-                rate = wp.dot(ways[other], onward)
-                if rate > 0.0 and wp.abs(lead) < rate + 0.2 and lead > farthest * rate:
+                lead = wp.abs(distance) - wp.dot(points[quad] - feet[other], headings[other])
+                rate = wp.dot(headings[other], onward)
+                if rate > 0.0 and wp.abs(lead) < rate + _EDGE_SLACK and lead > farthest * rate:
                     farthest = lead / rate
                     best = other
             corner = next_around_vertex(twins, corner)
@@ -152,36 +169,38 @@ def _offset_creases_kernel(
 def _take_planes_kernel(
     first: int,
     feet: wp.array[wp.vec3],
-    ways: wp.array[wp.vec3],
+    headings: wp.array[wp.vec3],
     distance: float,
     planes: wp.array[int],
     points: wp.array[wp.vec3],
     normals: wp.array[wp.vec3],
 ):
+    """A thread owns a crossing, and projects it onto its chosen plane. Without one, its normal is zero."""
     quad = first + wp.tid()
-    way, foot = ways[wp.max(planes[quad], 0)] * float(planes[quad] >= 0), feet[wp.max(planes[quad], 0)]
-    points[quad] = points[quad] + way * (wp.abs(distance) - wp.dot(points[quad] - foot, way))
-    normals[quad] = way * wp.sign(distance)
+    heading, foot = headings[wp.max(planes[quad], 0)] * float(planes[quad] >= 0), feet[wp.max(planes[quad], 0)]
+    points[quad] = points[quad] + heading * (wp.abs(distance) - wp.dot(points[quad] - foot, heading))
+    normals[quad] = heading * wp.sign(distance)
 
 
-def triangle_hermite(crossings: Crossings, nearby: TriangleBins) -> HermiteData:
-    """Give the planes of the triangles on which the crossings lie."""
+def triangle_hermite(crossings: Crossings, bins: TriangleBins) -> HermiteData:
+    """Return Hermite data from the triangles on which the crossings lie."""
     points, normals = places = place_crossings(crossings)
-    found = nearest_triangles(crossings, places, nearby, _ON_TRIANGLE)
-    launch(_triangle_normals_kernel, len(found), nearby.prepared, found, normals)
+    found = nearest_triangles(crossings, places, bins, _ON_TRIANGLE)
+    launch(_triangle_normals_kernel, len(found), bins.prepared, found, normals)
     return HermiteData(points, normals)
 
 
 def complete_normals(crossings: Crossings, hermite: HermiteData) -> HermiteData:
-    """Give the normals that are not known from the surface's quads."""
+    """Return the Hermite data with each unknown normal replaced by that of its quad."""
     normals = wp.empty_like(hermite.normals)
     launch(_complete_kernel, len(normals), *build_vertices(crossings, 1.0)[:2], hermite.normals, normals)
     return HermiteData(hermite.points, normals)
 
 
 def inherited_hermite(crossings: Crossings, parents: Sequence[Crossings], known: Sequence[HermiteData]) -> HermiteData:
-    """Give the planes of those crossings that are unchanged from one of the `parents`."""
-    found, (points, normals) = match_crossings(crossings, parents), place_crossings(crossings)
+    """Return Hermite data for the crossings that are unchanged from one of the `parents`, whose data is `known`."""
+    found = match_crossings(crossings, parents)
+    points, normals = place_crossings(crossings)
     old = [empty(sum(len(each.points) for each in known), wp.vec3, points.device) for _ in range(2)]
     start = 0
     for each in known:
@@ -192,14 +211,16 @@ def inherited_hermite(crossings: Crossings, parents: Sequence[Crossings], known:
     return HermiteData(points, normals)
 
 
-def offset_hermite(crossings: Crossings, tree: PointBvh, old: HermiteData, distance: float) -> HermiteData:
-    """Give the planes beside the creases of an offset, by `distance`, from the surface that `tree` indexes."""
-    found, (points, normals) = nearest_crossings(crossings, tree, distance), place_crossings(crossings)
+def offset_hermite(crossings: Crossings, bvh: PointBvh, old: HermiteData, distance: float) -> HermiteData:
+    """Return Hermite data beside the creases of an offset, by `distance`, from the surface that `bvh` indexes."""
+    found = nearest_crossings(crossings, bvh, distance)
+    points, normals = place_crossings(crossings)
     moves = [empty(len(found), wp.vec3, points.device) for _ in range(2)]
     over_face = empty(len(found), wp.bool, points.device)
-    launch(_offset_planes_kernel, len(found), tree, old.points, old.normals, found, distance, points, *moves, over_face)
-    twins, planes = build_half_edges(crossings).twins, full(len(found), -1, wp.int32, points.device)
-    for turn in range(3):
+    launch(_offset_planes_kernel, len(found), bvh, old.points, old.normals, found, distance, points, *moves, over_face)
+    twins = build_half_edges(crossings).twins
+    planes = full(len(found), -1, wp.int32, points.device)
+    for iteration in range(_CREASE_ROUNDS):
         launch(
             _offset_creases_kernel,
             len(found),
@@ -209,7 +230,7 @@ def offset_hermite(crossings: Crossings, tree: PointBvh, old: HermiteData, dista
             distance,
             points,
             normals,
-            turn,
+            iteration,
             planes,
             found,
             cost=30,

@@ -1,8 +1,8 @@
 """Distances to a surface that is known by its crossings, at a cost that hardly grows with the distance.
 
-A leaf first finds the point nearest to its centre. Any point that loses to that one at all its corners
-loses throughout, which leaves a patch about two leaves wide however far away the surface is.
-Each sample takes the nearest point of that patch, and then its distance to a small tangent disc there.
+A leaf first finds the point nearest to its centre, the *reference*. A point that is farther than the reference from all
+the leaf's corners is farther throughout. That leaves candidates about two leaves across, however far away the surface
+is. Each sample takes the nearest candidate, and then its distance to a small disc in the tangent plane there.
 """
 
 import warp as wp
@@ -12,23 +12,25 @@ from ..core.arrays import empty, reinterpreted
 from ..core.bits import NONE, ONE, bit_of, lowest_bit, unsigned
 from ..core.launch import OPTIONS, launch, launch_slabs, owned_slabs
 from ..core.minmax import larger, smaller
-from ..grid.band import SMALLEST, Slab, new_values
+from ..grid.band import SMALLEST, Slab, SlabIndices, new_values
 from ..grid.crossings import Crossings, place_crossings
 from ..grid.grid import Grid, sign_at
 from ..spatial.point_bvh import PointBvh, Stack, boxes_of, build_bvh, child_of, is_cluster, nearest_point, root_of
 
 wp.set_module_options(OPTIONS)
 
-_FAR = 1e20
-_BATCH = 256
-_Owners = wp.types.vector(64, wp.int32)
+_FAR = 1e20  # A squared distance: no point was found.
+_BATCH = 256  # Candidates that are listed before the samples try them.
+_BOUND_SCALE = 1.00001  # With the next, in voxels squared, covers the rounding of a squared distance.
+_BOUND_MARGIN = 0.001
 _Batch = wp.types.vector(_BATCH, wp.int32)
-DISC = 0.72  # No point of a flat surface is farther than this from a crossing.
-_FULL_DISC = 3.0  # Farther off, the gaps between points matter less than curvature does, so discs shrink.
+DISC = 0.72  # A disc's radius, in voxels. No point of a flat surface is farther than this from a crossing.
+_FULL_DISC = 3.0  # In voxels. Farther off, gaps between points matter less than curvature, so discs shrink.
 
 
 @wp.kernel
 def _quad_normals_kernel(first: int, positions: wp.array[wp.vec3], corners: wp.array[int], normals: wp.array[wp.vec3]):
+    """A thread owns a quad."""
     quad = first + wp.tid()
     normals[quad] = quad_normal(positions, corners, quad)
 
@@ -36,121 +38,129 @@ def _quad_normals_kernel(first: int, positions: wp.array[wp.vec3], corners: wp.a
 @wp.kernel
 def _probe_kernel(
     first: int,
-    tree: PointBvh,
+    bvh: PointBvh,
     grid: Grid,
     reach: float,
     points: wp.array[wp.vec3],
     nearest: wp.array[int],
     distances: wp.array[float],
 ):
+    """A thread owns a query point."""
     item = first + wp.tid()
     p = points[item]
-    found = nearest_point(tree, p, reach)
+    found = nearest_point(bvh, p, reach)
     nearest[item] = found
     distance = float(reach)
     if found >= 0:
-        distance = wp.length(tree.points[found] - p)
+        distance = wp.length(bvh.points[found] - p)
     sample = wp.vec3i(int(wp.rint(p[0])), int(wp.rint(p[1])), int(wp.rint(p[2])))
     distances[item] = wp.where(sign_at(grid, sample) != 0, -distance, distance)
 
 
 @wp.struct
-class _Contest:
+class _Query:
     """A box of samples, and the point nearest to its centre."""
 
     centre: wp.vec3
     half: wp.vec3
-    champion: wp.vec3
-    bound: float  # The champion's squared distance from the centre, rounded up.
+    reference: wp.vec3
+    bound: float  # The reference's squared distance from the centre, rounded up.
     reach: float
 
 
 @wp.func
-def _may_win(contest: _Contest, middle: wp.vec3, size: wp.vec3):
-    """Tell whether a box around `middle` may hold a point within reach that beats the champion somewhere."""
+def _may_be_nearest(query: _Query, middle: wp.vec3, size: wp.vec3):
+    """Return 1 if a box may hold a point within reach that is nearer than the reference to some sample, else 0.
+
+    The box lies around `middle`, and `size` is half its extent.
+    """
     least, apart, lead = float(0.0), float(0.0), float(0.0)
     for axis in range(3):
-        gap = larger(wp.abs(middle[axis] - contest.centre[axis]) - size[axis], 0.0)
-        clear = larger(gap - contest.half[axis], 0.0)
+        gap = larger(wp.abs(middle[axis] - query.centre[axis]) - size[axis], 0.0)
+        clear = larger(gap - query.half[axis], 0.0)
         least += gap * gap
         apart += clear * clear
-        lead += contest.half[axis] * (wp.abs(middle[axis] - contest.champion[axis]) + size[axis])
-    return int(larger(least - 2.0 * lead - contest.bound, apart - contest.reach * contest.reach) <= 0.0)
+        lead += query.half[axis] * (wp.abs(middle[axis] - query.reference[axis]) + size[axis])
+    return int(larger(least - 2.0 * lead - query.bound, apart - query.reach * query.reach) <= 0.0)
 
 
 @wp.func(inline=True)
 def nearest_in_leaf(
     squares: wp.array[float],
-    owners: wp.array[int],
-    tree: PointBvh,
+    closest: wp.array[int],
+    bvh: PointBvh,
     origin: wp.vec3,
     x_start: int,
     x_stop: int,
     reach: float,
 ):
-    """Set each sample's squared distance from its nearest point, and that point's number, in local arrays."""
+    """Fill 512-entry local arrays with each sample's nearest point and squared distance, for a range of slabs."""
     stack, batch = Stack(), _Batch()
     for x in range(x_start, x_stop):
         for lane in range(64):
             squares[(x & 7) * 64 + lane] = _FAR
-    contest = _Contest()
-    contest.half = wp.vec3(0.5 * float(x_stop - x_start - 1), 3.5, 3.5)
-    contest.centre = origin + contest.half + wp.vec3(float(x_start), 0.0, 0.0)
-    champion = nearest_point(tree, contest.centre, reach + wp.length(contest.half))
-    if champion < 0:
+    query = _Query()
+    query.half = wp.vec3(0.5 * float(x_stop - x_start - 1), 3.5, 3.5)
+    query.centre = origin + query.half + wp.vec3(float(x_start), 0.0, 0.0)
+    reference = nearest_point(bvh, query.centre, reach + wp.length(query.half))
+    if reference < 0:
         return
-    contest.champion = tree.points[champion]
-    contest.bound = wp.length_sq(contest.champion - contest.centre) * 1.00001 + 0.001
-    contest.reach = reach
-    stack[0] = root_of(tree)
-    top, point, end = int(1), int(0), int(0)
+    query.reference = bvh.points[reference]
+    query.bound = wp.length_sq(query.reference - query.centre) * _BOUND_SCALE + _BOUND_MARGIN
+    query.reach = reach
+    stack[0] = root_of(bvh)
+    top = int(1)
+    point = int(0)
+    end = int(0)
     while top > 0 or point < end:
-        # Listing rivals first keeps erratic branches out of the loop below, and a GPU's threads in step there.
+        # Listing candidates first keeps erratic branches out of the loop below, and a GPU's threads in step there.
         count = int(0)
         while count < _BATCH and (top > 0 or point < end):
             if point == end:
                 top -= 1
                 entry = stack[top]
                 if is_cluster(entry):
-                    point, end = tree.ranges[entry >> 4][0] + 0, tree.ranges[entry >> 4][1] + 0
+                    point, end = bvh.ranges[entry >> 4][0] + 0, bvh.ranges[entry >> 4][1] + 0
                 else:
-                    cx, cy, cz, hx, hy, hz = boxes_of(tree, entry)
+                    cx, cy, cz, hx, hy, hz = boxes_of(bvh, entry)
                     for i in range(8):
                         stack[top] = child_of(entry, i)
-                        top += _may_win(contest, wp.vec3(cx[i], cy[i], cz[i]), wp.vec3(hx[i], hy[i], hz[i]))
+                        top += _may_be_nearest(query, wp.vec3(cx[i], cy[i], cz[i]), wp.vec3(hx[i], hy[i], hz[i]))
             stop = wp.min(end, point + _BATCH - count)
             while point < stop:
                 batch[count & (_BATCH - 1)] = point
-                count += _may_win(contest, tree.points[unsigned(point)], wp.vec3())
+                count += _may_be_nearest(query, bvh.points[unsigned(point)], wp.vec3())
                 point += 1
         for x in range(x_start, x_stop):
-            best, winners, listed = Slab(), _Owners(), int(0)
+            best = Slab()
+            best_points = SlabIndices()
+            listed = int(0)
             for lane in range(64):
                 best[lane] = squares[(x & 7) * 64 + lane]
-                winners[lane] = owners[(x & 7) * 64 + lane]
+                best_points[lane] = closest[(x & 7) * 64 + lane]
             while listed < count:
-                rival = unsigned(batch[listed & (_BATCH - 1)])
+                candidate = unsigned(batch[listed & (_BATCH - 1)])
                 listed += 1
-                p = tree.points[rival] - origin
+                p = bvh.points[candidate] - origin
                 across = (float(x) - p[0]) * (float(x) - p[0])
                 if across <= reach * reach:
                     for lane in range(64):
                         dy, dz = float(lane >> 3) - p[1], float(lane & 7) - p[2]
                         square = dy * dy + (dz * dz + across)
-                        winners[lane] = wp.where(square < best[lane], rival, winners[lane])
+                        best_points[lane] = wp.where(square < best[lane], candidate, best_points[lane])
                         best[lane] = smaller(square, best[lane])
             for lane in range(64):
                 squares[(x & 7) * 64 + lane] = best[lane]
-                owners[(x & 7) * 64 + lane] = winners[lane]
+                closest[(x & 7) * 64 + lane] = best_points[lane]
 
 
 @wp.kernel
 def _measure_kernel(
     first: int,
     span: int,
-    tree: PointBvh,
+    bvh: PointBvh,
     disc: float,
-    cells: wp.array[wp.vec3i],
+    coords: wp.array[wp.vec3i],
     masks: wp.array2d[wp.uint64],
     level: float,
     width: float,
@@ -158,14 +168,18 @@ def _measure_kernel(
     carried: wp.array2d[Slab],
     values: wp.array2d[Slab],
 ):
+    """A thread owns `span` slabs of a leaf."""
     leaf, x_start, x_stop = owned_slabs(first + wp.tid(), span)
-    origin, reach = wp.vec3(cells[leaf] * 8), wp.abs(level) + width + disc
+    origin = wp.vec3(coords[leaf] * 8)
+    reach = wp.abs(level) + width + disc
     squares = wp.zeros(512, dtype=float)
-    owners = wp.zeros(512, dtype=int)
-    nearest_in_leaf(squares, owners, tree, origin, x_start, x_stop, reach)
+    closest = wp.zeros(512, dtype=int)
+    nearest_in_leaf(squares, closest, bvh, origin, x_start, x_stop, reach)
     inner = larger(wp.abs(level) - width, 0.0)
     for x in range(x_start, x_stop):
-        heights, slab, in_band = Slab(), Slab(), wp.uint64(NONE)
+        heights = Slab()
+        slab = Slab()
+        in_band = wp.uint64(NONE)
         for lane in range(64):
             square = squares[(x & 7) * 64 + lane]
             outside_by = larger(inner * inner - square, square - reach * reach)
@@ -173,11 +187,11 @@ def _measure_kernel(
         while in_band != NONE:
             place = lowest_bit(in_band)
             in_band = in_band & (in_band - ONE)
-            owner = owners[(x & 7) * 64 + place]
-            offset = wp.vec3(float(x), float(place >> 3), float(place & 7)) - (tree.points[owner] - origin)
-            heights[place] = wp.dot(offset, tree.normals[owner])
+            point = closest[(x & 7) * 64 + place]
+            offset = wp.vec3(float(x), float(place >> 3), float(place & 7)) - (bvh.points[point] - origin)
+            heights[place] = wp.dot(offset, bvh.normals[point])
             if weights.shape[0] > 0:
-                slab[place] = weights[owner]
+                slab[place] = weights[point]
         if weights.shape[0] > 0:
             carried[leaf, x] = slab
         mask = wp.uint64(NONE)
@@ -198,22 +212,26 @@ def _measure_kernel(
 
 
 def crossings_bvh(crossings: Crossings) -> PointBvh:
-    """Index the crossings of a surface that has some, with the normals of their quads."""
+    """Return a BVH over the crossings of a surface that is not empty, with the normals of their quads."""
     points, normals = place_crossings(crossings)
     launch(_quad_normals_kernel, len(points), *build_vertices(crossings, 1.0)[:2], normals, cost=6)
     return build_bvh(crossings.grid.coords, crossings.starts[::24], points, normals)
 
 
-def probe(tree: PointBvh, grid: Grid, points: wp.array, reach: float) -> tuple[wp.array, wp.array]:
-    """Give the distance to the nearest of the tree's points, up to `reach` and signed by `grid`, and its number."""
-    distances, nearest = empty(len(points), wp.float32, points.device), empty(len(points), wp.int32, points.device)
-    launch(_probe_kernel, len(points), tree, grid, reach, points, nearest, distances, cost=800)
+def probe(bvh: PointBvh, grid: Grid, points: wp.array, reach: float) -> tuple[wp.array, wp.array]:
+    """Return for each point its distance to the BVH, up to `reach` and signed by `grid`, and the nearest point.
+
+    That is an index, or -1 if none is within `reach`.
+    """
+    distances = empty(len(points), wp.float32, points.device)
+    nearest = empty(len(points), wp.int32, points.device)
+    launch(_probe_kernel, len(points), bvh, grid, reach, points, nearest, distances, cost=800)
     return distances, nearest
 
 
 def measure_points(
-    tree: PointBvh,
-    cells: wp.array,
+    bvh: PointBvh,
+    coords: wp.array,
     masks: wp.array | None,
     width: float,
     level: float = 0,
@@ -222,12 +240,12 @@ def measure_points(
     weights: wp.array | None = None,
     carried: wp.array | None = None,
 ) -> wp.array:
-    """Give distances, negative where `masks` is set, less `level` and clamped to `width`, for the leaves at `cells`.
+    """Return signed distances minus `level`, clamped to `width`, as [leaf, row] for the leaves at `coords`.
 
-    Without `masks`, they are negative behind the nearest point. With `weights`, one for each point,
-    also fill `carried` with that of each sample's nearest point.
+    They are negative where `masks` is set or, without `masks`, behind the nearest point. With `weights`, one for each
+    point, also fill `carried` with the weight of each sample's nearest point.
     """
-    values = new_values(len(cells), width, cells.device)
+    values = new_values(len(coords), width, coords.device)
     outputs = (None if each is None else reinterpreted(each, Slab) for each in (carried, values))
-    launch_slabs(_measure_kernel, len(cells), tree, disc, cells, masks, level, width, weights, *outputs, cost=20_000)
+    launch_slabs(_measure_kernel, len(coords), bvh, disc, coords, masks, level, width, weights, *outputs, cost=20_000)
     return values

@@ -1,4 +1,4 @@
-"""Distances to analytic shapes, each centred on the origin of its own space with its axis along z."""
+"""Signed distances to analytic shapes, each centred on the origin of its own space with its axis along z."""
 
 import numpy as np
 import warp as wp
@@ -20,7 +20,7 @@ HALF_SPACE = 5  # None. The solid is below z = 0.
 
 @wp.func
 def _from_gaps(x: float, y: float, z: float):
-    """Give the distance to a convex corner from how far a point is past each of its planes."""
+    """Return the signed distance to a right-angled corner, from how far a point is past each of its planes."""
     return wp.length(wp.vec3(larger(x, 0.0), larger(y, 0.0), larger(z, 0.0))) + smaller(larger(x, larger(y, z)), 0.0)
 
 
@@ -50,19 +50,21 @@ def _distances_kernel(
     points: wp.array[wp.vec3],
     distances: wp.array[float],
 ):
+    """A thread owns a point."""
     item = first + wp.tid()
     distances[item] = _distance(kind, size, to_local * (points[item] - centre))
 
 
 @wp.kernel
 def _clip_kernel(first: int, low: wp.vec3, high: wp.vec3, points: wp.array[wp.vec3], distances: wp.array[float]):
+    """A thread owns a point."""
     item = first + wp.tid()
     box = _distance(BOX, 0.5 * (high - low), points[item] - 0.5 * (low + high))
     distances[item] = larger(box, distances[item])
 
 
 def primitive_distances(kind: int, size: np.ndarray, placement: np.ndarray, points: wp.array) -> wp.array:
-    """Give distances to a shape under a 4 x 4 `placement`. They are too small where that stretches it."""
+    """Return signed distances to a shape under a 4 x 4 `placement`. They are lower bounds if that stretches it."""
     least = np.linalg.svd(placement[:3, :3], compute_uv=False).min()
     pose = wp.vec3(*placement[:3, 3]), wp.mat33(*(np.linalg.inv(placement[:3, :3]) * least).ravel())
     distances = empty(len(points), wp.float32, points.device)

@@ -20,26 +20,30 @@ wp.set_module_options(OPTIONS | {"max_unroll": 8})
 
 
 _RowPair = wp.types.vector(16, wp.float32)
+_COLLINEAR_SQ = 1e-10  # A triangle's squared height, relative to its squared base, below which it is a line.
+_OFF_AXIS_COS = 0.6  # A direction with a smaller x is far enough from the x axis to cross it with.
+_MIN_HEIGHT = 1e-4  # In voxels. A lower triangle has no reliable normal.
+_MIN_SIDE = 1e-6  # In voxels. A shorter side has no direction.
 
 
 @wp.struct
 class PreparedTriangle:
-    """What every leaf near a triangle needs, worked out once."""
+    """A triangle in its own frame, computed once for all the leaves near it."""
 
-    start: wp.vec3i
-    middle: wp.vec3  # Of its bounds, from `start`.
+    start: wp.vec3i  # The first corner of its longest side, the base, in fixed point.
+    middle: wp.vec3  # With `half`, its bounding box, from `start`.
     half: wp.vec3
-    along: wp.vec3
+    along: wp.vec3  # The base's direction.
     normal: wp.vec3
-    base: float
-    apex: float
-    left: wp.vec3
+    base: float  # The base's length.
+    apex: float  # How far along the base the third corner is.
+    left: wp.vec3  # With `right`, the two other sides as (cosine, sine, length).
     right: wp.vec3
 
 
 @wp.struct
 class TriangleBins:
-    """Triangles, prepared and sorted into the bins at `cells`. Make one with `index_triangles`."""
+    """Triangles, prepared and sorted into the bins at `coords`. Make one with `index_triangles`."""
 
     prepared: wp.array[PreparedTriangle]
     coords: wp.array[wp.vec3i]
@@ -49,23 +53,26 @@ class TriangleBins:
 
 
 @wp.func
-def members_at(nearby: TriangleBins, cell: wp.vec3i, layers: int):
-    """Give the range of `members` in a number of `layers` of bins from `cell` up."""
-    start, stop = bins_between(nearby.keys, cell, layers)
+def members_at(bins: TriangleBins, coords: wp.vec3i, count: int):
+    """Return the range of `members` in the bins at `count` leaves from `coords` up along z."""
+    start, stop = bins_between(bins.keys, coords, count)
     if start == stop:
         return 0, 0
-    _first, last = bin_range(nearby.starts, nearby.members, stop - 1)
-    return nearby.starts[start] + 0, last
+    _first, last = bin_range(bins.starts, bins.members, stop - 1)
+    return bins.starts[start] + 0, last
 
 
 @wp.func
 def _frame(base: wp.vec3, apex: wp.vec3):
-    """Give orthonormal rows: along the base, toward the apex, and normal. Any will do for a degenerate triangle."""
+    """Return orthonormal rows (along the base, toward the apex, normal), and the base's length.
+
+    Any such rows will do for a degenerate triangle.
+    """
     length = wp.length(base)
     along = wp.where(length > 0.0, base * (1.0 / length), wp.vec3(1.0, 0.0, 0.0))
     up = apex - along * wp.dot(apex, along)
-    if wp.length_sq(up) < 1e-10 * (1.0 + length * length):
-        up = wp.where(wp.abs(along[0]) < 0.6, wp.vec3(1.0, 0.0, 0.0), wp.vec3(0.0, 1.0, 0.0))
+    if wp.length_sq(up) < _COLLINEAR_SQ * (1.0 + length * length):
+        up = wp.where(wp.abs(along[0]) < _OFF_AXIS_COS, wp.vec3(1.0, 0.0, 0.0), wp.vec3(0.0, 1.0, 0.0))
     normal = wp.cross(along, up)
     normal *= 1.0 / wp.length(normal)
     return wp.matrix_from_rows(along, wp.cross(normal, along), normal), length
@@ -73,24 +80,26 @@ def _frame(base: wp.vec3, apex: wp.vec3):
 
 @wp.func
 def frame_of(triangle: PreparedTriangle):
+    """Return the rotation into a triangle's own frame."""
     return wp.matrix_from_rows(triangle.along, wp.cross(triangle.normal, triangle.along), triangle.normal)
 
 
 @wp.func
 def has_area(triangle: PreparedTriangle):
-    """Tell whether a triangle's normal means anything."""
-    return triangle.left[1] * triangle.left[2] > 1e-4
+    """Return whether a triangle is high enough for its normal to mean anything."""
+    return triangle.left[1] * triangle.left[2] > _MIN_HEIGHT
 
 
 @wp.func
-def _side(run: float, rise: float):
-    """Give the direction and length of a side from the base up to the apex."""
+def _side_of(run: float, rise: float):
+    """Return (cosine, sine, length) of a side from the base up to the apex."""
     length = wp.sqrt(run * run + rise * rise)
-    return wp.where(length > 1e-6, wp.vec3(run / length, rise / length, length), wp.vec3(0.0, 1.0, 0.0))
+    return wp.where(length > _MIN_SIDE, wp.vec3(run / length, rise / length, length), wp.vec3(0.0, 1.0, 0.0))
 
 
 @wp.func
 def squared_distance(x: float, y: float, height: float, base: float, apex: float, left: wp.vec3, right: wp.vec3):
+    """Return the squared distance to a triangle from (x, y, height) in its own frame."""
     is_left, is_below = x < apex, y < 0.0
     run = wp.where(is_left, x, base - x)
     cosine = wp.where(is_below, 1.0, wp.where(is_left, left[0], right[0]))
@@ -106,6 +115,7 @@ def squared_distance(x: float, y: float, height: float, base: float, apex: float
 def _prepare_kernel(
     first: int, points: wp.array[wp.vec3i], faces: wp.array[wp.vec3i], prepared: wp.array[PreparedTriangle]
 ):
+    """A thread owns a triangle."""
     item = first + wp.tid()
     start, second, third = longest_side_first(points, faces, item)
     end, apex = to_voxels(second - start), to_voxels(third - start)
@@ -117,8 +127,8 @@ def _prepare_kernel(
     triangle.normal = frame[2]
     triangle.base = base
     triangle.apex = flat[0]
-    triangle.left = _side(flat[0], larger(flat[1], 0.0))
-    triangle.right = _side(base - flat[0], larger(flat[1], 0.0))
+    triangle.left = _side_of(flat[0], larger(flat[1], 0.0))
+    triangle.right = _side_of(base - flat[0], larger(flat[1], 0.0))
     low = to_voxels(wp.min(start, wp.min(second, third)) - start)
     high = to_voxels(wp.max(start, wp.max(second, third)) - start)
     triangle.middle = (low + high) * 0.5
@@ -127,8 +137,8 @@ def _prepare_kernel(
 
 
 @wp.func
-def _within(middle: float, half: float, room: float, least: int, most: int):
-    """Give the first and last sample whose squared gap to a range is under `room`."""
+def _sample_range(middle: float, half: float, room: float, least: int, most: int):
+    """Return the first and last sample, from `least` to `most`, whose squared gap to an interval is under `room`."""
     reach = wp.where(room > 0.0, half + wp.sqrt(larger(room, 0.0)), -1.0)
     return int(larger(wp.ceil(middle - reach), float(least))), int(smaller(wp.floor(middle + reach), float(most)))
 
@@ -137,37 +147,40 @@ def _within(middle: float, half: float, room: float, least: int, most: int):
 def _measure_kernel(
     first: int,
     span: int,
-    nearby: TriangleBins,
-    cells: wp.array[wp.vec3i],
+    bins: TriangleBins,
+    coords: wp.array[wp.vec3i],
     masks: wp.array2d[wp.uint64],
     width: float,
     pairs: wp.array2d[_RowPair],
     values: wp.array2d[Row],
 ):
+    """A thread owns `span` slabs of a leaf. `pairs` is a view of `values`, two rows at a time."""
     leaf, x_start, x_stop = owned_slabs(first + wp.tid(), span)
     for row in range(x_start * 8, x_stop * 8):
         values[leaf, row] = Row(width * width)
-    start, stop = members_at(nearby, cells[leaf], 1)
-    origin = cells[leaf] * (8 << FRACTION_BITS)
+    start, stop = members_at(bins, coords[leaf], 1)
+    origin = coords[leaf] * (8 << FRACTION_BITS)
     half = wp.vec3(0.5 * float(x_stop - x_start - 1), 3.5, 3.5)
     centre = half + wp.vec3(float(x_start), 0.0, 0.0)
 
     member = int(start)
     while member < stop:
-        triangle = nearby.prepared[unsigned(nearby.members[unsigned(member)])]
+        triangle = bins.prepared[unsigned(bins.members[unsigned(member)])]
         member += 1
         corner = to_voxels(origin - triangle.start)
         middle = triangle.middle - corner
         gaps = wp.abs(middle - centre) - half - triangle.half
         gap_x, gap_y, gap_z = larger(gaps[0], 0.0), larger(gaps[1], 0.0), larger(gaps[2], 0.0)
         room = width * width - gap_z * gap_z
-        x_first, x_last = _within(middle[0], triangle.half[0], room - gap_y * gap_y, x_start, x_stop - 1)
-        y_first, y_last = _within(middle[1], triangle.half[1], room - gap_x * gap_x, 0, 7)
+        x_first, x_last = _sample_range(middle[0], triangle.half[0], room - gap_y * gap_y, x_start, x_stop - 1)
+        y_first, y_last = _sample_range(middle[1], triangle.half[1], room - gap_x * gap_x, 0, 7)
         frame = frame_of(triangle)
         base, apex = triangle.base + 0.0, triangle.apex + 0.0
         left, right = wp.vec3(triangle.left), wp.vec3(triangle.right)
-        x, y, at = int(x_first), y_first & 6, frame * corner
-        while x <= x_last and y_first <= y_last:  # One loop over both, since each loop's end is a surprise.
+        x = int(x_first)
+        y = y_first & 6
+        at = frame * corner
+        while x <= x_last and y_first <= y_last:  # One loop over both, since each loop's end is mispredicted.
             best = pairs[leaf, (x * 4 + (y >> 1)) & 31]
             for lane in range(16):
                 dy, dz = float(y) + float(lane >> 3), float(lane & 7)
@@ -188,33 +201,30 @@ def _measure_kernel(
 
 def index_triangles(triangles: Triangles, margin: float, zoom: int = 1) -> TriangleBins:
     """Prepare triangles, and bin them as `bin_triangles` does."""
-    nearby, bins = TriangleBins(), bin_triangles(triangles, margin, zoom)
-    nearby.coords, nearby.keys, nearby.starts, nearby.members = (
-        bins.coords,
-        keys_of(bins.coords),
-        bins.starts,
-        bins.members,
-    )
-    nearby.prepared = empty(len(triangles.faces), PreparedTriangle, triangles.faces.device)
-    launch(_prepare_kernel, len(triangles.faces), triangles.points, triangles.faces, nearby.prepared, cost=30)
-    return nearby
+    binned = bin_triangles(triangles, margin, zoom)
+    bins = TriangleBins()
+    bins.coords, bins.keys = binned.coords, keys_of(binned.coords)
+    bins.starts, bins.members = binned.starts, binned.members
+    bins.prepared = empty(len(triangles.faces), PreparedTriangle, triangles.faces.device)
+    launch(_prepare_kernel, len(triangles.faces), triangles.points, triangles.faces, bins.prepared, cost=30)
+    return bins
 
 
-def measure_triangles(nearby: TriangleBins, cells: wp.array, masks: wp.array, width: float) -> wp.array:
-    """Give distances up to `width` for the leaves at `cells`, negative where `masks` is set.
+def measure_triangles(bins: TriangleBins, coords: wp.array, masks: wp.array, width: float) -> wp.array:
+    """Return [leaf, row] distances up to `width` for the leaves at `coords`, negative where `masks` is set.
 
     The triangles must be indexed with a margin of `width`.
     """
-    values = new_values(len(cells), width, cells.device)
+    values = new_values(len(coords), width, coords.device)
     launch_slabs(
         _measure_kernel,
-        len(cells),
-        nearby,
-        cells,
+        len(coords),
+        bins,
+        coords,
         masks,
         width,
         reinterpreted(values, _RowPair),
         values,
-        cost=500 + 100 * len(nearby.members) / max(len(cells), 1),
+        cost=500 + 100 * len(bins.members) / max(len(coords), 1),
     )
     return values

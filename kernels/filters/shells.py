@@ -1,4 +1,4 @@
-"""Follow the lattice lines along z through a surface, where crossings enter and leave the solid by turns."""
+"""Measure and fill shells along the lattice lines in z, on which crossings enter and leave the solid by turns."""
 
 import warp as wp
 
@@ -6,84 +6,94 @@ from ..core.arrays import full
 from ..core.bits import NONE, ONE, bit, bit_of, lowest_bit
 from ..core.launch import OPTIONS, launch
 from ..grid.crossings import Crossings, crossing_index, edge_slot, starts_inside_at
-from ..grid.grid import Grid, find, new_masks
+from ..grid.grid import find, new_masks
 
 wp.set_module_options(OPTIONS)
 
 _PerLine = wp.types.vector(8, wp.int32)
+_PADDING = 1e-3  # In voxels, at both ends of a span, so that no shell has a volume of zero.
 
 
 @wp.func
-def _column_end(cells: wp.array[wp.vec3i], leaf: int):
-    """Give the end of the column that starts at `leaf`, or `leaf` itself if none starts there."""
-    x, y = cells[leaf][0], cells[leaf][1]
-    if leaf > 0 and cells[leaf - 1][0] == x and cells[leaf - 1][1] == y:
+def _column_end(coords: wp.array[wp.vec3i], leaf: int):
+    """Return the end of the column of leaves that starts at `leaf`, or `leaf` itself if none starts there."""
+    x, y = coords[leaf][0], coords[leaf][1]
+    if leaf > 0 and coords[leaf - 1][0] == x and coords[leaf - 1][1] == y:
         return leaf
     end = leaf + 1
-    while end < cells.shape[0] and cells[wp.min(end, cells.shape[0] - 1)][0] == x and cells[end][1] == y:
+    while end < coords.shape[0] and coords[wp.min(end, coords.shape[0] - 1)][0] == x and coords[end][1] == y:
         end += 1
     return end
 
 
 @wp.kernel
-def _pair_crossings_kernel(
-    first: int, grid: Grid, crossings: Crossings, entries: wp.array[int], heights: wp.array[wp.float64]
-):
+def _pair_crossings_kernel(first: int, crossings: Crossings, entries: wp.array[int], heights: wp.array[wp.float64]):
+    """A thread owns the z crossings in slab x of a whole column. Only those of a column's first leaf have work."""
     slab = first + wp.tid()
-    x, latest = slab & 7, _PerLine()
-    for leaf in range(slab >> 3, _column_end(grid.coords, slab >> 3)):
+    x = slab & 7
+    latest = _PerLine()
+    for leaf in range(slab >> 3, _column_end(crossings.grid.coords, slab >> 3)):
         edges = crossings.edges[edge_slot(leaf, x, 2)]
         index = crossings.starts[edge_slot(leaf, x, 2)]
         while edges != NONE:
             place = lowest_bit(edges)
             edges = edges & (edges - ONE)
-            z, share = wp.float64(grid.coords[leaf][2] * 8 + (place & 7)), wp.float64(crossings.fractions[index] + 1e-3)
-            if starts_inside_at(grid, leaf, x, place):
+            z = wp.float64(crossings.grid.coords[leaf][2] * 8 + (place & 7))
+            fraction = wp.float64(crossings.fractions[index] + _PADDING)
+            if starts_inside_at(crossings.grid, leaf, x, place):
                 entries[index] = latest[place >> 3]
-                heights[index] = z + share
+                heights[index] = z + fraction
             else:
                 latest[place >> 3] = index
-                heights[index] = share - z - wp.float64(1.0)
+                heights[index] = fraction - z - wp.float64(1.0)
             index += 1
 
 
 @wp.kernel
 def _enclose_kernel(
     first: int,
-    grid: Grid,
     crossings: Crossings,
     labels: wp.array[int],
     wanted: wp.array[bool],
-    cells: wp.array[wp.vec3i],
+    coords: wp.array[wp.vec3i],
     masks: wp.array2d[wp.uint64],
 ):
+    """A thread owns the masks of slab x in a whole column, and counts winding numbers along its eight lines."""
     slab = first + wp.tid()
-    x, windings = slab & 7, _PerLine()
-    for leaf in range(slab >> 3, _column_end(cells, slab >> 3)):
-        source, edges, mask = find(grid, cells[leaf]), wp.uint64(NONE), wp.uint64(NONE)
-        if source < grid.count:
+    x = slab & 7
+    windings = _PerLine()
+    for leaf in range(slab >> 3, _column_end(coords, slab >> 3)):
+        source = find(crossings.grid, coords[leaf])
+        edges = wp.uint64(NONE)
+        mask = wp.uint64(NONE)
+        if source < crossings.grid.count:
             edges = crossings.edges[edge_slot(source, x, 2)]
         for place in range(64):
             mask = mask | wp.where(windings[place >> 3] > 0, bit(place), NONE)
             if bit_of(edges, place) != 0:
                 if wanted[labels[crossing_index(crossings, edge_slot(source, x, 2), place)]]:
-                    windings[place >> 3] += wp.where(starts_inside_at(grid, source, x, place), -1, 1)
+                    windings[place >> 3] += wp.where(starts_inside_at(crossings.grid, source, x, place), -1, 1)
         masks[leaf, x] = mask
 
 
 def pair_crossings(crossings: Crossings) -> tuple[wp.array, wp.array]:
-    """Give each crossing that leaves the solid upward the one by which its line entered, and -1 to the rest.
+    """Return, for each crossing that leaves the solid upward, the one by which its line entered; for others -1.
 
-    Also gives signed heights, whose sum over a closed shell is its volume: never zero, negative for a cavity.
+    Also return signed heights, whose sum over a shell is its volume: never zero, and negative for a cavity.
     """
-    count, device = len(crossings.fractions), crossings.grid.masks.device
-    entries, heights = full(count, -1, wp.int32, device), full(count, 0, wp.float64, device)
-    launch(_pair_crossings_kernel, crossings.grid.count * 8, crossings.grid, crossings, entries, heights, cost=30)
+    count = len(crossings.fractions)
+    device = crossings.grid.masks.device
+    entries = full(count, -1, wp.int32, device)
+    heights = full(count, 0, wp.float64, device)
+    launch(_pair_crossings_kernel, crossings.grid.count * 8, crossings, entries, heights, cost=30)
     return entries, heights
 
 
-def enclosed_signs(crossings: Crossings, labels: wp.array, wanted: wp.array, cells: wp.array) -> wp.array:
-    """Give masks for what the shells with `wanted` labels enclose. `cells` must cover those shells."""
-    masks = new_masks(len(cells), cells.device)
-    launch(_enclose_kernel, len(cells) * 8, crossings.grid, crossings, labels, wanted, cells, masks, cost=150)
+def enclosed_signs(crossings: Crossings, labels: wp.array, wanted: wp.array, coords: wp.array) -> wp.array:
+    """Return masks, for the leaves at `coords`, of what the shells with `wanted` labels enclose.
+
+    `labels` has an entry per crossing, and `coords` must cover the wanted shells.
+    """
+    masks = new_masks(len(coords), coords.device)
+    launch(_enclose_kernel, len(coords) * 8, crossings, labels, wanted, coords, masks, cost=150)
     return masks

@@ -1,4 +1,4 @@
-"""One pass of a smoothing filter over a band.
+"""One pass of a smoothing filter over a band: mean curvature flow, or a 3 x 3 x 3 Gaussian or median.
 
 Samples beyond the band never change. Stored and missing ones then behave alike, so that the result does
 not depend on where the leaves happen to lie.
@@ -16,46 +16,50 @@ wp.set_module_options(OPTIONS)
 
 CURVATURE, GAUSSIAN, MEDIAN = 0, 1, 2
 _Held = wp.types.vector(15, wp.float32)
+_FLAT_GRADIENT_SQ = 1e-3  # In voxels squared, of central differences. Stops the flow where there is no normal.
 
 
 @wp.func(inline=True)
-def _flow(lanes: wp.array[float], w: wp.array[float], step: float):
-    """Follow the Laplacian along the surface, which is twice the mean curvature times the gradient's length."""
+def _curvature_flow(lanes: wp.array[float], w: wp.array[float], step: float):
+    """Take an Euler step of the Laplacian along the surface: twice the mean curvature times the gradient's length."""
     for lane in range(LANES):
         i = FIRST + lane
         x, y, z = w[i + X] - w[i - X], w[i + Y] - w[i - Y], w[i + Z] - w[i - Z]
-        xx, yy, zz = (
-            w[i + X] + w[i - X] - 2.0 * w[i],
-            w[i + Y] + w[i - Y] - 2.0 * w[i],
-            w[i + Z] + w[i - Z] - 2.0 * w[i],
-        )
+        xx = w[i + X] + w[i - X] - 2.0 * w[i]
+        yy = w[i + Y] + w[i - Y] - 2.0 * w[i]
+        zz = w[i + Z] + w[i - Z] - 2.0 * w[i]
         xy = (w[i + X + Y] + w[i - X - Y]) - (w[i + X - Y] + w[i - X + Y])
         xz = (w[i + X + Z] + w[i - X - Z]) - (w[i + X - Z] + w[i - X + Z])
         yz = (w[i + Y + Z] + w[i - Y - Z]) - (w[i + Y - Z] + w[i - Y + Z])
-        bend = xx * (y * y + z * z) + yy * (x * x + z * z) + zz * (x * x + y * y)
-        bend -= 0.5 * (xy * x * y + xz * x * z + yz * y * z)
-        lanes[lane] = w[i] + step * bend / (x * x + y * y + z * z + 1e-3)
+        numerator = xx * (y * y + z * z) + yy * (x * x + z * z) + zz * (x * x + y * y)
+        numerator -= 0.5 * (xy * x * y + xz * x * z + yz * y * z)
+        lanes[lane] = w[i] + step * numerator / (x * x + y * y + z * z + _FLAT_GRADIENT_SQ)
 
 
 @wp.func
-def _around(place: int):
-    return (FIRST + (place // 9 - 1) * X + ((place // 3) % 3 - 1) * Y + (place % 3 - 1) * Z) & 511
+def _stencil_offset(tap: int):
+    """Return the window index of `tap`, one of the 27 samples around the first lane."""
+    return (FIRST + (tap // 9 - 1) * X + ((tap // 3) % 3 - 1) * Y + (tap % 3 - 1) * Z) & 511
 
 
 @wp.func(inline=True)
 def _gaussian(lanes: wp.array[float], w: wp.array[float]):
-    for place in range(27):
-        weight = float(1 << (((place // 9) & 1) + (((place // 3) % 3) & 1) + ((place % 3) & 1))) / 64.0
+    """Add the binomial filter, (1, 2, 1) / 4 along each axis, to `lanes`."""
+    for tap in range(27):
+        weight = float(1 << (((tap // 9) & 1) + (((tap // 3) % 3) & 1) + ((tap % 3) & 1))) / 64.0
         for lane in range(LANES):
-            lanes[lane] = lanes[lane] + weight * w[_around(place) + lane]
+            lanes[lane] = lanes[lane] + weight * w[_stencil_offset(tap) + lane]
 
 
 @wp.func(inline=True)
 def _median(w: wp.array[float], lane: int):
-    """Neither the least nor the greatest of 15 values is the median of 27, so drop both and take in another."""
+    """Return the median of the 27 samples around a lane, by forgetful selection.
+
+    Neither the least nor the greatest of 15 values is the median of 27, so both are dropped and another taken in.
+    """
     held = _Held()
-    for place in range(15):
-        held[place] = w[_around(place) + lane]
+    for tap in range(15):
+        held[tap] = w[_stencil_offset(tap) + lane]
     for last in range(14, 1, -1):
         for i in range(1, wp.static(last + 1)):
             least = smaller(held[0], held[i])
@@ -66,7 +70,7 @@ def _median(w: wp.array[float], lane: int):
             held[i] = smaller(held[i], held[last])
             held[last] = greatest
         if wp.static(last > 2):
-            held[0] = w[_around(29 - last) + lane]
+            held[0] = w[_stencil_offset(29 - last) + lane]
     return held[1]
 
 
@@ -74,12 +78,13 @@ def _median(w: wp.array[float], lane: int):
 def _smooth_kernel(
     first: int, grid: Grid, kind: int, step: float, width: float, values: wp.array2d[Row], smoothed: wp.array2d[Row]
 ):
+    """A thread owns a slab of `smoothed`."""
     slab = first + wp.tid()
     window = wp.zeros(WINDOW, dtype=float)
     lanes = wp.zeros(LANES, dtype=float)
     fill_window(window, grid, values, slab >> 3, slab & 7, False)
     if kind == CURVATURE:
-        _flow(lanes, window, step)
+        _curvature_flow(lanes, window, step)
     elif kind == GAUSSIAN:
         _gaussian(lanes, window)
     else:

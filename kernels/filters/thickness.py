@@ -1,4 +1,4 @@
-"""Measure the wall behind each point of a surface."""
+"""Measure the wall behind each point of a surface, by sphere tracing a band against the normal."""
 
 import warp as wp
 
@@ -12,8 +12,9 @@ from ..spatial.point_bvh import NOWHERE
 
 wp.set_module_options(OPTIONS)
 
-_PARALLEL = 0.7  # Sharp edges are thin too, but their two sides do not face away from each other.
-_SHORTEST_STEP = 0.4
+_PARALLEL_COS = 0.7  # Sharp edges are thin too, but their two faces do not face away from each other.
+_SHORTEST_STEP = 0.4  # In voxels.
+_OVERSTEP = 0.1  # In voxels, beyond each step, so that the march does get across the far face.
 
 
 @wp.kernel
@@ -26,16 +27,17 @@ def _thin_middles_kernel(
     normals: wp.array[wp.vec3],
     middles: wp.array[wp.vec3],
 ):
+    """A thread owns a point."""
     item = first + wp.tid()
     middles[item] = wp.vec3(NOWHERE)
     depth, inside = float(0.0), float(0.0)
     while depth < thickness:
-        step = larger(inside, _SHORTEST_STEP) + 0.1
+        step = larger(inside, _SHORTEST_STEP) + _OVERSTEP
         found = interpolate(grid, values, wp.vec3d(points[item] - normals[item] * (depth + step)))
         if found[3] > 0.0:
             depth += step * inside / (inside + found[3])
             facing = -wp.dot(wp.normalize(wp.vec3(found[0], found[1], found[2])), normals[item])
-            if depth < thickness and facing > _PARALLEL:
+            if depth < thickness and facing > _PARALLEL_COS:
                 middles[item] = points[item] - normals[item] * (0.5 * depth)
             return
         depth += step
@@ -43,7 +45,7 @@ def _thin_middles_kernel(
 
 
 def thin_middles(band: Band, points: wp.array, normals: wp.array, thickness: float) -> wp.array:
-    """Give the middle of the wall behind each point, or `NOWHERE` if that has `thickness` or more."""
+    """Return the middle of the wall behind each point, or `NOWHERE` if that is at least `thickness` thick."""
     middles = empty(len(points), wp.vec3, points.device)
     launch(_thin_middles_kernel, len(points), band.grid, band.values, thickness, points, normals, middles, cost=400)
     return middles

@@ -15,7 +15,8 @@ wp.set_module_options(OPTIONS)
 
 Row = wp.types.vector(8, wp.float32)
 Slab = wp.types.vector(64, wp.float32)
-SMALLEST = 1e-6  # Keeps the sign of a sample that lies on the surface.
+SlabIndices = wp.types.vector(64, wp.int32)
+SMALLEST = 1e-6  # In voxels. Keeps the sign of a sample that lies on the surface.
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,7 @@ class Band:
 
 @wp.func
 def signed(distances: Row, mask: wp.uint64, y: int):
-    """Give row `y` of a slab the signs of its mask."""
+    """Return unsigned `distances`, row `y` of a slab, with the signs of the slab's mask."""
     signs, row = int((mask >> wp.uint64(y * 8)) & wp.uint64(255)), Row()
     for z in range(8):
         distance = larger(distances[z], SMALLEST)
@@ -39,11 +40,13 @@ def signed(distances: Row, mask: wp.uint64, y: int):
 
 @wp.func
 def value_near(grid: Grid, values: wp.array2d[Row], leaf: int, x: int, y: int, z: int):
+    """Return the value at sample (x, y, z), counted as for `neighbour`."""
     return values[neighbour(grid, leaf, x, y, z), (x & 7) * 8 + (y & 7)][z & 7]
 
 
 @wp.kernel
 def _set_constants_kernel(first: int, width: float, values: wp.array2d[Row]):
+    """A thread owns one row of both constant leaves."""
     row = first + wp.tid()
     values[values.shape[0] - 2, row] = Row(width)
     values[values.shape[0] - 1, row] = Row(-width)
@@ -51,6 +54,7 @@ def _set_constants_kernel(first: int, width: float, values: wp.array2d[Row]):
 
 @wp.kernel
 def _shift_kernel(first: int, level: float, width: float, values: wp.array2d[Row], masks: wp.array2d[wp.uint64]):
+    """A thread owns a slab's values and mask."""
     slab = first + wp.tid()
     leaf, x = slab >> 3, slab & 7
     mask = NONE
@@ -66,11 +70,11 @@ def _shift_kernel(first: int, level: float, width: float, values: wp.array2d[Row
 
 
 @wp.kernel
-def _interpolate_kernel(
-    first: int, grid: Grid, values: wp.array2d[Row], crossings: Crossings, fractions: wp.array[float]
-):
+def _zero_crossings_kernel(first: int, values: wp.array2d[Row], crossings: Crossings, fractions: wp.array[float]):
+    """A thread owns the crossings of a slab."""
     slab = first + wp.tid()
     leaf, x = slab >> 3, slab & 7
+    grid = crossings.grid
     for axis in range(3):
         slot = edge_slot(leaf, x, axis)
         edges = crossings.edges[slot]
@@ -93,20 +97,20 @@ def new_values(count: int, width: float, device: wp.Device) -> wp.array:
 
 
 def shift_values(values: wp.array, width: float, level: float = 0) -> wp.array:
-    """Make `level` the zero of `values` and clamp them to `width`, in place. Returns the masks of their signs."""
+    """Make `level` the zero of `values` and clamp them to `width`, in place. Return the masks of their signs."""
     masks = new_masks(len(values) - 2, values.device)
     launch(_set_constants_kernel, 64, width, values)
     launch(_shift_kernel, (len(values) - 2) * 8, level, width, values, masks, cost=40)
     return masks
 
 
-def make_band(cells: wp.array, values: wp.array, width: float, level: float = 0) -> Band:
-    """Take over `values`, for the leaves at `cells`, as a band around their `level`."""
-    return Band(make_grid(cells, shift_values(values, width, level)), values, width)
+def make_band(coords: wp.array, values: wp.array, width: float, level: float = 0) -> Band:
+    """Return a band around the `level` of `values`, for the leaves at `coords`. It takes over `values`."""
+    return Band(make_grid(coords, shift_values(values, width, level)), values, width)
 
 
 def zero_crossings(band: Band) -> Crossings:
-    """Find the zero crossings by linear interpolation."""
+    """Return the band's zero crossings, by linear interpolation."""
     crossings = find_crossings(band.grid)
-    launch(_interpolate_kernel, band.grid.count * 8, band.grid, band.values, crossings, crossings.fractions, cost=80)
+    launch(_zero_crossings_kernel, band.grid.count * 8, band.values, crossings, crossings.fractions, cost=80)
     return crossings

@@ -1,7 +1,7 @@
 """A surface as signs plus one crossing on each lattice edge whose ends differ in sign.
 
 That is all that meshing needs, at a fraction of the cost of a distance band. An edge belongs to the leaf
-of its lower end, and its crossing is the share of the way from its inside end to its outside end.
+of its lower end, and its crossing is stored as the *fraction* of the way from its inside end to its outside end.
 """
 
 import warp as wp
@@ -13,17 +13,17 @@ from .grid import DIFFERENCE, INTERSECTION, UNION, Grid, find, slab_near
 
 wp.set_module_options(OPTIONS)
 
-RESTORE = -1
+RESTORE = -1  # Beside the boolean operations: take the other's fraction unless it is negative.
 
 
 @wp.struct
 class Crossings:
-    """The edges of a `Grid` that change sign. Entry `leaf * 24 + x * 3 + axis` describes one slab's."""
+    """The edges of a `Grid` that change sign. *Slot* `leaf * 24 + x * 3 + axis` holds one slab's along one axis."""
 
     grid: Grid
-    edges: wp.array[wp.uint64]
-    starts: wp.array[int]
-    fractions: wp.array[float]
+    edges: wp.array[wp.uint64]  # [slot]: the samples at which a crossed edge starts.
+    starts: wp.array[int]  # [slot]: the index of its first crossing. A last entry holds their number.
+    fractions: wp.array[float]  # [crossing]
 
 
 @wp.func
@@ -32,17 +32,20 @@ def edge_slot(leaf: int, x: int, axis: int):
 
 
 @wp.func
-def crossing_index(crossings: Crossings, slot: int, sample: int):
-    return unsigned(crossings.starts[slot] + count_below(crossings.edges[slot], sample))
+def crossing_index(crossings: Crossings, slot: int, place: int):
+    """Return the index of the crossing on the edge that starts at `place` in `slot`."""
+    return unsigned(crossings.starts[slot] + count_below(crossings.edges[slot], place))
 
 
 @wp.func
 def starts_inside_at(grid: Grid, leaf: int, x: int, place: int):
+    """Return whether the edges that start at `place` in slab `x` have their lower end inside."""
     return bit_of(grid.masks[leaf, x], place) != 0
 
 
 @wp.kernel
 def _find_edges_kernel(first: int, grid: Grid, edges: wp.array[wp.uint64], counts: wp.array[int]):
+    """A thread owns the three slots of a slab."""
     slab = first + wp.tid()
     leaf, x = slab >> 3, slab & 7
     own = grid.masks[leaf, x]
@@ -58,9 +61,8 @@ def _find_edges_kernel(first: int, grid: Grid, edges: wp.array[wp.uint64], count
 
 
 @wp.kernel
-def _place_crossings_kernel(
-    first: int, grid: Grid, crossings: Crossings, points: wp.array[wp.vec3], directions: wp.array[wp.vec3]
-):
+def _place_crossings_kernel(first: int, crossings: Crossings, points: wp.array[wp.vec3], directions: wp.array[wp.vec3]):
+    """A thread owns the crossings of a slab."""
     slab = first + wp.tid()
     leaf, x = slab >> 3, slab & 7
     for axis in range(3):
@@ -69,8 +71,9 @@ def _place_crossings_kernel(
         while edges != NONE:
             place = lowest_bit(edges)
             edges = edges & (edges - ONE)
-            p, direction = wp.vec3(grid.coords[leaf] * 8 + wp.vec3i(x, place >> 3, place & 7)), wp.vec3()
-            starts_inside = starts_inside_at(grid, leaf, x, place)
+            p = wp.vec3(crossings.grid.coords[leaf] * 8 + wp.vec3i(x, place >> 3, place & 7))
+            direction = wp.vec3()
+            starts_inside = starts_inside_at(crossings.grid, leaf, x, place)
             p[axis] += wp.where(starts_inside, crossings.fractions[index], 1.0 - crossings.fractions[index])
             direction[axis] = wp.where(starts_inside, 1.0, -1.0)
             points[index] = p
@@ -80,19 +83,19 @@ def _place_crossings_kernel(
 
 @wp.func
 def _merged(operation: int, own: float, other: float):
+    """Return the fraction that a boolean `operation` leaves on an edge that both operands cross."""
     if operation == RESTORE:
         return wp.where(other < 0.0, own, other)
-    share = wp.where(operation == DIFFERENCE, 1.0 - other, other)
-    return wp.where((share > own) == (operation == UNION), share, own)
+    fraction = wp.where(operation == DIFFERENCE, 1.0 - other, other)
+    return wp.where((fraction > own) == (operation == UNION), fraction, own)
 
 
 @wp.kernel
-def _carry_fractions_kernel(
-    first: int, old_grid: Grid, old: Crossings, grid: Grid, kept: Crossings, operation: int, fractions: wp.array[float]
-):
+def _carry_fractions_kernel(first: int, old: Crossings, kept: Crossings, operation: int, fractions: wp.array[float]):
+    """A thread owns the fractions of a leaf of `kept`, and merges in those of `old` on the same edges."""
     leaf = first + wp.tid()
-    old_leaf = find(old_grid, grid.coords[leaf])
-    if old_leaf >= old_grid.count:
+    old_leaf = find(old.grid, kept.grid.coords[leaf])
+    if old_leaf >= old.grid.count:
         return
     changes = wp.uint64(NONE)
     for slot in range(24):
@@ -106,21 +109,18 @@ def _carry_fractions_kernel(
         old_slot = slot + (old_leaf - leaf) * 24
         both = kept.edges[slot] & old.edges[old_slot]
         while both != NONE:
-            sample = lowest_bit(both)
+            place = lowest_bit(both)
             both = both & (both - ONE)
-            index = crossing_index(kept, slot, sample)
-            fractions[index] = _merged(
-                operation, fractions[index], old.fractions[crossing_index(old, old_slot, sample)]
-            )
+            index = crossing_index(kept, slot, place)
+            fractions[index] = _merged(operation, fractions[index], old.fractions[crossing_index(old, old_slot, place)])
 
 
 @wp.kernel
-def _pick_leaves_kernel(
-    first: int, grid: Grid, crossings: Crossings, leaves: wp.array[int], part: Grid, own: Crossings
-):
+def _pick_leaves_kernel(first: int, crossings: Crossings, leaves: wp.array[int], own: Crossings):
+    """A thread owns a leaf of `own`, and copies its signs and edges."""
     leaf = first + wp.tid()
     for x in range(8):
-        part.masks[leaf, x] = grid.masks[leaves[leaf], x]
+        own.grid.masks[leaf, x] = crossings.grid.masks[leaves[leaf], x]
     for slot in range(24):
         own.edges[leaf * 24 + slot] = crossings.edges[leaves[leaf] * 24 + slot]
         own.starts[leaf * 24 + slot] = count_bits(own.edges[leaf * 24 + slot])
@@ -134,59 +134,51 @@ def _new_crossings(grid: Grid) -> Crossings:
     return crossings
 
 
-def crossings_in_leaves(crossings: Crossings, leaves: wp.array, cells: wp.array) -> Crossings:
-    """Give the crossings in some `leaves`, which lie at `cells`. The part is open, and knows no leaf's neighbours."""
-    part = Grid()
-    part.count, part.coords, part.masks = len(cells), cells, empty((len(cells), 8), wp.uint64, cells.device)
-    own = _new_crossings(part)
-    launch(_pick_leaves_kernel, part.count, crossings.grid, crossings, leaves, part, own, cost=100)
-    own.fractions = full(scan(own.starts), 0, wp.float32, cells.device)
-    launch(_carry_fractions_kernel, part.count, crossings.grid, crossings, part, own, UNION, own.fractions, cost=200)
+def crossings_in_leaves(crossings: Crossings, leaves: wp.array, coords: wp.array) -> Crossings:
+    """Return the crossings in some `leaves`, which lie at `coords`. The result's grid has no keys or neighbours."""
+    subset = Grid()
+    subset.count = len(coords)
+    subset.coords = coords
+    subset.masks = empty((len(coords), 8), wp.uint64, coords.device)
+    own = _new_crossings(subset)
+    launch(_pick_leaves_kernel, subset.count, crossings, leaves, own, cost=100)
+    own.fractions = full(scan(own.starts), 0, wp.float32, coords.device)
+    launch(_carry_fractions_kernel, subset.count, crossings, own, UNION, own.fractions, cost=200)
     return own
 
 
 def find_crossings(grid: Grid) -> Crossings:
-    """Number the edges that change sign, each with its crossing at its inside end."""
-    device, crossings = grid.masks.device, _new_crossings(grid)
+    """Return the edges that change sign, each with a fraction of zero."""
+    device = grid.masks.device
+    crossings = _new_crossings(grid)
     launch(_find_edges_kernel, grid.count * 8, grid, crossings.edges, crossings.starts, cost=5)
     crossings.fractions = full(scan(crossings.starts), 0, wp.float32, device)
     return crossings
 
 
 def place_crossings(crossings: Crossings) -> tuple[wp.array, wp.array]:
-    """Give the position of each crossing, and the direction in which its edge leaves the solid."""
+    """Return the position of each crossing, and the direction in which its edge leaves the solid."""
     points, directions = (empty(len(crossings.fractions), wp.vec3, crossings.grid.masks.device) for _ in range(2))
-    launch(_place_crossings_kernel, crossings.grid.count * 8, crossings.grid, crossings, points, directions, cost=60)
+    launch(_place_crossings_kernel, crossings.grid.count * 8, crossings, points, directions, cost=60)
     return points, directions
 
 
 def carry_over(grid: Grid, *parents: Crossings, operation: int = UNION) -> Crossings:
-    """Give the surface of `grid`, whose signs come from combining `parents`, with their crossings."""
+    """Return the crossings of `grid`, whose signs come from combining `parents`, with the parents' fractions."""
     if len(parents) == 1 and grid is parents[0].grid:
         return parents[0]
     crossings = find_crossings(grid)
     if operation != UNION:
         crossings.fractions.fill_(1)
-    for place, old in enumerate(parents):
-        merge = INTERSECTION if operation == DIFFERENCE and place == 0 else operation
-        launch(
-            _carry_fractions_kernel, grid.count, old.grid, old, grid, crossings, merge, crossings.fractions, cost=200
-        )
+    for number, old in enumerate(parents):
+        merge = INTERSECTION if operation == DIFFERENCE and number == 0 else operation
+        launch(_carry_fractions_kernel, grid.count, old, crossings, merge, crossings.fractions, cost=200)
     return crossings
 
 
 def restore(crossings: Crossings, earlier: Crossings, fractions: wp.array) -> None:
-    """Put back, in place, the crossings of an `earlier` surface at `fractions`, except where those are negative."""
+    """Copy `fractions`, which belong to an `earlier` surface, onto the same edges of `crossings`, unless negative."""
     old = Crossings()
-    old.edges, old.starts, old.fractions = earlier.edges, earlier.starts, fractions
-    launch(
-        _carry_fractions_kernel,
-        crossings.grid.count,
-        earlier.grid,
-        old,
-        crossings.grid,
-        crossings,
-        RESTORE,
-        crossings.fractions,
-        cost=200,
-    )
+    old.grid, old.edges, old.starts = earlier.grid, earlier.edges, earlier.starts
+    old.fractions = fractions
+    launch(_carry_fractions_kernel, crossings.grid.count, old, crossings, RESTORE, crossings.fractions, cost=200)

@@ -1,7 +1,9 @@
 """A sparse set of leaves that knows the sign of every sample, stored or not.
 
-Leaves are sorted by (x, y, z), so each column along z is a run. No sign changes inside the closed box of
-a missing leaf; it therefore has the sign of the first sample of the next stored leaf in its column.
+Leaves are sorted by (x, y, z), so each column along z is a run. No sign changes inside the *closed box* of a
+missing leaf: its samples and the next on each upper side, 9 x 9 x 9. It therefore has the sign of the first sample of
+the next stored leaf in its column.
+
 Leaves are found by bisection, which is faster than building and walking a NanoVDB tree over them.
 Arrays over leaves end with two constant ones, outside and then inside, which stand for all missing leaves.
 """
@@ -15,8 +17,8 @@ from ..core.launch import OPTIONS, launch
 wp.set_module_options(OPTIONS)
 
 UNION, INTERSECTION, DIFFERENCE = 0, 1, 2
-_KEY_BIAS = 1 << 20
-_RUN = 32
+_KEY_BIAS = 1 << 20  # A key holds each coordinate, plus this, in 21 bits.
+_LEAVES_PER_SEARCH = 32
 
 
 @wp.struct
@@ -25,19 +27,21 @@ class Grid:
 
     count: int
     coords: wp.array[wp.vec3i]  # Each leaf's first sample, divided by 8.
-    keys: wp.array[wp.int64]  # The cells as sortable numbers.
+    keys: wp.array[wp.int64]  # The coordinates as sortable numbers.
     masks: wp.array2d[wp.uint64]  # [leaf, slab]: the samples that are inside.
-    neighbours: wp.array2d[int]  # [leaf, 27]: the neighbours, see `neighbour`.
+    neighbours: wp.array2d[int]  # [leaf, 27]: the leaf at offset (x, y, z) is entry 9x + 3y + z + 13.
 
 
 @wp.func
-def key_of(cell: wp.vec3i):
-    x, y, z = wp.int64(cell[0] + _KEY_BIAS), wp.int64(cell[1] + _KEY_BIAS), wp.int64(cell[2] + _KEY_BIAS)
+def key_of(coords: wp.vec3i):
+    """Return a number that sorts as leaf coordinates do, by x, then y, then z."""
+    x, y, z = wp.int64(coords[0] + _KEY_BIAS), wp.int64(coords[1] + _KEY_BIAS), wp.int64(coords[2] + _KEY_BIAS)
     return (x << wp.int64(42)) | (y << wp.int64(21)) | z
 
 
 @wp.func
 def leaf_coords_of(sample: wp.vec3i):
+    """Return the coordinates of the leaf that holds a sample."""
     return wp.vec3i(sample[0] >> 3, sample[1] >> 3, sample[2] >> 3)
 
 
@@ -48,6 +52,7 @@ def sample_below(p: wp.vec3):
 
 @wp.func
 def _leaf_at_rank(grid: Grid, rank: int, key: wp.int64):
+    """Return the leaf with `key`, or the constant leaf with its sign. `rank` is the key's lower bound in the grid."""
     found = grid.keys[rank]
     if found == key:
         return rank
@@ -57,56 +62,61 @@ def _leaf_at_rank(grid: Grid, rank: int, key: wp.int64):
 
 
 @wp.func
-def find(grid: Grid, cell: wp.vec3i):
-    """Give the leaf at `cell`, or the constant leaf with its sign."""
+def find(grid: Grid, coords: wp.vec3i):
+    """Return the leaf at `coords`, or the constant leaf with its sign."""
     if grid.count == 0:
         return 0
-    return _leaf_at_rank(grid, wp.lower_bound(grid.keys, key_of(cell)), key_of(cell))
+    return _leaf_at_rank(grid, wp.lower_bound(grid.keys, key_of(coords)), key_of(coords))
 
 
 @wp.func
 def sign_at(grid: Grid, sample: wp.vec3i):
-    """Give 1 where a sample is inside."""
+    """Return 1 if a sample is inside, and 0 if not."""
     return bit_of(grid.masks[find(grid, leaf_coords_of(sample)), sample[0] & 7], (sample[1] & 7) * 8 + (sample[2] & 7))
 
 
 @wp.func
-def home_at(grid: Grid, cell: wp.vec3i):
-    """Give a cell and its leaf, from which `find_from` reaches those around it without a search."""
-    return wp.vec4i(cell[0], cell[1], cell[2], find(grid, cell))
+def home_at(grid: Grid, coords: wp.vec3i):
+    """Return (x, y, z, leaf) for `coords`, from which `find_from` reaches adjacent leaves without a search."""
+    return wp.vec4i(coords[0], coords[1], coords[2], find(grid, coords))
 
 
 @wp.func
-def is_near(home: wp.vec4i, cell: wp.vec3i):
-    return wp.max(wp.abs(cell - wp.vec3i(home[0], home[1], home[2]))) <= 1
+def is_near(home: wp.vec4i, coords: wp.vec3i):
+    return wp.max(wp.abs(coords - wp.vec3i(home[0], home[1], home[2]))) <= 1
 
 
 @wp.func
-def find_from(grid: Grid, home: wp.vec4i, cell: wp.vec3i):
-    if home[3] < grid.count and is_near(home, cell):
-        return grid.neighbours[home[3], (cell[0] - home[0]) * 9 + (cell[1] - home[1]) * 3 + cell[2] - home[2] + 13]
-    return find(grid, cell)
+def find_from(grid: Grid, home: wp.vec4i, coords: wp.vec3i):
+    """Return what `find` does, but faster if `coords` is adjacent to `home`."""
+    if home[3] < grid.count and is_near(home, coords):
+        return grid.neighbours[
+            home[3], (coords[0] - home[0]) * 9 + (coords[1] - home[1]) * 3 + coords[2] - home[2] + 13
+        ]
+    return find(grid, coords)
 
 
 @wp.func
 def neighbour(grid: Grid, leaf: int, x: int, y: int, z: int):
-    """Give the leaf that holds sample (x, y, z), counted from `leaf`'s first and between -8 and 15."""
+    """Return the leaf that holds sample (x, y, z), counted from `leaf`'s first and between -8 and 15."""
     return unsigned(grid.neighbours[unsigned(leaf), unsigned((x >> 3) * 9 + (y >> 3) * 3 + (z >> 3) + 13)])
 
 
 @wp.func
 def slab_near(grid: Grid, leaf: int, x: int, y: int, z: int):
+    """Return the mask of the slab that holds sample (x, y, z), counted as for `neighbour`."""
     return grid.masks[neighbour(grid, leaf, x, y, z), x & 7]
 
 
 @wp.func
 def is_inside(grid: Grid, leaf: int, x: int, y: int, z: int):
+    """Return 1 if sample (x, y, z), counted as for `neighbour`, is inside."""
     return bit_of(slab_near(grid, leaf, x, y, z), (y & 7) * 8 + (z & 7))
 
 
 @wp.func
 def face_corners(grid: Grid, leaf: int, x: int):
-    """Give the signs at (y, z), (y, z + 1), (y + 1, z) and (y + 1, z + 1) for every sample of slab `x`."""
+    """Return masks of the signs at (y, z), (y, z + 1), (y + 1, z) and (y + 1, z + 1), for slab `x`."""
     own, above = slab_near(grid, leaf, x, 0, 0), slab_near(grid, leaf, x, 8, 0)
     own_up = next_z(own, slab_near(grid, leaf, x, 0, 8))
     above_up = next_z(above, slab_near(grid, leaf, x, 8, 8))
@@ -114,40 +124,50 @@ def face_corners(grid: Grid, leaf: int, x: int):
 
 
 @wp.kernel
-def _leaf_corners_kernel(first: int, cells: wp.array[wp.vec3i], corners: wp.array[wp.vec3i]):
+def _leaf_origins_kernel(first: int, coords: wp.array[wp.vec3i], origins: wp.array[wp.vec3i]):
+    """A thread owns a leaf."""
     leaf = first + wp.tid()
-    corners[leaf] = cells[leaf] * 8
+    origins[leaf] = coords[leaf] * 8
 
 
 @wp.kernel
-def _find_neighbours_kernel(first: int, grid: Grid, near: wp.array2d[int]):
-    """The neighbours on one side of a run of leaves are in order too, so one search finds them all."""
+def _find_neighbours_kernel(first: int, grid: Grid, neighbours: wp.array2d[int]):
+    """A thread owns, for a run of leaves, their neighbours in one of the nine columns around each.
+
+    Those neighbours are in order too, so one search finds them all.
+    """
     item = first + wp.tid()
-    start, column, step = (item // 9) * _RUN, item % 9, wp.int64(1)
+    start = (item // 9) * _LEAVES_PER_SEARCH
+    column = item % 9
+    step = wp.int64(1)
     shift = key_of(wp.vec3i(column // 3 - 1, column % 3 - 1, -1)) - key_of(wp.vec3i())
     rank = int(wp.lower_bound(grid.keys, grid.keys[start] + shift))
-    for leaf in range(start, wp.min(start + _RUN, grid.count)):
+    for leaf in range(start, wp.min(start + _LEAVES_PER_SEARCH, grid.count)):
         key = grid.keys[leaf] + shift
         while rank + 1 < grid.count and grid.keys[rank] < key:
             rank += 1
         ahead = int(rank)
         for z in range(3):
-            near[leaf, column * 3 + z] = _leaf_at_rank(grid, ahead, key)
+            neighbours[leaf, column * 3 + z] = _leaf_at_rank(grid, ahead, key)
             ahead += int(grid.keys[ahead] == key and ahead + 1 < grid.count)
             key += step
 
 
 @wp.kernel
 def _set_constants_kernel(first: int, masks: wp.array2d[wp.uint64]):
+    """A thread owns one slab of both constant leaves."""
     slab = first + wp.tid()
     masks[masks.shape[0] - 2, slab] = NONE
     masks[masks.shape[0] - 1, slab] = ALL
 
 
 @wp.kernel
-def _add_signs_kernel(first: int, grid: Grid, operation: int, cells: wp.array[wp.vec3i], masks: wp.array2d[wp.uint64]):
+def _combine_signs_kernel(
+    first: int, grid: Grid, operation: int, coords: wp.array[wp.vec3i], masks: wp.array2d[wp.uint64]
+):
+    """A thread owns a leaf of `masks`, and combines the signs of `grid` into it."""
     leaf = first + wp.tid()
-    found = find(grid, cells[leaf])
+    found = find(grid, coords[leaf])
     for x in range(8):
         other = grid.masks[found, x] ^ wp.where(operation == DIFFERENCE, ALL, NONE)
         masks[leaf, x] = wp.where(operation == UNION, masks[leaf, x] | other, masks[leaf, x] & other)
@@ -155,19 +175,21 @@ def _add_signs_kernel(first: int, grid: Grid, operation: int, cells: wp.array[wp
 
 @wp.kernel
 def _read_signs_kernel(first: int, grid: Grid, samples: wp.array[wp.vec3i], is_inside: wp.array[bool]):
+    """A thread owns a query sample."""
     item = first + wp.tid()
     is_inside[item] = sign_at(grid, samples[item]) != 0
 
 
 @wp.kernel
-def _key_cells_kernel(first: int, cells: wp.array[wp.vec3i], keys: wp.array[wp.int64]):
+def _encode_keys_kernel(first: int, coords: wp.array[wp.vec3i], keys: wp.array[wp.int64]):
+    """A thread owns a key."""
     item = first + wp.tid()
-    keys[item] = key_of(cells[item])
+    keys[item] = key_of(coords[item])
 
 
 @wp.kernel
 def run_starts_kernel(first: int, keys: wp.array[wp.int64], starts: wp.array[int], heads: wp.array[int]):
-    """For `collect`: the places where sorted keys change."""
+    """A thread owns a sorted key. For `collect`, it lists its index if a run of equal keys starts there."""
     item = first + wp.tid()
     if item == 0 or keys[item] != keys[item - 1]:
         if heads.shape[0] == 0:
@@ -177,40 +199,44 @@ def run_starts_kernel(first: int, keys: wp.array[wp.int64], starts: wp.array[int
 
 
 @wp.kernel
-def _decode_keys_kernel(first: int, keys: wp.array[wp.int64], heads: wp.array[int], cells: wp.array[wp.vec3i]):
+def _decode_keys_kernel(first: int, keys: wp.array[wp.int64], heads: wp.array[int], coords: wp.array[wp.vec3i]):
+    """A thread owns the coordinates of one run of equal keys."""
     item = first + wp.tid()
-    key, field = keys[heads[item]], wp.int64(2 * _KEY_BIAS - 1)
+    key = keys[heads[item]]
+    field = wp.int64(2 * _KEY_BIAS - 1)
     biased = wp.vec3i(int(key >> wp.int64(42)), int((key >> wp.int64(21)) & field), int(key & field))
-    cells[item] = biased - wp.vec3i(_KEY_BIAS)
+    coords[item] = biased - wp.vec3i(_KEY_BIAS)
 
 
-def keys_of(cells: wp.array) -> wp.array:
-    """Give numbers that sort as the leaves at `cells` do."""
-    keys = empty(len(cells), wp.int64, cells.device)
-    launch(_key_cells_kernel, len(cells), cells, keys, cost=2)
+def keys_of(coords: wp.array) -> wp.array:
+    """Return numbers that sort as the leaves at `coords` do."""
+    keys = empty(len(coords), wp.int64, coords.device)
+    launch(_encode_keys_kernel, len(coords), coords, keys, cost=2)
     return keys
 
 
-def leaf_origins(cells: wp.array) -> wp.array:
-    """Give the first sample of each leaf."""
-    corners = empty(len(cells), wp.vec3i, cells.device)
-    launch(_leaf_corners_kernel, len(cells), cells, corners, cost=2)
-    return corners
+def leaf_origins(coords: wp.array) -> wp.array:
+    """Return the first sample of each leaf."""
+    origins = empty(len(coords), wp.vec3i, coords.device)
+    launch(_leaf_origins_kernel, len(coords), coords, origins, cost=2)
+    return origins
 
 
 def unique_coords(*groups: wp.array) -> wp.array:
-    """Give the distinct cells of all `groups` in leaf order."""
-    device, total, count = groups[0].device, sum(map(len, groups)), 0
+    """Return the distinct leaf coordinates of all `groups`, sorted."""
+    device = groups[0].device
+    total = sum(map(len, groups))
+    count = 0
     keys = empty(2 * total, wp.int64, device)
     for group in filter(len, groups):
-        launch(_key_cells_kernel, len(group), group, keys[count:], cost=2)
+        launch(_encode_keys_kernel, len(group), group, keys[count:], cost=2)
         count += len(group)
     if total:
         wp.utils.radix_sort_pairs(keys, empty(2 * total, wp.int32, device), total)
     (heads,) = collect(run_starts_kernel, total, keys, dtypes=(wp.int32,), device=device, cost=1)
-    cells = empty(len(heads), wp.vec3i, device)
-    launch(_decode_keys_kernel, len(heads), keys, heads, cells, cost=2)
-    return cells
+    coords = empty(len(heads), wp.vec3i, device)
+    launch(_decode_keys_kernel, len(heads), keys, heads, coords, cost=2)
+    return coords
 
 
 def new_masks(count: int, device: wp.Device) -> wp.array:
@@ -220,39 +246,45 @@ def new_masks(count: int, device: wp.Device) -> wp.array:
     return masks
 
 
-def signs_at(cells: wp.array, *grids: Grid, operation: int = UNION) -> wp.array:
-    """Give masks for the leaves at `cells`: the signs of the first grid, combined with those of the others."""
-    masks = new_masks(len(cells), cells.device)
+def signs_at(coords: wp.array, *grids: Grid, operation: int = UNION) -> wp.array:
+    """Return masks for the leaves at `coords`: the signs of the first grid, combined with those of the others."""
+    masks = new_masks(len(coords), coords.device)
     for place, grid in enumerate(grids):
-        launch(_add_signs_kernel, len(cells), grid, operation if place else UNION, cells, masks, cost=40)
+        launch(_combine_signs_kernel, len(coords), grid, operation if place else UNION, coords, masks, cost=40)
     return masks
 
 
 def signs_of(grid: Grid, samples: wp.array) -> wp.array:
-    """Tell which of any `samples` are inside."""
+    """Return whether each of `samples`, stored or not, is inside."""
     is_inside = empty(len(samples), wp.bool, samples.device)
     launch(_read_signs_kernel, len(samples), grid, samples, is_inside, cost=30)
     return is_inside
 
 
 def combined_signs(*grids: Grid, operation: int = UNION) -> Grid:
-    """Give the leaves of all `grids`, with their signs combined."""
-    cells = unique_coords(*(grid.coords for grid in grids))
-    return make_grid(cells, signs_at(cells, *grids, operation=operation))
+    """Return a grid of the leaves of all `grids`, with their signs combined."""
+    coords = unique_coords(*(grid.coords for grid in grids))
+    return make_grid(coords, signs_at(coords, *grids, operation=operation))
 
 
-def make_grid(cells: wp.array, masks: wp.array) -> Grid:
-    """Index the leaves at sorted, distinct `cells`, whose signs are `masks`."""
-    count, device = len(cells), cells.device
+def make_grid(coords: wp.array, masks: wp.array) -> Grid:
+    """Return the grid of the leaves at sorted, distinct `coords`, whose signs are `masks`."""
+    count = len(coords)
+    device = coords.device
     grid = Grid()
-    grid.count, grid.coords, grid.masks = count, cells, masks
-    grid.keys, grid.neighbours = keys_of(cells), empty((count, 27), wp.int32, device)
-    launch(_find_neighbours_kernel, -(-count // _RUN) * 9, grid, grid.neighbours, cost=8 * _RUN)
+    grid.count = count
+    grid.coords = coords
+    grid.masks = masks
+    grid.keys = keys_of(coords)
+    grid.neighbours = empty((count, 27), wp.int32, device)
+    launch(
+        _find_neighbours_kernel, -(-count // _LEAVES_PER_SEARCH) * 9, grid, grid.neighbours, cost=8 * _LEAVES_PER_SEARCH
+    )
     return grid
 
 
 def with_masks(grid: Grid, masks: wp.array) -> Grid:
-    """Give the same leaves other signs, which must leave those of the missing leaves as they are."""
+    """Return the same leaves with other signs, which must leave those of the missing leaves as they are."""
     changed = Grid()
     for name in Grid.vars:
         setattr(changed, name, masks if name == "masks" else getattr(grid, name))

@@ -1,4 +1,4 @@
-"""Read a band at arbitrary points, or as dense blocks."""
+"""Read a band at arbitrary points, or as *bricks*: dense copies of boxes of leaves."""
 
 import warp as wp
 
@@ -12,10 +12,11 @@ wp.set_module_options(OPTIONS)
 
 @wp.func
 def interpolate(grid: Grid, values: wp.array2d[Row], p: wp.vec3d):
-    """Give the trilinear gradient and, last, the value."""
+    """Return the gradient and, last, the value of the trilinear interpolant at `p`."""
     base = wp.vec3i(int(wp.floor(p[0])), int(wp.floor(p[1])), int(wp.floor(p[2])))
     t = wp.vec3(p - wp.vec3d(base))
-    leaf, v = find(grid, leaf_coords_of(base)), Row()
+    leaf = find(grid, leaf_coords_of(base))
+    v = Row()
     for corner in range(8):
         at = wp.vec3i((base[0] & 7) + (corner >> 2), (base[1] & 7) + ((corner >> 1) & 1), (base[2] & 7) + (corner & 1))
         if leaf < grid.count:
@@ -39,70 +40,73 @@ def interpolate(grid: Grid, values: wp.array2d[Row], p: wp.vec3d):
 def _sample_kernel(
     first: int, grid: Grid, values: wp.array2d[Row], points: wp.array[wp.vec3d], results: wp.array[wp.vec4]
 ):
+    """A thread owns a query point."""
     item = first + wp.tid()
     results[item] = interpolate(grid, values, points[item])
 
 
 @wp.kernel
-def _gather_blocks_kernel(
+def _gather_bricks_kernel(
     first: int,
     grid: Grid,
     values: wp.array2d[Row],
-    corners: wp.array[wp.vec3i],
+    coords: wp.array[wp.vec3i],
     width: float,
     deep: float,
     scale: float,
-    blocks: wp.array4d[Row],
+    bricks: wp.array4d[Row],
 ):
+    """A thread owns one leaf of a brick."""
     item = first + wp.tid()
-    nx, ny, nz = blocks.shape[1] >> 3, blocks.shape[2] >> 3, blocks.shape[3]
-    block, x, y, z = item // (nx * ny * nz), (item // (ny * nz)) % nx, (item // nz) % ny, item % nz
-    leaf = find(grid, corners[block] + wp.vec3i(x, y, z))
+    nx, ny, nz = bricks.shape[1] >> 3, bricks.shape[2] >> 3, bricks.shape[3]
+    brick, x, y, z = item // (nx * ny * nz), (item // (ny * nz)) % nx, (item // nz) % ny, item % nz
+    leaf = find(grid, coords[brick] + wp.vec3i(x, y, z))
     for row in range(64):
         own = values[leaf, row]
         scaled = Row()
         for lane in range(8):
             scaled[lane] = scale * wp.where(own[lane] > -width, own[lane], deep)
-        blocks[block, x * 8 + (row >> 3), y * 8 + (row & 7), z] = scaled
+        bricks[brick, x * 8 + (row >> 3), y * 8 + (row & 7), z] = scaled
 
 
 @wp.kernel
-def _signs_kernel(first: int, grid: Grid, cells: wp.array[wp.vec3i], inside: wp.array[bool]):
+def _signs_kernel(first: int, grid: Grid, coords: wp.array[wp.vec3i], inside: wp.array[bool]):
+    """A thread owns a query leaf."""
     item = first + wp.tid()
-    inside[item] = (grid.masks[find(grid, cells[item]), 0] & wp.uint64(1)) != wp.uint64(0)
+    inside[item] = (grid.masks[find(grid, coords[item]), 0] & wp.uint64(1)) != wp.uint64(0)
 
 
 def sample(band: Band, points: wp.array) -> wp.array:
-    """Give the gradient and value at each point."""
+    """Return (gradient, value) as a vec4 for each point."""
     results = empty(len(points), wp.vec4, points.device)
     launch(_sample_kernel, len(points), band.grid, band.values, points, results, cost=150)
     return results
 
 
-def gather_bricks(band: Band, corners: wp.array, leaves: tuple[int, ...], scale: float, deep: float) -> wp.array:
-    """Give [block, x, y, z / 8] rows for boxes of `leaves` from the cells `corners` on, times `scale`.
+def gather_bricks(band: Band, coords: wp.array, leaves: tuple[int, ...], scale: float, deep: float) -> wp.array:
+    """Return [brick, x, y, z / 8] rows of values times `scale`, for bricks of `leaves` that start at `coords`.
 
-    Values inside the band's inner edge are replaced by `deep` first.
+    Values at the band's inner limit are replaced by `deep` first.
     """
     nx, ny, nz = leaves
-    blocks = empty((len(corners), nx * 8, ny * 8, nz), Row, corners.device)
+    bricks = empty((len(coords), nx * 8, ny * 8, nz), Row, coords.device)
     launch(
-        _gather_blocks_kernel,
-        len(corners) * nx * ny * nz,
+        _gather_bricks_kernel,
+        len(coords) * nx * ny * nz,
         band.grid,
         band.values,
-        corners,
+        coords,
         band.width,
         deep,
         scale,
-        blocks,
+        bricks,
         cost=300,
     )
-    return blocks
+    return bricks
 
 
-def starts_inside(grid: Grid, cells: wp.array) -> wp.array:
-    """Tell for each cell whether the first sample of the leaf there, stored or not, is inside."""
-    inside = empty(len(cells), wp.bool, cells.device)
-    launch(_signs_kernel, len(cells), grid, cells, inside, cost=40)
+def starts_inside(grid: Grid, coords: wp.array) -> wp.array:
+    """Return whether the first sample of each leaf at `coords`, stored or not, is inside."""
+    inside = empty(len(coords), wp.bool, coords.device)
+    launch(_signs_kernel, len(coords), grid, coords, inside, cost=40)
     return inside

@@ -11,24 +11,24 @@ from ..core.minmax import larger, smaller
 from .band import Row
 from .grid import Grid, neighbour
 
-X, Y, Z = 144, 12, 1
-FIRST = 2 * (X + Y + Z)
+X, Y, Z = 144, 12, 1  # Strides in the window, whose slabs are 12 x 12 with their halo.
+FIRST = 2 * (X + Y + Z)  # Where the slab's first sample is.
 LANES = 8 * Y
 WINDOW = 5 * X + 4
 
 
 @wp.func(inline=True)
-def fill_window(window: wp.array[float], grid: Grid, values: wp.array2d[Row], leaf: int, x: int, is_star: bool):
-    """Copy the 27 samples around each of slab `x`, or as a star the two on either side along each axis."""
-    halo = wp.where(is_star, 2, 1)
+def fill_window(window: wp.array[float], grid: Grid, values: wp.array2d[Row], leaf: int, x: int, is_axial: bool):
+    """Copy slab `x` with the 3 x 3 x 3 samples around each, or if `is_axial` two on each side along each axis."""
+    halo = wp.where(is_axial, 2, 1)
     for dx in range(-halo, halo + 1):
-        rim = wp.where(is_star and dx != 0, 0, halo)
-        for y in range(-rim, 8 + rim):
+        margin = wp.where(is_axial and dx != 0, 0, halo)
+        for y in range(-margin, 8 + margin):
             at, row = (FIRST + dx * X + y * Y) & 1023, ((x + dx) & 7) * 8 + (y & 7)
             own = values[neighbour(grid, leaf, x + dx, y, 0), row]
             for z in range(8):
                 window[at + z] = own[z]
-            if rim > 0:
+            if margin > 0:
                 below = values[neighbour(grid, leaf, x + dx, y, -1), row]
                 above = values[neighbour(grid, leaf, x + dx, y, 8), row]
                 for z in range(2):
@@ -38,6 +38,7 @@ def fill_window(window: wp.array[float], grid: Grid, values: wp.array2d[Row], le
 
 @wp.func(inline=True)
 def store_slab(lanes: wp.array[float], width: float, leaf: int, x: int, values: wp.array2d[Row]):
+    """Write a stencil's results into slab `x`, clamped to `width`."""
     for y in range(8):
         row = Row()
         for z in range(8):

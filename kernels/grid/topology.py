@@ -1,4 +1,4 @@
-"""Make values that come from elsewhere, or from a filter, keep a `Grid`'s promises."""
+"""Choose the leaves that a grid stores: enough that no sign changes in a missing leaf's closed box, and no more."""
 
 import warp as wp
 
@@ -12,17 +12,21 @@ from .grid import Grid, find, make_grid, signs_at, unique_coords
 
 wp.set_module_options(OPTIONS)
 
-
-@wp.kernel
-def _lower_cells_kernel(first: int, given: wp.array[wp.vec3i], cells: wp.array[wp.vec3i]):
-    item = first + wp.tid()
-    cells[item] = given[item >> 3] - wp.vec3i((item >> 2) & 1, (item >> 1) & 1, item & 1)
+_CLAMP_MARGIN = 1e-4  # In voxels. Rounding must not pass off a clamped value as one within the band.
 
 
 @wp.kernel
-def _read_volume_kernel(first: int, volume: wp.uint64, cells: wp.array[wp.vec3i], values: wp.array2d[Row]):
+def _lower_neighbours_kernel(first: int, given: wp.array[wp.vec3i], coords: wp.array[wp.vec3i]):
+    """A thread owns one of eight entries per leaf: the leaf itself, or one of its seven lower neighbours."""
     item = first + wp.tid()
-    start = cells[item >> 6] * 8 + wp.vec3i((item >> 3) & 7, item & 7, 0)
+    coords[item] = given[item >> 3] - wp.vec3i((item >> 2) & 1, (item >> 1) & 1, item & 1)
+
+
+@wp.kernel
+def _read_volume_kernel(first: int, volume: wp.uint64, coords: wp.array[wp.vec3i], values: wp.array2d[Row]):
+    """A thread owns a row."""
+    item = first + wp.tid()
+    start = coords[item >> 6] * 8 + wp.vec3i((item >> 3) & 7, item & 7, 0)
     z = int(0)
     while z < 8:  # Not unrolled: each copy of the lookup is long.
         values[item >> 6, item & 63][z] = wp.volume_lookup_f(volume, start[0], start[1], start[2] + z)
@@ -30,13 +34,14 @@ def _read_volume_kernel(first: int, volume: wp.uint64, cells: wp.array[wp.vec3i]
 
 
 @wp.kernel
-def _needed_cells_kernel(
-    first: int, grid: Grid, values: wp.array2d[Row], width: float, starts: wp.array[int], cells: wp.array[wp.vec3i]
+def _needed_leaves_kernel(
+    first: int, grid: Grid, values: wp.array2d[Row], width: float, starts: wp.array[int], coords: wp.array[wp.vec3i]
 ):
+    """A thread owns a leaf. For `collect`, it lists it if it holds a sign change or a value within `width`."""
     leaf = first + wp.tid()
-    if cells.shape[0] > 0:
+    if coords.shape[0] > 0:
         if starts[leaf] != starts[leaf + 1]:
-            cells[starts[leaf]] = grid.coords[leaf]
+            coords[starts[leaf]] = grid.coords[leaf]
         return
     x = int(0)
     while x < 8:
@@ -55,10 +60,11 @@ def _needed_cells_kernel(
 
 @wp.kernel
 def _copy_leaves_kernel(
-    first: int, grid: Grid, source: wp.array2d[Row], cells: wp.array[wp.vec3i], width: float, values: wp.array2d[Row]
+    first: int, grid: Grid, source: wp.array2d[Row], coords: wp.array[wp.vec3i], width: float, values: wp.array2d[Row]
 ):
+    """A thread owns a leaf of `values`."""
     leaf = first + wp.tid()
-    found = find(grid, cells[leaf])
+    found = find(grid, coords[leaf])
     for row in range(64):
         own = source[found, row]
         for z in range(8):
@@ -68,16 +74,17 @@ def _copy_leaves_kernel(
 
 @wp.kernel
 def _find_leaks_kernel(first: int, grid: Grid, leaks: wp.array[int]):
+    """A thread checks one neighbour of a leaf, if that is missing. All threads only ever set the one flag."""
     item = first + wp.tid()
-    leaf, place = item // 27, item % 27
-    missing = grid.neighbours[leaf, place]
+    leaf, entry = item // 27, item % 27
+    missing = grid.neighbours[leaf, entry]
     if missing < grid.count:
         return
-    x, y, z = place // 9, (place // 3) % 3, place % 3
+    x, y, z = entry // 9, (entry // 3) % 3, entry % 3
     for step in range(1, 8):
         dx, dy, dz = step >> 2, (step >> 1) & 1, step & 1
         if wp.max(wp.vec3i(x + dx, y + dy, z + dz)) <= 2:
-            upper = grid.neighbours[leaf, place + dx * 9 + dy * 3 + dz]
+            upper = grid.neighbours[leaf, entry + dx * 9 + dy * 3 + dz]
             facing = wp.where(dy == 1, wp.uint64(255), ALL) & wp.where(dz == 1, FIRST_Z, ALL)
             for slab in range(8 - 7 * dx):
                 if ((grid.masks[upper, slab] ^ grid.masks[missing, 0]) & facing) != NONE:
@@ -85,46 +92,46 @@ def _find_leaks_kernel(first: int, grid: Grid, leaks: wp.array[int]):
 
 
 def with_lower_neighbours(given: wp.array) -> wp.array:
-    """Give the sorted cells of some leaves, and of all whose closed box touches one."""
-    cells = empty(len(given) * 8, wp.vec3i, given.device)
-    launch(_lower_cells_kernel, len(cells), given, cells, cost=2)
-    return unique_coords(cells)
+    """Return the sorted coordinates of the `given` leaves, and of all whose closed box touches one."""
+    coords = empty(len(given) * 8, wp.vec3i, given.device)
+    launch(_lower_neighbours_kernel, len(coords), given, coords, cost=2)
+    return unique_coords(coords)
 
 
-def read_volume(volume: wp.Volume, cells: wp.array) -> wp.array:
-    """Give a float volume's values in the leaves at `cells`."""
-    values = empty((len(cells), 64), Row, cells.device)
-    launch(_read_volume_kernel, len(cells) * 64, volume.id, cells, values, cost=60)
+def read_volume(volume: wp.Volume, coords: wp.array) -> wp.array:
+    """Return a float volume's values in the leaves at `coords`, as [leaf, row]."""
+    values = empty((len(coords), 64), Row, coords.device)
+    launch(_read_volume_kernel, len(coords) * 64, volume.id, coords, values, cost=60)
     return values
 
 
 def has_leaks(grid: Grid) -> bool:
-    """Tell whether a sign changes in the closed box of a missing leaf, so that the surface is not closed."""
+    """Return whether a sign changes in the closed box of a missing leaf, so that the surface is not closed."""
     leaks = full(1, 0, wp.int32, grid.masks.device)
     launch(_find_leaks_kernel, grid.count * 27, grid, leaks, cost=20)
     return bool(read_back(leaks)[0])
 
 
-def values_at(band: Band, cells: wp.array, width: float) -> wp.array:
-    """Give a band's values in other leaves, clamped to a `width` no larger than its own."""
-    values = new_values(len(cells), width, cells.device)
-    launch(_copy_leaves_kernel, len(cells), band.grid, band.values, cells, width, values, cost=300)
+def values_at(band: Band, coords: wp.array, width: float) -> wp.array:
+    """Return a band's values in the leaves at `coords`, clamped to a `width` no larger than its own."""
+    values = new_values(len(coords), width, coords.device)
+    launch(_copy_leaves_kernel, len(coords), band.grid, band.values, coords, width, values, cost=300)
     return values
 
 
 def trimmed(grid: Grid, values: wp.array | None = None, width: float = 0, slack: float = 0) -> Grid:
-    """Keep the leaves that hold a sign change, or one of `values` that is under `width` in size.
+    """Return a grid of the leaves that hold a sign change, or one of `values` that is under `width` in size.
 
-    The grid is left as it is unless that saves more than the share `slack` of its leaves.
+    The grid itself is returned unless that drops more than `slack` times its leaves.
     """
-    within = width - 1e-4  # Rounding must not pass off a clamped value as one within the band.
-    (cells,) = collect(
-        _needed_cells_kernel, grid.count, grid, values, within, dtypes=(wp.vec3i,), device=grid.masks.device, cost=100
+    within = width - _CLAMP_MARGIN
+    (coords,) = collect(
+        _needed_leaves_kernel, grid.count, grid, values, within, dtypes=(wp.vec3i,), device=grid.masks.device, cost=100
     )
-    return grid if len(cells) >= (1 - slack) * grid.count else make_grid(cells, signs_at(cells, grid))
+    return grid if len(coords) >= (1 - slack) * grid.count else make_grid(coords, signs_at(coords, grid))
 
 
 def narrowed(band: Band, width: float) -> Band:
-    """Clamp a band to `width`, and keep only the leaves that it then needs."""
+    """Return a band clamped to `width`, with only the leaves that it then needs."""
     grid = trimmed(band.grid, band.values, width)
     return Band(grid, values_at(band, grid.coords, width), width)

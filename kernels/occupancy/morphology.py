@@ -14,45 +14,51 @@ MAX_STEPS = 7  # A change then reaches the closed boxes of a leaf's neighbours a
 
 @wp.func
 def _toward(side: int, reach: int):
-    """Give the places along an axis that are within `reach` of the closed box of the leaf on one `side`."""
+    """Return 8 bits for the samples along an axis within `reach` of the closed box of a leaf beside theirs.
+
+    `side` is 0 for the leaf below, 1 for their own, and 2 for the leaf above.
+    """
     return wp.where(side == 1, 255, wp.where(side == 0, (2 << reach) - 1, (255 << (8 - reach)) & 255))
 
 
 @wp.kernel
 def _reached_leaves_kernel(
-    first: int, grid: Grid, flip: wp.uint64, reach: int, starts: wp.array[int], cells: wp.array[wp.vec3i]
+    first: int, grid: Grid, flip: wp.uint64, reach: int, starts: wp.array[int], coords: wp.array[wp.vec3i]
 ):
+    """A thread owns a leaf. For `collect`, it lists the missing neighbours that its cells will reach."""
     leaf = first + wp.tid()
-    slot, missing = int(starts[leaf]), grid.count + int(flip != NONE)
-    if cells.shape[0] > 0 and slot == starts[leaf + 1]:
+    slot = int(starts[leaf])
+    missing = grid.count + int(flip != NONE)
+    if coords.shape[0] > 0 and slot == starts[leaf + 1]:
         return
     for i in range(int(3)):
-        layers = wp.uint64(NONE)
+        merged = wp.uint64(NONE)
         for x in range(8):
-            layers = layers | wp.where((_toward(i, reach) >> x) & 1 != 0, grid.masks[leaf, x] ^ flip, NONE)
-        for j in range(wp.where(layers != NONE, 3, 0)):
+            merged = merged | wp.where((_toward(i, reach) >> x) & 1 != 0, grid.masks[leaf, x] ^ flip, NONE)
+        for j in range(wp.where(merged != NONE, 3, 0)):
             rows = wp.where(
                 j == 1, ALL, wp.where(j == 0, ALL >> wp.uint64(56 - 8 * reach), ALL << wp.uint64(64 - 8 * reach))
             )
             for k in range(3):
-                is_near = (layers & rows & (FIRST_Z * wp.uint64(_toward(k, reach)))) != NONE
+                is_near = (merged & rows & (FIRST_Z * wp.uint64(_toward(k, reach)))) != NONE
                 if is_near and grid.neighbours[leaf, i * 9 + j * 3 + k] == missing:
-                    if cells.shape[0] > 0:
-                        cells[slot] = grid.coords[leaf] + wp.vec3i(i - 1, j - 1, k - 1)
+                    if coords.shape[0] > 0:
+                        coords[slot] = grid.coords[leaf] + wp.vec3i(i - 1, j - 1, k - 1)
                     slot += 1
-    if cells.shape[0] == 0:
+    if coords.shape[0] == 0:
         starts[leaf] = slot
 
 
 @wp.func
 def _along_z(masks: wp.array2d[wp.uint64], flip: wp.uint64, column: wp.vec3i, x: int):
-    """Give a slab of the middle one of three leaves, and the same spread by one along z."""
+    """Return a slab of the middle one of three leaves along z, and the same slab dilated by one along z."""
     own = masks[column[1], x] ^ flip
     return own, own | next_z(own, masks[column[2], x] ^ flip) | previous_z(own, masks[column[0], x] ^ flip)
 
 
 @wp.func
 def _column(grid: Grid, leaf: int, start: int):
+    """Return three neighbours along z, from entry `start` of a leaf's 27."""
     return wp.vec3i(grid.neighbours[leaf, start], grid.neighbours[leaf, start + 1], grid.neighbours[leaf, start + 2])
 
 
@@ -65,14 +71,13 @@ def _dilate_kernel(
     masks: wp.array2d[wp.uint64],
     grown: wp.array2d[wp.uint64],
 ):
+    """A thread owns a leaf of `grown`. `flip` has all bits set to erode, and none to dilate."""
     leaf = first + wp.tid()
     behind, current = wp.uint64(NONE), wp.uint64(NONE)
     for side in range(3):
-        low, middle, high = (
-            _column(grid, leaf, side * 9),
-            _column(grid, leaf, side * 9 + 3),
-            _column(grid, leaf, side * 9 + 6),
-        )
+        low = _column(grid, leaf, side * 9)
+        middle = _column(grid, leaf, side * 9 + 3)
+        high = _column(grid, leaf, side * 9 + 6)
         for x in range(wp.max(side * 8 - 8, -1), wp.min(side * 8, 9)):
             own, line = _along_z(masks, flip, middle, x & 7)
             ahead, ahead_line = _along_z(masks, flip, high, x & 7)
@@ -87,14 +92,18 @@ def _dilate_kernel(
 
 
 def dilate_or_erode(grid: Grid, connectivity: int, steps: int, is_eroding: bool) -> Grid:
-    """Dilate or erode by at most `MAX_STEPS`. The result may store leaves that it does not need."""
-    flip, device = ALL if is_eroding else NONE, grid.masks.device
+    """Return the grid after `steps`, at most `MAX_STEPS`, with `connectivity` 6, 18 or 26.
+
+    The result may store leaves that it does not need.
+    """
+    flip = ALL if is_eroding else NONE
+    device = grid.masks.device
     (added,) = collect(
         _reached_leaves_kernel, grid.count, grid, flip, steps, dtypes=(wp.vec3i,), device=device, cost=60
     )
     if len(added):
-        cells = unique_coords(grid.coords, added)
-        wider = make_grid(cells, signs_at(cells, grid))
+        coords = unique_coords(grid.coords, added)
+        wider = make_grid(coords, signs_at(coords, grid))
     else:
         wider = with_masks(grid, wp.clone(grid.masks))
     spare = new_masks(wider.count, device)

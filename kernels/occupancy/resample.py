@@ -1,4 +1,4 @@
-"""Read a grid at the centres of another lattice's cells."""
+"""Nearest-neighbour resampling: read a grid at the centres of another lattice's cells."""
 
 import numpy as np
 import warp as wp
@@ -10,11 +10,14 @@ from ..grid.topology import trimmed
 
 wp.set_module_options(EXACT_OPTIONS)
 
+_MAX_CELL = 8e6  # Keeps a cell's leaf within what a key holds.
+
 
 @wp.func
 def _old_cell(cell: wp.vec3i, ratio: wp.float64, shift: wp.vec3d):
+    """Return the old cell that holds the centre of a new one."""
     p = (wp.vec3d(cell) + wp.vec3d(wp.float64(0.5))) * ratio + shift
-    limit = wp.float64(8e6)
+    limit = wp.float64(_MAX_CELL)
     return wp.vec3i(
         int(wp.floor(wp.clamp(p[0], -limit, limit))),
         int(wp.floor(wp.clamp(p[1], -limit, limit))),
@@ -24,10 +27,12 @@ def _old_cell(cell: wp.vec3i, ratio: wp.float64, shift: wp.vec3d):
 
 @wp.kernel
 def _resample_kernel(
-    first: int, grid: Grid, ratio: wp.float64, shift: wp.vec3d, cells: wp.array[wp.vec3i], masks: wp.array2d[wp.uint64]
+    first: int, grid: Grid, ratio: wp.float64, shift: wp.vec3d, coords: wp.array[wp.vec3i], masks: wp.array2d[wp.uint64]
 ):
+    """A thread owns a slab's mask."""
     slab = first + wp.tid()
-    start, mask = cells[slab >> 3] * 8 + wp.vec3i(slab & 7, 0, 0), wp.uint64(NONE)
+    start = coords[slab >> 3] * 8 + wp.vec3i(slab & 7, 0, 0)
+    mask = wp.uint64(NONE)
     home = home_at(grid, leaf_coords_of(_old_cell(start + wp.vec3i(0, 4, 4), ratio, shift)))
     for place in range(64):
         p = _old_cell(start + wp.vec3i(0, place >> 3, place & 7), ratio, shift)
@@ -36,8 +41,8 @@ def _resample_kernel(
     masks[slab >> 3, slab & 7] = mask
 
 
-def resample(grid: Grid, cells: wp.array, ratio: float, shift: np.ndarray) -> Grid:
-    """Give a grid whose point p is `grid`'s `p * ratio + shift`. `cells` must cover its surface."""
-    masks = new_masks(len(cells), cells.device)
-    launch(_resample_kernel, 8 * len(cells), grid, wp.float64(ratio), wp.vec3d(*shift), cells, masks, cost=600)
-    return trimmed(make_grid(cells, masks))
+def resample(grid: Grid, coords: wp.array, ratio: float, shift: np.ndarray) -> Grid:
+    """Return a grid whose point p is `grid`'s `p * ratio + shift`. The leaves at `coords` must cover its surface."""
+    masks = new_masks(len(coords), coords.device)
+    launch(_resample_kernel, 8 * len(coords), grid, wp.float64(ratio), wp.vec3d(*shift), coords, masks, cost=600)
+    return trimmed(make_grid(coords, masks))

@@ -17,20 +17,23 @@ _HALF = wp.constant(wp.float64(0.5))
 
 @wp.func
 def _range_along(axis: wp.vec3d, p: wp.vec3d, q: wp.vec3d):
-    """Give the places along an axis at which a cell's centre lets its shadow meet that of a segment."""
-    radius, a, b = _HALF * (wp.abs(axis[0]) + wp.abs(axis[1]) + wp.abs(axis[2])), wp.dot(axis, p), wp.dot(axis, q)
+    """Return the interval along `axis` for a cell's centre in which its projection overlaps a segment's."""
+    radius = _HALF * (wp.abs(axis[0]) + wp.abs(axis[1]) + wp.abs(axis[2]))
+    a = wp.dot(axis, p)
+    b = wp.dot(axis, q)
     return wp.vec2d(wp.where(a < b, a, b) - radius, wp.where(a < b, b, a) + radius)
 
 
 @wp.func
 def _allows(axis: wp.vec3d, limits: wp.vec2d, centre: wp.vec3d):
+    """Return whether `axis` fails to separate the triangle from the cell around `centre`."""
     along = wp.dot(axis, centre)
     return along >= limits[0] and along <= limits[1]
 
 
 @wp.func
 def _sides_allow(a: wp.vec3d, b: wp.vec3d, c: wp.vec3d, edge: wp.vec3d, centre: wp.vec3d):
-    """Try the three axes that are across both an edge of the cell and a side of the triangle."""
+    """Return whether none of the three axes across both `edge` and a side of the triangle separates the two."""
     first, second, third = wp.cross(edge, b - a), wp.cross(edge, c - b), wp.cross(edge, a - c)
     return (
         _allows(first, _range_along(first, a, c), centre)
@@ -45,18 +48,22 @@ def _voxelize_kernel(
     span: int,
     positions: wp.array[wp.vec3d],
     faces: wp.array[wp.vec3i],
-    cells: wp.array[wp.vec3i],
+    coords: wp.array[wp.vec3i],
     starts: wp.array[int],
     members: wp.array[int],
     masks: wp.array2d[wp.uint64],
 ):
+    """A thread owns the masks of `span` slabs of a leaf."""
     leaf, x_start, x_stop = owned_slabs(first + wp.tid(), span)
-    origin, unit = wp.vec3d(cells[leaf] * 8) + wp.vec3d(_HALF), wp.identity(3, dtype=wp.float64)
+    origin = wp.vec3d(coords[leaf] * 8) + wp.vec3d(_HALF)
+    unit = wp.identity(3, dtype=wp.float64)
     start, stop = bin_range(starts, members, leaf)
     for member in range(start, stop):
         face = faces[members[member]]
         a, b, c = positions[face[0]] - origin, positions[face[1]] - origin, positions[face[2]] - origin
-        low, high, long_axes = wp.vec3i(), wp.vec3i(), int(0)
+        low = wp.vec3i()
+        high = wp.vec3i()
+        long_axes = int(0)
         for axis in range(3):
             least = wp.where(a[axis] < b[axis], a[axis], b[axis])
             most = wp.where(a[axis] < b[axis], b[axis], a[axis])
@@ -80,9 +87,14 @@ def _voxelize_kernel(
 
 
 def voxelize(positions: wp.array, triangles: Triangles) -> Grid:
-    """`positions` are the exact ones behind `triangles`. Cell (i, j, k) reaches from there to one more."""
+    """Return the grid of the cells that the triangles meet. Cell (i, j, k) reaches from there to one more.
+
+    `positions` are the exact ones, in voxels, from which `triangles` were rounded.
+    """
     bins = bin_triangles(triangles, 2 / UNIT)
-    masks, count = full((len(bins.coords), 8), 0, wp.uint64, positions.device), len(bins.coords)
-    listed, cost = (bins.coords, bins.starts, bins.members), 2000 + 100 * len(bins.members) / max(count, 1)
+    masks = full((len(bins.coords), 8), 0, wp.uint64, positions.device)
+    count = len(bins.coords)
+    listed = (bins.coords, bins.starts, bins.members)
+    cost = 2000 + 100 * len(bins.members) / max(count, 1)
     launch_slabs(_voxelize_kernel, count, positions, triangles.faces, *listed, masks, cost=cost)
     return from_leaves(bins.coords, masks)

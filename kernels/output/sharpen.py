@@ -18,7 +18,7 @@ from ..core.launch import OPTIONS, launch
 from ..core.minmax import highest, larger, lowest, smaller
 from ..distance.hermite import HermiteData
 from ..grid.crossings import Crossings, crossing_index, edge_slot
-from ..grid.grid import find_from, home_at, leaf_coords_of, sample_below
+from ..grid.grid import Grid, find_from, home_at, leaf_coords_of, sample_below
 from .collisions import box_of, boxes_meet, collide
 
 wp.set_module_options(OPTIONS)
@@ -317,7 +317,12 @@ def _test_edges(
 
 @wp.kernel
 def _find_collisions_kernel(
-    first: int, crossings: Crossings, work: _Work, listed: wp.array[int], positions: wp.array[wp.vec3]
+    first: int,
+    grid: Grid,  # That of `crossings`. Read from there, this kernel compiles to slower code.
+    crossings: Crossings,
+    work: _Work,
+    listed: wp.array[int],
+    positions: wp.array[wp.vec3],
 ):
     """A thread tests one listed quad against those around it, and only sets flags. The lattice is the index."""
     quad = listed[first + wp.tid()]
@@ -331,7 +336,7 @@ def _find_collisions_kernel(
     facing = work.normals[quad]
     steepest = int(wp.argmax(wp.abs(facing)))
     against = wp.where(facing[steepest] > 0.0, ALL, NONE)
-    home = home_at(crossings.grid, leaf_coords_of(near))
+    home = home_at(grid, leaf_coords_of(near))
     is_crowded = _farthest_move(work, positions, quad) > _LONG_MOVE
     for half in range(2):
         is_crowded = (
@@ -344,14 +349,14 @@ def _find_collisions_kernel(
         for i in range(near[0] >> 3, (far[0] >> 3) + 1):
             for j in range(near[1] >> 3, (far[1] >> 3) + 1):
                 for k in range(near[2] >> 3, (far[2] >> 3) + 1):
-                    leaf = find_from(crossings.grid, home, wp.vec3i(i, j, k))
+                    leaf = find_from(grid, home, wp.vec3i(i, j, k))
                     origin = wp.vec3i(i, j, k) * 8
                     box_mask = _box_mask(near - origin, far - origin)
                     start = wp.max(near[0] - origin[0], 0)
-                    stop = wp.where(leaf < crossings.grid.count, wp.min(far[0] - origin[0], 7) + 1, 0)
+                    stop = wp.where(leaf < grid.count, wp.min(far[0] - origin[0], 7) + 1, 0)
                     for x in range(start, wp.where(phase == 0, stop, 0)):
                         edges = crossings.edges[edge_slot(leaf, x, steepest)] & box_mask
-                        is_crowded = is_crowded or (edges & (crossings.grid.masks[leaf, x] ^ against)) != NONE
+                        is_crowded = is_crowded or (edges & (grid.masks[leaf, x] ^ against)) != NONE
                     for slot in range(edge_slot(leaf, start, 0), edge_slot(leaf, stop * phase, 0)):
                         _test_edges(crossings, work, positions, quad, low, high, slot, box_mask)
 
@@ -374,7 +379,7 @@ def sharpen(crossings: Crossings, half_edges: HalfEdges, hermite: HermiteData) -
     for iteration in count():
         if len(vertices := marked(work.to_place)) == 0:  # The costlier check waits until no quad is folded.
             listed = marked(work.collision_checks)
-            launch(_find_collisions_kernel, len(listed), crossings, work, listed, positions, cost=300)
+            launch(_find_collisions_kernel, len(listed), crossings.grid, crossings, work, listed, positions, cost=300)
             if len(vertices := marked(work.to_place)) == 0:
                 break
         placed = empty(len(vertices), wp.vec3, device)

@@ -1,1 +1,1 @@
-"""Spatial indices: triangles in bins, points in a BVH, and points grouped by cell."""
+"""Spatial indices: triangles in bins, points in a BVH or grouped by cell, and box sets."""

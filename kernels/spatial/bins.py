@@ -1,4 +1,4 @@
-"""Sort triangles into the leaves that they touch or come near."""
+"""Sort triangles into bins, one for each leaf that they touch or come near: list the pairs, then radix sort them."""
 
 import math
 from dataclasses import dataclass
@@ -24,7 +24,7 @@ wp.set_module_options(OPTIONS)
 
 @dataclass(frozen=True)
 class Bins:
-    """Bin `i` lies at `cells[i]`, in sorted order; `bin_range` gives its entries in `members`."""
+    """Bin `i` lies at `coords[i]`, in sorted order. `bin_range` returns the range of its entries in `members`."""
 
     coords: wp.array
     starts: wp.array
@@ -32,27 +32,27 @@ class Bins:
 
 
 @wp.func
-def bin_range(starts: wp.array[int], members: wp.array[int], leaf: int):
-    if leaf + 1 == starts.shape[0]:
-        return starts[leaf], members.shape[0]
-    return starts[leaf], starts[leaf + 1]
+def bin_range(starts: wp.array[int], members: wp.array[int], index: int):
+    if index + 1 == starts.shape[0]:
+        return starts[index], members.shape[0]
+    return starts[index], starts[index + 1]
 
 
 @wp.func
-def bins_between(keys: wp.array[wp.int64], cell: wp.vec3i, layers: int):
-    """Give the range of the bins in a number of `layers` from `cell` up. `keys` are those of the bins' cells."""
+def bins_between(keys: wp.array[wp.int64], coords: wp.vec3i, count: int):
+    """Return the range of the bins at `count` leaves from `coords` up along z. `keys` are those of all the bins."""
     if keys.shape[0] == 0:
         return 0, 0
-    start = int(wp.lower_bound(keys, key_of(cell)))
-    start += int(keys[start] < key_of(cell))
+    start = int(wp.lower_bound(keys, key_of(coords)))
+    start += int(keys[start] < key_of(coords))
     stop = int(start)
-    while stop < keys.shape[0] and keys[stop] < key_of(cell) + wp.int64(layers):
+    while stop < keys.shape[0] and keys[stop] < key_of(coords) + wp.int64(count):
         stop += 1
     return start, stop
 
 
 @wp.func
-def _leaves(p: wp.vec3i):
+def _leaf_coords(p: wp.vec3i):
     return wp.vec3i(p[0] >> LEAF_BITS, p[1] >> LEAF_BITS, p[2] >> LEAF_BITS)
 
 
@@ -63,6 +63,7 @@ def _leaf_below(coordinate: wp.float64):
 
 @wp.func
 def _crosses_no_line(low: wp.vec3i, high: wp.vec3i):
+    """Return whether a fixed-point box lies between lattice planes on two axes, so that no lattice line meets it."""
     gaps = int(0)
     for axis in range(3):
         gaps += int(((low[axis] - 1) >> FRACTION_BITS) == (high[axis] >> FRACTION_BITS))
@@ -71,7 +72,7 @@ def _crosses_no_line(low: wp.vec3i, high: wp.vec3i):
 
 @wp.func
 def _clip_edge(a: wp.vec3d, b: wp.vec3d, left: wp.float64, right: wp.float64, span: wp.vec2d):
-    """Widen `span` to the second coordinates of the part of an edge whose first is in left..right."""
+    """Return `span` widened to the second coordinates of an edge, where its first is from `left` to `right`."""
     if wp.max(a[0], b[0]) < left or wp.min(a[0], b[0]) > right:
         return span
     start, stop = a[1], b[1]
@@ -83,9 +84,9 @@ def _clip_edge(a: wp.vec3d, b: wp.vec3d, left: wp.float64, right: wp.float64, sp
 
 
 @wp.func
-def frame_key(cell: wp.vec3i, corner: wp.vec3i, size: wp.vec3l):
-    """Number a cell within a box. Such keys are short, and sort faster than those of a grid."""
-    p = wp.vec3l(cell - corner)
+def frame_key(coords: wp.vec3i, corner: wp.vec3i, size: wp.vec3l):
+    """Return the rank of `coords` in a box. Such keys are short, and sort faster than those of a grid."""
+    p = wp.vec3l(coords - corner)
     return (p[0] * size[1] + p[1]) * size[2] + p[2]
 
 
@@ -103,6 +104,7 @@ def _pair_leaves_kernel(
     keys: wp.array[wp.int64],
     members: wp.array[int],
 ):
+    """A thread owns a triangle. For `collect`, it lists the leaves within `margin`, which is in fixed point."""
     face = first + wp.tid()
     filling = keys.shape[0] > 0
     slot = starts[face]
@@ -115,13 +117,15 @@ def _pair_leaves_kernel(
         return
     # A leaf reaches to the first sample of the next; with a margin of a voxel or more, that is covered.
     overhang = wp.max(margin - UNIT, 1)
-    low, high = _leaves(low - wp.vec3i(overhang)), _leaves(high + wp.vec3i(margin))
+    low, high = _leaf_coords(low - wp.vec3i(overhang)), _leaf_coords(high + wp.vec3i(margin))
     extent = high - low + wp.vec3i(1)
     if wp.max(extent) <= 2:
         if not filling:
             starts[face] = extent[0] * extent[1] * extent[2]
             return
-        key, spans, step = frame_key(low, corner, size), (extent[0] * 2 + extent[1]) * 2 + extent[2] - 7, int(0)
+        key = frame_key(low, corner, size)
+        spans = (extent[0] * 2 + extent[1]) * 2 + extent[2] - 7
+        step = int(0)
         while True:  # Through the subsets of the bits in `spans`.
             keys[unsigned(slot)] = key + frame_key(wp.vec3i(step >> 2, (step >> 1) & 1, step & 1), wp.vec3i(), size)
             members[unsigned(slot)] = face
@@ -131,7 +135,7 @@ def _pair_leaves_kernel(
                 break
         return
 
-    # Walk the triangle's shadow along its steepest axis, so that cost follows area and not bounds.
+    # Rasterize the triangle's projection along its normal's largest axis, so that cost follows area and not bounds.
     normal = wp.abs(wp.cross(wp.vec3d(b) - wp.vec3d(a), wp.vec3d(c) - wp.vec3d(a)))
     axis = wp.where(normal[2] >= wp.max(normal[0], normal[1]), 2, int(normal[1] > normal[0]))
     p, q, r = wp.vec3d(axis_last(a, axis)), wp.vec3d(axis_last(b, axis)), wp.vec3d(axis_last(c, axis))
@@ -143,15 +147,15 @@ def _pair_leaves_kernel(
     half = wp.float64(4 * UNIT)
     reach = half * (wp.abs(slope[0]) + wp.abs(slope[1]) + wp.float64(1.0))
     reach += after * wp.sqrt(wp.length_sq(slope) + wp.float64(1.0))
-    swap = wp.mat33d(wp.float64(0.0))
-    swap[0, 0] = wp.float64(1.0)
-    swap[1, 2] = wp.float64(1.0)
+    xz = wp.mat33d(wp.float64(0.0))  # Picks the first and last coordinates.
+    xz[0, 0] = wp.float64(1.0)
+    xz[1, 2] = wp.float64(1.0)
     for u in range(low[0], high[0] + 1):
         left, right = wp.float64(u) * side - after, wp.float64(u + 1) * side + before
-        nothing = wp.vec2d(wp.float64(2.0e9), wp.float64(-2.0e9))
-        span = _clip_edge(p, q, left, right, _clip_edge(q, r, left, right, _clip_edge(r, p, left, right, nothing)))
-        depths = _clip_edge(swap * p, swap * q, left, right, nothing)
-        depths = _clip_edge(swap * q, swap * r, left, right, _clip_edge(swap * r, swap * p, left, right, depths))
+        empty_span = wp.vec2d(wp.float64(2.0e9), wp.float64(-2.0e9))
+        span = _clip_edge(p, q, left, right, _clip_edge(q, r, left, right, _clip_edge(r, p, left, right, empty_span)))
+        depths = _clip_edge(xz * p, xz * q, left, right, empty_span)
+        depths = _clip_edge(xz * q, xz * r, left, right, _clip_edge(xz * r, xz * p, left, right, depths))
         for v in range(
             wp.max(_leaf_below(span[0] - before), low[1]), wp.min(_leaf_below(span[1] + after), high[1]) + 1
         ):
@@ -172,21 +176,22 @@ def _pair_leaves_kernel(
 
 
 @wp.kernel
-def _decode_cells_kernel(
+def _decode_keys_kernel(
     first: int,
     keys: wp.array[wp.int64],
     starts: wp.array[int],
     corner: wp.vec3i,
     size: wp.vec3l,
-    cells: wp.array[wp.vec3i],
+    coords: wp.array[wp.vec3i],
 ):
-    leaf = first + wp.tid()
-    key, rows, layers = keys[starts[leaf]], size[1], size[2]
-    cells[leaf] = corner + wp.vec3i(int(key // (rows * layers)), int((key // layers) % rows), int(key % layers))
+    """A thread owns a bin's coordinates."""
+    index = first + wp.tid()
+    key, size_y, size_z = keys[starts[index]], size[1], size[2]
+    coords[index] = corner + wp.vec3i(int(key // (size_y * size_z)), int((key // size_z) % size_y), int(key % size_z))
 
 
 def frame_around(triangles: Triangles, margin: float, zoom: int = 1) -> tuple[wp.vec3i, wp.vec3l]:
-    """Give the lowest leaf and the size of a box for `frame_key`."""
+    """Return the lowest leaf's coordinates and the size of a box around the triangles, for `frame_key`."""
     corner = np.floor((triangles.low * zoom - margin) / 8).astype(int) - 1
     return wp.vec3i(*corner), wp.vec3l(*np.floor((triangles.high * zoom + margin) / 8).astype(int) + 2 - corner)
 
@@ -197,7 +202,8 @@ def bin_triangles(triangles: Triangles, margin: float = 0, zoom: int = 1) -> Bin
     With no margin, list those that may cross a lattice line inside the leaf's closed box. `zoom` first magnifies
     the triangles, which makes the bins finer.
     """
-    device, frame = triangles.faces.device, frame_around(triangles, margin, zoom)
+    device = triangles.faces.device
+    frame = frame_around(triangles, margin, zoom)
     keys, members = collect(
         _pair_leaves_kernel,
         len(triangles.faces),
@@ -222,6 +228,6 @@ def sort_into_bins(keys: wp.array, members: wp.array, corner: wp.vec3i, size: wp
         wp.utils.radix_sort_pairs(keys, members, pairs, end_bit=math.prod(map(int, size)).bit_length())
         members = members[:pairs]
     (starts,) = collect(run_starts_kernel, pairs, keys, dtypes=(wp.int32,), device=keys.device, cost=1)
-    cells = empty(len(starts), wp.vec3i, keys.device)
-    launch(_decode_cells_kernel, len(cells), keys, starts, corner, size, cells)
-    return Bins(cells, starts, members)
+    coords = empty(len(starts), wp.vec3i, keys.device)
+    launch(_decode_keys_kernel, len(coords), keys, starts, corner, size, coords)
+    return Bins(coords, starts, members)

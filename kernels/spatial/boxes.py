@@ -1,4 +1,4 @@
-"""Regions made of boxes, which confine costly work to the few places that need it."""
+"""Box sets: unions of boxes in a BVH, which confine costly work to the few places that need it."""
 
 import warp as wp
 
@@ -9,29 +9,31 @@ wp.set_module_options(OPTIONS)
 
 
 @wp.func
-def overlaps_box_set(zone: wp.uint64, low: wp.vec3, high: wp.vec3):
+def overlaps_box_set(box_set: wp.uint64, low: wp.vec3, high: wp.vec3):
+    """Return whether the box from `low` to `high` overlaps any box of the set."""
     box = int(0)
-    query = wp.bvh_query_aabb(zone, low, high)
+    query = wp.bvh_query_aabb(box_set, low, high)
     return wp.bvh_query_next(query, box)
 
 
 @wp.kernel
 def _make_boxes_kernel(
-    first: int, cells: wp.array[wp.vec3i], side: int, margin: float, lows: wp.array[wp.vec3], highs: wp.array[wp.vec3]
+    first: int, coords: wp.array[wp.vec3i], side: int, margin: float, lows: wp.array[wp.vec3], highs: wp.array[wp.vec3]
 ):
+    """A thread owns a box."""
     box = first + wp.tid()
-    corner = wp.vec3(cells[box] * side)
+    corner = wp.vec3(coords[box] * side)
     lows[box] = corner - wp.vec3(margin)
     highs[box] = corner + wp.vec3(float(side) + margin)
 
 
-def make_box_set(cells: wp.array, side: int, margin: float) -> wp.Bvh:
-    """Cover cubes of `side` voxels at `cells`, at least one, and `margin` voxels around them."""
-    lows, highs = empty(len(cells), wp.vec3, cells.device), empty(len(cells), wp.vec3, cells.device)
-    launch(_make_boxes_kernel, len(cells), cells, side, margin, lows, highs)
-    return wp.Bvh(lows, highs, constructor=bvh_constructor(cells.device))
+def make_box_set(coords: wp.array, side: int, margin: float) -> wp.Bvh:
+    """Return the cubes of `side` voxels at `coords * side`, grown by `margin` voxels. There must be at least one."""
+    lows, highs = empty(len(coords), wp.vec3, coords.device), empty(len(coords), wp.vec3, coords.device)
+    launch(_make_boxes_kernel, len(coords), coords, side, margin, lows, highs)
+    return wp.Bvh(lows, highs, constructor=bvh_constructor(coords.device))
 
 
 def bvh_constructor(device: wp.Device) -> str:
-    """Name the tree builder to use. These trees answer few queries, so building time matters most."""
+    """Return the name of Warp's BVH builder to use. These BVHs answer few queries, so building time matters most."""
     return "lbvh" if device.is_cuda else "median"

@@ -10,9 +10,10 @@ from ..core.bits import unsigned
 from ..core.launch import launch_on_host
 
 FRACTION_BITS = 8
-UNIT = 1 << FRACTION_BITS
-LEAF_BITS = FRACTION_BITS + 3
+UNIT = 1 << FRACTION_BITS  # Steps per voxel.
+LEAF_BITS = FRACTION_BITS + 3  # The shift from fixed point to leaf coordinates.
 MAX_COORDINATE = (1 << 22) - 1024  # In voxels: what 31 bits hold, less room for a band.
+_POINTS_PER_ROW = 512
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,7 @@ class Triangles:
 
 @wp.func
 def axis_last(p: wp.vec3i, axis: int):
-    """Cycle the coordinates so that `axis` comes last."""
+    """Return `p` with its coordinates cycled so that `axis` comes last. `(4 - axis) % 3` cycles them back."""
     return wp.where(axis == 2, p, wp.where(axis == 0, wp.vec3i(p[1], p[2], p[0]), wp.vec3i(p[2], p[0], p[1])))
 
 
@@ -53,7 +54,7 @@ def face_points(points: wp.array[wp.vec3i], faces: wp.array[wp.vec3i], face: int
 
 @wp.func
 def longest_side_first(points: wp.array[wp.vec3i], faces: wp.array[wp.vec3i], face: int):
-    """Give a triangle's corners, in their order, from the start of its longest side on."""
+    """Return a triangle's corners in their order, starting with the two of its longest side."""
     a, b, c = face_points(points, faces, face)
     ab, bc, ca = wp.length_sq(wp.vec3(b - a)), wp.length_sq(wp.vec3(c - b)), wp.length_sq(wp.vec3(a - c))
     keep, once = ab >= bc and ab >= ca, bc >= ca
@@ -66,6 +67,7 @@ def longest_side_first(points: wp.array[wp.vec3i], faces: wp.array[wp.vec3i], fa
 
 @wp.kernel
 def _fix_points_kernel(first: int, positions: wp.array[wp.vec3d], points: wp.array[wp.vec3i]):
+    """A thread owns a vertex."""
     vertex = first + wp.tid()
     p = positions[vertex] * wp.float64(UNIT)
     points[vertex] = wp.vec3i(int(wp.rint(p[0])), int(wp.rint(p[1])), int(wp.rint(p[2])))
@@ -80,10 +82,10 @@ def make_triangles(positions: np.ndarray, faces: np.ndarray, device: wp.Device) 
 
 
 def bounds(positions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Give the lowest and highest corner. NumPy reduces long rows many times faster than rows of three."""
-    whole = len(positions) // 512 * 512
+    """Return the lowest and highest corner. NumPy reduces long rows many times faster than rows of three."""
+    whole = len(positions) // _POINTS_PER_ROW * _POINTS_PER_ROW
     if whole:
-        rows = positions[:whole].reshape(-1, 3 * 512)
+        rows = positions[:whole].reshape(-1, 3 * _POINTS_PER_ROW)
         positions = np.concatenate(
             [rows.min(axis=0).reshape(-1, 3), rows.max(axis=0).reshape(-1, 3), positions[whole:]]
         )

@@ -1,4 +1,4 @@
-"""Sort points by the cell that they lie in, and pool their values. Sums run in the points' order, on any device."""
+"""Group points by the cell that they lie in, and pool their values. Sums run in the points' order on any device."""
 
 from typing import Any
 
@@ -16,6 +16,7 @@ MEAN, MIN, MAX, SUM = range(4)
 
 @wp.kernel
 def _locate_kernel(first: int, points: wp.array[Any], origin: wp.vec3d, size: wp.float64, cells: wp.array[wp.vec3i]):
+    """A thread owns a point."""
     item = first + wp.tid()
     p = (wp.vec3d(points[item]) - origin) / size
     cells[item] = wp.vec3i(int(wp.floor(p[0])), int(wp.floor(p[1])), int(wp.floor(p[2])))
@@ -31,6 +32,7 @@ def _key_kernel(
     keys: wp.array[wp.int64],
     order: wp.array[int],
 ):
+    """A thread owns an item's sort key."""
     item = first + wp.tid()
     keys[item] = frame_key(
         wp.vec3i(cells[item][0] >> shift, cells[item][1] >> shift, cells[item][2] >> shift), low, size
@@ -40,6 +42,7 @@ def _key_kernel(
 
 @wp.kernel
 def _number_kernel(first: int, starts: wp.array[int], order: wp.array[int], inverse: wp.array[int]):
+    """A thread owns a group's items."""
     group = first + wp.tid()
     start, stop = bin_range(starts, order, group)
     for place in range(start, stop):
@@ -55,6 +58,7 @@ def _pool_kernel(
     values: wp.array2d[Any],
     pooled: wp.array2d[Any],
 ):
+    """A thread owns a group. A NaN among its values makes the result NaN."""
     group = first + wp.tid()
     start, stop = bin_range(starts, order, group)
     for channel in range(values.shape[1]):
@@ -76,15 +80,16 @@ _POOL = {
 
 
 def locate(points: wp.array, origin: np.ndarray, size: float) -> wp.array:
-    """Give the cell of each point."""
+    """Return the cell of each point, where cell (0, 0, 0) reaches from `origin` to `origin + size`."""
     cells = empty(len(points), wp.vec3i, points.device)
     launch(_LOCATE[points.dtype], len(points), points, wp.vec3d(*origin), wp.float64(size), cells, cost=3)
     return cells
 
 
 def group_cells(cells: wp.array, box: np.ndarray, shift: int = 0) -> Bins:
-    """Group equal cells, which lie within `box`, after dropping `shift` bits of each coordinate."""
-    count, device, (low, high) = len(cells), cells.device, box.astype(np.int64) >> shift
+    """Return a bin per distinct cell, after dropping `shift` bits of each coordinate. All lie within `box`."""
+    count, device = len(cells), cells.device
+    low, high = box.astype(np.int64) >> shift
     frame = wp.vec3i(*low), wp.vec3l(*(high - low + 1))
     keys, order = empty(2 * count, wp.int64, device), empty(2 * count, wp.int32, device)
     launch(_key_kernel, count, cells, shift, *frame, keys, order, cost=2)
@@ -92,13 +97,14 @@ def group_cells(cells: wp.array, box: np.ndarray, shift: int = 0) -> Bins:
 
 
 def group_numbers(groups: Bins) -> wp.array:
-    """Give the group of each item."""
+    """Return the group of each item."""
     inverse = wp.empty_like(groups.members)
     launch(_number_kernel, len(groups.starts), groups.starts, groups.members, inverse, cost=_cost(groups, 3))
     return inverse
 
 
 def pool(groups: Bins, values: wp.array, method: int) -> wp.array:
+    """Reduce [item, channel] `values` to [group, channel], by `MEAN`, `MIN`, `MAX` or `SUM`."""
     pooled = empty((len(groups.starts), values.shape[1]), values.dtype, values.device)
     launch(
         _POOL[values.dtype], len(pooled), groups.starts, groups.members, method, values, pooled, cost=_cost(groups, 3)

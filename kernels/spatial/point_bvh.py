@@ -1,6 +1,6 @@
-"""A tree of boxes over points that come in clusters, one for each leaf, with eight children to a node.
+"""A BVH over points that come in *clusters*, one per leaf of a grid. Clusters are in Morton order, eight to a node.
 
-Warp's own trees answer only fixed kinds of query, and `nearest` needs a far tighter one.
+Warp's own BVH answers only fixed kinds of query, and `distance/points.py` needs a far tighter one.
 """
 
 import numpy as np
@@ -16,6 +16,7 @@ wp.set_module_options(OPTIONS)
 
 Stack, _Gaps = wp.types.vector(80, wp.int32), wp.types.vector(80, wp.float32)  # Seven wait at each of ten levels.
 NOWHERE = 1e15  # A point with this coordinate is left out.
+_ROUNDING = 2e-7  # Relative to a coordinate. Keeps float32 boxes around their points.
 
 
 @wp.struct
@@ -30,9 +31,9 @@ class PointBvh:
 
 
 @wp.func
-def root_of(tree: PointBvh):
-    """Give the root as a stack entry, which is `node * 16 + level + 1`, or `cluster * 16`."""
-    return tree.levels.shape[0]
+def root_of(bvh: PointBvh):
+    """Return the root as a stack entry. An entry is `node * 16 + level + 1`, or `cluster * 16`."""
+    return bvh.levels.shape[0]
 
 
 @wp.func
@@ -42,18 +43,21 @@ def is_cluster(entry: int):
 
 @wp.func
 def child_of(entry: int, child: int):
+    """Return the stack entry of a node's `child`, from 0 to 7."""
     return ((entry >> 4) * 8 + child) * 16 + (entry & 15) - 1
 
 
 @wp.func
-def boxes_of(tree: PointBvh, entry: int):
-    node = tree.levels[(entry & 15) - 1] + (entry >> 4)
-    boxes = tree.boxes
+def boxes_of(bvh: PointBvh, entry: int):
+    """Return six rows for a node's children: their centres' x, y and z, then their half sizes'."""
+    node = bvh.levels[(entry & 15) - 1] + (entry >> 4)
+    boxes = bvh.boxes
     return boxes[node, 0], boxes[node, 1], boxes[node, 2], boxes[node, 3], boxes[node, 4], boxes[node, 5]
 
 
 @wp.func
 def squared_gaps(offsets: Row, halves: Row):
+    """Return the squared distances, along one axis, to eight intervals given by centre and half size."""
     squares = Row()
     for i in range(8):
         gap = larger(wp.abs(offsets[i]) - halves[i], 0.0)
@@ -62,30 +66,33 @@ def squared_gaps(offsets: Row, halves: Row):
 
 
 @wp.func
-def nearest_point(tree: PointBvh, p: wp.vec3, reach: float):
-    """Give the point nearest to `p`, or -1 if none is within `reach`."""
+def nearest_point(bvh: PointBvh, p: wp.vec3, reach: float):
+    """Return the index of the point nearest to `p`, or -1 if none is within `reach`."""
     stack, gaps = Stack(), _Gaps()
-    stack[0] = root_of(tree)
-    top, found, best = int(1), int(-1), float(reach * reach)
+    stack[0] = root_of(bvh)
+    top = int(1)
+    found = int(-1)
+    best = float(reach * reach)
     while top > 0:
         top -= 1
         entry = stack[top]
         if gaps[top] >= best:
             continue
         if is_cluster(entry):
-            for point in range(tree.ranges[entry >> 4][0], tree.ranges[entry >> 4][1]):
-                square = wp.length_sq(tree.points[point] - p)
+            for point in range(bvh.ranges[entry >> 4][0], bvh.ranges[entry >> 4][1]):
+                square = wp.length_sq(bvh.points[point] - p)
                 found = wp.where(square < best, point, found)
                 best = smaller(square, best)
             continue
-        x, y, z, hx, hy, hz = boxes_of(tree, entry)
+        x, y, z, hx, hy, hz = boxes_of(bvh, entry)
         squares = squared_gaps(x - Row(p[0]), hx) + squared_gaps(y - Row(p[1]), hy) + squared_gaps(z - Row(p[2]), hz)
-        closest, least = int(0), squares[0]
+        closest = int(0)
+        least = squares[0]
         for i in range(1, 8):
             closest = wp.where(squares[i] < least, i, closest)
             least = smaller(squares[i], least)
-        for turn in range(1, 9):  # The closest child goes on top.
-            child = (closest + turn) & 7
+        for step in range(1, 9):  # The closest child goes on top.
+            child = (closest + step) & 7
             stack[top] = child_of(entry, child)
             gaps[top] = squares[child]
             top += int(squares[child] < best)
@@ -93,7 +100,8 @@ def nearest_point(tree: PointBvh, p: wp.vec3, reach: float):
 
 
 @wp.func
-def _spread(value: int):
+def _spread_bits(value: int):
+    """Return the low 21 bits of `value`, with two zeros after each."""
     bits = wp.int64(value)
     bits = (bits | (bits << wp.int64(32))) & wp.int64(0x1F00000000FFFF)
     bits = (bits | (bits << wp.int64(16))) & wp.int64(0x1F0000FF0000FF)
@@ -104,36 +112,38 @@ def _spread(value: int):
 
 @wp.func
 def morton_code(p: wp.vec3i):
-    return (_spread(p[0]) << wp.int64(2)) | (_spread(p[1]) << wp.int64(1)) | _spread(p[2])
+    return (_spread_bits(p[0]) << wp.int64(2)) | (_spread_bits(p[1]) << wp.int64(1)) | _spread_bits(p[2])
 
 
 @wp.kernel
 def _morton_codes_kernel(
-    first: int, cells: wp.array[wp.vec3i], low: wp.vec3i, codes: wp.array[wp.int64], order: wp.array[int]
+    first: int, coords: wp.array[wp.vec3i], low: wp.vec3i, codes: wp.array[wp.int64], order: wp.array[int]
 ):
+    """A thread owns a leaf's sort key."""
     leaf = first + wp.tid()
-    codes[leaf] = morton_code(cells[leaf] - low)
+    codes[leaf] = morton_code(coords[leaf] - low)
     order[leaf] = leaf
 
 
 @wp.func
 def _store_box(boxes: wp.array2d[Row], node: int, child: int, axis: int, low: float, high: float):
-    rounding = 2e-7 * (wp.abs(low) + wp.abs(high))
+    rounding = _ROUNDING * (wp.abs(low) + wp.abs(high))
     boxes[node, axis][child] = wp.where(low < NOWHERE, 0.5 * (low + high), NOWHERE)
     boxes[node, 3 + axis][child] = wp.where(low < NOWHERE, 0.5 * (high - low) + rounding, 0.0)
 
 
 @wp.kernel
 def _box_clusters_kernel(
-    first: int, order: wp.array[int], starts: wp.array[int], tree: PointBvh, boxes: wp.array2d[Row]
+    first: int, order: wp.array[int], starts: wp.array[int], bvh: PointBvh, boxes: wp.array2d[Row]
 ):
+    """A thread owns a cluster's range and its box in a node of level 0. Boxes past the last are `NOWHERE`."""
     cluster = first + wp.tid()
     low, high = wp.vec3(NOWHERE), wp.vec3(-NOWHERE)
-    if cluster < tree.ranges.shape[0]:
+    if cluster < bvh.ranges.shape[0]:
         start, stop = starts[order[cluster]] + 0, starts[order[cluster] + 1] + 0
-        tree.ranges[cluster] = wp.vec2i(start, stop)
+        bvh.ranges[cluster] = wp.vec2i(start, stop)
         for point in range(start, stop):
-            p = tree.points[point]
+            p = bvh.points[point]
             for axis in range(3):
                 low[axis] = smaller(low[axis], p[axis])
                 high[axis] = wp.where(p[axis] < NOWHERE, larger(high[axis], p[axis]), high[axis])
@@ -143,6 +153,7 @@ def _box_clusters_kernel(
 
 @wp.kernel
 def _box_nodes_kernel(first: int, below: int, start: int, boxes: wp.array2d[Row]):
+    """A thread owns one child's box in a node. `below` and `start` are the first nodes of the two levels."""
     child = first + wp.tid()
     for axis in range(3):
         low, high = float(NOWHERE), float(-NOWHERE)
@@ -155,21 +166,25 @@ def _box_nodes_kernel(first: int, below: int, start: int, boxes: wp.array2d[Row]
         _store_box(boxes, start + (child >> 3), child & 7, axis, low, high)
 
 
-def build_bvh(cells: wp.array, firsts: wp.array, points: wp.array, normals: wp.array) -> PointBvh:
-    """Index some points and their normals. Those of the leaf at `cells[n]` run from `firsts[n]` to the next."""
-    count, device = len(cells), points.device
-    low, high = bounds(read_back(cells))
+def build_bvh(coords: wp.array, firsts: wp.array, points: wp.array, normals: wp.array) -> PointBvh:
+    """Return a BVH over points with normals. Those of the leaf at `coords[n]` run from `firsts[n]` to the next."""
+    count = len(coords)
+    device = points.device
+    low, high = bounds(read_back(coords))
     codes, order = empty(2 * count, wp.int64, device), empty(2 * count, wp.int32, device)
-    launch(_morton_codes_kernel, count, cells, wp.vec3i(*low), codes, order, cost=4)
+    launch(_morton_codes_kernel, count, coords, wp.vec3i(*low), codes, order, cost=4)
     wp.utils.radix_sort_pairs(codes, order, count, end_bit=3 * int((high - low).max() + 1).bit_length())
 
     starts = [0, (count + 7) // 8]
     while (nodes := starts[-1] - starts[-2]) > 1:
         starts.append(starts[-1] + (nodes + 7) // 8)
-    tree = PointBvh()
-    tree.points, tree.normals, tree.ranges = points, normals, empty(count, wp.vec2i, device)
-    tree.levels, tree.boxes = upload(np.array(starts[:-1]), wp.int32, device), empty((starts[-1], 6), Row, device)
-    launch(_box_clusters_kernel, 8 * starts[1], order, firsts, tree, tree.boxes, cost=100)
+    bvh = PointBvh()
+    bvh.points = points
+    bvh.normals = normals
+    bvh.ranges = empty(count, wp.vec2i, device)
+    bvh.levels = upload(np.array(starts[:-1]), wp.int32, device)
+    bvh.boxes = empty((starts[-1], 6), Row, device)
+    launch(_box_clusters_kernel, 8 * starts[1], order, firsts, bvh, bvh.boxes, cost=100)
     for below, start, stop in zip(starts, starts[1:], starts[2:], strict=False):
-        launch(_box_nodes_kernel, 8 * (stop - start), below, start, tree.boxes, cost=30)
-    return tree
+        launch(_box_nodes_kernel, 8 * (stop - start), below, start, bvh.boxes, cost=30)
+    return bvh
