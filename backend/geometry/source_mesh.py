@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ...kernels.mesh.corners import without_loose_vertices
-from ...kernels.mesh.quads import split_quads
+from ...kernels.mesh.triangulate import split_quads
 from ...kernels.spatial.fixed_point import bounds
 from ..errors import EmptyError, VoxelsmithError
 from ..runtime.arguments import as_array, as_points

@@ -10,7 +10,7 @@ from ...kernels.core.arrays import read_back
 from ...kernels.distance.provenance import nearest_triangles
 from ...kernels.distance.triangles import index_triangles
 from ...kernels.grid.crossings import Crossings, place_crossings
-from ...kernels.mesh.quads import split_quads
+from ...kernels.mesh.triangulate import split_quads
 from ...kernels.spatial.fixed_point import make_triangles
 from ..geometry.geometry import Geometry
 from ..geometry.lattice import Lattice

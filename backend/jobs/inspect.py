@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import warp as wp
 
-from ...kernels.mesh.connectivity import CROWDED, OPEN, match_sides
+from ...kernels.mesh.connectivity import NON_MANIFOLD, OPEN, find_twins
 from ..convert.from_mesh import estimate_of, repaired_for
 from ..runtime.budget import TooLargeError, require_fit
 from ..runtime.report import Repairs
@@ -24,8 +24,8 @@ def survey(job: Job, device: wp.Device) -> dict[str, Any]:
     }
     if not (mesh := setup.mesh):
         return found
-    mates = match_sides(mesh.faces)
-    found |= {"vertices": len(mesh.vertices), "triangles": len(mesh.faces), "open_edges": int((mates == OPEN).sum())}
+    twins = find_twins(mesh.faces)
+    found |= {"vertices": len(mesh.vertices), "triangles": len(mesh.faces), "open_edges": int((twins == OPEN).sum())}
     sheets, faces, repairs, wholes = 0, 0.0, Repairs(), []
     for reading, each in readings_of(setup.source, mesh, job.recipe, device).items():
         positions = setup.lattice.to_voxels(each.vertices)
@@ -36,7 +36,11 @@ def survey(job: Job, device: wp.Device) -> dict[str, Any]:
         repairs += each.repairs + repaired.repairs
         wholes.append(whole)
     megabytes = round(sum(each.bytes for each in wholes) / 1e6)
-    found |= {"crowded_sides": int((mates == CROWDED).sum()), "sheet_triangles": sheets, "repairs": repairs.phrases()}
+    found |= {
+        "crowded_sides": int((twins == NON_MANIFOLD).sum()),
+        "sheet_triangles": sheets,
+        "repairs": repairs.phrases(),
+    }
     found |= {"estimated_faces": int(float(f"{faces:.2g}")), "estimated_megabytes": megabytes}
     try:
         require_fit(max(wholes, key=lambda each: each.bytes), device)

@@ -7,7 +7,7 @@ import warp as wp
 
 from ...kernels.core.arrays import read_back, upload
 from ...kernels.grid.grid import DIFFERENCE, INTERSECTION, UNION
-from ...kernels.mesh.connectivity import join
+from ...kernels.mesh.connectivity import connected_components
 from ...kernels.output.closest_triangles import closest_triangles
 from ...kernels.output.surface_points import project_points
 from ..convert.from_mesh import Solid
@@ -47,7 +47,7 @@ class Exterior:
         vertices, faces = solid.source
         if not solid.is_exact or len(faces) > len(solid.triangles.faces):
             raise VoxelsmithError("The exterior cannot be kept, because some of it is an open sheet")
-        parts = join(len(vertices), faces[:, :2].ravel(), faces[:, 1:].ravel())
+        parts = connected_components(len(vertices), faces[:, :2].ravel(), faces[:, 1:].ravel())
         depths = -made.whole.rough_distances(upload(lattice.to_voxels(vertices), wp.vec3, solid.device), 2 * _BURIED)
         shows = np.bincount(parts, depths < _BURIED) > 0
         face_parts = parts.take(faces[:, 0])

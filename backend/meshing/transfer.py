@@ -7,7 +7,7 @@ import numpy as np
 import warp as wp
 
 from ...kernels.core.arrays import read_back, upload
-from ...kernels.mesh.connectivity import join, match_sides
+from ...kernels.mesh.connectivity import connected_components, find_twins
 from ...kernels.output.surface_points import CHANNELS, SourceTriangles, SurfacePoints, interpolate
 from ...kernels.output.wedges import cut_seams
 from ..geometry.attributes import FACE_SET, IS_FLAT, MATERIAL, Attribute, Attributes
@@ -72,7 +72,7 @@ class AttributeTransfer:
         source.faces = upload(faces, wp.vec3i, device)
         source.classes = upload(classes.take(self._faces_of(slice(None))), wp.int32, device)
         source.uvs = upload(np.reshape(maps, (len(maps), len(faces), 3, 2)), wp.vec2, device)
-        source.twins = upload(match_sides(faces) if self.needs_anchors else np.empty(0), wp.int32, device)
+        source.twins = upload(find_twins(faces) if self.needs_anchors else np.empty(0), wp.int32, device)
         cut_seams(source)
         return source
 
@@ -117,5 +117,5 @@ def _number_parts(geometry: Geometry) -> np.ndarray:
     """Number each face's connected part from one. Files often split vertices at seams, so equal ones are joined."""
     vertices = np.ascontiguousarray(geometry.vertices + 0.0)
     faces = np.unique(vertices.view(f"V{3 * vertices.itemsize}").ravel(), return_inverse=True)[1].take(geometry.faces)
-    roots = join(len(vertices), faces[:, :-1].ravel(), faces[:, 1:].ravel()).take(faces[:, 0])
+    roots = connected_components(len(vertices), faces[:, :-1].ravel(), faces[:, 1:].ravel()).take(faces[:, 0])
     return np.unique(roots, return_inverse=True)[1].astype(np.int32) + 1

@@ -1,4 +1,8 @@
-"""Choose the open parts that their own caps make solid, and what else lies solid between the faces."""
+"""Choose the open parts that their own caps make solid, and the fillings that lie between the faces.
+
+The traits of each part give a first answer. Where that leaves much in doubt, a partition of space around each cluster
+of parts overrules it.
+"""
 
 from dataclasses import dataclass, field
 
@@ -7,21 +11,24 @@ import warp as wp
 
 from ...kernels.core.arrays import read_back, upload
 from ...kernels.grid.grid import signs_of
+from ...kernels.mesh.connectivity import NON_MANIFOLD
 from ...kernels.spatial.fixed_point import make_triangles
 from ...kernels.voxelize.regions.refine import Filling
 from ...kernels.voxelize.scan_convert import rasterize
 from ..geometry.clusters import clusters
-from .model import SCRAPS, WIDE, Model
-from .parts import turned
-from .regions import ANY, BACK, Cluster, Regions, decide_regions, spacing_for
+from .model import Model
+from .partition import BACK, FORCED, Cluster, Partition, partition_space, spacing_for
+from .parts import flip_faces
+from .rims import RimFinder
+from .traits import SCRAPS, WIDE, Traits
 
-_NODES = 80_000  # For a whole model.
-_NODES_TO_CHECK = 15_000  # For one whose parts all look solid,
+_NODES = 80_000  # Of the partition's lattice, for a whole model.
+_NODES_TO_CHECK = 15_000  # Likewise, for one whose parts all look solid,
 _SLIGHT = 0.05  # and whose caps come to less than this share of its area.
-_FEWEST_NODES = 3000
+_FEWEST_NODES = 3000  # A cluster that would get fewer is left to its traits.
 _FEW = 8  # Links or nodes, which are too few to tell anything.
 _CREVICES = 0.01  # The share of the solid that is not worth a filling, if it lies between closed parts.
-_MUCH = 0.1  # The share of a model that a choice must be about for the user to be told of it.
+_MUCH = 0.1  # The share of a model's area that a choice must be about for the user to be told of it.
 # A part is made solid by its own caps unless more than these shares of its area
 _AIR_BEHIND = 0.1  # have air behind them,
 _FRONTS_HIDDEN = 0.0075  # or are fronts, its own or others', that the caps would hide, though they could stay in view.
@@ -38,104 +45,140 @@ class Closing:
     left_open: bool = False  # Whether much was left as sheets that could be closed.
 
 
-def close_parts(model: Model, surfaces: str) -> Closing:
-    """Under "solid", every part that can be is closed first. Under "sheet", only watertight parts take part."""
+def close_parts(model: Model, rims: RimFinder, surfaces: str) -> Closing:
+    """Return what is solid under a setting of `surfaces`.
+
+    Under "solid", every part that can be is closed first. Under "sheet", only watertight parts may be solid.
+    """
+    if not (model.has_holes | model.is_flat).any() or (surfaces == "sheet" and NON_MANIFOLD not in model.twins):
+        return Closing(model.has_volume & ~model.has_holes)
+    traits = Traits(model, rims)
     areas = model.sums.area
-    takes_part = model.is_watertight | (surfaces != "sheet")
-    is_sure = takes_part & (model.can_close if surfaces == "solid" else model.is_tight)
-    closing = Closing(is_sure | (takes_part & model.looks_solid))
-    is_settled = ~takes_part | model.is_tight | (is_sure & (areas > (1 - SCRAPS) * areas.sum()))
-    if areas @ ~is_settled > SCRAPS * areas.sum():
-        sides, boxes = model.sides(is_sure), model.boxes
+    is_eligible = traits.is_watertight | (surfaces != "sheet")
+    is_sure = is_eligible & (traits.can_close if surfaces == "solid" else traits.is_tight)
+    closing = Closing(is_sure | (is_eligible & traits.looks_solid))
+    is_in_doubt = is_eligible & ~traits.is_tight & ~(is_sure & (areas > (1 - SCRAPS) * areas.sum()))
+    if areas @ is_in_doubt > SCRAPS * areas.sum():
+        kinds = traits.side_kinds(is_sure)
         if surfaces == "solid":
-            sides[~is_sure & ~model.is_watertight] = ANY
-        is_plain = areas @ ~closing.is_solid < SCRAPS * areas.sum() and areas @ model.openings < _SLIGHT * areas.sum()
-        budget = _NODES_TO_CHECK if is_plain else _NODES
-        for members in clusters(boxes, np.flatnonzero(takes_part & np.isfinite(boxes[0, :, 0]))):
-            if (nodes := budget * np.sqrt(areas[members].sum() / areas.sum())) < _FEWEST_NODES:
-                continue
-            box = np.array([boxes[0, members].min(axis=0), boxes[1, members].max(axis=0)])
-            if areas[members] @ ~is_settled[members] > _FEW * (spacing := spacing_for(box, nodes)) ** 2:
-                cluster = _cluster_of(model, members, sides, box)
-                _follow(decide_regions(cluster, spacing), cluster, model, is_sure, closing)
+            kinds[~is_sure & ~traits.is_watertight] = FORCED
+        for members, box, spacing in _lattices(traits, closing.is_solid, is_eligible, is_in_doubt):
+            cluster = _cluster_of(model, members, kinds, box)
+            partition = partition_space(cluster, spacing)
+            _choose_solids(closing, partition, cluster, traits, is_sure)
+            _add_filling(closing, partition, cluster, traits)
     if not closing.fillings:
         closing.left_open |= areas @ (model.has_volume & ~closing.is_solid) > _MUCH * areas.sum()
-    closing.closed_wide |= areas @ (closing.is_solid * model.openings) > WIDE * areas.sum() and not closing.fillings
+        closing.closed_wide |= areas @ (closing.is_solid * traits.openings) > WIDE * areas.sum()
     return closing
 
 
-def _cluster_of(model: Model, members: np.ndarray, sides: np.ndarray, box: np.ndarray) -> Cluster:
-    """Gather some parts, each turned so that its volume is positive."""
-    holes, is_member = model.holes, np.bincount(members, minlength=model.parts.count) > 0
+def _lattices(
+    traits: Traits, looks_solid: np.ndarray, is_eligible: np.ndarray, is_in_doubt: np.ndarray
+) -> list[tuple[np.ndarray, np.ndarray, float]]:
+    """Return the parts, the box and the spacing of each cluster that is worth a partition."""
+    areas = traits.model.sums.area
+    boxes = traits.model.boxes
+    only_checks = areas @ ~looks_solid < SCRAPS * areas.sum() and areas @ traits.openings < _SLIGHT * areas.sum()
+    budget = _NODES_TO_CHECK if only_checks else _NODES
+    lattices = []
+    for members in clusters(boxes, np.flatnonzero(is_eligible & np.isfinite(boxes[0, :, 0]))):
+        nodes = budget * np.sqrt(areas[members].sum() / areas.sum())
+        if nodes < _FEWEST_NODES:
+            continue
+        box = np.array([boxes[0, members].min(axis=0), boxes[1, members].max(axis=0)])
+        spacing = spacing_for(box, nodes)
+        if areas[members] @ is_in_doubt[members] > _FEW * spacing**2:
+            lattices.append((members, box, spacing))
+    return lattices
+
+
+def _cluster_of(model: Model, members: np.ndarray, kinds: np.ndarray, box: np.ndarray) -> Cluster:
+    """Return the faces and caps of some parts, each wound so that its volume is positive."""
+    holes = model.holes
+    is_member = np.bincount(members, minlength=model.parts.count) > 0
     own, own_caps = is_member[model.parts.labels], is_member[holes.parts][holes.cap_loops]
-    parts, loops = model.parts.labels[own], holes.cap_loops[own_caps]
-    faces = turned(model.faces[own], model.parts.signs[own] * model.turns[parts] < 0)
-    caps = turned(holes.caps[own_caps], model.turns[holes.parts[loops]] < 0)
-    return Cluster(model.positions.clip(*box), faces, parts, sides, caps, loops, holes.parts[loops], box)
+    parts = model.parts.labels[own]
+    loops = holes.cap_loops[own_caps]
+    faces = flip_faces(model.faces[own], model.parts.signs[own] * model.outward_signs[parts] < 0)
+    caps = flip_faces(holes.caps[own_caps], model.outward_signs[holes.parts[loops]] < 0)
+    return Cluster(model.positions.clip(*box), faces, parts, kinds, caps, loops, holes.parts, box)
 
 
-def _follow(regions: Regions, cluster: Cluster, model: Model, is_sure: np.ndarray, closing: Closing) -> None:
-    """Bring `closing` in line with the regions of one cluster."""
-    links, areas = regions.faces.links, model.sums.area
-    behind, air = _air_behind(regions, cluster)
-    is_told = ~is_sure & model.is_deep & (behind >= _FEW)
-    closing.is_solid[is_told] = (air <= _AIR_BEHIND * behind)[is_told]
-    closing.is_solid |= model.is_whole & (behind >= _FEW)
-    hidden = np.bincount(cluster.cap_parts[regions.caps.faces], _needlessly_hidden(regions), len(areas))
-    closing.is_solid &= is_sure | (
-        hidden <= np.where(model.is_alone, _OWN_FRONTS_HIDDEN, _FRONTS_HIDDEN) * areas / regions.spacing**2 + 1
-    )
+def _choose_solids(
+    closing: Closing, partition: Partition, cluster: Cluster, traits: Traits, is_sure: np.ndarray
+) -> None:
+    """Update, in `closing`, which parts of a cluster their own caps make solid."""
+    areas = traits.model.sums.area
+    behind, air = _air_behind(partition, cluster)
+    is_resolved = behind >= _FEW
+    is_overruled = ~is_sure & traits.is_deep & is_resolved
+    closing.is_solid[is_overruled] = (air <= _AIR_BEHIND * behind)[is_overruled]
+    closing.is_solid |= traits.is_whole & is_resolved
+    hidden = np.bincount(cluster.parts_of_caps(partition.cap_hits.faces), _needlessly_hidden(partition), len(areas))
+    allowed = np.where(traits.is_alone, _OWN_FRONTS_HIDDEN, _FRONTS_HIDDEN) * areas / partition.spacing**2 + 1
+    closing.is_solid &= is_sure | (hidden <= allowed)
 
-    is_wall, is_beyond = regions.beside(links)
-    changes = sum(np.count_nonzero(np.diff(regions.is_solid, axis=axis)) for axis in range(3))
-    new_surface = changes - np.count_nonzero(is_wall & ~is_beyond)
-    closing.closed_wide |= new_surface > WIDE * max(np.count_nonzero(is_wall), _MUCH * len(links))
 
+def _add_filling(closing: Closing, partition: Partition, cluster: Cluster, traits: Traits) -> None:
+    """Add to `closing` the solid of a partition that the closed parts miss, if there is enough of it."""
+    model = traits.model
+    areas = model.sums.area
+    links = partition.face_hits.links
+    is_solid_before, is_solid_beyond = partition.solid_at_ends(links)
+    boundary = sum(np.count_nonzero(np.diff(partition.is_solid, axis=axis)) for axis in range(3))
+    new_surface = boundary - np.count_nonzero(is_solid_before & ~is_solid_beyond)
+    closing.closed_wide |= new_surface > WIDE * max(np.count_nonzero(is_solid_before), _MUCH * len(links))
+
+    has_sheets = areas @ ~closing.is_solid > SCRAPS * areas.sum()
+    if not has_sheets and (closing.is_solid & traits.is_whole & (areas > (1 - SCRAPS) * areas.sum())).any():
+        return
     is_closed = closing.is_solid[model.holes.parts]
     closed = cluster.faces[closing.is_solid[cluster.parts]], cluster.caps[is_closed[cluster.cap_loops]]
-    has_sheets = areas @ ~closing.is_solid > SCRAPS * areas.sum()
-    if not has_sheets and (closing.is_solid & model.is_whole & (areas > (1 - SCRAPS) * areas.sum())).any():
-        return
-    least = _FEW if has_sheets else _FEW + _CREVICES * np.count_nonzero(regions.is_solid)
-    if _solid_beyond(regions, cluster.positions, np.concatenate(closed)) >= least:
-        could_close = (model.has_volume & ~closing.is_solid)[cluster.parts[regions.faces.faces]]
-        closing.left_open |= (could_close & ~is_wall & ~is_beyond).mean() > _MUCH
-        closing.fillings.append(_filling(regions, cluster, is_closed, model.is_deep[model.holes.parts]))
+    least = _FEW if has_sheets else _FEW + _CREVICES * np.count_nonzero(partition.is_solid)
+    if _solid_beyond(partition, cluster.positions, np.concatenate(closed)) >= least:
+        could_close = (model.has_volume & ~closing.is_solid)[cluster.parts[partition.face_hits.faces]]
+        closing.left_open |= (could_close & ~is_solid_before & ~is_solid_beyond).mean() > _MUCH
+        closing.fillings.append(_filling(partition, cluster, is_closed, traits.is_deep[model.holes.parts]))
 
 
-def _air_behind(regions: Regions, cluster: Cluster) -> tuple[np.ndarray, np.ndarray]:
-    """Count for each part the links that meet its inner side before any cap, and those of them that start in air."""
-    hits, count = regions.faces, len(cluster.sides)
-    is_inner = hits.is_back & (hits.nearness >= regions.caps.nearest[hits.links])
+def _air_behind(partition: Partition, cluster: Cluster) -> tuple[np.ndarray, np.ndarray]:
+    """Return for each part how many links meet its inner side before any cap, and how many of those start in air."""
+    hits = partition.face_hits
+    count = len(cluster.side_kinds)
+    is_inner = hits.is_back & (hits.nearness >= partition.cap_hits.nearest[hits.links])
     owners = cluster.parts[hits.faces[is_inner]]
-    return np.bincount(owners, minlength=count), np.bincount(owners, ~regions.beside(hits.links[is_inner])[0], count)
+    starts_in_air = ~partition.solid_at_ends(hits.links[is_inner])[0]
+    return np.bincount(owners, minlength=count), np.bincount(owners, starts_in_air, count)
 
 
-def _needlessly_hidden(regions: Regions) -> np.ndarray:
-    """Give what each hit of a cap hides where there is air on its inner side."""
-    at_start, at_end = regions.beside(regions.caps.links)
-    return regions.hidden * ~np.where(regions.caps.is_back | regions.cap_meets_face, at_start, at_end)
+def _needlessly_hidden(partition: Partition) -> np.ndarray:
+    """Return for each hit of a cap the area that it would hide, or zero where there is solid on its inner side."""
+    at_start, at_end = partition.solid_at_ends(partition.cap_hits.links)
+    return partition.hidden * ~np.where(partition.cap_hits.is_back | partition.cap_meets_face, at_start, at_end)
 
 
-def _solid_beyond(regions: Regions, positions: np.ndarray, closed: np.ndarray) -> int:
-    """Count the solid nodes that `closed` faces do not enclose."""
-    nodes = np.argwhere(regions.is_solid)
+def _solid_beyond(partition: Partition, positions: np.ndarray, closed: np.ndarray) -> int:
+    """Return how many solid nodes the `closed` faces do not enclose."""
+    nodes = np.argwhere(partition.is_solid)
     if len(closed) == 0 or len(nodes) == 0:
         return len(nodes)
-    triangles = make_triangles((positions - regions.origin) / regions.spacing, closed, wp.get_device("cpu"))
+    triangles = make_triangles((positions - partition.origin) / partition.spacing, closed, wp.get_device("cpu"))
     grid = rasterize(triangles, len(closed), False)[0].grid
     return int(np.count_nonzero(~read_back(signs_of(grid, upload(nodes, wp.vec3i)))))
 
 
-def _filling(regions: Regions, cluster: Cluster, is_closed: np.ndarray, is_deep: np.ndarray) -> Filling:
-    """Bound a filling by the faces, each wound toward its fronts, and by some caps. The masks are over loops.
+def _filling(partition: Partition, cluster: Cluster, is_closed: np.ndarray, is_deep: np.ndarray) -> Filling:
+    """Return a filling that is bounded by the faces, each wound toward its fronts, and by some caps.
 
-    A cap along which the cut runs makes that exact, and one that is too small to tell keeps out a dimple.
+    A cap along which the cut runs makes that exact, and one that is too small to tell keeps out a dimple. The masks
+    are over loops.
     """
-    loops = cluster.cap_loops[regions.caps.faces]
-    is_cut = np.not_equal(*regions.beside(regions.caps.links)) & ~regions.cap_meets_face
+    loops = cluster.cap_loops[partition.cap_hits.faces]
+    is_cut = np.not_equal(*partition.solid_at_ends(partition.cap_hits.links)) & ~partition.cap_meets_face
     crossed, cut = np.bincount(loops, minlength=len(is_closed)), np.bincount(loops, is_cut, len(is_closed))
     is_bound = is_closed | np.where(crossed < _FEW, is_deep, 2 * cut > crossed)
-    outer, inner = np.isin(cluster.sides, (BACK, ANY), invert=True)[cluster.parts].T
+    outer, inner = np.isin(cluster.side_kinds, (BACK, FORCED), invert=True)[cluster.parts].T
     faces = cluster.faces[outer | ~inner], cluster.faces[inner, ::-1], cluster.caps[is_bound[cluster.cap_loops]]
-    return Filling(np.concatenate(faces), regions.origin, regions.spacing, regions.is_solid, regions.faces.nearest)
+    nearest = partition.face_hits.nearest
+    return Filling(np.concatenate(faces), partition.origin, partition.spacing, partition.is_solid, nearest)

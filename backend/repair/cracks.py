@@ -1,31 +1,40 @@
-"""Bridge cracks: merge the vertices of open edges that nearly meet, then stitch T-junctions."""
+"""Close cracks: weld the vertices of open edges that nearly meet, then stitch T-junctions."""
+
+from dataclasses import dataclass
 
 import numpy as np
 
-from ...kernels.mesh.connectivity import OPEN, match_edges, side_ends
+from ...kernels.mesh.connectivity import OPEN, half_edge_vertices, match_edges
 from ...kernels.mesh.corners import collapsed_faces, renumbered, used_vertices
-from ...kernels.mesh.weld import cluster, nearest_edges
+from ...kernels.mesh.weld import nearest_edges, weld_vertices
 
-EXACT = 1e-4  # In voxels, as all lengths here.
-_HARMLESS = 0.125  # Moving a rim this little never shows.
-_SHARE_OF_EDGE = 0.3  # Any farther, and a vertex could merge with the wrong corner.
-_STITCH_SHARE = 0.1
-_SAMPLE = 10_000
-
-
-def drop_collapsed(faces: np.ndarray) -> np.ndarray:
-    """Remove the triangles that name a vertex twice."""
-    is_collapsed = collapsed_faces(faces)
-    return faces.compress(~is_collapsed, axis=0) if is_collapsed.any() else faces
+COINCIDENT = 1e-4  # In voxels: vertices this near are the same.
+SMALLEST_BIN = 100 * COINCIDENT  # In voxels, for the spatial hash.
+_HARMLESS = 0.125  # In voxels. Moving a rim this little never shows.
+_WELD_SHARE = 0.3  # Of a vertex's shortest open edge. Any farther, and it could merge with the wrong corner.
+_STITCH_SHARE = 0.1  # Of an open edge's length: how far from it a vertex may lie in a T-junction.
+_WIDEST_RADIUS = 4  # Times the median radius.
+_SAMPLE = 10_000  # Vertices.
 
 
-def bridge_cracks(
-    positions: np.ndarray, faces: np.ndarray, mates: np.ndarray, widest: float
-) -> tuple[np.ndarray, np.ndarray, int]:
-    """Close cracks up to `widest`. Returns the faces, those added as stitches, and how many vertices merged."""
-    sides = np.flatnonzero(mates == OPEN)
-    starts = faces.ravel().take(sides)
-    ends = np.roll(faces, -1, axis=1).ravel().take(sides) if len(sides) > len(faces) else side_ends(faces, sides)
+@dataclass(frozen=True)
+class Welded:
+    """The faces once their vertices are welded, and the slivers that stitch their T-junctions."""
+
+    faces: np.ndarray
+    stitches: np.ndarray
+    vertices_merged: int
+
+
+def close_cracks(positions: np.ndarray, faces: np.ndarray, twins: np.ndarray, widest: float) -> Welded:
+    """Return `faces` with their cracks closed, up to a width of `widest` voxels."""
+    half_edges = np.flatnonzero(twins == OPEN)
+    starts = faces.ravel().take(half_edges)
+    ends = (
+        np.roll(faces, -1, axis=1).ravel().take(half_edges)
+        if len(half_edges) > len(faces)
+        else half_edge_vertices(faces, half_edges)
+    )
     merged = np.arange(len(positions), dtype=np.int32)
 
     def merge(vertices: np.ndarray, leaders: np.ndarray) -> None:
@@ -43,41 +52,40 @@ def bridge_cracks(
 
     widest = max(widest, 2 * _HARMLESS)
     # Closest first, and each round sees only the edges that are still open.
-    for radius, by_edge in ((EXACT, False), (2 * _HARMLESS, True), (_HARMLESS, False), (widest, True)):
+    for radius, by_edge in ((COINCIDENT, False), (2 * _HARMLESS, True), (_HARMLESS, False), (widest, True)):
         vertices = _vertices_of(starts, ends, len(positions))
-        if len(vertices) and (radius != EXACT or _may_repeat(positions, vertices)):
+        if len(vertices) and (radius != COINCIDENT or _may_repeat(positions, vertices)):
             radii = (
                 _limit_by_edges(positions, vertices, starts, ends, radius)
                 if by_edge
                 else np.full(len(vertices), radius)
             )
-            merge(vertices, cluster(positions, vertices, radii, max(3 * radii.max(), 100 * EXACT)))
+            merge(vertices, weld_vertices(positions, vertices, radii, max(3 * radii.max(), SMALLEST_BIN)))
     count = int(np.count_nonzero(merged != np.arange(len(merged))))
-    return _merged_faces(faces, merged) if count else faces, _stitch(positions, starts, ends, widest), count
+    return Welded(_merged_faces(faces, merged) if count else faces, _stitch(positions, starts, ends, widest), count)
 
 
 def _may_repeat(positions: np.ndarray, vertices: np.ndarray) -> bool:
-    """Judge a large soup by a sample. Any equal vertices that this misses merge in the later rounds."""
+    """Tell from a sample whether vertices coincide. Any that this misses are welded in the later rounds."""
     if len(vertices) < 10 * _SAMPLE:
         return True
     sample = vertices[len(vertices) // 2 :][:_SAMPLE]
-    return not np.array_equal(cluster(positions, sample, np.full(_SAMPLE, EXACT / 100), 100 * EXACT), sample)
+    return not np.array_equal(
+        weld_vertices(positions, sample, np.full(_SAMPLE, COINCIDENT / 100), SMALLEST_BIN), sample
+    )
 
 
 def _merged_faces(faces: np.ndarray, merged: np.ndarray) -> np.ndarray:
-    """Drop the faces that merging flattens, but leave as they were those of a strand, which no other face covers."""
+    """Return the welded faces, less those that collapse. A strand, which no other face covers, stays as it was."""
     moved = renumbered(faces, merged)
-    is_flat = collapsed_faces(moved)
-    if not is_flat.any():
+    is_collapsed = collapsed_faces(moved)
+    if not is_collapsed.any():
         return moved
-    kept, flat = moved.compress(~is_flat, axis=0), np.flatnonzero(is_flat)
-    is_line = np.ptp(moved[flat], axis=1) > 0
-    is_covered = used_vertices(kept, len(merged))[moved[flat]].all(axis=1)
-    return np.concatenate([kept, faces[flat[is_line & ~is_covered]]])
-
-
-def unit(vectors: np.ndarray) -> np.ndarray:
-    return vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(1e-300)
+    kept = moved.compress(~is_collapsed, axis=0)
+    collapsed = np.flatnonzero(is_collapsed)
+    is_line = np.ptp(moved[collapsed], axis=1) > 0
+    is_covered = used_vertices(kept, len(merged))[moved[collapsed]].all(axis=1)
+    return np.concatenate([kept, faces[collapsed[is_line & ~is_covered]]])
 
 
 def _vertices_of(starts: np.ndarray, ends: np.ndarray, count: int) -> np.ndarray:
@@ -94,23 +102,24 @@ def _lengths(positions: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> np.
 def _limit_by_edges(
     positions: np.ndarray, vertices: np.ndarray, starts: np.ndarray, ends: np.ndarray, radius: float
 ) -> np.ndarray:
-    limits = _SHARE_OF_EDGE * _lengths(positions, starts, ends)
+    """Return a welding radius for each of `vertices`: `radius`, or less where its open edges are short."""
+    limits = _WELD_SHARE * _lengths(positions, starts, ends)
     radii = np.full(len(positions), radius)
     np.minimum.at(radii, starts, limits)
     np.minimum.at(radii, ends, limits)
     radii = radii[vertices]
-    # The search grid is as coarse as the largest radius, and must not gather the crowd into few cells.
-    return np.minimum(radii, 4 * np.median(radii[:: len(radii) // 1000 + 1]))
+    # The hash's bins are as large as the largest radius, and must not gather most vertices into a few.
+    return np.minimum(radii, _WIDEST_RADIUS * np.median(radii[:: len(radii) // 1000 + 1]))
 
 
 def _stitch(positions: np.ndarray, starts: np.ndarray, ends: np.ndarray, widest: float) -> np.ndarray:
-    """Give fans of slivers that lead each open edge through the open vertices lying on it."""
+    """Return fans of slivers that lead each open edge through the open vertices lying on it."""
     if len(starts) == 0:
         return np.empty((0, 3), np.int32)
     vertices = _vertices_of(starts, ends, len(positions))
     radii = np.minimum(_STITCH_SHARE * _lengths(positions, starts, ends), widest)
-    edges, shares = nearest_edges(positions, vertices, starts, ends, radii)
-    order = np.lexsort((shares, edges))[np.count_nonzero(edges < 0) :]
+    edges, fractions = nearest_edges(positions, vertices, starts, ends, radii)
+    order = np.lexsort((fractions, edges))[np.count_nonzero(edges < 0) :]
     edges, vertices = edges[order], vertices[order]
     previous = np.where(np.diff(edges, prepend=-1) != 0, starts[edges], np.roll(vertices, 1))
     return np.stack([ends[edges], previous, vertices], axis=1)

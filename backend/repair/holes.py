@@ -6,32 +6,34 @@ import numpy as np
 
 from ...kernels.mesh.connectivity import trace_loops
 from ...kernels.mesh.measures import Moments, moments
-from ...kernels.mesh.spanning import LONGEST_LOOP, span_loops
-from .parts import Parts, directed_sides, number_pairs
+from ...kernels.mesh.triangulate import LONGEST_LOOP, span_loops
+from .parts import Parts, directed_edges, number_pairs
 
 
 @dataclass(frozen=True)
 class Holes:
-    """The caps of all loops of open edges, and for each loop its part and the sums of its cap."""
+    """The loops of half-edges without a twin, and a cap of least area on each."""
 
-    caps: np.ndarray
-    cap_loops: np.ndarray
-    parts: np.ndarray
-    sums: Moments
-    sides: np.ndarray
-    side_loops: np.ndarray  # -1 for a side that another cancels.
+    caps: np.ndarray  # (n, 3): faces that wind with their parts.
+    cap_loops: np.ndarray  # For each of those faces.
+    parts: np.ndarray  # For each loop.
+    sums: Moments  # Of each loop's cap.
+    half_edges: np.ndarray  # All that have no twin.
+    edge_loops: np.ndarray  # For each of those its loop, or -1 where another in the same part cancels it.
 
 
 _NONE, _NO_VALUES, _NO_POINTS = np.empty(0, np.int32), np.empty(0), np.empty((0, 3))
-NO_HOLES = Holes(
+_NO_HOLES = Holes(
     _NONE.reshape(0, 3), _NONE, _NONE, Moments(_NO_VALUES, _NO_VALUES, _NO_VALUES, _NO_POINTS, _NO_POINTS), _NONE, _NONE
 )
 
 
-def cap_holes(positions: np.ndarray, faces: np.ndarray, parts: Parts, sides: np.ndarray) -> Holes:
-    """Close every part, given the `sides` that have no single mate."""
-    starts, ends = directed_sides(faces, parts.signs, sides)
-    owners = parts.labels[sides // 3]
+def cap_holes(positions: np.ndarray, faces: np.ndarray, parts: Parts, half_edges: np.ndarray) -> Holes:
+    """Return the holes of all parts, given the `half_edges` that have no twin."""
+    if len(half_edges) == 0:
+        return _NO_HOLES
+    starts, ends = directed_edges(faces, parts.signs, half_edges)
+    owners = parts.labels[half_edges // 3]
     # A vertex is a separate node in each part, so that no loop strays from one part into another.
     nodes = number_pairs(np.tile(owners, 2), np.concatenate([starts, ends]))
     count = int(nodes.max(initial=-1)) + 1
@@ -45,14 +47,17 @@ def cap_holes(positions: np.ndarray, faces: np.ndarray, parts: Parts, sides: np.
     firsts = np.cumsum(lengths) - lengths
     following = np.arange(len(rims)) + 1
     following[firsts + lengths - 1] = firsts
-    edges = number_pairs(np.append(rims, nodes[: len(sides)]), np.append(rims[following], nodes[len(sides) :]))
-    edge_loops = np.full(len(edges), -1)
-    edge_loops[edges[: len(rims)]] = np.repeat(np.arange(len(lengths)), lengths)
+    edges = number_pairs(
+        np.append(rims, nodes[: len(half_edges)]), np.append(rims[following], nodes[len(half_edges) :])
+    )
+    loop_of_edge = np.full(len(edges), -1)
+    loop_of_edge[edges[: len(rims)]] = np.repeat(np.arange(len(lengths)), lengths)
     sums = moments(positions, caps, cap_loops, len(lengths))
-    return Holes(caps, cap_loops, node_parts[rims[firsts]], sums, sides, edge_loops[edges[len(rims) :]])
+    return Holes(caps, cap_loops, node_parts[rims[firsts]], sums, half_edges, loop_of_edge[edges[len(rims) :]])
 
 
 def _cancel_opposites(starts: np.ndarray, ends: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the directed edges that remain when each cancels one that runs the other way."""
     edges = number_pairs(np.minimum(starts, ends), np.maximum(starts, ends))
     net = np.bincount(edges, np.sign(ends - starts)).astype(int)
     lows, highs = np.empty_like(net), np.empty_like(net)
@@ -62,7 +67,10 @@ def _cancel_opposites(starts: np.ndarray, ends: np.ndarray) -> tuple[np.ndarray,
 
 
 def _span(positions: np.ndarray, vertices: np.ndarray, lengths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Triangulate loops. A long one becomes a loop of evenly spread anchors, and the arcs between them."""
+    """Return the faces that span loops, and the loop of each.
+
+    A long loop becomes a short one through evenly spread knots, and the arcs between those.
+    """
     caps = [np.empty((0, 3), np.int32)]
     cap_loops = [np.empty(0, np.int32)]
     loops = np.arange(len(lengths), dtype=np.int32)
@@ -70,19 +78,19 @@ def _span(positions: np.ndarray, vertices: np.ndarray, lengths: np.ndarray) -> t
         firsts = np.cumsum(lengths) - lengths
         counts = np.minimum(lengths, LONGEST_LOOP)
         owners, ranks = _ranges(counts)
-        anchors, stops = ((ranks + step) * lengths[owners] // counts[owners] for step in (0, 1))
-        caps.append(span_loops(positions, vertices[firsts[owners] + anchors], counts))
+        knots, stops = ((ranks + step) * lengths[owners] // counts[owners] for step in (0, 1))
+        caps.append(span_loops(positions, vertices[firsts[owners] + knots], counts))
         cap_loops.append(loops.repeat(counts - 2))
-        is_arc = stops - anchors > 1
-        owners, anchors, sizes = owners[is_arc], anchors[is_arc], (stops - anchors + 1)[is_arc]
+        is_arc = stops - knots > 1
+        owners, knots, sizes = owners[is_arc], knots[is_arc], (stops - knots + 1)[is_arc]
         arcs, steps = _ranges(sizes)
-        vertices = vertices[firsts[owners[arcs]] + (anchors[arcs] + steps) % lengths[owners[arcs]]]
+        vertices = vertices[firsts[owners[arcs]] + (knots[arcs] + steps) % lengths[owners[arcs]]]
         lengths = sizes
         loops = loops[owners]
     return np.concatenate(caps), np.concatenate(cap_loops)
 
 
 def _ranges(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Lay `range(count)` for each count end to end, and give each entry's range and value."""
+    """Lay `range(count)` for each count end to end, and return each entry's range and value."""
     owners = np.repeat(np.arange(len(counts)), counts)
     return owners, np.arange(len(owners)) - (np.cumsum(counts) - counts)[owners]

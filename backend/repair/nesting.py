@@ -1,50 +1,133 @@
-"""Tell cavities from parts that are merely inside out."""
+"""Make shells of the solid parts and their caps, and tell cavities from parts that are merely inside out.
+
+One shell contains another if it has a nonzero winding number at each of that one's probe points.
+"""
+
+from dataclasses import dataclass
 
 import numpy as np
 
-from ...kernels.mesh.rays import cross_rays, farthest_vertices
-from .parts import number_pairs
+from ...kernels.mesh.rays import cast_upward, farthest_vertices
+from .fairing import Caps
+from .model import Model
+from .parts import flip_faces, number_pairs
 
-_SURFACE_PROBES = 18
+_SMALLEST_ROOM = 0.05  # As a share of the model's area. Anything less is a part that is inside out.
+_SURFACE_PROBES = 18  # For each shell, beside its 14 extreme vertices.
 _STEP_OUT = 0.01  # In voxels. Puts a probe beyond any surface that coincides with its own.
+_JITTER = 0.01  # Of the directions in which extremes are sought, so that probes are in general position.
 
 
-def find_cavities(
-    positions: np.ndarray, faces: np.ndarray, labels: np.ndarray, is_inward: np.ndarray, sizes: np.ndarray
+@dataclass(frozen=True)
+class Shells:
+    """The closed surfaces of a model. They face out of the solid, and so into a cavity."""
+
+    is_solid: np.ndarray  # For each part.
+    faces: np.ndarray  # The parts' own, and from `first_cap` on their caps.
+    first_cap: int
+    cavities: np.ndarray  # Those of `faces` that bound a cavity.
+    cavity_count: int
+    faces_used: int  # How many of the model's faces belong to solid parts, redundant ones included.
+    faces_flipped: int  # How many of those now face against the way that they were given.
+
+
+@dataclass(frozen=True)
+class _Nesting:
+    """The faces and then the caps of the solid parts, each part wound one way; and which parts nest in which."""
+
+    faces: np.ndarray
+    labels: np.ndarray  # The part of each face.
+    is_cavity: np.ndarray  # For each part, as is the next.
+    is_redundant: np.ndarray
+
+
+def make_shells(model: Model, caps: Caps, is_solid: np.ndarray, opens_rooms: bool) -> Shells:
+    """Return the shells of the parts that are solid.
+
+    With `opens_rooms`, a large part that faces inward and is no cavity is a room, and so not solid after all.
+    """
+    nesting = _nest(model, caps, is_solid)
+    is_large = model.sums.area > _SMALLEST_ROOM * model.sums.area.sum()
+    if opens_rooms and (is_room := is_solid & model.is_inward & ~nesting.is_cavity & is_large).any():
+        is_solid = is_solid & ~is_room
+        nesting = _nest(model, caps, is_solid)
+
+    labels = nesting.labels
+    signs = np.where(nesting.is_cavity, -model.outward_signs, model.outward_signs).take(labels)
+    faces = flip_faces(nesting.faces, signs < 0)
+    is_used = is_solid[model.parts.labels]
+    first_cap = used = int(np.count_nonzero(is_used))
+    flipped = int(np.count_nonzero(signs[:used] * _rows(model.parts.signs * model.windings, is_used) < 0))
+    cavities = faces[nesting.is_cavity[labels]] if nesting.is_cavity.any() else faces[:0].copy()
+    if nesting.is_redundant.any():
+        first_cap -= int(np.count_nonzero(nesting.is_redundant[labels[:used]]))
+        faces = faces[~nesting.is_redundant[labels]]
+    return Shells(is_solid, faces, first_cap, cavities, int(np.count_nonzero(nesting.is_cavity)), used, flipped)
+
+
+def _nest(model: Model, caps: Caps, is_solid: np.ndarray) -> _Nesting:
+    parts = model.parts
+    cap_parts = model.holes.parts[caps.loops]
+    solid_faces, solid_caps = is_solid[parts.labels], is_solid[cap_parts]
+    labels = np.concatenate([_rows(parts.labels, solid_faces), cap_parts[solid_caps]])
+    faces = np.concatenate([_rows(model.faces, solid_faces), caps.faces[solid_caps]])
+    flip_faces(faces, _rows(parts.signs, solid_faces) < 0)
+    is_cavity, is_redundant = np.zeros((2, parts.count), bool)
+    is_inward = model.is_inward[is_solid]
+    if is_inward.any() and not is_inward.all():
+        ranks = np.cumsum(is_solid, dtype=np.int32) - 1
+        is_cavity[is_solid], is_redundant[is_solid] = _find_cavities(
+            caps.positions, faces, ranks[labels], is_inward, abs(model.volumes[is_solid])
+        )
+    return _Nesting(faces, labels, is_cavity, is_redundant)
+
+
+def _rows(array: np.ndarray, is_wanted: np.ndarray) -> np.ndarray:
+    """Return `array[is_wanted]`, without a copy if all are wanted."""
+    return array if is_wanted.all() else array.compress(is_wanted, axis=0)
+
+
+def _find_cavities(
+    positions: np.ndarray, faces: np.ndarray, labels: np.ndarray, is_inward: np.ndarray, volumes: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Mark the parts that lie wholly inside another and were given facing against the outermost one.
+    """Return masks of the shells that are cavities, and of those that are redundant.
 
-    Also mark the parts that add nothing but would fill such a cavity: those around it, inside their like.
-    `labels` numbers the closed parts of `faces` without gaps, and `sizes` are their unsigned volumes.
+    A cavity lies wholly inside other shells, and was given facing against the outermost. A redundant shell lies in
+    solid and around a cavity, so it adds nothing but would fill that. `labels` numbers the shells without gaps.
     """
     count = len(is_inward)
-    if is_inward.all() or not is_inward.any():
-        return np.zeros(count, bool), np.zeros(count, bool)
-    probes = _probes(positions, faces, labels, count)
-    probe, container, sign = cross_rays(positions, faces, labels, probes).T
+    shell, container = _containments(positions, faces, labels, volumes)
+    order = np.lexsort((-volumes[container], shell))
+    largest = order[np.diff(shell[order], prepend=-1) != 0]
+    outermost = np.arange(count)
+    outermost[shell[largest]] = container[largest]
+    is_cavity = is_inward != is_inward[outermost]
+    smallest = order[np.diff(shell[order], append=-1) != 0]
+    is_in_solid = np.zeros(count, bool)
+    is_in_solid[shell[smallest]] = ~is_cavity[shell[smallest]] & ~is_cavity[container[smallest]]
+    return is_cavity, is_in_solid & (np.bincount(container, is_cavity[shell], count) > 0)
+
+
+def _containments(
+    positions: np.ndarray, faces: np.ndarray, labels: np.ndarray, volumes: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return pairs, some of them repeated, of a shell and a larger one that contains it."""
+    probes = _probes(positions, faces, labels, len(volumes))
+    probe, container, sign = cast_upward(positions, faces, labels, probes).T
     pairs = number_pairs(probe, container)
     inside = np.unique(pairs, return_index=True)[1][np.bincount(pairs, sign) != 0]
-    part = probe[inside] // probes.shape[1]
+    shell = probe[inside] // probes.shape[1]
     container = container[inside]
-    pairs = number_pairs(part, container)
-    holds = (np.bincount(pairs)[pairs] == probes.shape[1]) & (sizes[container] > sizes[part])
-    part, container = part[holds], container[holds]
-    order = np.lexsort((-sizes[container], part))
-    largest = order[np.diff(part[order], prepend=-1) != 0]
-    outermost = np.arange(count)
-    outermost[part[largest]] = container[largest]
-    is_cavity = is_inward != is_inward[outermost]
-    smallest = order[np.diff(part[order], append=-1) != 0]
-    is_spare = np.zeros(count, bool)
-    is_spare[part[smallest]] = ~is_cavity[part[smallest]] & ~is_cavity[container[smallest]]
-    return is_cavity, is_spare & (np.bincount(container, is_cavity[part], count) > 0)
+    pairs = number_pairs(shell, container)
+    holds = (np.bincount(pairs)[pairs] == probes.shape[1]) & (volumes[container] > volumes[shell])
+    return shell[holds], container[holds]
 
 
 def _probes(positions: np.ndarray, faces: np.ndarray, labels: np.ndarray, count: int) -> np.ndarray:
-    """Give each part's extremes, which show any overhang, and points spread over it, which show gaps it spans."""
+    """Return (count, 32, 3): each shell's extremes, which show any overhang, and points spread over it by area."""
     random = np.random.default_rng(0)
     directions = np.concatenate([np.eye(3), -np.eye(3), np.indices((2, 2, 2)).reshape(3, -1).T * 2 - 1])
-    directions = directions + random.uniform(-0.01, 0.01, directions.shape)
+    directions = directions + random.uniform(-_JITTER, _JITTER, directions.shape)
     extremes = positions[farthest_vertices(positions, faces, labels, count, directions)] + _STEP_OUT * directions
 
     ordered = faces[np.argsort(labels, kind="stable")]

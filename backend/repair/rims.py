@@ -1,66 +1,51 @@
-"""Tell from its shape how the rim of a hole came about: by tearing, by a flat cut, by missing walls, or as a hem."""
+"""Tell from its shape how the rim of a hole came about: by tearing, by a flat cut, by missing sides, or as a hem."""
 
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from ...kernels.mesh.connectivity import side_ends
-from .cracks import unit
-from .holes import Holes
-from .parts import Parts, directed_sides
+from ...kernels.mesh.connectivity import half_edge_vertices
+from ...kernels.mesh.measures import normalized
+from .model import Model
+from .parts import directed_edges
 
 # A *heading* is the cosine between a rim's face and its cap: 1 where the surface heads across the hole, 0 where it
 # meets the cap squarely, as a tube does, and -1 where it flares away.
-_ACROSS = 0.3
-_FLARING = -0.75
-_BRIM = -0.9  # A rim in one plane may flare up to this, as a cone's does.
-_HEM_SHARE = 0.15  # Of a rim, which flares.
+_ACROSS = 0.3  # The mean heading above which a surface heads across its hole.
+_FLARING = -0.75  # The heading below which an edge flares.
+_BRIM = -0.9  # The mean heading below which even a rim in one plane is a hem. A cone's may flare up to this.
+_HEM_SHARE = 0.15  # Of a rim's length, which must flare.
 _SMOOTH = 0.97  # The cosine of half the turn from one edge to the next. A torn rim zigzags.
 
 _JAGGED = 0.4  # In rim edges: how far deleting whole faces leaves a flat cut from its plane, along the surface.
 _WARPED = 0.01  # Likewise for any flat cut, as a share of the hole's width.
-_FITS = 6
+_ROUNDING = 1e-3  # Of the hole's width: allowed even where the surface lies in the plane.
+_FITS = 6  # Rounds of reweighted least squares.
 _CUT_SHARE = 0.55  # Of a rim, which must lie in one plane. Other holes may have notched the rest.
-_LINES = 12  # A rim that mostly runs along no more straight lines is the outline of missing walls.
+_LINES = 12  # A rim that mostly runs along no more straight lines is the outline of a box's missing sides.
+_LINE_STEPS = 300  # To a unit direction and to the hole's width: edges that round alike lie on one line.
 
 
 @dataclass(frozen=True)
 class Rims:
-    """The open edges of some loops, loop by loop and in no order within one."""
+    """The open edges of some loops, loop by loop and in no order within one.
+
+    Fields have an entry for each edge, and properties one for each loop, unless they say otherwise.
+    """
 
     loops: np.ndarray
-    vertices: np.ndarray  # Their starts, and then their ends.
-    middles: np.ndarray
+    vertices: np.ndarray  # (2, edges): their starts, and then their ends.
+    midpoints: np.ndarray
     edges: np.ndarray  # From start to end.
     normals: np.ndarray  # Of their faces.
-    spans: np.ndarray  # The area of the cap's triangles at each.
+    spans: np.ndarray  # Twice the area of the cap's triangles at its start.
     directions: np.ndarray  # For each loop, the way that its cap faces.
-    widths: np.ndarray  # For each loop.
-
-    @staticmethod
-    def of(positions: np.ndarray, faces: np.ndarray, parts: Parts, holes: Holes, is_wanted: np.ndarray) -> "Rims":
-        """Give the rims of the loops that are wanted, which are numbered anew."""
-        picked = np.flatnonzero(np.append(is_wanted, False)[holes.side_loops])
-        picked = picked[np.argsort(holes.side_loops[picked], kind="stable")]
-        vertices = np.array(directed_sides(faces, parts.signs, holes.sides[picked]))
-        starts, ends = positions[vertices]
-        caps = holes.caps[is_wanted[holes.cap_loops]]
-        a, b, c = positions.take(caps.T, axis=0)
-        areas = np.linalg.norm(np.cross(b - a, c - a), axis=1)
-        return Rims(
-            (np.cumsum(is_wanted) - 1)[holes.side_loops[picked]],
-            vertices,
-            (starts + ends) / 2,
-            ends - starts,
-            unit(np.cross(ends - starts, positions[side_ends(faces, holes.sides[picked], 2)] - starts)),
-            np.bincount(caps.ravel(), areas.repeat(3), len(positions))[vertices[0]],
-            unit(holes.sums.vector_area[is_wanted]),
-            np.sqrt(holes.sums.area[is_wanted]),
-        )
+    widths: np.ndarray  # For each loop, the root of its cap's area.
 
     @cached_property
     def lengths(self) -> np.ndarray:
+        """For each edge."""
         return np.linalg.norm(self.edges, axis=1)
 
     @cached_property
@@ -77,15 +62,19 @@ class Rims:
 
     @cached_property
     def is_flat(self) -> np.ndarray:
-        """Fit planes by the area of the caps, since the ragged stretches of a rim have most of its length."""
-        loops, planes = self.loops, self.directions[self.loops]
+        """Whether most of the rim lies in one plane.
+
+        The fit is weighted by the area of the caps, since the ragged stretches of a rim have most of its length.
+        """
+        loops = self.loops
+        planes = self.directions[loops]
         offsets = self._about_mean(self.spans)
         # An edge counts by the area that it sweeps about the middle, in which zigzags cancel.
         sweeps = (np.cross(offsets, self.edges) * planes).sum(axis=1)
         spacings = self._mean(self.lengths, np.ones(len(loops)))
         for _ in range(_FITS):  # Each fit minds less what lay far from the one before.
             slopes = self._mean(np.linalg.norm(np.cross(planes, self.normals), axis=1), self.lengths)
-            allowed = slopes * (_JAGGED * spacings + _WARPED * self.widths) + 1e-3 * self.widths
+            allowed = slopes * (_JAGGED * spacings + _WARPED * self.widths) + _ROUNDING * self.widths
             misses = abs((offsets * planes).sum(axis=1)) / allowed[loops]
             offsets = self._about_mean(weights := self.spans / (1 + misses * misses))
             spreads = np.stack([self._mean(a * b, weights) for a in offsets.T for b in offsets.T], axis=1)
@@ -94,27 +83,69 @@ class Rims:
 
     @cached_property
     def is_outline(self) -> np.ndarray:
-        ways, offsets = unit(self.edges), self._about_mean(self.lengths) / self.widths[self.loops, None]
-        lines = np.rint(300 * np.hstack([ways, np.cross(ways, offsets)]))  # Plücker coordinates, rounded.
+        """Whether the rim mostly runs along a few straight lines."""
+        tangents = normalized(self.edges)
+        offsets = self._about_mean(self.lengths) / self.widths[self.loops, None]
+        lines = np.rint(
+            _LINE_STEPS * np.hstack([tangents, np.cross(tangents, offsets)])
+        )  # Plücker coordinates, rounded.
         numbers = np.unique(np.column_stack([self.loops, lines]), axis=0, return_inverse=True)[1].ravel()
         usual = self._mean(np.bincount(numbers, self.lengths)[numbers], self.lengths)
         return usual * _LINES > np.bincount(self.loops, self.lengths)
 
     @cached_property
     def is_hem(self) -> np.ndarray:
-        """Mark the rims that flare as a brim or as cloth does."""
+        """Whether the rim flares as a brim or as cloth does."""
         corners = np.unique(self.vertices, return_inverse=True)[1].ravel()
-        sums = np.stack([np.bincount(corners, np.tile(column, 2)) for column in unit(self.edges).T], axis=1)
+        sums = np.stack([np.bincount(corners, np.tile(column, 2)) for column in normalized(self.edges).T], axis=1)
         is_smooth = self._mean(np.linalg.norm(sums, axis=1)[corners[: len(self.loops)]] / 2, self.lengths) > _SMOOTH
         return (self.headings < _BRIM) | (self.flares & is_smooth & ~self.is_flat & ~self.is_outline)
 
     @cached_property
     def _headings(self) -> np.ndarray:
+        """For each edge."""
         return (self.normals * self.directions[self.loops]).sum(axis=1)
 
     def _mean(self, values: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """Return the weighted mean of `values` over each loop."""
         totals = np.bincount(self.loops, weights)
         return np.bincount(self.loops, weights * values) / np.where(totals, totals, 1)
 
     def _about_mean(self, weights: np.ndarray) -> np.ndarray:
-        return self.middles - np.stack([self._mean(each, weights) for each in self.middles.T], axis=1)[self.loops]
+        """Return each midpoint less the weighted mean of those of its loop."""
+        return self.midpoints - np.stack([self._mean(each, weights) for each in self.midpoints.T], axis=1)[self.loops]
+
+
+class RimFinder:
+    """Finds the rims of a model's loops, once for each set of loops, so that stages share what was fitted to them."""
+
+    def __init__(self, model: Model) -> None:
+        self._model = model
+        self._found: dict[bytes, Rims] = {}
+
+    def of(self, is_wanted: np.ndarray) -> Rims:
+        """Return the rims of the loops that a mask marks, which are numbered anew."""
+        if (key := is_wanted.tobytes()) not in self._found:
+            self._found[key] = _gather(self._model, is_wanted)
+        return self._found[key]
+
+
+def _gather(model: Model, is_wanted: np.ndarray) -> Rims:
+    positions, faces, parts, holes = model.positions, model.faces, model.parts, model.holes
+    picked = np.flatnonzero(np.append(is_wanted, False)[holes.edge_loops])
+    picked = picked[np.argsort(holes.edge_loops[picked], kind="stable")]
+    vertices = np.array(directed_edges(faces, parts.signs, holes.half_edges[picked]))
+    starts, ends = positions[vertices]
+    caps = holes.caps[is_wanted[holes.cap_loops]]
+    a, b, c = positions.take(caps.T, axis=0)
+    areas = np.linalg.norm(np.cross(b - a, c - a), axis=1)
+    return Rims(
+        (np.cumsum(is_wanted) - 1)[holes.edge_loops[picked]],
+        vertices,
+        (starts + ends) / 2,
+        ends - starts,
+        normalized(np.cross(ends - starts, positions[half_edge_vertices(faces, holes.half_edges[picked], 2)] - starts)),
+        np.bincount(caps.ravel(), areas.repeat(3), len(positions))[vertices[0]],
+        normalized(holes.sums.vector_area[is_wanted]),
+        np.sqrt(holes.sums.area[is_wanted]),
+    )

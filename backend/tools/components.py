@@ -9,7 +9,7 @@ from ...kernels.filters.shells import enclosed_signs, pair_crossings
 from ...kernels.grid.crossings import carry_over, place_crossings
 from ...kernels.grid.grid import DIFFERENCE, UNION, Grid, make_grid, signs_of
 from ...kernels.grid.topology import trimmed, with_lower_neighbours
-from ...kernels.mesh.connectivity import join
+from ...kernels.mesh.connectivity import connected_components
 from ..isosurface.isosurface import Isosurface
 from .csg import combine
 from .offset import offset
@@ -23,7 +23,7 @@ class Shells:
     def __init__(self, surface: Isosurface, *, by_faces: bool = False) -> None:
         """With `by_faces`, empty samples are joined strictly along lattice edges, and not just as the mesh has it."""
         quads = build_quads(surface.crossings, 1.0, is_manifold=not by_faces)
-        roots = join(len(quads.positions), *read_back(quads.edge_vertices).T)
+        roots = connected_components(len(quads.positions), *read_back(quads.edge_vertices).T)
         self.surface = surface
         self.labels = _ranks(roots).take(read_back(quads.corner_vertices)[::4])
         self._entries, heights = map(read_back, pair_crossings(surface.crossings))
@@ -33,7 +33,7 @@ class Shells:
     def islands(self) -> tuple[np.ndarray, np.ndarray]:
         """Give the island of each shell, and each island's volume."""
         exits = np.flatnonzero(self._entries >= 0)
-        islands = _ranks(join(len(self.volumes), self.labels[exits], self.labels[self._entries[exits]]))
+        islands = _ranks(connected_components(len(self.volumes), self.labels[exits], self.labels[self._entries[exits]]))
         return islands, np.bincount(islands, self.volumes)
 
     def enclosed_by(self, wanted: np.ndarray, cells: wp.array | None = None) -> Isosurface:

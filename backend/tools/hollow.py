@@ -8,13 +8,13 @@ from ...kernels.core.arrays import read_back
 from ...kernels.filters.pointwise import subtract_gyroid
 from ...kernels.grid.band import make_band
 from ...kernels.grid.grid import DIFFERENCE, INTERSECTION, UNION
+from ...kernels.mesh.measures import normalized
 from ..errors import VoxelsmithError
 from ..geometry.lattice import Lattice
 from ..geometry.primitive import Primitive
 from ..isosurface.analytic import primitive_surface
 from ..isosurface.isosurface import MESHING_WIDTH, Isosurface
 from ..isosurface.leaf_search import leaves_within
-from ..repair.cracks import unit
 from .components import Shells, fill_cavities
 from .csg import combine
 from .offset import offset
@@ -72,7 +72,7 @@ def _place_holes(whole: Isosurface, void: Isosurface, drains: Drains, thickness:
     if drains.down is not None:
         starts = np.concatenate([starts, _lowest_points(whole, void, drains.down)])
     ends = read_back(whole.tree.points)[whole.nearest_crossings(starts)]
-    outward = unit((ends - starts).astype(float))
+    outward = normalized((ends - starts).astype(float))
     inside = 0.5 + min(0.3 * drains.radius, 0.3 * thickness)  # Any farther could thin the opposite wall.
     return np.stack([starts - inside * outward, ends + (1 + drains.radius) * outward], axis=1)
 

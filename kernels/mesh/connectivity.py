@@ -1,4 +1,8 @@
-"""Which sides share an edge, which faces form a patch, and how open edges form loops."""
+"""Find the twins of half-edges, the parts that faces form, and the loops that open edges form.
+
+Twins come from a hash table of edges. Parts come from union-find with path halving, in which each face also keeps its
+winding relative to its parent.
+"""
 
 import numpy as np
 import warp as wp
@@ -8,34 +12,34 @@ from ..core.launch import EXACT_OPTIONS, launch_on_host, run_on_host, thread_cou
 
 wp.set_module_options(EXACT_OPTIONS)
 
-# In place of a mate.
+# In place of a twin, on an edge with one face and on an edge with more than two.
 OPEN = -1
-CROWDED = -2
+NON_MANIFOLD = -2
 
-_FOLDED = 0.9
-_LEAST_SHARE = 100_000
-_CHUNK_BITS = 15
+_FOLDED = 0.9  # The cosine between normals, above which two faces that wind against each other lie on each other.
+_EDGES_PER_THREAD = 100_000  # At least.
+_CHUNK_BITS = 15  # A chunk has 2 ** 15 faces.
 
 
 @wp.kernel
-def _match_sides_kernel(
+def _match_edges_kernel(
     first: int,
-    shares: int,
+    threads: int,
     starts: wp.array[int],
     ends: wp.array[int],
     buckets: wp.array[int],
     chain: wp.array[int],
-    mates: wp.array[int],
+    twins: wp.array[int],
 ):
-    """Each thread looks at every side, and deals with those in its share of the buckets."""
-    share = first + wp.tid()
-    side = int(-1)
-    while side + 1 < starts.shape[0]:
-        side = unsigned(side + 1)
-        low, high = wp.min(starts[side], ends[side]), wp.max(starts[side], ends[side])
-        # Nearby vertices get nearby buckets, which stay in the cache; a fan still spreads out.
+    """A thread owns every `threads`-th run of hash buckets. It reads all edges, and matches those that fall there."""
+    thread = first + wp.tid()
+    half_edge = int(-1)
+    while half_edge + 1 < starts.shape[0]:
+        half_edge = unsigned(half_edge + 1)
+        low, high = wp.min(starts[half_edge], ends[half_edge]), wp.max(starts[half_edge], ends[half_edge])
+        # Close vertex numbers get close buckets, which stay in the cache; a fan still spreads out.
         bucket = unsigned((3 * low + high) & (buckets.shape[0] - 1))
-        if (bucket >> 14) & (shares - 1) != share:
+        if (bucket >> 14) & (threads - 1) != thread:
             continue
         other = buckets[bucket] - 1
         while other >= 0:
@@ -43,17 +47,17 @@ def _match_sides_kernel(
                 break
             other = chain[other]
         if other < 0:
-            chain[side] = buckets[bucket] - 1
-            buckets[bucket] = side + 1
-            mates[side] = OPEN
-        elif mates[other] == OPEN:
-            mates[other] = side
-            mates[side] = other
+            chain[half_edge] = buckets[bucket] - 1
+            buckets[bucket] = half_edge + 1
+            twins[half_edge] = OPEN
+        elif twins[other] == OPEN:
+            twins[other] = half_edge
+            twins[half_edge] = other
         else:
-            if mates[other] >= 0:
-                mates[mates[other]] = CROWDED
-            mates[other] = CROWDED
-            mates[side] = CROWDED
+            if twins[other] >= 0:
+                twins[twins[other]] = NON_MANIFOLD
+            twins[other] = NON_MANIFOLD
+            twins[half_edge] = NON_MANIFOLD
 
 
 @wp.func
@@ -73,7 +77,9 @@ def _root(parents: wp.array[int], node: int):
 
 @wp.func
 def _root_and_sign(parents: wp.array[int], signs: wp.array[wp.int8], node: int):
-    root, sign = int(node), wp.int8(1)
+    """Return the root of a face, and -1 if the two wind against each other or else 1."""
+    root = int(node)
+    sign = wp.int8(1)
     while parents[root] != root:
         signs[root] = signs[root] * signs[parents[root]]
         parents[root] = parents[parents[root]]
@@ -84,49 +90,50 @@ def _root_and_sign(parents: wp.array[int], signs: wp.array[wp.int8], node: int):
 
 @wp.kernel
 def _join_chunks_kernel(
-    first: int, corners: wp.array[int], mates: wp.array[int], parents: wp.array[int], pending: wp.array[bool]
+    first: int, corners: wp.array[int], twins: wp.array[int], parents: wp.array[int], pending: wp.array[bool]
 ):
-    """Join the faces that wind alike within a chunk, and mark the other sides for one thread to finish."""
+    """A thread owns a chunk of faces. It joins those that wind alike, and marks the other half-edges as `pending`."""
     chunk = first + wp.tid()
     stop = wp.min((chunk + 1) << _CHUNK_BITS, parents.shape[0])
     for face in range(chunk << _CHUNK_BITS, stop):
-        for side in range(face * 3, face * 3 + 3):
-            mate = mates[side]
-            if mate > side:
-                if mate >= stop * 3 or corners[side] == corners[mate]:
-                    pending[side] = True
+        for half_edge in range(face * 3, face * 3 + 3):
+            twin = twins[half_edge]
+            if twin > half_edge:
+                if twin >= stop * 3 or corners[half_edge] == corners[twin]:
+                    pending[half_edge] = True
                 else:
-                    a, b = _root(parents, face), _root(parents, mate // 3)
+                    a, b = _root(parents, face), _root(parents, twin // 3)
                     parents[wp.max(a, b)] = wp.min(a, b)
 
 
 @wp.kernel
-def _find_patches_kernel(
+def _label_parts_kernel(
     positions: wp.array[wp.vec3d],
     corners: wp.array[int],
-    mates: wp.array[int],
+    twins: wp.array[int],
     pending: wp.array[int],
     parents: wp.array[int],
     signs: wp.array[wp.int8],
 ):
+    """One thread joins across the `pending` half-edges, and then turns `parents` into labels."""
     # Edges across which the winding changes come last, so that a surface with no consistent winding gets
     # its seam where the input has one.
     for place in range(pending.shape[0]):
-        side = pending[place]
-        if corners[side] != corners[mates[side]]:
-            a, b = _root(parents, side // 3), _root(parents, mates[side] // 3)
+        half_edge = pending[place]
+        if corners[half_edge] != corners[twins[half_edge]]:
+            a, b = _root(parents, half_edge // 3), _root(parents, twins[half_edge] // 3)
             parents[wp.max(a, b)] = wp.min(a, b)
     for place in range(pending.shape[0]):
-        side = pending[place]
-        mate = mates[side]
-        if corners[side] == corners[mate]:
-            a, a_sign = _root_and_sign(parents, signs, side // 3)
-            b, b_sign = _root_and_sign(parents, signs, mate // 3)
+        half_edge = pending[place]
+        twin = twins[half_edge]
+        if corners[half_edge] == corners[twin]:
+            a, a_sign = _root_and_sign(parents, signs, half_edge // 3)
+            b, b_sign = _root_and_sign(parents, signs, twin // 3)
             # Two faces that lie on each other and face the same way are two parts with a common rim.
-            alike = wp.dot(_normal(positions, corners, side // 3), _normal(positions, corners, mate // 3))
+            alike = wp.dot(_normal(positions, corners, half_edge // 3), _normal(positions, corners, twin // 3))
             if (a == b and a_sign == b_sign) or alike > wp.float64(_FOLDED):
-                mates[mate] = OPEN
-                mates[side] = OPEN
+                twins[twin] = OPEN
+                twins[half_edge] = OPEN
             elif a != b:
                 parents[wp.max(a, b)] = wp.min(a, b)
                 signs[wp.max(a, b)] = -a_sign * b_sign
@@ -139,7 +146,8 @@ def _find_patches_kernel(
 
 
 @wp.kernel
-def _join_kernel(first: wp.array[int], second: wp.array[int], parents: wp.array[int]):
+def _label_components_kernel(first: wp.array[int], second: wp.array[int], parents: wp.array[int]):
+    """One thread joins all the pairs."""
     for pair in range(first.shape[0]):
         a, b = _root(parents, first[pair]), _root(parents, second[pair])
         parents[wp.max(a, b)] = wp.min(a, b)
@@ -157,6 +165,7 @@ def _trace_loops_kernel(
     nodes: wp.array[int],
     lengths: wp.array[int],
 ):
+    """One thread walks unused edges, and cuts off a loop whenever the path meets itself."""
     loops, written = int(0), int(0)
     for seed in range(unused.shape[0]):
         path[0] = seed
@@ -183,54 +192,56 @@ def _trace_loops_kernel(
         depths[seed] = 0
 
 
-def side_ends(faces: np.ndarray, sides: np.ndarray, step: int = 1) -> np.ndarray:
-    """Give the vertices `step` corners after the start of each of `sides`."""
-    return faces[sides // 3, (sides + step) % 3]
+def half_edge_vertices(faces: np.ndarray, half_edges: np.ndarray, step: int = 1) -> np.ndarray:
+    """Return the vertex `step` corners after the start of each half-edge: 0 is its start, 1 its end, 2 opposite."""
+    return faces[half_edges // 3, (half_edges + step) % 3]
 
 
 def match_edges(starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
-    """Give each edge the only other one between the same vertices, or `OPEN` or `CROWDED`."""
-    mates = np.empty(len(starts), np.int32)
+    """Return for each edge the only other one between the same vertices, or `OPEN` or `NON_MANIFOLD`."""
+    twins = np.empty(len(starts), np.int32)
     buckets = np.zeros(1 << (len(starts) // 2).bit_length(), np.int32)
-    shares = 1 << (min(thread_count.get(), len(starts) // _LEAST_SHARE + 1).bit_length() - 1)
-    chain = np.empty_like(mates)
-    launch_on_host(_match_sides_kernel, shares, shares, starts, ends, buckets, chain, mates, work=10 * len(starts))
-    return mates
+    threads = 1 << (min(thread_count.get(), len(starts) // _EDGES_PER_THREAD + 1).bit_length() - 1)
+    chain = np.empty_like(twins)
+    launch_on_host(_match_edges_kernel, threads, threads, starts, ends, buckets, chain, twins, work=10 * len(starts))
+    return twins
 
 
-def match_sides(faces: np.ndarray) -> np.ndarray:
-    """Match the sides of triangles, as `match_edges` does."""
+def find_twins(faces: np.ndarray) -> np.ndarray:
+    """Return the twin of each half-edge, or `OPEN` or `NON_MANIFOLD`."""
     corners = faces.ravel()
     ends = np.roll(corners, -1)
     ends[2::3] = corners[::3]
     return match_edges(corners, ends)
 
 
-def find_patches(positions: np.ndarray, faces: np.ndarray, mates: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Label the faces that mates connect, and give each the sign that makes its patch wind one way.
+def label_parts(positions: np.ndarray, faces: np.ndarray, twins: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return for each face its part, and the sign that makes that part wind one way. Twins join faces into parts.
 
-    Sides across which that cannot be done become `OPEN` in `mates`.
+    Half-edges across which no winding is consistent become `OPEN` in `twins`.
     """
-    patches, signs = np.arange(len(faces), dtype=np.int32), np.ones(len(faces), np.int8)
-    pending, chunks = np.zeros(len(mates), bool), (len(faces) >> _CHUNK_BITS) + 1
-    launch_on_host(_join_chunks_kernel, chunks, faces.ravel(), mates, patches, pending, work=30 * len(faces))
+    labels = np.arange(len(faces), dtype=np.int32)
+    signs = np.ones(len(faces), np.int8)
+    pending = np.zeros(len(twins), bool)
+    chunks = (len(faces) >> _CHUNK_BITS) + 1
+    launch_on_host(_join_chunks_kernel, chunks, faces.ravel(), twins, labels, pending, work=30 * len(faces))
     run_on_host(
-        _find_patches_kernel, positions, faces.ravel(), mates, np.flatnonzero(pending).astype(np.int32), patches, signs
+        _label_parts_kernel, positions, faces.ravel(), twins, np.flatnonzero(pending).astype(np.int32), labels, signs
     )
-    return patches, signs
+    return labels, signs
 
 
-def join(count: int, first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """Label each of `count` nodes with the lowest node that the given pairs connect it to."""
+def connected_components(count: int, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Return for each of `count` nodes the lowest node that the edges from `first` to `second` connect it to."""
     parents = np.arange(count, dtype=np.int32)
-    run_on_host(_join_kernel, first.astype(np.int32), second.astype(np.int32), parents)
+    run_on_host(_label_components_kernel, first.astype(np.int32), second.astype(np.int32), parents)
     return parents
 
 
 def trace_loops(starts: np.ndarray, ends: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
     """Split directed edges, as many into as out of each of `count` nodes, into loops that repeat no node.
 
-    Returns the loops' nodes end to end, and their lengths.
+    Return the loops' nodes end to end, and their lengths.
     """
     exits = np.cumsum(np.bincount(starts + 1, minlength=count + 1), dtype=np.int32)
     ordered = ends[np.argsort(starts, kind="stable")].astype(np.int32)

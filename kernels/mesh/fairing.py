@@ -1,7 +1,7 @@
 """Lift the inner vertices of caps onto a surface that continues the curvature around their holes.
 
-Each vertex fits a sphere to its rim's points and normals, the nearer the more (Guennebaud, Germann and Gross, 2008).
-So a hole in a ball closes exactly, and no system of equations is solved.
+Each vertex fits an algebraic sphere to its rim's points and normals, weighted by nearness, as algebraic point set
+surfaces do (Guennebaud, Germann and Gross, 2008). So a hole in a ball closes exactly, and no linear system is solved.
 """
 
 import numpy as np
@@ -12,6 +12,8 @@ from ..core.launch import EXACT_OPTIONS, launch_on_host
 wp.set_module_options(EXACT_OPTIONS | {"max_unroll": 1})
 
 _STEEPEST = 2.0  # A vertex rises by no more than this many times its distance from the rim.
+_SOFTENING = 0.1  # Of an edge's squared length. Added to squared distances, so that no one edge takes all the weight.
+_LEAST_DIVISOR = 0.1  # Bounds the step where the line of a vertex grazes or misses its sphere.
 
 
 @wp.kernel
@@ -28,36 +30,41 @@ def _lift_kernel(
     """A thread owns a vertex."""
     item = first + wp.tid()
     loop = loops[item]
-    way, height, limit = directions[loop], float(0.0), float(1e30)
-    for turn in range(2):  # The weights are better from nearer the surface.
-        start = points[item] + wp.vec3d(way * height)
-        total, mean, normal, square, slant = float(0.0), wp.vec3(), wp.vec3(), float(0.0), float(0.0)
+    direction = directions[loop]
+    height = float(0.0)
+    limit = float(1e30)  # The squared distance from the rim.
+    for fit in range(2):  # The weights are better from nearer the surface.
+        start = points[item] + wp.vec3d(direction * height)
+        mean, normal = wp.vec3(), wp.vec3()
+        total, square, slant = float(0.0), float(0.0), float(0.0)
         for edge in range(rim_starts[loop], rim_starts[loop + 1]):
             p = wp.vec3(rim[edge] - start)
-            gap = wp.length_sq(p) + 0.1 * lengths[edge] * lengths[edge] + 1e-6
+            gap = wp.length_sq(p) + _SOFTENING * lengths[edge] * lengths[edge] + 1e-6
             weight = lengths[edge] / (gap * gap)
             total += weight
             mean += p * weight
             normal += normals[edge] * weight
             square += wp.length_sq(p) * weight
             slant += wp.dot(p, normals[edge]) * weight
-            limit = wp.where(turn == 0 and gap < limit, gap, limit)
+            limit = wp.where(fit == 0 and gap < limit, gap, limit)
         mean /= total
         normal /= total
         square /= total
         # The sphere is where `constant + dot(linear, p) + quadratic * dot(p, p)` is zero.
         quadratic = 0.5 * (slant / total - wp.dot(mean, normal)) / wp.max(square - wp.length_sq(mean), 1e-9)
         linear = normal - mean * (2.0 * quadratic)
-        constant, slope = -wp.dot(linear, mean) - quadratic * square, wp.dot(linear, way)
+        constant = -wp.dot(linear, mean) - quadratic * square
+        slope = wp.dot(linear, direction)
         root = wp.sqrt(wp.max(slope * slope - 4.0 * quadratic * constant, 0.0))
-        height -= 2.0 * constant / wp.max(slope + root, 0.1)
+        height -= 2.0 * constant / wp.max(slope + root, _LEAST_DIVISOR)
         height = wp.clamp(height, -_STEEPEST * wp.sqrt(limit), _STEEPEST * wp.sqrt(limit))
-    points[item] = points[item] + wp.vec3d(way * height)
+    points[item] = points[item] + wp.vec3d(direction * height)
 
 
 def lifted(points: np.ndarray, loops: np.ndarray, rims: tuple[np.ndarray, ...], directions: np.ndarray) -> np.ndarray:
-    """Move `points` along the `directions` of their `loops`. `rims` are the loops, middles, normals and lengths of
-    the open edges, sorted by loop.
+    """Return the (n, 3) `points`, each moved along the direction of its loop onto the fitted surface.
+
+    `rims` are the loop, midpoint, face normal and length of each open edge, sorted by loop.
     """
     rim_loops, middles, *rest = rims
     starts = np.searchsorted(rim_loops, np.arange(len(directions) + 1)).astype(np.int32)

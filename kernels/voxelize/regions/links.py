@@ -29,7 +29,7 @@ class Hits:
     nearness: np.ndarray
     nearest: np.ndarray  # For every link of the lattice, the nearness of its first hit, or 0 without one.
 
-    def first_ones(self) -> "Hits":
+    def first_hits(self) -> "Hits":
         """Keep one hit for each link that has any."""
         owners = np.empty(len(self.nearest), np.int32)
         tied = np.flatnonzero(self.nearness == self.nearest[self.links])
