@@ -1,32 +1,77 @@
-"""Keep recent level sets under keys made from all that went into them, so that none is ever stale."""
+"""Keep recent results under keys made from all that went into them, so that none is ever stale."""
 
 from collections import OrderedDict
-from collections.abc import Callable, Hashable
-from typing import Any
+from collections.abc import Callable, Hashable, Iterable
+from typing import Any, TypeVar
 
 budget_bytes = 256 << 20
-_MOST_ENTRIES = 32
+_MOST_ENTRIES = 32  # Besides those that cost nothing, because a later one holds all their data.
+
+
+class Held:
+    """Something whose memory counts against the budget. Results share most of their data, which counts once."""
+
+    @property
+    def own_bytes(self) -> int:
+        """Roughly the memory held, without that of the `parts`."""
+        return 0
+
+    @property
+    def parts(self) -> Iterable["Held"]:
+        """What this keeps alive, and may share with others."""
+        return ()
+
+    def shed(self) -> None:
+        """Drop what is quick to compute again."""
+
+
+_Entry = TypeVar("_Entry", bound=Held)
 _entries: OrderedDict[Hashable, Any] = OrderedDict()
 
 
-def remembered(key: Hashable, make: Callable[[], Any]) -> Any:
-    """Give what `make` gave for `key`, or call it now. Its result has `bytes`."""
-    if key not in _entries:
-        _entries[key] = make()
-    _entries.move_to_end(key)
-    return _entries[key]
+def reachable(root: Held, counted: set[Held]) -> set[Held]:
+    """Return `root` and all that it keeps alive, except what is `counted` already."""
+    found, waiting = set(), [root]
+    while waiting:
+        if (each := waiting.pop()) not in found and each not in counted:
+            found.add(each)
+            waiting += each.parts
+    return found
 
 
-def trim() -> None:
-    """Drop the least recently used entries until the rest fit. They grow as their bands are asked for."""
-    for key in [key for key, entry in _entries.items() if entry.bytes > budget_bytes]:
-        del _entries[key]
-    while len(_entries) > _MOST_ENTRIES or sum(entry.bytes for entry in _entries.values()) > budget_bytes:
-        _entries.popitem(last=False)
+def total_bytes(members: Iterable[Held]) -> int:
+    return sum(each.own_bytes for each in members)
 
 
-def clear() -> bool:
-    """Forget everything, and tell whether there was anything."""
-    had_any = bool(_entries)
+def find(key: Hashable) -> Any:
+    """Return the entry under `key`, or None."""
+    if key in _entries:
+        _entries.move_to_end(key)
+    return _entries.get(key)
+
+
+def remembered(key: Hashable, make: Callable[[], _Entry]) -> _Entry:
+    """Return what `make` returned for `key`, or call it now."""
+    if (entry := find(key)) is None:
+        entry = _entries[key] = make()
+    return entry
+
+
+def trim(*in_use: Held) -> None:
+    """Keep the most recently used entries that fit. What a running job has `in_use` costs nothing to keep."""
+    counted = {member for each in in_use for member in reachable(each, set())}
+    room, places = budget_bytes, _MOST_ENTRIES
+    for key, entry in reversed(list(_entries.items())):
+        added = reachable(entry, counted)
+        if total_bytes(added) > room:
+            for each in added:
+                each.shed()
+        if (size := total_bytes(added)) > room or (size and not places):
+            del _entries[key]
+        else:
+            counted |= added
+            room, places = room - size, places - bool(size)
+
+
+def clear() -> None:
     _entries.clear()
-    return had_any

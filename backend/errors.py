@@ -2,10 +2,24 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where a refusal arose: words for a message, and the number of the step if it is one."""
+
+    title: str
+    step: int = 0
 
 
 class VoxelsmithError(ValueError):
     """A job was refused. The message names the cause, and nothing was changed."""
+
+    def __init__(self, reason: str = "", place: Place | None = None) -> None:
+        super().__init__(f"{place.title}: {reason}" if place else reason)
+        self.reason = reason
+        self.place = place
 
 
 class UsageError(VoxelsmithError):
@@ -14,6 +28,10 @@ class UsageError(VoxelsmithError):
 
 class EmptyError(VoxelsmithError):
     """Nothing is left of the solid."""
+
+
+class TooLargeError(VoxelsmithError):
+    """The job does not fit at this voxel size."""
 
 
 class CutShortError(OSError):
@@ -41,9 +59,9 @@ def reason_of(error: Exception) -> str:
 
 
 @contextmanager
-def blaming(where: str) -> Iterator[None]:
+def blaming(where: Place | str) -> Iterator[None]:
     """Put `where` before the message of any refusal inside."""
     try:
         yield
     except VoxelsmithError as error:
-        raise type(error)(f"{where}: {error}") from error
+        raise type(error)(str(error), where if isinstance(where, Place) else Place(where)) from error

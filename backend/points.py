@@ -12,6 +12,7 @@ from .convert.dense_cells import require_dense
 from .errors import VoxelsmithError
 from .runtime.arguments import as_array, as_choice, as_finite_points, as_points
 from .runtime.devices import DeviceName, choose_device, threaded
+from .runtime.memory_model import DENSE_CHANNEL_BYTES, DENSE_POSITION_BYTES
 
 _FITS_IN_CACHE = 100_000  # Points.
 
@@ -63,7 +64,7 @@ def down_sample(
 
 def lattice_points(shape: Any, bounds: Any) -> np.ndarray:
     """Give the position of each sample, [x, y, z, 3]."""
-    sizes, box = _checked_lattice(shape, bounds, 24)
+    sizes, box = _checked_lattice(shape, bounds, DENSE_POSITION_BYTES)
     return np.stack(np.meshgrid(*map(np.linspace, *box, sizes), indexing="ij", copy=False), axis=3)
 
 
@@ -77,7 +78,7 @@ def splat(points: Any, values: Any, shape: Any, bounds: Any) -> tuple[np.ndarray
     if listed.shape[:1] != (len(given),):
         raise VoxelsmithError(f"Expected values for each of {len(given)} points, got shape {listed.shape}")
     channels = int(np.prod(listed.shape[1:]))
-    sizes, box = _checked_lattice(shape, bounds, 16 * (channels + 2))
+    sizes, box = _checked_lattice(shape, bounds, DENSE_CHANNEL_BYTES * (channels + 2))
     is_within = ((given >= box[0]) & (given <= box[1])).all(axis=1)
     columns = [np.ones(is_within.sum()), *listed[is_within].reshape(-1, channels).T]
     sums = np.zeros((len(columns), sizes.prod()))

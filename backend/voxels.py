@@ -4,7 +4,7 @@ import os
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 import warp as wp
@@ -26,10 +26,13 @@ from .io.atomic import replacing
 from .io.formats import VOLUME_SUFFIXES
 from .level_set import LevelSet
 from .meshing import cubes
-from .runtime.arguments import as_array, as_choice, as_count, as_finite_points, as_number, as_points, as_reach
-from .runtime.budget import Estimate, require_bytes, require_fit
+from .recipe.steps import Connectivity
+from .runtime import memory_model
+from .runtime.arguments import as_array, as_choice, as_count, as_finite_points, as_number, as_points
+from .runtime.budget import require_bytes, require_fit
 from .runtime.devices import DeviceName, choose_device, run_with_fallback, threaded
-from .runtime.memory_model import CELL_BYTES, MESH_BYTES
+from .runtime.memory_model import CELL_BYTES, MESH_BYTES, Estimate
+from .steps.result import StepResult
 from .tools import morphology
 
 _ORDERS = "sorted", "grid"
@@ -70,9 +73,9 @@ class Voxels:
             points = np.where(is_finite.all(axis=1, keepdims=True), points, points[triangles[0, 0]])
         size, corner, box = lattice_for(points, voxel_size, origin)
         positions = np.divide(points - corner, size, order="C")
-        estimate = Estimate(
-            size, abs(box).max(), *lattice_extent(positions, triangles), len(triangles), 100 if solid else 15
-        )
+        lines, planes = lattice_extent(positions, triangles)
+        cell_bytes = memory_model.SOLID_VOXEL_BYTES if solid else memory_model.SURFACE_VOXEL_BYTES
+        estimate = Estimate(size, lines, cell_bytes, abs(box).max(), planes, len(triangles))
 
         def convert(chosen: wp.Device) -> Grid:
             require_fit(estimate, chosen)
@@ -126,7 +129,11 @@ class Voxels:
         """Set a cell around each sample that is inside."""
         if not isinstance(level_set, LevelSet):
             raise VoxelsmithError(f"Expected a LevelSet, got {level_set!r}")
-        return cls._on(level_set.surface.grid, level_set.voxel_size, level_set.lattice.zero - level_set.voxel_size / 2)
+        return cls._on(
+            level_set.result.surface.grid,
+            level_set.voxel_size,
+            level_set.result.lattice.zero - level_set.voxel_size / 2,
+        )
 
     @classmethod
     @threaded
@@ -174,7 +181,7 @@ class Voxels:
         return f"<Voxels: voxel size {self.voxel_size:.4g}, {self.count:,} cells, on {self.device}>"
 
     def _morphed(self, connectivity: int, iterations: int, *signs: int) -> "Voxels":
-        return replace(self, grid=morphology.morph(self.grid, *as_reach(connectivity, iterations), *signs))
+        return replace(self, grid=morphology.morph(self.grid, *_checked_morphology(connectivity, iterations), *signs))
 
     @threaded
     def dilate(self, connectivity: int = 6, iterations: int = 1) -> "Voxels":
@@ -199,7 +206,7 @@ class Voxels:
     @threaded
     def surface(self, connectivity: int = 6, iterations: int = 1) -> "Voxels":
         """Keep the cells that `erode` removes."""
-        return replace(self, grid=morphology.shell(self.grid, *as_reach(connectivity, iterations)))
+        return replace(self, grid=morphology.outer_cells(self.grid, *_checked_morphology(connectivity, iterations)))
 
     @threaded
     def fill_cavities(self) -> "Voxels":
@@ -282,7 +289,10 @@ class Voxels:
     def corners(self, order: str = "sorted") -> tuple[np.ndarray, np.ndarray]:
         """Give the distinct corners (m, 3) as integers like cells, and each cell's eight, `x * 4 + y * 2 + z`."""
         require_bytes(
-            self.count * 500, self.device, f"The corners of {self.count:,} cells", limit=self.count >= 1 << 27
+            self.count * memory_model.CORNER_CELL_BYTES,
+            self.device,
+            f"The corners of {self.count:,} cells",
+            limit=self.count >= 1 << 27,
         )
         return cubes.corner_lattice(self.cells(order), self.device)
 
@@ -293,7 +303,7 @@ class Voxels:
         sizes = (self._box[1] - first).clip(0) if shape is None else _as_cell(shape, "shape")
         if sizes.min() < 0:
             raise VoxelsmithError(f"Expected a shape without negative sizes, got {shape!r}")
-        dense_cells.require_dense(sizes, 2.5)
+        dense_cells.require_dense(sizes, memory_model.DENSE_CELL_BYTES)
         _within_reach(first + sizes)
         return dense_cells.to_dense(self.grid, first, sizes), first.copy()
 
@@ -302,7 +312,7 @@ class Voxels:
         border = as_count(padding, "padding", 0, 1000)
         first = self._box[0] - border
         sizes = self._box[1] - self._box[0] + 2 * border
-        dense_cells.require_dense(sizes, 6.5)
+        dense_cells.require_dense(sizes, memory_model.DENSE_FIELD_BYTES)
         ends = self.origin + (first + np.array([[0.5], [-0.5]]) + [[0], [1]] * sizes) * self.voxel_size
         return self.to_dense(first, sizes)[0].astype(np.float32), ends
 
@@ -326,9 +336,8 @@ class Voxels:
     @threaded
     def to_level_set(self) -> LevelSet:
         """Give a level set whose samples are the cells' centres. It cannot be empty."""
-        return LevelSet(
-            morphology.cell_surface(self.grid), Lattice(self.voxel_size, origin=tuple(self._centre.tolist()))
-        )
+        lattice = Lattice(self.voxel_size, origin=tuple(self._centre.tolist()))
+        return LevelSet(StepResult(morphology.cell_surface(self.grid), lattice))
 
     @property
     def _centre(self) -> np.ndarray:
@@ -337,7 +346,7 @@ class Voxels:
     @threaded
     def to_volume(self) -> wp.Volume:
         """Give a NanoVDB index grid whose active voxels are the set cells."""
-        return nanovdb.index_grid(self._listed(4 * CELL_BYTES), self.voxel_size, self._centre)
+        return nanovdb.index_grid(self._listed(memory_model.INDEX_GRID_CELL_BYTES), self.voxel_size, self._centre)
 
     @threaded
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -350,6 +359,10 @@ class Voxels:
                 vdb.write_cells(self.grid, self.voxel_size, self._centre, draft)
             else:
                 nanovdb.save(self.to_volume(), draft)
+
+
+def _checked_morphology(connectivity: Any, iterations: Any) -> tuple[int, int]:
+    return as_choice(connectivity, "connectivity", get_args(Connectivity)), as_count(iterations, "iterations", 0)
 
 
 def _as_cells(cells: Any) -> np.ndarray:

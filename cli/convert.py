@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 import bpy
 
 from ..backend import cache
-from ..backend.errors import VoxelsmithError, blaming
+from ..backend.errors import TooLargeError, VoxelsmithError, blaming
 from ..backend.geometry.meshes import Output
 from ..backend.io.atomic import fingerprint, guarded
 from ..backend.io.formats import USD_SUFFIXES, VOLUME_SUFFIXES, texture_folder
@@ -19,7 +19,6 @@ from ..backend.jobs.job import Job, Resources
 from ..backend.jobs.run import run_job
 from ..backend.recipe.outputs import VolumeOutput
 from ..backend.recipe.recipe import Recipe
-from ..backend.runtime.budget import TooLargeError
 from ..backend.runtime.devices import nth_device
 from ..backend.runtime.report import Report
 from ..scene.files.exporting import EXPORT_BYTES, keeps_attributes, write_file

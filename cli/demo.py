@@ -1,6 +1,7 @@
 """`voxelsmith demo`."""
 
 from argparse import Namespace
+from dataclasses import replace
 from itertools import chain, count
 from pathlib import Path
 
@@ -8,6 +9,7 @@ import numpy as np
 import warp as wp
 
 from ..backend.geometry.geometry import Geometry
+from ..backend.geometry.meshes import VolumeFile
 from ..backend.jobs.job import Job
 from ..backend.jobs.run import run_job
 from ..backend.recipe.lengths import Length
@@ -34,7 +36,10 @@ def command(options: Namespace) -> int:
     for hole in front[np.argsort(front[:, 0])[len(front) // 8 :: len(front) // 4]]:
         whole = ((centres - hole) ** 2).sum(axis=1) > (0.045 * size) ** 2
         faces, centres = faces[whole], centres[whole]
-    quads, report = run_job(Job(Geometry(vertices, faces), Recipe(Length(0.5, "%")), volume_path=volume))
+    job = Job(Geometry(vertices, faces), Recipe(Length(0.5, "%")))
+    quads, report = run_job(job)
+    assert not isinstance(quads, VolumeFile)
+    run_job(replace(job, volume_path=volume))
     write_file(quads, mesh)
     render_comparison([(vertices, faces), quads.arrays()], picture)
     say("\n  ".join([f"Wrote {mesh}", *report.lines()]))

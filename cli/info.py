@@ -14,7 +14,7 @@ import numpy as np
 import warp as wp
 
 from ..backend.errors import UsageError, VoxelsmithError
-from ..backend.jobs.inspect import survey
+from ..backend.jobs.inspect import inspect_job
 from ..backend.runtime.devices import choose_device, describe
 from ..backend.runtime.free_memory import free_bytes
 from ..scene.preferences import kernel_cache
@@ -66,7 +66,7 @@ def _about_file(options: Namespace, device: wp.Device) -> dict[str, Any]:
     with _silenced():
         opened = open_input(options.input.absolute(), options.objects, options.unit)
         job = opened.job(recipe)
-    return {"file": str(options.input), "meters_per_unit": opened.convention.metres} | survey(job, device)
+    return {"file": str(options.input), "meters_per_unit": opened.convention.metres} | inspect_job(job, device)
 
 
 @contextmanager

@@ -60,7 +60,7 @@ class VOXELSMITH_OT_update(OnStack, JobOperator):
         return plan_update(context.view_layer.objects.active)
 
     def _refuse(self, error: VoxelsmithError) -> set[str]:
-        stack.set_error(bpy.context.view_layer.objects.active, str(error))
+        stack.set_error(bpy.context.view_layer.objects.active, error)
         return super()._refuse(error)
 
 

@@ -15,6 +15,7 @@ from ..geometry.lattice import Lattice
 from ..isosurface.implicit import UNCLAMPED
 from ..runtime.arguments import as_array
 from ..runtime.budget import require_bytes
+from ..runtime.memory_model import DENSE_IN_BYTES, DENSE_OUT_BYTES
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,9 @@ def to_dense(band: Band, lattice: Lattice, padding: int) -> DenseField:
     leaves = high - low + 1 + 2 * margin
     low = low - margin
     what = f"A dense array of {' x '.join(map(str, leaves * 8))} samples"
-    require_bytes(leaves.prod(dtype=float) * 512 * 10, device, what, limit=leaves.prod(dtype=float) * 512 >= 2**29)
+    require_bytes(
+        leaves.prod(dtype=float) * 512 * DENSE_OUT_BYTES, device, what, limit=leaves.prod(dtype=float) * 512 >= 2**29
+    )
     largest = np.float32(lattice.voxel_size) * np.float32(band.width)
     blocks = gather_bricks(
         band, upload(low[None], wp.vec3i, device), tuple(leaves.tolist()), lattice.voxel_size, -band.width
@@ -75,7 +78,7 @@ def checked_field(values: Any) -> np.ndarray:
 
 def from_dense(signed: np.ndarray, device: wp.Device) -> Band:
     """Give all the leaves of an array whose first sample is at zero, and an outside layer around them."""
-    require_bytes(np.prod(np.add(signed.shape, 16.0)) * 14, device, f"An array of shape {signed.shape}")
+    require_bytes(np.prod(np.add(signed.shape, 16.0)) * DENSE_IN_BYTES, device, f"An array of shape {signed.shape}")
     padding = [(8, 8 - size % 8) for size in signed.shape]
     # A solid that meets the border ends half a voxel beyond it.
     padded = np.full(

@@ -7,6 +7,7 @@ from ...kernels.core.arrays import read_back, upload
 from ...kernels.grid.grid import Grid, signs_at
 from ...kernels.occupancy.build import from_leaves
 from ..runtime.budget import require_bytes
+from ..runtime.memory_model import DENSE_CELL_BYTES, UNPACKED_LEAF_BYTES
 
 MOST_CELLS = 1 << 31
 
@@ -30,11 +31,11 @@ def from_dense(values: np.ndarray, corner: np.ndarray, device: wp.Device) -> Gri
 
 
 def to_dense(grid: Grid, corner: np.ndarray, shape: np.ndarray) -> np.ndarray:
-    require_dense(shape, 2.5)
+    require_dense(shape, DENSE_CELL_BYTES)
     if not shape.all():
         return np.zeros(shape, bool)
     nx, ny, nz = leaves = ((corner + shape + 7) >> 3) - (corner >> 3)
-    require_bytes(leaves.prod(dtype=float) * 700, wp.get_device("cpu"), "A dense array of this shape")
+    require_bytes(leaves.prod(dtype=float) * UNPACKED_LEAF_BYTES, wp.get_device("cpu"), "A dense array of this shape")
     cells = upload(np.indices(leaves, np.int32).reshape(3, -1).T + (corner >> 3), wp.vec3i, grid.masks.device)
     rows = read_back(signs_at(cells, grid))[:-2].view(np.uint8).reshape(nx, ny, nz, 8, 8).transpose(0, 3, 1, 4, 2)
     values = np.unpackbits(np.ascontiguousarray(rows), axis=4, bitorder="little").reshape(leaves * 8).view(bool)

@@ -9,7 +9,7 @@ from ...kernels.occupancy.voxelize import voxelize
 from ...kernels.spatial.fixed_point import make_triangles
 from ..repair import Reading, repair
 from ..tools.morphology import combine, fill_cavities
-from .from_mesh import sample
+from .from_mesh import scan
 
 _LARGEST_POCKET = 27  # In cells. The surface cells of a narrow crease seal off such voids.
 
@@ -20,6 +20,8 @@ def from_mesh(positions: np.ndarray, faces: np.ndarray, is_solid: bool, device: 
         return surface
     repaired = repair(positions - 0.5, faces, Reading(), 0)
     if repaired.caps[1] or repaired.fillings:
-        inside = sample(repaired, make_triangles(repaired.positions, repaired.faces, device))[0].grid
+        inside = scan(
+            repaired, make_triangles(repaired.positions, repaired.faces, device), repaired.positions
+        ).crossings.grid
         surface = combine(UNION, surface, inside)
     return fill_cavities(surface, _LARGEST_POCKET)

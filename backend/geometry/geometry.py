@@ -1,4 +1,4 @@
-"""What a job is given, all in the coordinates of its own frame."""
+"""The geometry that a job is given: faces, shapes, volumes and points."""
 
 import hashlib
 from collections.abc import Sequence
@@ -32,8 +32,9 @@ class PlacedVolume:
     threshold: float | None
     matrix: tuple[tuple[float, ...], ...]
 
+    @cached_property
     def content(self) -> tuple[object, ...]:
-        """Give all that reading it depends on."""
+        """All that reading it depends on."""
         try:
             with self.path.open("rb") as file:
                 return hashlib.file_digest(file, "sha256").digest(), self.grid, self.threshold
@@ -72,7 +73,7 @@ class Geometry:
             self.attributes.materials,
             tuple(each.key for each in self.clouds),
             self.primitives,
-            tuple((each.content(), each.matrix) for each in self.volumes),
+            tuple((each.content, each.matrix) for each in self.volumes),
             *self.surfaces,
         )
 
@@ -121,5 +122,9 @@ class Geometry:
         return replace(whole, unused_points=sum(part.unused_points for part in parts))
 
     @property
+    def has_surfaces(self) -> bool:
+        return bool(len(self.faces) or self.volumes)
+
+    @property
     def is_empty(self) -> bool:
-        return not (len(self.faces) or self.primitives or self.volumes or self.clouds)
+        return not (self.has_surfaces or self.primitives or self.clouds)

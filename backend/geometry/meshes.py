@@ -1,4 +1,4 @@
-"""The meshes that jobs end in."""
+"""What jobs end in."""
 
 from dataclasses import dataclass, field
 
@@ -16,6 +16,11 @@ class _Mesh:
     @property
     def faces(self) -> np.ndarray:
         raise NotImplementedError
+
+    @property
+    def counts(self) -> tuple[int, int]:
+        """The number of faces, and of vertices."""
+        return len(self.faces), len(self.positions)
 
     def arrays(self) -> tuple[np.ndarray, np.ndarray]:
         """Give vertices and faces that the caller may change."""
@@ -62,4 +67,13 @@ class PolygonMesh(_Mesh):
         return self.polygons
 
 
-Output = QuadMesh | PolygonMesh
+@dataclass(frozen=True)
+class VolumeFile:
+    """What is known of a volume that was written to the job's path."""
+
+    counts: tuple[int, int]  # The faces and vertices that meshing it would give.
+    volume: float
+
+
+OutputMesh = QuadMesh | PolygonMesh
+Output = OutputMesh | VolumeFile

@@ -1,43 +1,33 @@
 """Volumes from other software: choose a grid, and read a level set or a fog as a signed field."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import warp as wp
 
 from ...kernels.core.arrays import upload
 from ...kernels.grid.band import Band, Row, make_band
-from ...kernels.grid.topology import has_leaks
+from ...kernels.grid.topology import has_leaks, narrowed
 from ...kernels.spatial.fixed_point import MAX_COORDINATE, bounds
-from ..errors import VoxelsmithError, unknown
+from ..convert.from_mesh import from_mesh
+from ..errors import VoxelsmithError, blaming, unknown
 from ..geometry.lattice import Lattice
+from ..geometry.source_mesh import source_mesh
+from ..isosurface.derived import from_band
 from ..isosurface.implicit import UNCLAMPED
+from ..meshing.quads import quad_mesh
+from ..recipe.steps import HALF_WIDTH, MAX_HALF_WIDTH
+from ..repair import Reading
 from ..runtime.arguments import as_number
+from ..runtime.memory_model import conversion_bytes
+from ..steps.result import StepResult
+from . import nanovdb, vdb
+from .formats import VOLUME_SUFFIXES
+from .grids import Candidate, FloatGrid, UnusableGrid
 
 _FOG_SHARE = 0.1  # Of the densest value. For densities up to 1, that is where Blender meshes a fog.
-
-
-@dataclass(frozen=True)
-class FloatGrid:
-    """One grid of a file, whatever the format."""
-
-    name: str
-    is_level_set: bool  # As it says itself, or else by having negative values.
-    background: float
-    largest: float
-    matrix: np.ndarray  # From sample numbers to space, 4 x 4.
-    # Given a level, the sorted cells of leaves that cover that level's surface and its band, and their values.
-    read: Callable[[float], tuple[np.ndarray, np.ndarray]]
-
-
-@dataclass(frozen=True)
-class UnusableGrid:
-    name: str
-    fault: str
-
-
-Candidate = FloatGrid | UnusableGrid
 
 
 @dataclass(frozen=True)
@@ -56,6 +46,34 @@ class ForeignField:
         if size > 0 and np.allclose(self.matrix[:3, :3], np.eye(3) * size, rtol=0, atol=1e-6 * size):
             return Lattice(size, self.shift, tuple(self.matrix[:3, 3].tolist()))
         return None
+
+
+def load_level_set(
+    path: Path, name: str | None, threshold: float | None, half_width: float | None, device: wp.Device
+) -> StepResult:
+    """Read a .vdb or .nvdb file. See `read_field` and `as_level_set`."""
+    suffix = path.suffix.lower()
+    with blaming(f"Cannot read {path}"):
+        if suffix not in VOLUME_SUFFIXES:
+            raise VoxelsmithError("a volume is a .vdb or .nvdb file")
+        candidates = vdb.candidates(path) if suffix == ".vdb" else nanovdb.candidates(path, device)
+        return as_level_set(read_field(candidates, name, threshold, device), half_width)
+
+
+def as_level_set(found: ForeignField, half_width: float | None) -> StepResult:
+    """Return a field on its own lattice, by default with its own half width. It keeps values that reach that far."""
+    width = half_width or found.half_width or HALF_WIDTH
+    surface = from_band(found.band)
+    if lattice := found.lattice:
+        values = narrowed(found.band, width) if width <= (found.half_width or 0) else None
+        return StepResult(surface, lattice, width, values=values)
+    # A rotated or stretched grid has no lattice of cubes, so it goes by way of a mesh.
+    vertices, faces = quad_mesh(surface, Lattice(1.0, found.shift)).arrays()
+    linear = found.matrix[:3, :3]
+    mesh = source_mesh(vertices @ linear.T + found.matrix[:3, 3], faces)
+    lattice = Lattice.around(mesh.low, mesh.high, float(np.linalg.norm(linear, axis=0).min()))
+    surface, repairs = from_mesh(mesh, lattice, Reading(), conversion_bytes(width), surface.device)
+    return StepResult(surface, lattice, width, repairs)
 
 
 def read_field(
@@ -93,7 +111,9 @@ def read_field(
     if has_leaks(band.grid):
         raise VoxelsmithError(f"{_title(grid)} crosses {level:.4g} outside its leaves, so it has no closed surface")
     width = round(grid.background / size, 4)
-    return ForeignField(band, shift, grid.matrix, width if side > 0 and level == 0 and 1 <= width <= 64 else None)
+    return ForeignField(
+        band, shift, grid.matrix, width if side > 0 and level == 0 and 1 <= width <= MAX_HALF_WIDTH else None
+    )
 
 
 def _title(grid: Candidate) -> str:

@@ -20,7 +20,8 @@ from ...kernels.grid.topology import read_volume, with_lower_neighbours
 from ..errors import VoxelsmithError, reason_of
 from ..geometry.lattice import Lattice
 from ..runtime.budget import require_bytes
-from .import_volume import Candidate, FloatGrid, UnusableGrid
+from ..runtime.memory_model import NANOVDB_LEAF_BYTES
+from .grids import Candidate, FloatGrid, UnusableGrid
 from .nvdb_files import single_grids, write_grid
 from .vdb import GRID_NAME
 
@@ -86,7 +87,7 @@ def _buried_cells(band: Band) -> np.ndarray:
 def to_volume(band: Band, lattice: Lattice, device: wp.Device) -> wp.Volume:
     """Give a level set in scene units whose interior is negative and whose band is active."""
     size, source = lattice.voxel_size, band.values.device
-    require_bytes(band.grid.count * 11_000, wp.get_device("cpu"), "The NanoVDB grid")
+    require_bytes(band.grid.count * NANOVDB_LEAF_BYTES, wp.get_device("cpu"), "The NanoVDB grid")
     background = np.float32(size) * np.float32(band.width)
     corners = leaf_origins(upload(np.concatenate([read_back(band.grid.coords), _buried_cells(band)]), wp.vec3i, source))
     tree = wp.Volume.allocate_by_tiles(corners, size, float(background), tuple(lattice.zero), device=source)

@@ -21,7 +21,7 @@ from ...kernels.grid.sample import gather_bricks
 from ..errors import VoxelsmithError, reason_of
 from ..geometry.lattice import Lattice
 from .atomic import use_utf8_paths
-from .import_volume import Candidate, FloatGrid, UnusableGrid
+from .grids import Candidate, FloatGrid, UnusableGrid
 from .vdb_structure import require_whole_vdb
 
 GRID_NAME = "surface"

@@ -1,4 +1,4 @@
-"""Bodies from analytic shapes."""
+"""Isosurfaces of analytic shapes."""
 
 from functools import partial
 
@@ -9,12 +9,14 @@ from ...kernels.distance.primitives import primitive_distances
 from ..errors import VoxelsmithError
 from ..geometry.lattice import Lattice, padded
 from ..geometry.primitive import Primitive
-from ..runtime.budget import Estimate, require_fit
-from ..runtime.memory_model import BAND_BYTES
-from .implicit import FieldBody
+from ..runtime.budget import require_fit
+from ..runtime.memory_model import BAND_BYTES, Estimate
+from .implicit import implicit_surface
+from .isosurface import Isosurface
 
 _THINNEST = 1.5  # In voxels. The lattice would break anything thinner into crumbs.
-_MARGIN = 2
+_MARGIN = 2  # Voxels between a shape and the box that closes its field.
+_STRETCH = 1.0001  # The condition number up to which a transform keeps distances.
 
 
 def require_finite(corners: np.ndarray) -> None:
@@ -23,20 +25,18 @@ def require_finite(corners: np.ndarray) -> None:
 
 
 def primitive_surface(
-    primitive: Primitive, lattice: Lattice, device: wp.Device, within: np.ndarray | None = None
-) -> FieldBody:
-    """Give a shape, or just its part `within` a box in voxels."""
+    primitive: Primitive, lattice: Lattice, device: wp.Device, region: np.ndarray | None = None
+) -> Isosurface:
+    """Return a shape, or just its part in a `region`, which is a box in voxels."""
     primitive = primitive.at_least(_THINNEST * lattice.voxel_size)
     box = padded(lattice.to_voxels(primitive.box), _MARGIN)
-    if within is not None:
-        box = box.clip(*within)
+    if region is not None:
+        box = box.clip(*region)
     require_finite(box)
     sides = box[1] - box[0]
-    require_fit(
-        Estimate(lattice.voxel_size, abs(box).max(), sides @ np.roll(sides, 1), bytes_per_face=BAND_BYTES), device
-    )
+    require_fit(Estimate(lattice.voxel_size, sides @ np.roll(sides, 1), BAND_BYTES, abs(box).max()), device)
     placement = np.array(primitive.matrix)
     placement[:3, :3] /= lattice.voxel_size
     placement[:3, 3] = lattice.to_voxels(placement[:3, 3])
     field = partial(primitive_distances, primitive.kind, np.array(primitive.size), placement)
-    return FieldBody(field, box, device, is_exact=bool(np.linalg.cond(placement[:3, :3]) < 1.0001))
+    return implicit_surface(field, box, device, is_distance=bool(np.linalg.cond(placement[:3, :3]) < _STRETCH))

@@ -1,7 +1,8 @@
-"""Bodies from distance functions, evaluated only near their surfaces."""
+"""Isosurfaces of distance functions, evaluated only near their surfaces."""
 
 from collections.abc import Callable
-from functools import cache, cached_property
+from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -13,78 +14,93 @@ from ...kernels.distance.hermite import HermiteData
 from ...kernels.distance.primitives import clip_to_box
 from ...kernels.filters.pointwise import sample_points
 from ...kernels.grid.band import Band, make_band, new_values, zero_crossings
-from ...kernels.grid.crossings import place_crossings
+from ...kernels.grid.crossings import Crossings, place_crossings
 from ...kernels.grid.topology import has_leaks
 from ..errors import VoxelsmithError
 from ..geometry.lattice import Lattice, padded
+from .history import History
 from .isosurface import MESHING_WIDTH, Isosurface
 from .leaf_search import leaves_within
 
 Field = Callable[[wp.array], wp.array]  # From points to distances, both in voxels.
 UNCLAMPED = 1e30
-_BATCH = 1024
+_BATCH = 1024  # Leaves.
+_NUDGE = 0.01  # Voxels: the step of finite differences, and how far a crossing may be from the true surface.
+_FLOAT_STEP = 2e-5  # The least step that float32 resolves well, as a share of the coordinates.
+_BISECTIONS = 10
 
 
-class FieldBody(Isosurface):
+@dataclass(frozen=True, eq=False)
+class ImplicitHistory(History):
     """The part of a field's solid that lies in a box. Values change by at most `slope` for each voxel moved."""
 
     is_shape = True
 
-    def __init__(self, field: Field, box: np.ndarray, device: wp.Device, *, is_exact: bool, slope: float = 1) -> None:
-        self._field = field
-        self._box = box
-        self._slope = slope
-        self.is_exact = is_exact
-        band = self._bake(MESHING_WIDTH, device)
-        if not is_exact and has_leaks(band.grid):
-            raise VoxelsmithError("The function changes faster than a distance does; give its steepest `slope`")
-        super().__init__(zero_crossings(band))
+    field: Field
+    box: np.ndarray
+    device: wp.Device
+    is_distance: bool
+    slope: float
 
-    def band(self, width: float) -> Band:
-        return self._bake(width, self.device, width) if self.is_exact else super().band(width)
+    @property
+    def is_exact(self) -> bool:
+        return self.is_distance
 
-    @cached_property
-    def hermite(self) -> HermiteData:
+    def exact_band(self, width: float) -> Band:
+        return self.sampled(width, width)
+
+    def sampled(self, width: float, clamp: float) -> Band:
+        """Return the field's values in the leaves that may lie within `width` of its surface."""
+
+        def gaps(points: wp.array, _radius: float) -> np.ndarray:
+            return abs(read_back(self._evaluate(points))) / self.slope - width
+
+        coords = leaves_within(gaps, padded(self.box, width), self.device)
+        values = new_values(len(coords), width, self.device)
+        for start in range(0, len(coords), _BATCH):
+            distances = self._evaluate(sample_points(coords[start : min(start + _BATCH, len(coords))]))
+            wp.copy(reinterpreted(values, wp.float32).flatten(), distances, dest_offset=start * 512)
+        return make_band(coords, values, clamp)
+
+    def hermite(self, crossings: Crossings) -> HermiteData:
         def value_at(points: np.ndarray) -> np.ndarray:
             return read_back(self._evaluate(upload(points, wp.vec3, self.device)))
 
-        points, directions = (read_back(each).copy() for each in place_crossings(self.crossings))
-        # Interpolation misses beside sharp edges.
-        kinked = np.flatnonzero(
-            (value_at(points + 0.01 * directions) < 0) | (value_at(points - 0.01 * directions) >= 0)
+        points, directions = (read_back(each).copy() for each in place_crossings(crossings))
+        # Linear interpolation misses beside sharp edges, so those crossings are found again by bisection.
+        missed = np.flatnonzero(
+            (value_at(points + _NUDGE * directions) < 0) | (value_at(points - _NUDGE * directions) >= 0)
         )
-        outward = directions[kinked]
-        fractions = read_back(self.crossings.fractions)[kinked, None]
-        inner = points[kinked] - fractions * outward
-        for step in 0.5 ** np.arange(1, 11) if len(kinked) else ():
+        outward = directions[missed]
+        inner = points[missed] - read_back(crossings.fractions)[missed, None] * outward
+        for step in 0.5 ** np.arange(1, _BISECTIONS + 1) if len(missed) else ():
             inner[:] += outward * step * (value_at(inner + outward * step) < 0)[:, None]
-            points[kinked] = inner
+            points[missed] = inner
         values = value_at(points)
-        step = max(0.01, 2e-5 * abs(self._box).max())
-        offsets = step * np.eye(3, dtype=np.float32)
+        offsets = max(_NUDGE, _FLOAT_STEP * abs(self.box).max()) * np.eye(3, dtype=np.float32)
         ahead, behind = (
             np.stack([value_at(points + each) - values for each in side], 1) for side in (offsets, -offsets)
         )
         slopes = np.where(abs(ahead) < abs(behind), ahead, -behind)  # The larger may have passed an edge.
-        slopes[abs(values) > 0.02 * self._slope] = 0
+        slopes[abs(values) > 2 * _NUDGE * self.slope] = 0
         normals = slopes / np.linalg.norm(slopes, axis=1, keepdims=True).clip(1e-30)
         return HermiteData(upload(points, wp.vec3, self.device), upload(normals, wp.vec3, self.device))
 
     def _evaluate(self, points: wp.array) -> wp.array:
-        distances = self._field(points)
-        clip_to_box(self._box, points, distances)
+        distances = self.field(points)
+        clip_to_box(self.box, points, distances)
         return distances
 
-    def _bake(self, width: float, device: wp.Device, clamp: float = UNCLAMPED) -> Band:
-        around = padded(self._box, width)
-        cells = leaves_within(
-            lambda points, _: abs(read_back(self._evaluate(points))) / self._slope - width, around, device
-        )
-        values = new_values(len(cells), width, device)
-        for start in range(0, len(cells), _BATCH):
-            distances = self._evaluate(sample_points(cells[start : min(start + _BATCH, len(cells))]))
-            wp.copy(reinterpreted(values, wp.float32).flatten(), distances, dest_offset=start * 512)
-        return make_band(cells, values, clamp)
+
+def implicit_surface(
+    field: Field, box: np.ndarray, device: wp.Device, *, is_distance: bool, slope: float = 1
+) -> Isosurface:
+    """Return the isosurface at which a field is zero, closed where it leaves `box`."""
+    history = ImplicitHistory(field, box, device, is_distance, slope)
+    band = history.sampled(MESHING_WIDTH, UNCLAMPED)
+    if not is_distance and has_leaks(band.grid):
+        raise VoxelsmithError("The function changes faster than a distance does; give its steepest `slope`")
+    return Isosurface(zero_crossings(band), history)
 
 
 def user_field(function: Any, lattice: Lattice) -> Field:

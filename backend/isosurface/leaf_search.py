@@ -8,18 +8,19 @@ import warp as wp
 from ...kernels.core.arrays import upload
 from ...kernels.grid.grid import unique_coords
 from ...kernels.spatial.fixed_point import MAX_COORDINATE
-from ..runtime.budget import TooLargeError, require_bytes
+from ..errors import TooLargeError
+from ..runtime.budget import require_bytes
+from ..runtime.memory_model import BAND_LEAF_BYTES
 
 _CHILDREN = np.indices((2, 2, 2), np.int32).reshape(3, -1).T
 _FIRST_BOXES = 12  # Along the longest side: fewer would only add rounds.
-_BYTES_PER_LEAF = 7000  # Three arrays of values, and the grid.
 
 
 def leaves_within(
     gaps: Callable[[wp.array, float], np.ndarray],
     box: np.ndarray,
     device: wp.Device,
-    leaf_bytes: float = _BYTES_PER_LEAF,
+    leaf_bytes: float = BAND_LEAF_BYTES,
 ) -> wp.array:
     """Give the sorted cells of the leaves, near `box`, whose closed boxes may touch a region.
 

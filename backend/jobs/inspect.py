@@ -6,35 +6,37 @@ import numpy as np
 import warp as wp
 
 from ...kernels.mesh.connectivity import NON_MANIFOLD, OPEN, find_twins
-from ..convert.from_mesh import estimate_of, repaired_for
-from ..runtime.budget import TooLargeError, require_fit
+from ..convert.estimate import estimate_of, with_repairs
+from ..convert.from_mesh import repair_mesh
+from ..errors import TooLargeError
+from ..runtime.budget import require_fit
 from ..runtime.report import Repairs
-from .evaluate import readings_of
 from .job import Job
 from .setup import JobSetup
 
 
-def survey(job: Job, device: wp.Device) -> dict[str, Any]:
-    setup = JobSetup.of(job)
+def inspect_job(job: Job, device: wp.Device) -> dict[str, Any]:
+    setup = JobSetup.of(job, device)
     found: dict[str, Any] = {"size": np.ptp(setup.box, axis=0).tolist()}
-    found |= {"points": len(setup.cloud.vertices)} if setup.cloud else {}
+    found |= {"points": len(setup.source.cloud.vertices)} if setup.source.cloud else {}
     found |= {
         "voxel_size": setup.scale.voxel_size,
         "voxels_across": round(setup.scale.longest_side / setup.scale.voxel_size),
     }
-    if not (mesh := setup.mesh):
+    if not (mesh := setup.source.mesh):
         return found
     twins = find_twins(mesh.faces)
     found |= {"vertices": len(mesh.vertices), "triangles": len(mesh.faces), "open_edges": int((twins == OPEN).sum())}
     sheets, faces, repairs, wholes = 0, 0.0, Repairs(), []
-    for reading, each in readings_of(setup.source, mesh, job.recipe, device).items():
+    for reading, each in setup.source.readings(job.recipe, device).items():
         positions = setup.lattice.to_voxels(each.vertices)
-        estimate = estimate_of(each, positions, setup.lattice, setup.bytes_per_face)
-        repaired, whole = repaired_for(each, positions, estimate, reading)
+        box = setup.lattice.to_voxels(np.array([each.low, each.high]))
+        estimate, lines = estimate_of(positions, each.faces, box, setup.lattice.voxel_size, setup.bytes_per_face)
+        repaired = repair_mesh(each, positions, setup.lattice, lines, reading)
         sheets += len(repaired.faces) - repaired.caps[1]
         faces += estimate.faces
         repairs += each.repairs + repaired.repairs
-        wholes.append(whole)
+        wholes.append(with_repairs(estimate, repaired))
     megabytes = round(sum(each.bytes for each in wholes) / 1e6)
     found |= {
         "crowded_sides": int((twins == NON_MANIFOLD).sum()),

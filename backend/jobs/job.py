@@ -10,6 +10,7 @@ import numpy as np
 
 from ..geometry.geometry import Geometry, digest
 from ..recipe.operands import Named
+from ..recipe.outputs import AnyOutput, MeshOutput, VolumeOutput
 from ..recipe.recipe import Recipe, essentials
 
 
@@ -40,6 +41,14 @@ class Job:
     longest_side: float = 0  # Stands for that of the sources, so that all frames of an animation have one lattice.
     may_be_empty: bool = False
     marks_repairs: bool = False  # Asks for colours that show what was capped and thickened.
+
+    @property
+    def output(self) -> AnyOutput:
+        """The recipe's output, unless the caller asks for a file of the other kind."""
+        own = self.recipe.output
+        if isinstance(own, VolumeOutput) == bool(self.volume_path):
+            return own
+        return VolumeOutput() if self.volume_path else MeshOutput(attributes=False)
 
     @cached_property
     def key(self) -> str:

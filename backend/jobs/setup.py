@@ -2,12 +2,11 @@
 
 import math
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
+import warp as wp
 
 from ...kernels.spatial.fixed_point import bounds
-from ..convert.from_points import finite_cloud
 from ..errors import EmptyError, VoxelsmithError, blaming
 from ..geometry.clusters import box_without_crumbs
 from ..geometry.geometry import Geometry
@@ -15,55 +14,63 @@ from ..geometry.lattice import Lattice, checked_voxel_size, padded
 from ..geometry.primitive import Primitive
 from ..geometry.source_mesh import SourceMesh
 from ..isosurface.analytic import require_finite
-from ..meshing.quads import MeshOptions
 from ..recipe.lengths import Scale
-from ..recipe.outputs import MeshOutput
 from ..recipe.shapes import Shape
-from ..runtime.devices import run_with_fallback
-from ..runtime.memory_model import BAND_BYTES, MESH_BYTES
-from .evaluate import mesh_of
+from ..runtime.memory_model import CHANNEL_BYTES, SURFACE_POINT_BYTES
 from .job import Job
+from .placed_volumes import box_of, first_sample
+from .sources import CheckedGeometry
 
 _PREVIEW_FACES = 10_000
+_SAMPLED_FACES = 2000
+_LEAST_ACROSS = 16  # Voxels along the longest side of a preview.
 
 
 @dataclass(frozen=True)
 class JobSetup:
-    source: Geometry
-    mesh: SourceMesh | None
-    cloud: Geometry | None
-    lost_points: int
+    geometry: Geometry  # The job's source with those that its recipe lists.
+    source: CheckedGeometry
     box: np.ndarray  # The lowest and highest corner of the sources.
     scale: Scale
     lattice: Lattice
-    options: MeshOptions
     bytes_per_face: float
 
     @staticmethod
-    def of(job: Job) -> "JobSetup":
-        source = _with_listed_sources(job)
-        recipe = job.recipe
-        mesh = run_with_fallback(partial(mesh_of, source), job.resources.device)[0]
-        cloud, lost_points = finite_cloud(source) if source.clouds else (None, 0)
-        box = main = _box_around(job, source, np.array([mesh.low, mesh.high]) if mesh else None, cloud)
+    def of(job: Job, device: wp.Device) -> "JobSetup":
+        geometry = _with_listed_sources(job)
+        known = _lattice_of_volumes(job, geometry, device)
+        source = CheckedGeometry.of(geometry, known, device)
+        mesh = source.mesh
+        boxes = _boxes_besides_faces(job, source, device)
+        box = main = _joined([*boxes, np.array([mesh.low, mesh.high])] if mesh else boxes)
         if mesh and (without_crumbs := box_without_crumbs(mesh)) is not None:
-            main = _box_around(job, source, without_crumbs, cloud)
+            main = _joined([*boxes, without_crumbs])
         scale = _scale_of(job, float(np.ptp(main, axis=0).max()))
         size = scale.voxel_size
         if job.is_preview and scale.longest_side:
             size = max(size, _preview_size(mesh, scale.longest_side))
-        lattice = Lattice.around(box[0], box[1], size)
-        options = MeshOptions()
-        if recipe.shows_cells:  # Cubes then meet at the source's origin, and a box of whole voxels keeps its size.
-            lattice = replace(lattice, origin=(size / 2,) * 3)
-        if isinstance(recipe.output, MeshOutput) and not job.volume_path:
-            options = replace(
-                MeshOptions(**vars(recipe.output)), tolerance=recipe.output.tolerance.resolve(scale) / size
-            )
-        bytes_per_face = MESH_BYTES + job.export_bytes + options.bytes_per_face + _attribute_bytes(source)
-        if recipe.numbered_steps() or job.volume_path:
-            bytes_per_face += BAND_BYTES
-        return JobSetup(source, mesh, cloud, lost_points, box, scale, lattice, options, bytes_per_face)
+        origin = known.origin if known else _origin_for(job, size)
+        lattice = replace(Lattice.around(box[0], box[1], size), origin=origin)
+        bytes_per_face = job.recipe.bytes_per_face(job.output) + job.export_bytes + _attribute_bytes(geometry)
+        return JobSetup(geometry, source, box, scale, lattice, bytes_per_face)
+
+
+def _origin_for(job: Job, voxel_size: float) -> tuple[float, ...]:
+    """Cubes meet at the source's origin, so that a box of whole voxels keeps its size. Otherwise a sample is there."""
+    return (voxel_size / 2 if job.recipe.shows_cells else 0.0,) * 3
+
+
+def _lattice_of_volumes(job: Job, geometry: Geometry, device: wp.Device) -> Lattice | None:
+    """Return the lattice if volumes may lie on it. Where the sources are all volumes, it moves to suit the first."""
+    size = job.recipe.voxel_size.resolve(Scale(job.metres_per_unit, job.longest_side or np.nan))
+    if job.is_preview or not (geometry.volumes and 0 < size < math.inf):
+        return None
+    is_fixed = job.recipe.shows_cells or len(geometry.faces) or geometry.primitives or geometry.clouds
+    first = None if is_fixed else first_sample(geometry.volumes[0], size, device)
+    if first is None:
+        return Lattice(size, origin=_origin_for(job, size))
+    shift = first / size - 8 * np.rint(first / size / 8)
+    return Lattice(size, origin=tuple((shift.round(3) * size).tolist()))
 
 
 def _with_listed_sources(job: Job) -> Geometry:
@@ -79,12 +86,16 @@ def _with_listed_sources(job: Job) -> Geometry:
     return Geometry.of(parts)
 
 
-def _box_around(job: Job, source: Geometry, faces: np.ndarray | None, cloud: Geometry | None) -> np.ndarray:
-    boxes = [each.box for each in source.primitives] + ([] if faces is None else [faces])
-    if cloud:
+def _boxes_besides_faces(job: Job, source: CheckedGeometry, device: wp.Device) -> list[np.ndarray]:
+    boxes = [each.box for each in source.geometry.primitives] + [box_of(each, device) for each in source.matching]
+    if source.cloud:
         radius = job.recipe.point_radius
         margin = 0 if radius.unit in ("vx", "%") else radius.resolve(Scale(job.metres_per_unit, np.nan))
-        boxes.append(padded(bounds(cloud.vertices), margin))
+        boxes.append(padded(bounds(source.cloud.vertices), margin))
+    return boxes
+
+
+def _joined(boxes: list[np.ndarray]) -> np.ndarray:
     require_finite(corners := np.concatenate(boxes))
     return np.array(bounds(corners))
 
@@ -100,20 +111,21 @@ def _scale_of(job: Job, longest_side: float) -> Scale:
 
 
 def _attribute_bytes(source: Geometry) -> float:
-    """Give the bytes for each face of a result: its layers here and in Blender, and its anchors."""
-    by_name = [each for each in source.attributes.by_name.values() if not each.is_uniform]
+    """Return what the attributes that vary take for each face of a result."""
+    varying = [each for each in source.attributes.by_name.values() if not each.is_uniform]
     sizes = (
-        1 if each.kind == "GROUP" else 8 * each.values.shape[-1] * (1 + 3 * each.is_at_corners) for each in by_name
+        1 if each.kind == "GROUP" else CHANNEL_BYTES * each.values.shape[-1] * (1 + 3 * each.is_at_corners)
+        for each in varying
     )
-    return sum(sizes) + 80 * bool(by_name)
+    return sum(sizes) + SURFACE_POINT_BYTES * bool(varying)
 
 
 def _preview_size(mesh: SourceMesh | None, longest_side: float) -> float:
     """Give a size in coarse steps, so that small changes leave the lattice, and with it the cache, as they are."""
     lines = 4 * longest_side**2
     if mesh:
-        step = len(mesh.faces) // 2000 + 1
+        step = len(mesh.faces) // _SAMPLED_FACES + 1
         a, b, c = mesh.vertices.take(mesh.faces[::step].T, axis=0).astype(float)
         lines = step * abs(np.cross(b - a, c - a)).sum() / 2
-    size = min(max(math.sqrt(lines / _PREVIEW_FACES), longest_side * 1e-9), longest_side / 16)
+    size = min(max(math.sqrt(lines / _PREVIEW_FACES), longest_side * 1e-9), longest_side / _LEAST_ACROSS)
     return 2 ** (round(3 * math.log2(size)) / 3)

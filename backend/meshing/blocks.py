@@ -17,7 +17,7 @@ from ..geometry.lattice import Lattice
 from ..geometry.meshes import PolygonMesh
 from ..isosurface.isosurface import Isosurface
 from ..runtime.budget import require_bytes
-from ..runtime.memory_model import CELL_BYTES
+from ..runtime.memory_model import ATTRIBUTED_CELL_BYTES, VERTEX_CELL_BYTES
 from .cubes import solid_faces
 from .quads import MeshOptions, transfer_for
 from .transfer import AttributeTransfer
@@ -34,7 +34,7 @@ def blocks(surface: Isosurface, lattice: Lattice, with_attributes: bool) -> Poly
         inner = np.rint(places - directions * read_back(surface.crossings.fractions)[:, None])
         groups = grouped(upload(inner, wp.vec3i, surface.device))
         leaders = read_back(groups.members).take(read_back(groups.starts))
-        attributes = _cell_attributes(surface, transfer, transfer.tags.take(leaders), read_back(groups.coords))
+        attributes = _cell_attributes(surface, transfer, transfer.triangles.take(leaders), read_back(groups.coords))
         attributes = _on_faces(attributes, read_back(group_numbers(groups)))
     size = lattice.voxel_size
     flat = Attribute("FACE", "BOOLEAN", np.ones((1, 1), bool))
@@ -49,14 +49,16 @@ def centres(surface: Isosurface, lattice: Lattice, with_attributes: bool) -> Pol
     count = build.count_cells(surface.grid)
     transfer, attributes = transfer_for(surface, MeshOptions(attributes=with_attributes))
     require_bytes(
-        count * CELL_BYTES * (6 if transfer else 2),
+        count * (ATTRIBUTED_CELL_BYTES if transfer else VERTEX_CELL_BYTES),
         surface.device,
         f"A cloud of {count:,} points",
         limit=count >= 1 << 31,
     )
     cells = read_back(build.list_cells(surface.grid))
     if transfer:
-        attributes = _cell_attributes(surface, transfer, transfer.tags.take(surface.nearest_crossings(cells)), cells)
+        attributes = _cell_attributes(
+            surface, transfer, transfer.triangles.take(surface.nearest_crossings(cells)), cells
+        )
     return _placed(lattice, cells, _NO_FACES, count, 0, _on_points(attributes, count))
 
 
@@ -93,16 +95,16 @@ def _placed(
 
 
 def _cell_attributes(
-    surface: Isosurface, transfer: AttributeTransfer, tags: np.ndarray, cells: np.ndarray
+    surface: Isosurface, transfer: AttributeTransfer, triangles: np.ndarray, cells: np.ndarray
 ) -> Attributes:
     """Give each layer a row for each cell: its value at the nearest point of the source."""
     device, start = surface.device, 0
-    for origin in surface.origins.values():  # The points of a cloud may lie deep within, far from any crossing.
-        if origin.is_cloud:
+    for source in surface.history.sources.values():  # The points of a cloud may lie deep within, far from any crossing.
+        if source.is_cloud:
             own = cells_of(
-                origin.geometry.vertices,
-                origin.lattice.zero - origin.lattice.voxel_size / 2,
-                origin.lattice.voxel_size,
+                source.geometry.vertices,
+                source.lattice.zero - source.lattice.voxel_size / 2,
+                source.lattice.voxel_size,
                 device,
             )
             numbers = read_back(
@@ -110,9 +112,9 @@ def _cell_attributes(
             )
             points = np.full(len(numbers), -1)
             points[numbers[len(cells) :]] = start + np.arange(len(own))
-            tags = np.where(points[numbers[: len(cells)]] < 0, tags, points[numbers[: len(cells)]])
-        start += len(origin.triangles[1])
-    anchors = project_points(transfer.source, upload(tags, wp.int32, device), upload(cells, wp.vec3, device))
+            triangles = np.where(points[numbers[: len(cells)]] < 0, triangles, points[numbers[: len(cells)]])
+        start += len(source.triangles[1])
+    anchors = project_points(transfer.source, upload(triangles, wp.int32, device), upload(cells, wp.vec3, device))
     every = upload(np.arange(len(cells)), wp.int32, device)
     return transfer.apply(read_back(anchors.triangles), (anchors, every, every))
 

@@ -10,11 +10,12 @@ from ...kernels.grid.grid import DIFFERENCE, INTERSECTION, UNION
 from ...kernels.mesh.connectivity import connected_components
 from ...kernels.output.closest_triangles import closest_triangles
 from ...kernels.output.surface_points import project_points
-from ..convert.from_mesh import Solid
+from ..convert.mesh_history import MeshHistory
 from ..errors import VoxelsmithError
 from ..geometry.attributes import Attributes
 from ..geometry.lattice import Lattice
 from ..geometry.meshes import PolygonMesh
+from ..isosurface.derived import Derived, Summary
 from ..isosurface.isosurface import Isosurface
 from ..tools.components import fill_cavities
 from ..tools.csg import Assembly, combine
@@ -35,7 +36,7 @@ class Exterior:
     """A source's triangles, less parts wholly buried in it, and the voids that go inside them."""
 
     shell: PolygonMesh
-    solid: Solid
+    solid: Isosurface
     made: Hollowed
     wall: float
     lattice: Lattice
@@ -43,9 +44,11 @@ class Exterior:
     overlaps: bool = False  # Whether they may meet the shell.
 
     @staticmethod
-    def of(solid: Solid, made: Hollowed, wall: float, hole_radius: float, lattice: Lattice) -> "Exterior":
-        vertices, faces = solid.source
-        if not solid.is_exact or len(faces) > len(solid.triangles.faces):
+    def of(solid: Isosurface, made: Hollowed, wall: float, hole_radius: float, lattice: Lattice) -> "Exterior":
+        history = solid.history
+        assert isinstance(history, MeshHistory)
+        vertices, faces = history.repaired
+        if not history.is_exact or len(faces) > len(history.triangles.faces):
             raise VoxelsmithError("The exterior cannot be kept, because some of it is an open sheet")
         parts = connected_components(len(vertices), faces[:, :2].ravel(), faces[:, 1:].ravel())
         depths = -made.whole.rough_distances(upload(lattice.to_voxels(vertices), wp.vec3, solid.device), 2 * _BURIED)
@@ -101,38 +104,38 @@ class Exterior:
             overlapping=(len(shell.faces), len(shell.faces) + len(triangles[1])) if self.overlaps else None,
         )
         transfer, attributes = transfer_for(self.solid, options)
-        return replace(mesh, attributes=self._dress(mesh, transfer) if transfer else attributes)
+        return replace(mesh, attributes=self._attributes_of(mesh, transfer) if transfer else attributes)
 
-    def _dress(self, mesh: PolygonMesh, transfer: AttributeTransfer) -> Attributes:
+    def _attributes_of(self, mesh: PolygonMesh, transfer: AttributeTransfer) -> Attributes:
         """A kept face finds itself among the source's, and so keeps its values exactly."""
         corners = mesh.positions.take(mesh.faces, axis=0) / self.lattice.voxel_size
         device = self.solid.device
-        tags = read_back(
-            closest_triangles(*transfer.origin.triangles[:2], upload(corners.mean(axis=1), wp.vec3, device))
+        triangles = read_back(
+            closest_triangles(*transfer.faces.triangles[:2], upload(corners.mean(axis=1), wp.vec3, device))
         )
-        starts = upload(tags.repeat(3), wp.int32, device)
+        starts = upload(triangles.repeat(3), wp.int32, device)
         points = upload(corners.reshape(-1, 3), wp.vec3, device)
         wedges = np.arange(mesh.faces.size)
         of_vertices = np.empty(len(mesh.positions), np.int32)
         of_vertices[mesh.faces.ravel()] = wedges
         picked = upload(of_vertices, wp.int32, device), upload(wedges, wp.int32, device)
-        return transfer.apply(tags, (project_points(transfer.source, starts, points), *picked))
+        return transfer.apply(triangles, (project_points(transfer.source, starts, points), *picked))
 
 
 def kept_exterior(
     surface: Isosurface, made: Hollowed, wall: float, hole_radius: float, lattice: Lattice
 ) -> Exterior | None:
     """Give the exterior of a body that was hollowed, or None where no mesh shows in it."""
-    solid, *others = surface.parents if isinstance(surface, Assembly) else (surface,)
-    if not isinstance(solid, Solid):
-        if type(solid) is Isosurface and (solid.parents or solid.origins):
+    solid, *others = surface.history.parents if isinstance(surface.history, Assembly) else (surface,)
+    if not isinstance(solid.history, MeshHistory):
+        if isinstance(solid.history, Derived | Summary):
             raise VoxelsmithError("The exterior cannot be kept, because a step or a repair has remeshed it")
         return None
     if not others:
         return Exterior.of(solid, made, wall, hole_radius, lattice)
     own, shapes = fill_cavities(solid)[0], fill_cavities(combine(UNION, *others))[0]
-    from_shapes = shapes.rough_distances(own.tree.points, _APART + 1)
-    from_own = own.rough_distances(shapes.tree.points, _APART + 1)
+    from_shapes = shapes.rough_distances(own.bvh.points, _APART + 1)
+    from_own = own.rough_distances(shapes.bvh.points, _APART + 1)
     if from_shapes.max() < -_APART:
         return None
     if fill_cavities(combine(UNION, own, shapes))[1]:

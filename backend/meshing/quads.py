@@ -16,9 +16,8 @@ from ...kernels.output.sharpen import sharpen
 from ...kernels.output.wedges import project_wedges
 from ..geometry.attributes import Attributes
 from ..geometry.lattice import Lattice
-from ..geometry.meshes import Output, PolygonMesh, QuadMesh
+from ..geometry.meshes import OutputMesh, PolygonMesh, QuadMesh
 from ..isosurface.isosurface import Isosurface
-from ..runtime.memory_model import REDUCING_BYTES, SHARP_BYTES
 from ..runtime.progress import stage
 from .decimate import simplify
 from .transfer import AttributeTransfer
@@ -35,11 +34,6 @@ class MeshOptions:
     part_face_sets: bool = False
     limit: float = np.inf  # How far a budget may move the surface.
 
-    @property
-    def bytes_per_face(self) -> float:
-        """What these settings add to the memory of a job."""
-        return SHARP_BYTES * self.sharp + REDUCING_BYTES * bool(self.tolerance or self.max_faces)
-
 
 def quad_mesh(surface: Isosurface, lattice: Lattice) -> QuadMesh:
     """Give uniform quads, and nothing more."""
@@ -48,14 +42,16 @@ def quad_mesh(surface: Isosurface, lattice: Lattice) -> QuadMesh:
 
 def transfer_for(surface: Isosurface, options: MeshOptions) -> tuple[AttributeTransfer | None, Attributes]:
     """Give what a result must take from its sources face by face, or else the looks that it has throughout."""
-    is_plain = not (options.attributes and any(each.geometry.attributes.by_name for each in surface.origins.values()))
-    if not surface.origins or (is_plain and not options.part_face_sets):
+    is_plain = not (
+        options.attributes and any(each.geometry.attributes.by_name for each in surface.history.sources.values())
+    )
+    if not surface.history.sources or (is_plain and not options.part_face_sets):
         return None, Attributes()
     transfer = AttributeTransfer(surface, options.attributes, options.part_face_sets)
     return (None, transfer.attributes) if transfer.attributes.is_uniform else (transfer, Attributes())
 
 
-def to_mesh(surface: Isosurface, lattice: Lattice, options: MeshOptions) -> Output:
+def to_mesh(surface: Isosurface, lattice: Lattice, options: MeshOptions) -> OutputMesh:
     """Give quads, or triangles if a tolerance or a budget makes those fewer."""
     is_reduced = options.tolerance > 0 or 0 < options.max_faces < surface.faces
     device = surface.device
@@ -64,7 +60,7 @@ def to_mesh(surface: Isosurface, lattice: Lattice, options: MeshOptions) -> Outp
     is_anchored = transfer and (transfer.needs_anchors or is_reduced)
     if not (options.sharp or is_reduced or is_anchored):
         with stage("attributes", device):
-            attributes = transfer.apply(transfer.tags, None) if transfer else attributes
+            attributes = transfer.apply(transfer.triangles, None) if transfer else attributes
         return replace(quad_mesh(surface, lattice), attributes=attributes)
 
     half_edges = build_half_edges(surface.crossings)
@@ -75,9 +71,9 @@ def to_mesh(surface: Isosurface, lattice: Lattice, options: MeshOptions) -> Outp
             half_edges = sharpen(surface.crossings, half_edges, surface.hermite)
     if transfer and is_anchored:
         with stage("attributes", device):
-            tags = upload(transfer.tags, wp.int32, device)
-            anchored = project_wedges(transfer.source, tags, place_crossings(surface.crossings)[0], half_edges)
-    mesh: Output
+            triangles = upload(transfer.triangles, wp.int32, device)
+            anchored = project_wedges(transfer.source, triangles, place_crossings(surface.crossings)[0], half_edges)
+    mesh: OutputMesh
     kept: np.ndarray | slice = slice(None)
     if is_reduced:
         with stage("fewer faces", device):
@@ -100,7 +96,7 @@ def to_mesh(surface: Isosurface, lattice: Lattice, options: MeshOptions) -> Outp
         )
         mesh = replace(mesh, has_creases=options.sharp)
     with stage("attributes", device):
-        return replace(mesh, attributes=transfer.apply(transfer.tags[kept], anchored) if transfer else attributes)
+        return replace(mesh, attributes=transfer.apply(transfer.triangles[kept], anchored) if transfer else attributes)
 
 
 def triangle_mesh(lattice: Lattice, positions: np.ndarray, triangles: np.ndarray) -> PolygonMesh:

@@ -6,9 +6,10 @@ import numpy as np
 
 from ...kernels.core.arrays import read_back
 from ...kernels.distance.provenance import match_crossings
-from ..convert.from_mesh import Solid
+from ..convert.mesh_history import MeshHistory
 from ..geometry.attributes import Attribute
-from ..geometry.meshes import Output
+from ..geometry.meshes import OutputMesh
+from ..isosurface.derived import Derived
 from ..isosurface.isosurface import Isosurface
 from ..isosurface.provenance import NO_SOURCE
 from ..runtime.report import REPAIRS
@@ -18,7 +19,7 @@ _COLORS = np.array([(0.7, 0.7, 0.7, 1), (1, 0.25, 0.02, 1), (0.03, 0.3, 1, 1)], 
 _ON_SOURCE = 0.3  # In voxels, and more than welding moves a vertex.
 
 
-def with_repairs_marked(output: Output, start: Isosurface, voxel_size: float) -> Output:
+def with_repairs_marked(output: OutputMesh, start: Isosurface, voxel_size: float) -> OutputMesh:
     """Give each vertex the colour of the nearest point of the body that the steps started from."""
     kinds = _kinds(start).take(start.nearest_crossings(output.positions / voxel_size))
     marks = Attribute("POINT", "FLOAT_COLOR", _COLORS.take(kinds, axis=0))
@@ -26,11 +27,12 @@ def with_repairs_marked(output: Output, start: Isosurface, voxel_size: float) ->
 
 
 def _kinds(surface: Isosurface) -> np.ndarray:
-    if isinstance(surface, Solid) and surface.origin:
-        is_new = surface.origin.tag(surface.crossings, _ON_SOURCE, _ON_SOURCE) == NO_SOURCE
-        is_sheath = read_back(match_crossings(surface.crossings, [surface.sampled])) < 0
+    history = surface.history
+    if isinstance(history, MeshHistory) and history.source:
+        is_new = history.source.nearest_to(surface.crossings, _ON_SOURCE, _ON_SOURCE) == NO_SOURCE
+        is_sheath = read_back(match_crossings(surface.crossings, [history.sampled])) < 0
         return np.select([is_sheath, is_new], [_THICKENED, _CAPPED], _KEPT)
-    if not surface.parents:
+    if not isinstance(history, Derived):
         return np.full(surface.faces, _KEPT)
-    found = read_back(match_crossings(surface.crossings, [each.crossings for each in surface.parents]))
-    return np.concatenate([*map(_kinds, surface.parents), [_KEPT]]).take(found)
+    found = read_back(match_crossings(surface.crossings, [each.crossings for each in history.parents]))
+    return np.concatenate([*map(_kinds, history.parents), [_KEPT]]).take(found)

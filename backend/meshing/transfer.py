@@ -21,14 +21,14 @@ class AttributeTransfer:
     """All the faces that a body with origins descends from, as one mesh."""
 
     def __init__(self, surface: Isosurface, with_attributes: bool, part_face_sets: bool) -> None:
-        self._body = surface
-        origins = list(surface.origins.values())
-        self.origin = origins[0]
-        if len(origins) > 1:
-            self.origin = SourceFaces(Geometry.of([each.geometry for each in origins]), origins[0].lattice)
-        self.attributes = self.origin.geometry.attributes if with_attributes else Attributes()
+        self._surface = surface
+        sources = list(surface.history.sources.values())
+        self.faces = sources[0]
+        if len(sources) > 1:
+            self.faces = SourceFaces(Geometry.of([each.geometry for each in sources]), sources[0].lattice)
+        self.attributes = self.faces.geometry.attributes if with_attributes else Attributes()
         if part_face_sets:
-            parts = Attribute("FACE", "INT", _number_parts(self.origin.geometry)[:, None])
+            parts = Attribute("FACE", "INT", _number_parts(self.faces.geometry)[:, None])
             self.attributes = replace(self.attributes, by_name=self.attributes.by_name | {FACE_SET: parts})
 
     @property
@@ -36,29 +36,29 @@ class AttributeTransfer:
         return any(attribute.domain != "FACE" for attribute in self.attributes.by_name.values())
 
     @cached_property
-    def tags(self) -> np.ndarray:
+    def triangles(self) -> np.ndarray:
         """The triangle behind each quad. One on a cap or a shape takes that of the nearest other."""
-        surface, tags = self._body, self._body.tags
-        if (is_missing := tags == NO_SOURCE).all():
-            return np.zeros(len(tags), np.int32)
+        surface, triangles = self._surface, self._surface.source_triangles
+        if (is_missing := triangles == NO_SOURCE).all():
+            return np.zeros(len(triangles), np.int32)
         if is_missing.any():
-            points = upload(read_back(surface.tree.points)[is_missing], wp.vec3, surface.device)
-            tags = tags.copy()
-            tags[is_missing] = tags[Patch(surface, ~is_missing).nearest(points, 1e12)]
-        found = tags.astype(np.int32)
-        if len(surface.origins) > 1:
-            serials = np.array(list(surface.origins))
-            starts = np.cumsum([0, *(len(each.triangles[1]) for each in surface.origins.values())])
+            points = upload(read_back(surface.bvh.points)[is_missing], wp.vec3, surface.device)
+            triangles = triangles.copy()
+            triangles[is_missing] = triangles[Patch(surface, ~is_missing).nearest(points, 1e12)]
+        found = triangles.astype(np.int32)
+        if len(surface.history.sources) > 1:
+            serials = np.array(list(surface.history.sources))
+            starts = np.cumsum([0, *(len(each.triangles[1]) for each in surface.history.sources.values())])
             order = serials.argsort()
-            found += starts.take(order).take(np.searchsorted(serials, tags >> 32, sorter=order))
+            found += starts.take(order).take(np.searchsorted(serials, triangles >> 32, sorter=order))
         return found
 
     @cached_property
     def source(self) -> SourceTriangles:
-        positions, faces, corners = self.origin.triangles
+        positions, faces, corners = self.faces.triangles
         by_name = self.attributes.by_name
-        device = self._body.device
-        classes = np.zeros(len(self.origin.geometry.faces), np.int32)
+        device = self._surface.device
+        classes = np.zeros(len(self.faces.geometry.faces), np.int32)
         for name in (MATERIAL, FACE_SET, IS_FLAT):
             if name in by_name and by_name[name].domain == "FACE":
                 classes = classes * np.int32(65599) + by_name[name].values[:, 0]
@@ -76,9 +76,9 @@ class AttributeTransfer:
         cut_seams(source)
         return source
 
-    def apply(self, tags: np.ndarray, anchored: tuple[SurfacePoints, wp.array, wp.array] | None) -> Attributes:
-        """Give the looks of faces with these `tags`, and with anchors for their vertices and their corners."""
-        faces = self._faces_of(tags)
+    def apply(self, triangles: np.ndarray, anchored: tuple[SurfacePoints, wp.array, wp.array] | None) -> Attributes:
+        """Give the looks of faces with these `triangles`, and with anchors for their vertices and their corners."""
+        faces = self._faces_of(triangles)
         by_name = {}
         for name, attribute in self.attributes.by_name.items():
             if attribute.is_uniform:
@@ -92,15 +92,15 @@ class AttributeTransfer:
 
     def uvs_at(self, anchors: SurfacePoints) -> wp.array | None:
         """Give [map, anchor], or None without a UV map."""
-        every = upload(np.arange(len(anchors.triangles)), wp.int32, self._body.device)
+        every = upload(np.arange(len(anchors.triangles)), wp.int32, self._surface.device)
         maps = [self._at_anchors(each, anchors, every) for each in self.attributes.by_name.values() if each.is_uv_map]
-        return upload(np.stack(maps), wp.vec2, self._body.device) if maps else None
+        return upload(np.stack(maps), wp.vec2, self._surface.device) if maps else None
 
     def _faces_of(self, triangles: np.ndarray | slice) -> np.ndarray:
-        return (self.origin.triangles[2][:, 0] // self.origin.geometry.faces.shape[1])[triangles]
+        return (self.faces.triangles[2][:, 0] // self.faces.geometry.faces.shape[1])[triangles]
 
     def _at_anchors(self, attribute: Attribute, anchors: SurfacePoints, picked: wp.array) -> np.ndarray:
-        rows = self.origin.triangles[1 + attribute.is_at_corners]
+        rows = self.faces.triangles[1 + attribute.is_at_corners]
         values = attribute.values.reshape(-1, attribute.values.shape[-1])
         if attribute.is_blended:
             uploaded = (

@@ -77,7 +77,7 @@ class Solids(Listing):
         raise VoxelsmithError(f"expected {Solids.summary}, got {given!r}")
 
 
-class Region(Solids):
+class Masks(Solids):
     summary = "the name of a vertex group or an object, a path or a shape, or a list of them"
 
 

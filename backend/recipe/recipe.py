@@ -7,12 +7,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
-from ..errors import VoxelsmithError, blaming, unknown
+from ..errors import Place, VoxelsmithError, blaming, unknown
+from ..runtime.memory_model import BAND_BYTES, MESH_BYTES, meshing_bytes
 from .lengths import Length
 from .operands import Listing, Named, Solids, Surfaces, listings_of
-from .outputs import OUTPUTS, AnyOutput, BlocksOutput, MeshOutput, PointsOutput
+from .outputs import OUTPUTS, AnyOutput, BlocksOutput, MeshOutput, PointsOutput, VolumeOutput
 from .settings import canonical, from_json, setting, to_json, typed
-from .steps import STEPS, FillOrthographic, Hollow, Morphology, Step
+from .steps import STEPS, CellStep, Hollow, Step
 
 FORMAT = 1
 PRESETS = Path(__file__).parents[2] / "presets"
@@ -64,17 +65,29 @@ class Recipe:
     @property
     def takes_points(self) -> bool:
         """Whether point clouds count. A recipe that is all about surfaces has to ask for them."""
-        has_voxel_step = any(isinstance(step, Morphology | FillOrthographic) for step in self.numbered_steps().values())
+        has_voxel_step = any(isinstance(step, CellStep) for step in self.numbered_steps().values())
         return self.point_radius.value > 0 or self.shows_cells or has_voxel_step
 
-    def numbered_steps(self, *, with_muted: bool = False) -> dict[str, Step]:
-        """Give the steps that run, each under the words by which errors name it."""
-        numbered = enumerate(self.steps, 1)
-        return {f"Step {number} ({step.name})": step for number, step in numbered if with_muted or not step.mute}
+    def bytes_per_face(self, output: AnyOutput) -> float:
+        """Return the memory that a job which ends in `output` takes for each face, without attributes."""
+        bands = [step.bands for step in self.numbered_steps().values()]
+        ending: float = MESH_BYTES + BAND_BYTES * (bool(bands) or isinstance(output, VolumeOutput))
+        if isinstance(output, MeshOutput):
+            ending += meshing_bytes(output.sharp, bool(output.tolerance.value or output.max_faces))
+        return max(ending, BAND_BYTES * max(bands, default=0))
 
-    def names(self, *, with_muted: bool = False) -> list[tuple[str, Listing, Named]]:
+    def numbered_steps(self, *, with_muted: bool = False) -> dict[Place, Step]:
+        """Return the steps that run, each under the place by which errors name it."""
+        numbered = enumerate(self.steps, 1)
+        return {
+            Place(f"Step {number} ({step.name})", number): step
+            for number, step in numbered
+            if with_muted or not step.mute
+        }
+
+    def names(self, *, with_muted: bool = False) -> list[tuple[Place, Listing, Named]]:
         """List each use of a name: where it is for an error message, the setting, and the name."""
-        owners = {"Sources": self, **self.numbered_steps(with_muted=with_muted)}
+        owners = {Place("Sources"): self, **self.numbered_steps(with_muted=with_muted)}
         listings = ((where, listing) for where, owner in owners.items() for listing in listings_of(owner).values())
         return [(where, listing, name) for where, listing in listings for name in listing.named()]
 

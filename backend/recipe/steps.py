@@ -1,19 +1,16 @@
 """The steps of a recipe. Each is declared here once, and its docstring is its tooltip."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar, Literal
+from typing import ClassVar, Literal
 
-from ..errors import EmptyError
 from .lengths import Length
-from .operands import Places, Region, Solids
+from .operands import Masks, Places, Solids
 from .settings import setting
 
-if TYPE_CHECKING:
-    from ..jobs.evaluate import Context
-    from ..level_set import LevelSet
-
 STEPS: dict[str, type["Step"]] = {}
+HALF_WIDTH = 3.0  # Voxels.
 MAX_HALF_WIDTH = 64
 MAX_ITERATIONS = 1000
 Method = Literal["taubin", "mean_curvature", "gaussian", "median"]
@@ -26,7 +23,7 @@ _MASK = "Act only where this vertex group has weight, or inside this object"
 
 @dataclass(frozen=True)
 class Step:
-    """A change to a level set. Subclassing with a `name` is all the registration there is."""
+    """A change to a solid. Subclassing with a `name` declares one, and `backend.steps.apply` calls its tool."""
 
     name: ClassVar[str]
     mute: bool = setting(False, "Skip this step")
@@ -36,12 +33,14 @@ class Step:
             cls.name = name
             STEPS[name] = cls
 
-    def apply(self, level_set: "LevelSet", context: "Context") -> "LevelSet":
-        """Give the changed level set. By default, call its method of the same name with the settings."""
-        return getattr(level_set, self.name)(**self.arguments(context))
+    @property
+    def bands(self) -> float:
+        """How many bands' worth of memory the step holds at once."""
+        return 2
 
-    def arguments(self, context: "Context") -> dict[str, Any]:
-        return {key: context.resolve(value) for key, value in vars(self).items() if key != "mute"}
+    def reach(self, voxels: Callable[[Length], float]) -> float:
+        """Return how many voxels beyond the solid an operand or a mask can matter. Only that much is converted."""
+        return math.inf
 
     def uses(self, key: str) -> bool:
         """Tell whether a setting has any effect, given the others."""
@@ -53,7 +52,10 @@ class Offset(Step, name="offset"):
     """Grow or shrink the solid by the same distance everywhere"""
 
     distance: Length = setting(Length(1, "vx"), "Move the surface outward by this much, or inward if negative")
-    mask: Region = setting(Region(), _MASK)
+    mask: Masks = setting(Masks(), _MASK)
+
+    def reach(self, voxels: Callable[[Length], float]) -> float:
+        return 0  # The mask is read on the surface.
 
 
 @dataclass(frozen=True)
@@ -76,21 +78,31 @@ class Smooth(Step, name="smooth"):
 
     method: Method = setting("taubin", "Choose the filter. Taubin shrinks least, and median spares edges most")
     iterations: int = setting(5, "Repeat the filter. Higher values are smoother", minimum=0, maximum=MAX_ITERATIONS)
-    mask: Region = setting(Region(), _MASK)
+    mask: Masks = setting(Masks(), _MASK)
 
-    def arguments(self, context: "Context") -> dict[str, Any]:
-        return super().arguments(context) | {"iterations": round(self.iterations / context.coarsening**2)}
+    @property
+    def bands(self) -> float:
+        return 4
+
+    def reach(self, voxels: Callable[[Length], float]) -> float:
+        return 0  # The mask is read on the surface.
 
 
 @dataclass(frozen=True)
 class Redistance(Step, name="redistance"):
     """Make the values of a volume true distances, without moving its surface"""
 
-    band: float = setting(3.0, "Store distances this many voxels to each side", minimum=1, maximum=MAX_HALF_WIDTH)
+    band: float = setting(
+        HALF_WIDTH, "Store distances this many voxels to each side", minimum=1, maximum=MAX_HALF_WIDTH
+    )
     order: int = setting(2, "Set the order of the Runge-Kutta scheme", minimum=1, maximum=3)
     destaircase: Destaircase = setting("none", "First smooth away the steps of a blocky surface")
     passes: int = setting(5, "Repeat that smoothing", minimum=0, maximum=MAX_ITERATIONS)
     rebuild: bool = setting(True, "Store as many leaves as the new band needs, in place of the same ones")
+
+    @property
+    def bands(self) -> float:
+        return max(2 + self.band / 2, 0 if self.destaircase == "none" else Smooth().bands)
 
     def uses(self, key: str) -> bool:
         return key != "passes" or self.destaircase != "none"
@@ -103,21 +115,18 @@ class Boolean(Step):
     profile: Profile = setting("round", "Choose the shape of a softened seam")
     clearance: Length = setting(Length(0), "First grow the operand by this much, to leave room for a fit")
 
+    def reach(self, voxels: Callable[[Length], float]) -> float:
+        return voxels(self.blend) + abs(voxels(self.clearance))
+
     def uses(self, key: str) -> bool:
         return key != "profile" or self.blend.value > 0
-
-    def apply(self, level_set: "LevelSet", context: "Context") -> "LevelSet":
-        as_one = self.name != "intersection" and self.blend.value == 0 and self.clearance.value >= 0
-        arguments = self.arguments(context)
-        operands = context.operands(arguments.pop("operand"), as_one=as_one)
-        present = [each for each in operands if each != ()]
-        if self.name == "intersection" and len(present) < len(operands):
-            raise EmptyError("The result is empty")
-        return level_set if operands and not present else getattr(level_set, self.name)(*present, **arguments)
 
 
 class Union(Boolean, name="union"):
     """Add other solids"""
+
+    def reach(self, voxels: Callable[[Length], float]) -> float:
+        return math.inf
 
 
 class Difference(Boolean, name="difference"):
@@ -164,13 +173,6 @@ class Hollow(Step, name="hollow"):
     def uses(self, key: str) -> bool:
         return bool(self.drains.items) if key == "drain_diameter" else self.infill != "none" or "infill_" not in key
 
-    def arguments(self, context: "Context") -> dict[str, Any]:
-        arguments = super().arguments(context) | {"down": context.job.down}
-        if context.coarsening > 1:  # A preview's lattice may be too coarse for the real sizes.
-            for key, voxels in (("thickness", 1.5), ("drain_diameter", 3), ("infill_size", 13)):
-                arguments[key] = arguments[key] and max(arguments[key], voxels * context.lattice.voxel_size)
-        return arguments
-
 
 @dataclass(frozen=True)
 class Thicken(Step, name="thicken"):
@@ -180,35 +182,51 @@ class Thicken(Step, name="thicken"):
 
 
 @dataclass(frozen=True)
-class Morphology(Step):
+class CellStep(Step):
+    """A change to the set of samples that are inside, which needs no distances."""
+
+    @property
+    def bands(self) -> float:
+        return 0
+
+
+@dataclass(frozen=True)
+class Morphology(CellStep):
+    signs: ClassVar[tuple[int, ...]]  # It dilates for each positive one, and erodes for each negative one.
+
     connectivity: Connectivity = setting(
         6, "Count as neighbors the 6 voxels across faces, the 18 also across edges, or the 26 also across corners"
     )
     iterations: int = setting(1, "Reach this many voxels", minimum=0)
 
-    def arguments(self, context: "Context") -> dict[str, Any]:
-        return super().arguments(context) | {"iterations": math.ceil(self.iterations / context.coarsening)}
-
 
 class DilateVoxels(Morphology, name="dilate_voxels"):
     """Add the neighbors of every voxel"""
+
+    signs = (1,)
 
 
 class ErodeVoxels(Morphology, name="erode_voxels"):
     """Remove every voxel that has an empty neighbor"""
 
+    signs = (-1,)
+
 
 class OpenVoxels(Morphology, name="open_voxels"):
     """Remove thin parts, by eroding and then dilating the voxels"""
 
+    signs = -1, 1
+
 
 class CloseVoxels(Morphology, name="close_voxels"):
     """Fill narrow gaps, by dilating and then eroding the voxels"""
+
+    signs = 1, -1
 
 
 class SurfaceVoxels(Morphology, name="surface_voxels"):
     """Keep only the outer layers of voxels"""
 
 
-class FillOrthographic(Step, name="fill_orthographic"):
+class FillOrthographic(CellStep, name="fill_orthographic"):
     """Fill the voxels that lie between others along all three axes"""

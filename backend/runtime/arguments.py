@@ -22,25 +22,21 @@ def as_number(value: Any, name: str, minimum: float = -math.inf, maximum: float 
     return float(value)
 
 
-def as_count(value: Any, name: str, minimum: int, maximum: int) -> int:
+def as_count(value: Any, name: str, minimum: float, maximum: float = math.inf) -> int:
     """Give a whole number within limits."""
     if not isinstance(value, Integral):
         raise VoxelsmithError(f"Expected {name} as a whole number, got {value!r}")
     return int(as_number(value, name, minimum, maximum))
 
 
-def as_reach(connectivity: Any, iterations: Any) -> tuple[int, int]:
-    """Give the two settings of morphology."""
-    if not isinstance(connectivity, Integral) or connectivity not in (6, 18, 26):
-        raise VoxelsmithError(f"Expected connectivity as 6, 18 or 26, got {connectivity!r}")
-    return int(connectivity), as_count(iterations, "iterations", 0, 1 << 62)
-
-
-def as_choice(value: Any, name: str, choices: Collection[str]) -> str:
-    """Give one of `choices`."""
-    if not isinstance(value, str) or value not in choices:
+def as_choice(value: Any, name: str, choices: Collection[Any]) -> Any:
+    """Return one of `choices`, which are all words or all whole numbers."""
+    *others, last = choices
+    if isinstance(value, str if isinstance(last, str) else Integral) and value in choices:
+        return type(last)(value)
+    if isinstance(last, str):
         raise unknown(f"value of {name}", value, choices)
-    return value
+    raise VoxelsmithError(f"Expected {name} as {', '.join(map(str, others))} or {last}, got {value!r}")
 
 
 def as_array(values: Any, name: str, kinds: str = "fiu") -> np.ndarray:

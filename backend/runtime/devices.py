@@ -1,5 +1,6 @@
 """Choose where kernels run, and fall back to the CPU when a GPU fails."""
 
+import re
 import warnings
 from collections.abc import Callable
 from functools import cache, wraps
@@ -8,9 +9,9 @@ from typing import ParamSpec, TypeAlias, TypeVar
 import warp as wp
 
 from ...kernels.core.launch import thread_count, threads
-from ..errors import VoxelsmithError, unknown
+from ..errors import TooLargeError, VoxelsmithError, unknown
 from .ascii_paths import path_hint, shorten_warp_paths
-from .budget import TooLargeError, within_memory
+from .budget import within_memory
 from .report import count_of
 
 DeviceName: TypeAlias = str | wp.Device | None
@@ -18,6 +19,11 @@ _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")
 _OLDEST_ARCHITECTURE = 75
 _POOLED_BYTES = 1 << 30
+# Warp has no exception class for these. They are the words of its own messages, and of those that it passes on.
+_DEVICE_FAULT = re.compile(
+    r"CUDA (error|kernel|module)|NVRTC|Warp (copy )?error|out of memory|Error launching kernel: "
+    r"|Failed to (allocate|acquire|create (BVH|mesh|volume|HashGrid)|find \w+ kernel|load|set memory pool|synchronize)"
+)
 
 
 @cache
@@ -77,6 +83,11 @@ def threaded(method: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Res
     return run
 
 
+def _is_device_fault(error: Exception) -> bool:
+    """Tell a fault of the GPU, its driver or its compiler from a mistake in our code, which the CPU must not hide."""
+    return type(error) in (RuntimeError, Exception) and _DEVICE_FAULT.search(str(error)) is not None
+
+
 def run_with_fallback(
     job: Callable[[wp.Device], _Result], name: str | wp.Device | None
 ) -> tuple[_Result, wp.Device, str]:
@@ -86,13 +97,15 @@ def run_with_fallback(
         try:
             if device.is_mempool_enabled:  # By default CUDA gives freed memory back at every read-back.
                 wp.set_mempool_release_threshold(device, max(wp.get_mempool_release_threshold(device), _POOLED_BYTES))
-            with threads():  # For the stages that run on the host.
+            with threads(), within_memory():  # For the stages that run on the host.
                 return job(device), device, note
         except VoxelsmithError as error:
             if not isinstance(error, TooLargeError):
                 raise
             note = f"the job does not fit on {device.name}"
-        except Exception as error:  # Warp raises plain exceptions for driver and compiler faults.
+        except Exception as error:
+            if not _is_device_fault(error):
+                raise
             note = f"{device.name} failed: {error}{path_hint()}"
             warnings.warn(f"The CPU takes over, since {note}", RuntimeWarning, stacklevel=3)
         device = wp.get_device("cpu")

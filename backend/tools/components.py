@@ -10,6 +10,7 @@ from ...kernels.grid.crossings import carry_over, place_crossings
 from ...kernels.grid.grid import DIFFERENCE, UNION, Grid, make_grid, signs_of
 from ...kernels.grid.topology import trimmed, with_lower_neighbours
 from ...kernels.mesh.connectivity import connected_components
+from ..isosurface.derived import derive
 from ..isosurface.isosurface import Isosurface
 from .csg import combine
 from .offset import offset
@@ -42,7 +43,7 @@ class Shells:
             return self.surface
         cells = self.surface.grid.coords if cells is None else cells
         masks = enclosed_signs(self.surface.crossings, self._labels, upload(wanted, wp.bool, cells.device), cells)
-        return Isosurface(carry_over(trimmed(make_grid(cells, masks)), self.surface.crossings), self.surface)
+        return derive(carry_over(trimmed(make_grid(cells, masks)), self.surface.crossings), self.surface)
 
     def first_crossings(self) -> np.ndarray:
         """Give one crossing of each shell."""
@@ -79,7 +80,7 @@ def plug_openings(surface: Isosurface, seal: float) -> Isosurface:
     filling = combine(DIFFERENCE, offset(shells.enclosed_by(~is_cavity), -seal / 2 - _SKIN), surface)
     if filling.faces == 0:
         return surface
-    in_cavities = read_back(grown.tree.points)[shells.first_crossings()[is_cavity]]
+    in_cavities = read_back(grown.bvh.points)[shells.first_crossings()[is_cavity]]
     plugs = Shells(filling)
     islands = plugs.islands()[0]
     wanted = np.isin(islands, islands[plugs.labels[filling.nearest_crossings(in_cavities)]])

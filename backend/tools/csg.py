@@ -8,11 +8,12 @@ import warp as wp
 from ...kernels.core.arrays import read_back, upload
 from ...kernels.filters.pointwise import FILLET_DEPTH, FILLET_REACH, fillet
 from ...kernels.grid.band import make_band
-from ...kernels.grid.crossings import Crossings, carry_over
+from ...kernels.grid.crossings import carry_over
 from ...kernels.grid.grid import DIFFERENCE, INTERSECTION, UNION, combined_signs, signs_at, with_masks
 from ...kernels.grid.topology import trimmed
 from ...kernels.voxelize.specks import remove_specks
 from ..geometry.lattice import padded
+from ..isosurface.derived import Derived, derive, from_band
 from ..isosurface.isosurface import MESHING_WIDTH, Isosurface
 from ..isosurface.leaf_search import leaves_within
 from ..isosurface.point_sets import Patch
@@ -23,12 +24,8 @@ _LEAST_FOLD = 0.1
 _SIGNS = {UNION: (1, 1), INTERSECTION: (-1, -1), DIFFERENCE: (-1, 1)}
 
 
-class Assembly(Isosurface):
-    """The union of one body, as it was converted, with shapes and clouds. It always remembers them as its parents."""
-
-    def __init__(self, crossings: Crossings, *members: Isosurface) -> None:
-        super().__init__(crossings, *members)
-        self.parents = tuple(each for each in members if each.faces)
+class Assembly(Derived):
+    """The union of one isosurface, as it was converted, with shapes and clouds. It is never summed up."""
 
 
 def combine(operation: int, *surfaces: Isosurface) -> Isosurface:
@@ -43,9 +40,11 @@ def combine(operation: int, *surfaces: Isosurface) -> Isosurface:
         )
         kept = with_masks(signs, signs_at(signs.coords, with_masks(signs, grains), signs, operation=INTERSECTION))
         cleaned = with_masks(signs, signs_at(signs.coords, cleaned, kept))
-    adds_shapes = operation == UNION and all(each.is_shape for each in surfaces[1:])
-    kind = Assembly if adds_shapes and not surfaces[0].parents else Isosurface
-    return kind(carry_over(cleaned, *(surface.crossings for surface in surfaces), operation=operation), *surfaces)
+    crossings = carry_over(cleaned, *(surface.crossings for surface in surfaces), operation=operation)
+    adds_shapes = operation == UNION and all(each.history.is_shape for each in surfaces[1:])
+    if adds_shapes and not isinstance(surfaces[0].history, Derived):
+        return Isosurface(crossings, Assembly(surfaces))
+    return derive(crossings, *surfaces)
 
 
 def blend(operation: int, surfaces: list[Isosurface], radius: float, is_round: bool) -> Isosurface:
@@ -74,15 +73,15 @@ def _blend_two(operation: int, surface: Isosurface, other: Isosurface, radius: f
     cells = leaves_within(gaps, padded(surface.bounds, radius + FILLET_DEPTH), surface.device)
     values, others = (each.distances(cells, radius + FILLET_DEPTH + MESHING_WIDTH) for each in (surface, other))
     fillet(radius, is_round, signs, seam.measure(cells, reach + MESHING_WIDTH), others, values)
-    piece = Isosurface.from_band(make_band(cells, values, MESHING_WIDTH), sharp)
+    piece = from_band(make_band(cells, values, MESHING_WIDTH), sharp)
     return combine(UNION if operation == UNION else DIFFERENCE, sharp, piece)
 
 
 def _find_seam(sharp: Isosurface, surface: Isosurface, other: Isosurface, side: int) -> Patch | None:
     """Give the points at which the result passes from one body's surface to the other's with a crease."""
-    points = read_back(sharp.tree.points)
-    normals = read_back(sharp.tree.normals)
-    a, b = (abs(each.rough_distances(sharp.tree.points, 3)) for each in (surface, other))
+    points = read_back(sharp.bvh.points)
+    normals = read_back(sharp.bvh.normals)
+    a, b = (abs(each.rough_distances(sharp.bvh.points, 3)) for each in (surface, other))
     is_near = np.maximum(a, b) < 2.5
     own = np.flatnonzero(is_near & (a <= b))
     others = Patch(sharp, is_near & (a > b))

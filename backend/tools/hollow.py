@@ -13,6 +13,7 @@ from ..errors import VoxelsmithError
 from ..geometry.lattice import Lattice
 from ..geometry.primitive import Primitive
 from ..isosurface.analytic import primitive_surface
+from ..isosurface.derived import from_band
 from ..isosurface.isosurface import MESHING_WIDTH, Isosurface
 from ..isosurface.leaf_search import leaves_within
 from .components import Shells, fill_cavities
@@ -67,11 +68,11 @@ def hollow(
 
 def _place_holes(whole: Isosurface, void: Isosurface, drains: Drains, thickness: float) -> np.ndarray:
     """Lead each hole from the void straight through the wall, so that it cuts nothing else."""
-    inner = read_back(void.tree.points)
+    inner = read_back(void.bvh.points)
     starts = inner[void.nearest_crossings(drains.points)]
     if drains.down is not None:
         starts = np.concatenate([starts, _lowest_points(whole, void, drains.down)])
-    ends = read_back(whole.tree.points)[whole.nearest_crossings(starts)]
+    ends = read_back(whole.bvh.points)[whole.nearest_crossings(starts)]
     outward = normalized((ends - starts).astype(float))
     inside = 0.5 + min(0.3 * drains.radius, 0.3 * thickness)  # Any farther could thin the opposite wall.
     return np.stack([starts - inside * outward, ends + (1 + drains.radius) * outward], axis=1)
@@ -79,7 +80,7 @@ def _place_holes(whole: Isosurface, void: Isosurface, drains: Drains, thickness:
 
 def _lowest_points(whole: Isosurface, void: Isosurface, down: np.ndarray) -> np.ndarray:
     cavities = Shells(void)
-    inner = read_back(void.tree.points)
+    inner = read_back(void.bvh.points)
     largest_first = np.argsort(-cavities.volumes, kind="stable")
     islands = Shells(whole).labels[whole.nearest_crossings(inner[cavities.first_crossings()[largest_first]])]
     found = []
@@ -106,4 +107,4 @@ def _without_gyroid(void: Isosurface, period: float, density: float) -> Isosurfa
     cells = leaves_within(lambda points, reach: void.rough_distances(points, reach + 2) - 1, void.bounds, void.device)
     values = void.distances(cells, MESHING_WIDTH)
     subtract_gyroid(cells, period, (0.5 - density) * _GYROID_LEVELS, values)
-    return Isosurface.from_band(make_band(cells, values, MESHING_WIDTH), void, crumbs=True, bubbles=True)
+    return from_band(make_band(cells, values, MESHING_WIDTH), void, crumbs=True, bubbles=True)

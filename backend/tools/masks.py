@@ -20,15 +20,15 @@ class Weighted:
 
     def __init__(self, surface: Isosurface, mask: Mask) -> None:
         self.surface = surface
-        self.weights = mask(surface.tree.points)
+        self.weights = mask(surface.bvh.points)
 
     def measure(
-        self, tree: PointBvh, cells: wp.array, masks: wp.array | None, width: float
+        self, bvh: PointBvh, cells: wp.array, masks: wp.array | None, width: float
     ) -> tuple[wp.array, wp.array]:
         """Give `measure_points` of the body's crossings or of some of them, and the samples' weights."""
         weights = upload(self.weights, wp.float32, cells.device)
         carried = new_values(len(cells), 0, cells.device)
-        return measure_points(tree, cells, masks, width, weights=weights, carried=carried), carried
+        return measure_points(bvh, cells, masks, width, weights=weights, carried=carried), carried
 
     def restored_in(self, changed: Isosurface) -> Isosurface:
         """Put the crossings that have no weight back exactly where they were, in a body that is still new."""

@@ -10,13 +10,15 @@ from ...kernels.grid.topology import trimmed
 from ...kernels.occupancy.morphology import MAX_STEPS, dilate_or_erode
 from ...kernels.occupancy.resample import resample
 from ...kernels.spatial.fixed_point import MAX_COORDINATE
+from ..errors import TooLargeError
 from ..geometry.lattice import padded
+from ..isosurface.derived import derive
 from ..isosurface.isosurface import Isosurface
 from ..isosurface.leaf_search import leaves_within
-from ..runtime.budget import TooLargeError, require_bytes
+from ..runtime.budget import require_bytes
+from ..runtime.memory_model import CELL_LEAF_BYTES
 from .components import Shells
 
-LEAF_BYTES = 1000  # While a grid is built. It keeps a fifth of that.
 _FEW_LEAVES = 2000
 
 
@@ -26,7 +28,7 @@ def cell_surface(grid: Grid, *parent: Isosurface) -> Isosurface:
     crossings.fractions.fill_(0.5)
     for each in parent:
         restore(crossings, each.crossings, each.crossings.fractions)
-    return Isosurface(crossings, *parent)
+    return derive(crossings, *parent)
 
 
 def combine(operation: int, *grids: Grid) -> Grid:
@@ -44,18 +46,18 @@ def _spread_far(grid: Grid, connectivity: int, iterations: int) -> Grid:
     if iterations > 0 and grid.count:
         if int(abs(read_back(grid.coords)).max()) * 8 + 7 + iterations >= MAX_COORDINATE:
             raise TooLargeError(f"The result would reach over {MAX_COORDINATE:,} voxels")
-        require_bytes(0.2 * iterations**2 * LEAF_BYTES, grid.masks.device)  # A single cell grows this much.
+        require_bytes(0.2 * iterations**2 * CELL_LEAF_BYTES, grid.masks.device)  # A single cell grows this much.
     for done in range(0, abs(iterations), MAX_STEPS):
         if grid.count == 0:
             break
-        require_bytes(grid.count * LEAF_BYTES, grid.masks.device)
+        require_bytes(grid.count * CELL_LEAF_BYTES, grid.masks.device)
         steps = min(abs(iterations) - done, MAX_STEPS)
         grid = dilate_or_erode(grid, connectivity, steps, iterations < 0)
         grid = trimmed(grid, slack=0.4) if grid.count > _FEW_LEAVES or iterations < -MAX_STEPS else grid
     return grid
 
 
-def shell(grid: Grid, connectivity: int, iterations: int) -> Grid:
+def outer_cells(grid: Grid, connectivity: int, iterations: int) -> Grid:
     return combine(DIFFERENCE, grid, morph(grid, connectivity, iterations, -1))
 
 
@@ -78,7 +80,7 @@ def resampled(grid: Grid, ratio: float, shift: np.ndarray) -> Grid:
 
     return resample(
         grid,
-        leaves_within(gaps, (padded(surface.bounds, 1) - shift) / ratio, surface.device, LEAF_BYTES),
+        leaves_within(gaps, (padded(surface.bounds, 1) - shift) / ratio, surface.device, CELL_LEAF_BYTES),
         ratio,
         shift,
     )

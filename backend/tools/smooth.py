@@ -8,6 +8,7 @@ from ...kernels.filters.smoothing import CURVATURE, GAUSSIAN, MEDIAN, smooth_onc
 from ...kernels.grid.band import Band, make_band, new_values, shift_values
 from ...kernels.grid.grid import make_grid, signs_at, with_masks
 from ...kernels.grid.topology import has_leaks, values_at, with_lower_neighbours
+from ..isosurface.derived import from_band
 from ..isosurface.isosurface import Isosurface
 from .masks import Mask, Weighted
 
@@ -27,12 +28,12 @@ def smooth(surface: Isosurface, method: str, iterations: int, mask: Mask | None 
     """Smooth a body, with a new band whenever its surface may have moved far."""
     filters, lasting = _METHODS[method]
     while iterations and surface.faces:
-        band = surface.steady_band(WIDTH)
+        band = surface.band(WIDTH, steady=True)
         passes = min(iterations, lasting)
         values = band.values
         buffers = [new_values(band.grid.count, WIDTH, surface.device) for _ in range(2)]
         weighted = Weighted(surface, mask) if mask else None
-        weights = weighted.measure(surface.tree, band.grid.coords, band.grid.masks, WIDTH)[1] if weighted else None
+        weights = weighted.measure(surface.bvh, band.grid.coords, band.grid.masks, WIDTH)[1] if weighted else None
         for turn, (kind, step) in enumerate(filters * passes):
             smooth_once(band.grid, kind, step, WIDTH, values, buffers[turn % 2])
             if weights is not None:
@@ -42,7 +43,7 @@ def smooth(surface: Isosurface, method: str, iterations: int, mask: Mask | None 
         if has_leaks(smoothed.grid):  # The surface has moved up to the edge of the stored leaves.
             cells = with_lower_neighbours(band.grid.coords)
             smoothed = make_band(cells, values_at(Band(band.grid, values, WIDTH), cells, WIDTH), WIDTH)
-        surface = Isosurface.from_band(smoothed, surface, crumbs=True, bubbles=True)
+        surface = from_band(smoothed, surface, crumbs=True, bubbles=True)
         if weighted:
             surface = weighted.restored_in(surface)
         iterations -= passes

@@ -76,8 +76,8 @@ class Client:
             raise VoxelsmithError(f"Cannot read the result in {self._folder}: another program holds it") from error
         self._is_claimed = True
         self._relay_errors()
-        if isinstance(outcome, str):
-            raise VoxelsmithError(outcome)
+        if isinstance(outcome, VoxelsmithError):
+            raise outcome
         return outcome
 
     def cancel(self) -> None:

@@ -67,16 +67,16 @@ class _Worker:
         except _SupersededError:
             outcome = None
         except VoxelsmithError as error:
-            outcome = str(error)
+            outcome = error
         except Exception as error:
             traceback.print_exc()
-            outcome = f"The job failed unexpectedly: {error!r}"
+            outcome = VoxelsmithError(f"The job failed unexpectedly: {error!r}")
         done = self.folder / f"{number}.done"
         with self.writing:
             try:
                 wire.write(done, outcome)
             except OSError as error:
-                wire.write(done, f"Cannot hand the result over in {self.folder}: {error.strerror}")
+                wire.write(done, VoxelsmithError(f"Cannot hand the result over in {self.folder}: {error.strerror}"))
 
 
 def serve(folder: str, kernel_cache: str | None) -> None:

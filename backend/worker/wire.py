@@ -10,9 +10,11 @@ from typing import Any
 
 import numpy as np
 
+from .. import errors
+from ..errors import Place, VoxelsmithError
 from ..geometry.attributes import Attribute, Attributes
 from ..geometry.geometry import Geometry, PlacedVolume
-from ..geometry.meshes import PolygonMesh, QuadMesh
+from ..geometry.meshes import PolygonMesh, QuadMesh, VolumeFile
 from ..geometry.primitive import Primitive
 from ..io.atomic import patiently
 from ..jobs.job import Job, Resources
@@ -35,6 +37,8 @@ _KINDS = {
         Report,
         Resources,
         PolygonMesh,
+        VolumeFile,
+        Place,
     )
 }
 
@@ -78,6 +82,8 @@ def _encode(value: Any, arrays: list[np.ndarray]) -> Any:
         return ["array", len(arrays) - 1]
     if isinstance(value, Recipe):
         return ["recipe", value.to_json()]
+    if isinstance(value, VoxelsmithError):
+        return ["error", type(value).__name__, value.reason, _encode(value.place, arrays)]
     if isinstance(value, Path):
         return ["path", str(value)]
     if isinstance(value, tuple | dict):
@@ -96,6 +102,8 @@ def _decode(value: Any, arrays: list[np.ndarray]) -> Any:
         return arrays[rest[0]]
     if kind == "recipe":
         return Recipe.from_json(rest[0])
+    if kind == "error":
+        return getattr(errors, rest[0])(rest[1], _decode(rest[2], arrays))
     if kind == "path":
         return Path(rest[0])
     items = [_decode(item, arrays) for item in rest]

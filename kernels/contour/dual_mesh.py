@@ -202,6 +202,11 @@ def _number_vertices(crossings: Crossings, cases: wp.array) -> tuple[wp.array, i
     return starts, scan(starts)
 
 
+def count_vertices(crossings: Crossings) -> int:
+    """Return how many vertices the mesh would have, without making it."""
+    return _number_vertices(crossings, _cell_table(str(crossings.grid.masks.device), True)[0])[1]
+
+
 def build_vertices(
     crossings: Crossings, scale: float, is_manifold: bool = True, *, with_outgoing: bool = False
 ) -> list[wp.array]:

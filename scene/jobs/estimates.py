@@ -9,7 +9,7 @@ from mathutils import Vector
 
 from ...backend.recipe.lengths import Scale
 from ...backend.recipe.recipe import Recipe
-from ...backend.runtime.memory_model import BAND_BYTES, MESH_BYTES, TRIANGLE_BYTES
+from ...backend.runtime.memory_model import Estimate
 
 _SAMPLED_FACES = 300
 _MOST_INSTANCES = 1000
@@ -44,8 +44,7 @@ def _describe(longest_side: float, lines: float, triangles: float, recipe: Recip
     if not size > 0 or not lines > 0:
         return []
     faces = lines / size**2
-    has_band = bool(recipe.steps) or recipe.output.name == "volume"
-    memory = faces * (MESH_BYTES + BAND_BYTES * has_band) + triangles * TRIANGLE_BYTES
+    memory = Estimate(size, faces, recipe.bytes_per_face(recipe.output), triangles=triangles).bytes
     amount = f"{memory / 1e9:,.1f} GB" if memory > 1e9 else f"{memory / 1e6:.0f} MB"
     return [
         f"{longest_side / size:,.0f} voxels of {in_units(size, 1)} across",

@@ -11,7 +11,7 @@ from ...backend.errors import VoxelsmithError, blaming, unknown
 from ...backend.geometry.geometry import Geometry
 from ...backend.io.formats import VOLUME_SUFFIXES, Convention
 from ...backend.jobs.job import Job
-from ...backend.recipe.operands import Named, Region, Solids
+from ...backend.recipe.operands import Masks, Named, Solids
 from ...backend.recipe.recipe import Recipe
 from ...backend.recipe.steps import Offset, Union
 from ..data.sources import place, read_objects, read_sets
@@ -52,7 +52,7 @@ def make_job(
     metres = convention.metres if convention else bpy.context.scene.unit_settings.scale_length
     for where, listing, name in recipe.names():
         with blaming(where):
-            if isinstance(listing, Region) and (group := _read_group(sources, name.name, frame)):
+            if isinstance(listing, Masks) and (group := _read_group(sources, name.name, frame)):
                 groups[name] = group
             elif not (found := find(name.name, result)):
                 files[name] = files.get(name) or _read_path(name, outer, metres, sources)

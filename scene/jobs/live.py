@@ -110,10 +110,10 @@ def catch_up(*, retries: bool) -> None:
             continue
         try:
             update_now(result)
-            _conclude(result, "")
+            _conclude(result, None)
             due += [each for each in stacks.values() if _follows_changes(each) and result in stack.inputs_of(each)]
         except VoxelsmithError as error:
-            _conclude(result, str(error))
+            _conclude(result, error)
 
 
 def before_render() -> None:
@@ -222,19 +222,19 @@ def _start_next(stacks: dict[int, bpy.types.Object], is_dragging: bool) -> None:
     try:
         plan = plan_update(result, is_preview=bool(unpreviewed), is_live=True) if result.mode == "OBJECT" else None
         if plan is None:
-            _conclude(result, "", is_outdated=result.voxelsmith.is_outdated)
+            _conclude(result, None, is_outdated=result.voxelsmith.is_outdated)
         elif plan.job.key == results.shown_inputs(result):
-            _conclude(result, "")
+            _conclude(result, None)
         elif not _follows_changes(result):
-            _conclude(result, "", is_outdated=True)
+            _conclude(result, None, is_outdated=True)
         elif not unpreviewed and results.is_edited(result):  # A preview is checked on arrival, which is enough.
-            _conclude(result, EDITED)
+            _conclude(result, VoxelsmithError(EDITED))
         elif not unpreviewed and unfinished(stack.inputs_of(result)):  # Their full results will wake it again.
-            _conclude(result, "", is_outdated=True)
+            _conclude(result, None, is_outdated=True)
         else:
             state.job = _Running(number, running.submit(plan.job), plan)
     except VoxelsmithError as error:
-        _conclude(result, str(error))
+        _conclude(result, error)
     except Exception:
         del state.stale[number]  # Or the same fault would come back with every change.
         raise
@@ -255,18 +255,18 @@ def _collect(stacks: dict[int, bpy.types.Object]) -> None:
     except VoxelsmithError as error:
         state.job = None
         if not job.plan.job.is_preview:  # What fails on a coarse lattice may well succeed on the real one.
-            _conclude(result, str(error))
+            _conclude(result, error)
         return
     state.job = None
     if results.is_edited(result):
-        _conclude(result, EDITED)
+        _conclude(result, VoxelsmithError(EDITED))
         return
     if not job.plan.finish(*outcome).is_preview and state.previewed.get(job.result) == state.stale.get(job.result):
         state.stale.pop(job.result, None)
     _redraw()
 
 
-def _conclude(result: bpy.types.Object, error: str, *, is_outdated: bool = False) -> None:
+def _conclude(result: bpy.types.Object, error: VoxelsmithError | None, *, is_outdated: bool = False) -> None:
     state.stale.pop(result.session_uid, None)
     if result.voxelsmith.is_outdated != (is_outdated := is_outdated or bool(error)):
         result.voxelsmith.is_outdated = is_outdated

@@ -7,7 +7,7 @@ from typing import Any
 import bpy
 
 from ...backend.recipe.lengths import Length, Scale
-from ...backend.recipe.operands import LOWEST, Listing, Places, Region
+from ...backend.recipe.operands import LOWEST, Listing, Masks, Places
 from ...backend.recipe.settings import Setting, settings_of
 
 # A length has a number for each unit, so that Blender shows and parses each in its own way.
@@ -168,7 +168,7 @@ def suggestions(context: bpy.types.Context, kind: type) -> list[str]:
     """List the names that a setting of this kind can take."""
     active = context.view_layer.objects.active
     extra = [LOWEST] if kind is Places else []
-    if kind is Region and active:
+    if kind is Masks and active:
         owners = [active, *(each.object for each in active.voxelsmith.sources if each.object)]
         extra = sorted({group.name for owner in owners for group in owner.vertex_groups})
     others = [*context.scene.collection.children_recursive, *(each for each in context.scene.objects if each != active)]

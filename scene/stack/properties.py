@@ -36,7 +36,7 @@ def _change(view: bpy.types.PropertyGroup, **changes: Any) -> None:
     try:
         stack.store(view.id_data, replace(stack.recipe_of(view.id_data), **changes))
     except VoxelsmithError as error:  # A field has no other way to refuse.
-        stack.set_error(view.id_data, str(error))
+        stack.set_error(view.id_data, error)
 
 
 def _step_index(view: bpy.types.PropertyGroup) -> int:

@@ -71,7 +71,7 @@ def fill_result(result: bpy.types.Object, job: Job, output: Output, report: Repo
     report = replace(report, seconds=report.seconds + spent, stages=report.stages | {"writing to Blender": spent})
     if not report.is_preview or not result.voxelsmith.report_json:
         result.voxelsmith.report_json = json.dumps(report.as_dict())
-    stack.set_error(result, "")
+    stack.set_error(result, None)
     return report
 
 

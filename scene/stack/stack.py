@@ -4,7 +4,6 @@ The recipe is stored as the same JSON that presets use, and the panel's fields r
 """
 
 import json
-import re
 from collections.abc import Iterable
 from functools import lru_cache
 from graphlib import TopologicalSorter
@@ -161,7 +160,7 @@ def require_no_cycle(result: bpy.types.Object, recipe: Recipe) -> None:
         waiting |= further - seen
 
 
-def set_error(result: bpy.types.Object, message: str) -> None:
-    """Keep a refusal on the stack, at the step that it names."""
-    found = re.match(r"Step (\d+) \(\w+\): (.*)", message, re.DOTALL)
-    result.voxelsmith.error_step, result.voxelsmith.error = (int(found[1]), found[2]) if found else (0, message)
+def set_error(result: bpy.types.Object, error: VoxelsmithError | None) -> None:
+    """Keep a refusal on the stack, at the step where it arose."""
+    step = error.place.step if error and error.place else 0
+    result.voxelsmith.error_step, result.voxelsmith.error = step, error.reason if step else str(error or "")

@@ -17,12 +17,12 @@ from shapes import box, flipped, joined, panels, plane, sphere, tilted, unwelded
 
 from voxelsmith import kernels
 from voxelsmith.backend import LevelSet, VoxelsmithError
+from voxelsmith.backend.errors import TooLargeError
 from voxelsmith.backend.geometry.geometry import Geometry
-from voxelsmith.backend.jobs import evaluate, run
+from voxelsmith.backend.jobs import run, sources
 from voxelsmith.backend.jobs.job import Job, Resources
 from voxelsmith.backend.recipe.recipe import Recipe
 from voxelsmith.backend.runtime import devices
-from voxelsmith.backend.runtime.budget import TooLargeError
 from voxelsmith.kernels.core import arrays
 from voxelsmith.kernels.core.launch import shuffled
 from voxelsmith.kernels.voxelize import scan_convert
@@ -124,17 +124,17 @@ def test_read_backs_are_few_and_do_not_grow_with_the_job(device):
 )
 @pytest.mark.filterwarnings("ignore:The CPU takes over")
 def test_a_failing_gpu_hands_the_job_to_the_cpu(monkeypatch, fault, note):
-    make_solid = evaluate.make_solid
+    from_mesh = sources.from_mesh
 
     def fail_on_cuda(*arguments):
         if arguments[4].is_cuda:
             raise fault
-        return make_solid(*arguments)
+        return from_mesh(*arguments)
 
     monkeypatch.setattr(
         wp, "get_cuda_devices", lambda: [SimpleNamespace(arch=90, is_cuda=True, is_mempool_enabled=False, name="Mock")]
     )
-    monkeypatch.setattr(evaluate, "make_solid", fail_on_cuda)
+    monkeypatch.setattr(sources, "from_mesh", fail_on_cuda)
     _, report = run.run_job(Job(Geometry(*box()), Recipe.from_json({"voxel_size": 0.05})))
     assert report.volume == pytest.approx(8, rel=0.01)
     assert report.device.startswith("CPU")

@@ -6,8 +6,8 @@ import pytest
 from checks import assert_solid, contains, crossing_pairs, distances, genus, shell_volumes, triangulated, volume
 from shapes import box, flipped, joined, plane, rod, sphere, tilted, torus
 
-from voxelsmith.backend import LevelSet, VoxelsmithError
-from voxelsmith.backend.isosurface import isosurface
+from voxelsmith.backend import LevelSet, VoxelsmithError, cache
+from voxelsmith.backend.isosurface import derived
 
 H = 0.04
 
@@ -84,12 +84,12 @@ def test_a_grown_cube_keeps_its_round_edges():
 
 
 def test_a_long_chain_keeps_its_edges_but_not_its_past(monkeypatch):
-    monkeypatch.setattr(isosurface, "_LONGEST_LINE", 4)
+    monkeypatch.setattr(derived, "_MOST_GENERATIONS", 4)
     cube = tilted(box())
     part = LevelSet.from_mesh(*cube, 0.1)
     for step in range(12):
         part = part.difference({"type": "sphere", "radius": 0.3, "center": [0.01 * step, 0, 0]})
-    assert part.surface.bytes < 8 * part.surface.own_bytes
+    assert cache.total_bytes(cache.reachable(part.result, set())) < 8 * part.result.surface.own_bytes
     assert distances(cube[0], part.to_mesh(sharp=True)).max() < 0.005
 
 

@@ -1,5 +1,7 @@
 """Smoothing and redistancing."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from checks import assert_solid, distances, shell_volumes
@@ -59,7 +61,7 @@ def test_sign_step(device, field):
 def test_the_solver_itself_converges(device):
     start = np.where(abs(RADII - 12) < 1, RADII - 12, np.sign(RADII - 12) * 2.9)
     given = LevelSet.from_dense(start, 1, device=device)
-    solved = LevelSet(given.surface, given.lattice, _given=solve_eikonal(given._band, 3, 40))
+    solved = LevelSet(replace(given.result, values=solve_eikonal(given.result.band, 3, 40)))
     assert min(errors(given, depths=(-2, 2))) > 0.5
     assert max(errors(solved)) < 0.03
 

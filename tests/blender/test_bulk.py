@@ -31,7 +31,7 @@ def columns(mesh):
 @pytest.mark.parametrize("options", [MeshOptions(), MeshOptions(max_faces=500)], ids=["quads", "triangles"])
 @pytest.mark.parametrize("worth_threads", [1, 1 << 40], ids=["threads", "no threads"])
 def test_a_mesh_written_by_address_is_the_one_that_foreach_set_gives(monkeypatch, options, worth_threads):
-    made, memory_of = LevelSet.from_shape("torus", 0.05).to_output(options), bulk._memory_of
+    made, memory_of = LevelSet.from_shape("torus", 0.05).result.to_mesh(options), bulk._memory_of
     monkeypatch.setattr(bulk, "_WORTH_THREADS", worth_threads)
 
     def filled(versions):
@@ -40,7 +40,7 @@ def test_a_mesh_written_by_address_is_the_one_that_foreach_set_gives(monkeypatch
         monkeypatch.setattr(bulk, "COMPARED_VERSIONS", versions)
         monkeypatch.setattr(bulk, "_memory_of", lambda *column: found.append(memory_of(*column)) or found[-1])
         owner = link(bpy.data.meshes.new("Result"), "Result")
-        fill_mesh(owner, LevelSet.from_shape("box", 0.2).to_output(options))
+        fill_mesh(owner, LevelSet.from_shape("box", 0.2).result.to_mesh(options))
         copy = owner.data.copy()
         before = columns(copy)
         fill_mesh(owner, made)

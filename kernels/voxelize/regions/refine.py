@@ -5,12 +5,13 @@ edges that no triangle crosses. So the sign changes exactly at the faces, and sm
 """
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 import warp as wp
 
-from ...core.arrays import collect, empty, upload
+from ...core.arrays import collect, empty, read_back, upload
 from ...core.bits import ALL, FIRST_Z, NONE, ONE, bit_of, lowest_bit, next_y, next_z, previous_y, previous_z
 from ...core.launch import OPTIONS, launch
 from ...grid.band import Row, new_values, shift_values, value_near
@@ -27,6 +28,7 @@ from ...grid.grid import (
     unique_coords,
     with_masks,
 )
+from ...mesh.clipping import clip_triangles
 from ...spatial.bins import Bins, bin_triangles
 from ...spatial.fixed_point import Triangles, make_triangles
 from ..scan_convert import place_on_triangles
@@ -40,6 +42,7 @@ _HINT = 1e-6  # The lean beside a face, which counts only where nothing else rea
 _MISSING = 1e-3  # That of a missing leaf: enough to overrule a hint, and too little to bend the surface.
 _CLEARANCE = 0.03  # In cells of the choice, and more than its distances to faces may be off.
 _FIRST_SWEEPS = 6  # These also round off the steps of the coarse lattice.
+_REGION_MARGIN = 2  # Leaves around a region, at each level: more than the sweeps carry an error from the cut.
 _SWEEPS = 4  # Three interpolate, and the rest reach into corners.
 
 
@@ -90,18 +93,18 @@ def _chosen_lean(choice: _Choice, p: wp.vec3):
 
 
 @wp.kernel
-def _sample_choice_kernel(first: int, choice: _Choice, cells: wp.array[wp.vec3i], leans: wp.array2d[Row]):
+def _sample_choice_kernel(first: int, choice: _Choice, coords: wp.array[wp.vec3i], leans: wp.array2d[Row]):
     """A thread owns a row."""
     item = first + wp.tid()
-    start, z = cells[item >> 6] * 8 + wp.vec3i((item >> 3) & 7, item & 7, 0), int(0)
+    start, z = coords[item >> 6] * 8 + wp.vec3i((item >> 3) & 7, item & 7, 0), int(0)
     while z < 8:
-        p = wp.vec3(start - cells[0] * 8 + wp.vec3i(0, 0, z)) * choice.scale + choice.shift
+        p = wp.vec3(start - coords[0] * 8 + wp.vec3i(0, 0, z)) * choice.scale + choice.shift
         leans[item >> 6, item & 63][z] = _chosen_lean(choice, p)
         z += 1
 
 
 @wp.kernel
-def _list_children_kernel(first: int, grid: Grid, starts: wp.array[int], cells: wp.array[wp.vec3i]):
+def _list_children_kernel(first: int, grid: Grid, starts: wp.array[int], coords: wp.array[wp.vec3i]):
     """A thread owns a leaf, and lists the eighths of it in which the sign changes."""
     leaf = first + wp.tid()
     slot, x, mixed = int(starts[leaf]), int(0), wp.uint64(NONE)
@@ -111,12 +114,12 @@ def _list_children_kernel(first: int, grid: Grid, starts: wp.array[int], cells: 
         if x & 3 == 3:
             for quarter in range(4):
                 if mixed & (wp.uint64(0x0F0F0F0F) << wp.uint64((quarter >> 1) * 32 + (quarter & 1) * 4)) != NONE:
-                    if cells.shape[0] > 0:
-                        cells[slot] = grid.coords[leaf] * 2 + wp.vec3i(x >> 2, quarter >> 1, quarter & 1)
+                    if coords.shape[0] > 0:
+                        coords[slot] = grid.coords[leaf] * 2 + wp.vec3i(x >> 2, quarter >> 1, quarter & 1)
                     slot += 1
             mixed = NONE
         x += 1
-    if cells.shape[0] == 0:
+    if coords.shape[0] == 0:
         starts[leaf] = slot
 
 
@@ -125,15 +128,19 @@ def _inherit_kernel(
     first: int,
     parent: Grid,
     old: wp.array2d[Row],
-    cells: wp.array[wp.vec3i],
+    floor: int,
+    coords: wp.array[wp.vec3i],
     masks: wp.array2d[wp.uint64],
     leans: wp.array2d[Row],
 ):
-    """A thread owns a leaf. It gets the leans of the samples that the levels share, and the sign of its first."""
+    """A thread owns a leaf. It gets the leans of the samples that the levels share, and the sign of its first.
+
+    That sign is also the one of the missing leaves below, which under the `floor` are outside.
+    """
     leaf = first + wp.tid()
-    source = find(parent, leaf_coords_of(cells[leaf] * 4))
-    x, y, z = (cells[leaf][0] & 1) * 4, (cells[leaf][1] & 1) * 4, (cells[leaf][2] & 1) * 4
-    masks[leaf, 0] = wp.uint64(bit_of(parent.masks[source, x], y * 8 + z))
+    source = find(parent, leaf_coords_of(coords[leaf] * 4))
+    x, y, z = (coords[leaf][0] & 1) * 4, (coords[leaf][1] & 1) * 4, (coords[leaf][2] & 1) * 4
+    masks[leaf, 0] = wp.uint64(bit_of(parent.masks[source, x], y * 8 + z) * int(coords[leaf][2] > floor))
     for row in range(64):
         own = Row()
         if row & 9 == 0:
@@ -264,26 +271,42 @@ def _first_level(filling: Filling, step: int, device: wp.Device) -> tuple[Grid, 
     shape = filling.is_solid.shape
     box = filling.origin + np.outer((0, 1), shape) * filling.spacing
     low, high = (box / step + [[-3], [2]]).astype(int) // 8
-    cells = upload(np.indices(high - low + 1).reshape(3, -1).T + low, wp.vec3i, device)
+    coords = upload(np.indices(high - low + 1).reshape(3, -1).T + low, wp.vec3i, device)
     choice = _Choice()
     choice.shape, choice.scale = wp.vec3i(*shape), step / filling.spacing
     choice.shift = wp.vec3(*(low * 8 * step - filling.origin) / filling.spacing)
     choice.is_solid = upload(filling.is_solid.ravel(), wp.bool, device)
     choice.nearest = upload(filling.nearest, wp.float32, device)
     choice.plain = upload(_plain_cells(filling).ravel(), wp.int8, device)
-    leans = new_values(len(cells), _MISSING, device)
-    launch(_sample_choice_kernel, len(cells) * 64, choice, cells, leans, cost=80)
-    return make_grid(cells, new_masks(len(cells), device)), leans
+    leans = new_values(len(coords), _MISSING, device)
+    launch(_sample_choice_kernel, len(coords) * 64, choice, coords, leans, cost=80)
+    return make_grid(coords, new_masks(len(coords), device)), leans
 
 
-def _next_level(parent: Grid, old: wp.array, bins: Bins) -> tuple[Grid, wp.array]:
-    """Give the leaves, at half the spacing, that hold a triangle or a change of sign."""
+def _next_level(parent: Grid, old: wp.array, bins: Bins, box: np.ndarray | None) -> tuple[Grid, wp.array]:
+    """Return the leaves, at half the spacing, that hold a triangle or a change of sign.
+
+    With a `box` of leaves, only those in it, and all along its sides, where the solid then ends.
+    """
     device = old.device
     (children,) = collect(_list_children_kernel, parent.count, parent, dtypes=(wp.vec3i,), device=device, cost=100)
-    cells = unique_coords(children, bins.coords)
-    masks, leans = new_masks(len(cells), device), new_values(len(cells), _MISSING, device)
-    launch(_inherit_kernel, len(cells), parent, old, cells, masks, leans, cost=200)
-    return make_grid(cells, masks), leans
+    if box is not None:
+        listed = read_back(children)
+        within = listed[((box[0] <= listed) & (listed <= box[1])).all(axis=1)]
+        children = upload(np.concatenate([within, *_sides_of(box)]), wp.vec3i, device)
+    coords = unique_coords(children, bins.coords)
+    masks, leans = new_masks(len(coords), device), new_values(len(coords), _MISSING, device)
+    floor = np.iinfo(np.int32).min if box is None else int(box[0, 2])
+    launch(_inherit_kernel, len(coords), parent, old, floor, coords, masks, leans, cost=200)
+    return make_grid(coords, masks), leans
+
+
+def _sides_of(box: np.ndarray) -> Iterator[np.ndarray]:
+    """Yield the leaves on each side of a box."""
+    for end, axis in np.ndindex(2, 3):
+        side = box.copy()
+        side[:, axis] = box[end, axis]
+        yield np.indices(side[1] - side[0] + 1).reshape(3, -1).T + side[0]
 
 
 def _settle(grid: Grid, leans: wp.array, triangles: Triangles, bins: Bins, sweeps: int) -> tuple[Grid, wp.array]:
@@ -299,15 +322,23 @@ def _settle(grid: Grid, leans: wp.array, triangles: Triangles, bins: Bins, sweep
     return with_masks(grid, masks), ways
 
 
-def filling_crossings(filling: Filling, positions: np.ndarray, device: wp.Device) -> Crossings:
-    """Give the surface of a filling on the lattice of voxels."""
+def filling_crossings(
+    filling: Filling, positions: np.ndarray, device: wp.Device, region: np.ndarray | None
+) -> Crossings:
+    """Return the surface of a filling on the lattice of voxels. With a `region`, it ends a few leaves beyond that."""
     top = max(math.floor(math.log2(filling.spacing)), 0)
     grid, leans = _first_level(filling, 2**top, device)
+    faces, box = filling.faces, None
     for level in range(top, -1, -1):
-        triangles = make_triangles(positions / 2**level, filling.faces, device)
+        if region is not None and level < top:
+            box = np.floor(region / (8 << level)).astype(int) + _REGION_MARGIN * np.array([[-1], [1]])
+            # Bins take triangles that only touch a leaf, so these keep a sample clear of the leaves outside.
+            clipped = clip_triangles(positions, faces, (box * 8 + [[1], [7]]) * 2.0**level)
+            positions, faces = clipped.positions, clipped.faces
+        triangles = make_triangles(positions / 2**level, faces, device)
         bins = bin_triangles(triangles)
         if level < top:
-            grid, leans = _next_level(grid, leans, bins)
+            grid, leans = _next_level(grid, leans, bins, box)
         bins = spread_over(bins, grid.coords)
         grid, ways = _settle(grid, leans, triangles, bins, _FIRST_SWEEPS if level == top else _SWEEPS)
     crossings = find_crossings(grid)

@@ -1,0 +1,46 @@
+"""Make each kind of output from the last step's result."""
+
+from dataclasses import replace
+from functools import singledispatch
+
+from ...kernels.contour.dual_mesh import count_vertices
+from ...kernels.filters.volume import enclosed_volume
+from ..errors import blaming
+from ..geometry.meshes import Output, VolumeFile
+from ..io.export_volume import save_level_set
+from ..meshing.blocks import blocks, centres
+from ..meshing.quads import MeshOptions
+from ..recipe.outputs import AnyOutput, BlocksOutput, MeshOutput, PointsOutput, VolumeOutput
+from ..steps.result import StepResult
+from .evaluate import JobEvaluator
+
+
+@singledispatch
+def make_output(output: AnyOutput, result: StepResult, evaluator: JobEvaluator) -> Output:
+    raise NotImplementedError(f"Nothing is registered to make the output {output.name}")
+
+
+@make_output.register
+@blaming("Output")
+def _mesh(output: MeshOutput, result: StepResult, evaluator: JobEvaluator) -> Output:
+    return result.to_mesh(replace(MeshOptions(**vars(output)), tolerance=evaluator.voxels(output.tolerance)))
+
+
+@make_output.register
+def _volume(output: VolumeOutput, result: StepResult, evaluator: JobEvaluator) -> Output:
+    assert evaluator.job.volume_path
+    save_level_set(result, evaluator.job.volume_path, output.fog)
+    volume = enclosed_volume(result.band) * result.lattice.voxel_size**3
+    return VolumeFile((result.surface.faces, count_vertices(result.surface.crossings)), volume)
+
+
+@make_output.register
+@blaming("Output")
+def _blocks(output: BlocksOutput, result: StepResult, evaluator: JobEvaluator) -> Output:
+    return blocks(result.surface, result.lattice, output.attributes)
+
+
+@make_output.register
+@blaming("Output")
+def _points(output: PointsOutput, result: StepResult, evaluator: JobEvaluator) -> Output:
+    return centres(result.surface, result.lattice, output.attributes)

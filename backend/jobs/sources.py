@@ -1,0 +1,80 @@
+"""Check the geometry of a source or an operand, and convert all its kinds to one isosurface."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import warp as wp
+
+from ...kernels.grid.grid import UNION
+from ..convert.from_mesh import from_mesh
+from ..convert.from_points import finite_cloud, from_points
+from ..geometry.attributes import Attributes
+from ..geometry.geometry import Geometry, PlacedVolume
+from ..geometry.lattice import Lattice
+from ..geometry.source_mesh import SourceMesh, source_mesh
+from ..isosurface.analytic import primitive_surface
+from ..isosurface.provenance import SourceFaces
+from ..recipe.recipe import Recipe
+from ..repair import Reading
+from ..runtime.report import Repairs
+from ..steps.result import StepResult
+from ..tools.csg import combine
+from .placed_volumes import as_mesh, as_volume, leaf_offset
+
+
+@dataclass(frozen=True)
+class CheckedGeometry:
+    """Geometry whose `mesh` has its faces and those of its volumes, except for the volumes that lie on the lattice."""
+
+    geometry: Geometry
+    mesh: SourceMesh | None
+    matching: tuple[PlacedVolume, ...]
+    cloud: Geometry | None
+    lost_points: int  # Of the clouds, for not being finite.
+
+    @staticmethod
+    def of(geometry: Geometry, lattice: Lattice | None, device: wp.Device) -> "CheckedGeometry":
+        matching = tuple(
+            each for each in geometry.volumes if lattice and leaf_offset(each, lattice, device) is not None
+        )
+        rest = replace(geometry, volumes=tuple(each for each in geometry.volumes if each not in matching))
+        has_no_faces = not (len(rest.faces) or rest.volumes) and (matching or rest.primitives or rest.clouds)
+        mesh = None if has_no_faces else _mesh_of(rest, device)
+        return CheckedGeometry(rest, mesh, matching, *finite_cloud(rest) if rest.clouds else (None, 0))
+
+    def readings(self, recipe: Recipe, device: wp.Device) -> dict[Reading, SourceMesh]:
+        """Divide the mesh into those that are made solid together."""
+        if not (self.mesh and self.geometry.surfaces):
+            return {Reading(recipe.surfaces, recipe.holes): self.mesh} if self.mesh else {}
+        parts = self.geometry.by_surfaces(recipe.surfaces)
+        return {Reading(surfaces, recipe.holes): _mesh_of(each, device) for surfaces, each in parts.items()}
+
+    def convert(
+        self,
+        recipe: Recipe,
+        lattice: Lattice,
+        point_radius: float,
+        bytes_per_face: float,
+        device: wp.Device,
+        region: np.ndarray | None = None,
+    ) -> StepResult:
+        """Return the union of everything. With a `region`, meshes and shapes are right only there."""
+        others = [primitive_surface(each, lattice, device, region) for each in self.geometry.primitives]
+        if self.cloud:
+            others.append(from_points(self.cloud, lattice, point_radius, device))
+        volumes = [as_volume(each, lattice, device) for each in self.matching]
+        if len(volumes) == 1 and not (others or self.mesh):
+            return volumes[0]
+        source = SourceFaces(self.geometry, lattice, region=region) if len(self.geometry.faces) else None
+        meshes = [
+            from_mesh(each, lattice, reading, bytes_per_face, device, source, region)
+            for reading, each in self.readings(recipe, device).items()
+        ]
+        surface = combine(UNION, *(each for each, _ in meshes), *(each.surface for each in volumes), *others)
+        return StepResult(surface, lattice, repairs=sum((each for _, each in meshes), Repairs()))
+
+
+def _mesh_of(geometry: Geometry, device: wp.Device) -> SourceMesh:
+    surfaces = (as_mesh(each, device) for each in geometry.volumes)
+    whole = Geometry.of([replace(geometry, attributes=Attributes()), *surfaces])
+    return source_mesh(whole.vertices, whole.faces)

@@ -1,0 +1,144 @@
+"""The call that each declared step makes to its tool."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial, singledispatch
+
+from ...kernels.grid.grid import DIFFERENCE, INTERSECTION, UNION, Grid
+from ...kernels.occupancy.orthographic import fill_orthographic
+from ..errors import VoxelsmithError
+from ..meshing.exterior import kept_exterior
+from ..recipe import steps
+from ..recipe.lengths import Length
+from ..runtime.budget import require_fit
+from ..runtime.memory_model import BAND_BYTES, Estimate
+from ..tools import components, csg, hollow, morphology, offset, smooth
+from .evaluator import StepEvaluator
+from .result import StepResult
+
+_OPERATIONS = {steps.Union: UNION, steps.Difference: DIFFERENCE, steps.Intersection: INTERSECTION}
+# In voxels: the least size that is taken, and the one that a preview uses in place of a smaller.
+_HOLLOW_SIZES = {"thickness": (1, 1.5), "drain_diameter": (2, 3), "infill_size": (12, 13)}
+
+
+def apply_step(step: steps.Step, given: StepResult, evaluator: StepEvaluator) -> StepResult:
+    """Return the result of a step, unless the bands that it needs would not fit."""
+    require_fit(Estimate(given.lattice.voxel_size, given.surface.faces, step.bands * BAND_BYTES), evaluator.device)
+    return call_tool(step, given, evaluator)
+
+
+@singledispatch
+def call_tool(step: steps.Step, given: StepResult, evaluator: StepEvaluator) -> StepResult:
+    raise NotImplementedError(f"No tool is registered for the step {step.name}")
+
+
+@call_tool.register
+def _offset(step: steps.Offset, given: StepResult, evaluator: StepEvaluator) -> StepResult:
+    distance = evaluator.growth(step.distance)
+    if distance and (mask := evaluator.mask(step.mask, evaluator.region(step, given.surface))):
+        return given.with_surface(offset.masked_offset(given.surface, distance, mask))
+    return given.with_surface(offset.offset(given.surface, distance))
+
+
+@call_tool.register
+def _open(step: steps.Open, given: StepResult, evaluator: StepEvaluator) -> StepResult:
+    return given.with_surface(offset.opening(given.surface, evaluator.voxels(step.distance)))
+
+
+@call_tool.register
+def _close(step: steps.Close, given: StepResult, evaluator: StepEvaluator) -> StepResult:
+    return given.with_surface(offset.closing(given.surface, evaluator.growth(step.distance)))
+
+
+@call_tool.register
+def _thicken(step: steps.Thicken, given: StepResult, evaluator: StepEvaluator) -> StepResult:
+    return given.with_surface(offset.thicken(given.surface, evaluator.growth(step.thickness)))
+
+
+@call_tool.register
+def _smooth(step: steps.Smooth, given: StepResult, evaluator: StepEvaluator) -> StepResult:
+    mask = evaluator.mask(step.mask, evaluator.region(step, given.surface))
+    iterations = round(step.iterations / evaluator.coarsening**2)
+    return given.with_surface(smooth.smooth(given.surface, step.method, iterations, mask))
+
+
+@call_tool.register
+def _redistance(step: steps.Redistance, given: StepResult, evaluator: StepEvaluator) -> StepResult:
+    start = given
+    if step.destaircase != "none":
+        start = given.with_surface(smooth.smooth(given.surface, step.destaircase, step.passes))
+    coords = None if step.rebuild else given.band.grid.coords
+    solve = partial(smooth.redistance, start.surface, step.band, step.order, coords)
+    return StepResult(start.surface, given.lattice, step.band, given.repairs, solve)
+
+
+@call_tool.register
+def _boolean(step: steps.Boolean, given: StepResult, evaluator: StepEvaluator) -> StepResult:
+    operation = _OPERATIONS[type(step)]
+    radius, clearance = evaluator.growth(step.blend), evaluator.growth(step.clearance)
+    if not step.operand.items:
+        raise VoxelsmithError("The operand is missing")
+    as_one = operation != INTERSECTION and radius == 0 and clearance >= 0
+    operands = evaluator.operands(step.operand, evaluator.region(step, given.surface), as_one=as_one)
+    surfaces = [given.surface, *(offset.offset(each, clearance) for each in operands)]
+    if operation != INTERSECTION:
+        surfaces = [each for each in surfaces if each.faces]
+    if radius == 0:
+        return given.with_surface(csg.combine(operation, *surfaces))
+    return given.with_surface(csg.blend(operation, surfaces, radius, step.profile == "round"))
+
+
+@call_tool.register
+def _fill_cavities(step: steps.FillCavities, given: StepResult, evaluator: StepEvaluator) -> StepResult:
+    seal = evaluator.growth(step.seal)
+    surface = components.plug_openings(given.surface, seal) if seal else given.surface
+    return given.with_surface(components.fill_cavities(surface)[0])
+
+
+@call_tool.register
+def _remove_islands(step: steps.RemoveIslands, given: StepResult, evaluator: StepEvaluator) -> StepResult:
+    least = (0, step.min_share) if step.min_volume is None else (step.min_volume / given.lattice.voxel_size**3, 0)
+    surface, removed = components.remove_islands(given.surface, *least)
+    return given.with_surface(surface, islands_removed=removed)
+
+
+@call_tool.register
+def _hollow(step: steps.Hollow, given: StepResult, evaluator: StepEvaluator) -> StepResult:
+    def size(name: str) -> float:
+        length: Length = getattr(step, name)
+        least, previewed = _HOLLOW_SIZES[name]
+        if evaluator.coarsening > 1 and length.value:  # A preview's lattice may be too coarse for the real size.
+            return max(evaluator.voxels(length), previewed)
+        return evaluator.voxels(length, name, least)
+
+    wall = size("thickness")
+    points, has_lowest = evaluator.places(step.drains)
+    radius = (size("drain_diameter") if step.drain_diameter.value else max(1.5 * wall, 3)) / 2
+    period = size("infill_size") if step.infill_size.value else max(5 * wall, 16)
+    drains = hollow.Drains(points, evaluator.down if has_lowest else None, radius)
+    infill = (period, step.infill_density) if step.infill == "gyroid" else None
+    made = hollow.hollow(given.surface, wall, drains if has_lowest or len(points) else None, infill)
+    result = given.with_surface(made.surface, pockets_filled=made.pockets_filled)
+    if step.keep_exterior:
+        return replace(result, exterior=kept_exterior(given.surface, made, wall, radius, given.lattice))
+    return result
+
+
+@call_tool.register
+def _morphology(step: steps.Morphology, given: StepResult, evaluator: StepEvaluator) -> StepResult:
+    settings = step.connectivity, math.ceil(step.iterations / evaluator.coarsening)
+    if isinstance(step, steps.SurfaceVoxels):
+        return _with_cells(given, morphology.outer_cells, *settings)
+    return _with_cells(given, morphology.morph, *settings, *step.signs)
+
+
+@call_tool.register
+def _fill_orthographic(step: steps.FillOrthographic, given: StepResult, evaluator: StepEvaluator) -> StepResult:
+    return _with_cells(given, fill_orthographic)
+
+
+def _with_cells(given: StepResult, change: Callable[..., Grid], *settings: int) -> StepResult:
+    """Apply a tool for sets of cells to the samples that are inside."""
+    grid = change(given.surface.grid, *settings)
+    return given if grid is given.surface.grid else given.with_surface(morphology.cell_surface(grid, given.surface))

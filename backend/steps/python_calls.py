@@ -1,0 +1,115 @@
+"""Steps as Python calls them: settings are checked against their declarations, and operands are given as objects."""
+
+from inspect import Parameter, Signature
+from typing import Any
+
+import numpy as np
+
+from ...kernels.grid.grid import UNION
+from ..convert.from_mesh import from_mesh
+from ..convert.mesh_history import MeshHistory
+from ..errors import VoxelsmithError
+from ..geometry.primitive import Primitive
+from ..geometry.source_mesh import source_mesh
+from ..isosurface.analytic import primitive_surface
+from ..isosurface.isosurface import Isosurface
+from ..meshing.quads import quad_mesh
+from ..recipe.lengths import Length, Scale
+from ..recipe.operands import LOWEST, Listing, Masks, Places, Solids, parse_shape
+from ..recipe.settings import Setting, settings_of
+from ..recipe.steps import Step
+from ..repair import Reading
+from ..runtime.arguments import as_array, as_choice, as_count, as_finite_points, as_number, as_points
+from ..runtime.memory_model import BAND_BYTES
+from ..tools.csg import combine
+from ..tools.masks import Mask
+from . import weights
+from .evaluator import StepEvaluator
+from .result import StepResult
+
+
+def signature_of(step: type[Step]) -> Signature:
+    """Return the parameters of a step's method, which are its settings in their declared order."""
+    return Signature(
+        [
+            Parameter(each.name, Parameter.POSITIONAL_OR_KEYWORD, default=each.default)
+            for each in settings_of(step)
+            if each.name != "mute"
+        ]
+    )
+
+
+def checked_step(step: type[Step], *args: Any, **kwargs: Any) -> Step:
+    """Make a step from a call's arguments. Lengths are numbers, in scene units."""
+    given = signature_of(step).bind(*args, **kwargs).arguments
+    return step(**{each.name: _checked(each, given[each.name]) for each in settings_of(step) if each.name in given})
+
+
+def _checked(setting: Setting, value: Any) -> Any:
+    limits = setting.name, setting.minimum, setting.maximum
+    if value is setting.default:
+        return value
+    if setting.choices:
+        return as_choice(value, setting.name, list(setting.choices.values()))
+    if issubclass(setting.kind, Listing):
+        return value if isinstance(value, Listing) else setting.kind(() if value is None else (value,))
+    if setting.kind is bool:
+        return bool(value)
+    if setting.kind is int:
+        return as_count(value, *limits)
+    return Length(as_number(value, *limits)) if setting.kind is Length else as_number(value, *limits)
+
+
+def as_primitive(shape: dict[str, Any], voxel_size: float) -> Primitive:
+    """Place a shape that is given as in a recipe."""
+    scale = Scale(1.0, np.nan, as_number(voxel_size, "voxel_size", 1e-30))
+    return Primitive.of(parse_shape(shape), scale, np.eye(4))
+
+
+class CallEvaluator(StepEvaluator):
+    """Its listings hold what the caller passed, with each level set as its `StepResult`."""
+
+    def operands(self, solids: Solids, region: np.ndarray | None, *, as_one: bool) -> list[Isosurface]:
+        return [self._operand(each, region) for each in solids.items]
+
+    def _operand(self, operand: Any, region: np.ndarray | None) -> Isosurface:
+        if isinstance(operand, tuple) and operand:
+            return combine(UNION, *(self._operand(part, region) for part in operand))
+        if isinstance(operand, dict):
+            return primitive_surface(as_primitive(operand, self.lattice.voxel_size), self.lattice, self.device, region)
+        if not isinstance(operand, StepResult):
+            raise VoxelsmithError(f"Expected an operand as a LevelSet or as a shape's dict, got {operand!r}")
+        if operand.lattice == self.lattice and operand.surface.device == self.device:
+            return operand.surface
+        if isinstance(history := operand.surface.history, MeshHistory):
+            arrays, reading = history.repaired, history.reading
+        else:
+            arrays, reading = quad_mesh(operand.surface, operand.lattice).arrays(), Reading()
+        return from_mesh(source_mesh(*arrays), self.lattice, reading, BAND_BYTES, self.device, region=region)[0]
+
+    def mask(self, masks: Masks, region: np.ndarray | None) -> Mask | None:
+        return self._mask(list(masks.items), region) if masks.items else None
+
+    def _mask(self, mask: Any, region: np.ndarray | None) -> Mask:
+        if isinstance(mask, list) and mask:
+            return weights.largest_of([self._mask(each, region) for each in mask])
+        if isinstance(mask, dict):
+            mask = StepResult(self._operand(mask, region), self.lattice)
+        if isinstance(mask, StepResult):
+            return weights.inside(mask, self.lattice)
+        if not isinstance(mask, tuple) or len(mask) != 3:
+            raise VoxelsmithError("Expected the mask as a LevelSet or as (vertices, faces, weights)")
+        vertices, values = as_points(mask[0], "the mask's vertices"), as_array(mask[2], "weights", "fiub")
+        if values.shape != (len(vertices),):
+            raise VoxelsmithError(f"Expected a weight for each of {len(vertices)} vertices, got shape {values.shape}")
+        return weights.painted(vertices, mask[1], values, self.lattice)
+
+    def places(self, places: Places) -> tuple[np.ndarray, bool]:
+        (given,) = places.items or ((),)
+        if isinstance(given, str):
+            given = [given]
+        elif not isinstance(given, list | tuple):
+            given = as_points(given, "drains")
+        has_lowest = any(as_choice(each, "drains", [LOWEST]) for each in given if isinstance(each, str))
+        points = as_finite_points([each for each in given if not isinstance(each, str)], "drains")
+        return self.lattice.to_voxels(points), has_lowest
