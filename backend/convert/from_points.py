@@ -35,10 +35,7 @@ def finite_cloud(geometry: Geometry) -> tuple[Geometry, int]:
         return cloud, 0
     if not (is_finite := np.isfinite(cloud.vertices).all(axis=1)).any():
         raise VoxelsmithError("Every point has a position that is not a finite number")
-    by_name = {
-        name: each if each.is_uniform else replace(each, values=each.values[is_finite])
-        for name, each in cloud.attributes.by_name.items()
-    }
+    by_name = {name: each.of_vertices(is_finite) for name, each in cloud.attributes.by_name.items()}
     finite = Geometry(cloud.vertices[is_finite], attributes=replace(cloud.attributes, by_name=by_name))
     return _with_faces(finite), int((~is_finite).sum())
 

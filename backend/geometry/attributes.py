@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from itertools import accumulate
+from typing import cast
 
 import numpy as np
 
@@ -14,14 +16,15 @@ class Attribute:
     """One attribute, with Blender's names for its domain and kind. A vertex group is of kind "GROUP".
 
     `values` are [vertex, channel], [face, channel], or for corners and the edges that leave them
-    [face, corner, channel]. A face attribute with one row is the same throughout.
+    [face, corner, channel]. A face attribute with one row is the same throughout. A vertex group is sparse, since a
+    rig has many that each cover little: it has rows only for its `members`.
     """
 
     domain: str
     kind: str
     values: np.ndarray
     is_default: bool = False  # The UV map or colour that materials use unless they name one.
-    members: np.ndarray | None = None  # In a result's vertex group, the vertices that `values` are for.
+    members: np.ndarray | None = None  # In a vertex group, the vertices that have a weight, in ascending order.
 
     @property
     def is_uniform(self) -> bool:
@@ -35,12 +38,25 @@ class Attribute:
     def is_blended(self) -> bool:
         return self.kind in _BLENDED and self.domain != "EDGE"
 
-    def as_result(self) -> "Attribute":
-        """Return a vertex group without the vertices that have no weight, and any other attribute as it is."""
-        if self.kind != "GROUP":
+    def dense(self, vertices: int) -> "Attribute":
+        """Return a vertex group with a row for each of so many `vertices`, and any other attribute as it is."""
+        if self.members is None:
             return self
-        members = np.flatnonzero(self.values > 0)
+        values = np.zeros((vertices, 1), self.values.dtype)
+        values[self.members] = self.values
+        return replace(self, values=values, members=None)
+
+    def sparse(self) -> "Attribute":
+        """Return a vertex group without rows for the vertices that have no weight, and any other as it is."""
+        if self.kind != "GROUP" or self.members is not None:
+            return self
+        members = np.flatnonzero(self.values != 0).astype(np.int32)
         return replace(self, values=self.values[members], members=members)
+
+    def of_vertices(self, is_kept: np.ndarray) -> "Attribute":
+        """Return a cloud's attribute for the points that remain."""
+        whole = self.dense(len(is_kept))
+        return self if self.is_uniform else replace(whole, values=whole.values[is_kept]).sparse()
 
     @property
     def is_at_corners(self) -> bool:
@@ -58,15 +74,17 @@ class Attributes:
     def is_uniform(self) -> bool:
         return all(attribute.is_uniform for attribute in self.by_name.values())
 
-    def copied(self, is_mirrored: np.ndarray) -> "Attributes":
-        """Return the attributes of several copies of a mesh. A mirrored copy runs its faces' corners backward."""
+    def copied(self, is_mirrored: np.ndarray, vertices: int) -> "Attributes":
+        """Return the attributes of copies of a mesh with so many `vertices`. Mirroring reverses a face's corners."""
+        starts = vertices * np.arange(len(is_mirrored), dtype=np.int32)[:, None]
 
         def tiled(attribute: Attribute) -> Attribute:
             values = np.repeat(attribute.values[None], len(is_mirrored), axis=0)
             if attribute.is_at_corners:
                 start = int(attribute.domain == "CORNER")
                 values[is_mirrored, :, start:] = attribute.values[:, start:][:, ::-1]
-            return replace(attribute, values=values.reshape(-1, *values.shape[2:]))
+            members = None if attribute.members is None else (attribute.members + starts).ravel()
+            return replace(attribute, values=values.reshape(-1, *values.shape[2:]), members=members)
 
         return replace(
             self, by_name={name: each if each.is_uniform else tiled(each) for name, each in self.by_name.items()}
@@ -84,11 +102,16 @@ def joined(parts: Sequence[tuple[Attributes, int, np.ndarray]], width: int) -> A
     tables = [_renumbered(attributes, materials) for attributes, _, _ in parts]
     _share_defaults(tables)
     _separate_face_sets(tables)
+    starts = list(accumulate((vertices for _, vertices, _ in parts), initial=0))
     by_name = {}
     for name in dict.fromkeys(name for table in tables for name in table):
         first = next(table[name] for table in tables if name in table)
         # Of unlike attributes with one name, the first is kept.
         found = [each if (each := table.get(name)) and _fits(each, first) else None for table in tables]
+        if first.kind == "GROUP":
+            by_name[name] = _joined_group(found, starts)
+            continue
+        found = [each and each.dense(vertices) for each, (_, vertices, _) in zip(found, parts, strict=True)]
         domain = first.domain if all(each.domain == first.domain for each in found if each) else "CORNER"
         blank = np.full((1, first.values.shape[-1]), name == FACE_SET or "COLOR" in first.kind, first.values.dtype)
         rows = [each.values if each else blank for each in found]
@@ -98,6 +121,18 @@ def joined(parts: Sequence[tuple[Attributes, int, np.ndarray]], width: int) -> A
         pieces = [_spread(each, blank, domain, *part[1:], width) for each, part in zip(found, parts, strict=True)]
         by_name[name] = replace(first, domain=domain, values=np.concatenate(pieces))
     return Attributes(by_name, materials)
+
+
+def _joined_group(found: list[Attribute | None], starts: list[int]) -> Attribute:
+    """Return one vertex group from each part's group or float attribute, given where the parts' vertices start."""
+    groups = [(replace(each, kind="GROUP").sparse(), start) for each, start in zip(found, starts, strict=False) if each]
+    values = np.concatenate([group.values for group, _ in groups])
+    return Attribute(
+        "POINT",
+        "GROUP",
+        values,
+        members=np.concatenate([start + cast(np.ndarray, group.members) for group, start in groups]),
+    )
 
 
 def _fits(attribute: Attribute, first: Attribute) -> bool:

@@ -1,10 +1,10 @@
 """The geometry that a job is given: faces, shapes, volumes and points."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import accumulate
+from itertools import accumulate, chain
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +16,11 @@ from .primitive import Primitive
 
 def digest(*arrays: np.ndarray) -> bytes:
     """Give a fingerprint that changes with any value."""
-    found = hashlib.sha256(repr([(array.shape, array.dtype) for array in arrays]).encode())
+    return _digest([(array.shape, array.dtype) for array in arrays], arrays)
+
+
+def _digest(layouts: list[tuple[tuple[int, ...], np.dtype]], arrays: Iterable[np.ndarray]) -> bytes:
+    found = hashlib.sha256(repr(layouts).encode())
     for array in arrays:
         found.update(np.ascontiguousarray(array).data)
     return found.digest()
@@ -60,15 +64,15 @@ class Geometry:
 
     @cached_property
     def key(self) -> tuple[object, ...]:
-        weights = () if self.weights is None else (self.weights,)
+        arrays = [self.vertices, self.faces, self.origins, *([] if self.weights is None else [self.weights])]
+        # Stored results hold keys made from a weight for every vertex, so groups are expanded, one at a time.
+        attributes, count = self.attributes.by_name.values(), len(self.vertices)
+        layouts = [(each.shape, each.dtype) for each in arrays]
+        layouts += [
+            (each.values.shape if each.members is None else (count, 1), each.values.dtype) for each in attributes
+        ]
         return (
-            digest(
-                self.vertices,
-                self.faces,
-                self.origins,
-                *weights,
-                *(each.values for each in self.attributes.by_name.values()),
-            ),
+            _digest(layouts, chain(arrays, (each.dense(count).values for each in attributes))),
             tuple((name, each.domain, each.kind, each.is_default) for name, each in self.attributes.by_name.items()),
             self.attributes.materials,
             tuple(each.key for each in self.clouds),

@@ -70,12 +70,13 @@ def averaged(cloud: Geometry, lattice: Lattice, with_attributes: bool, device: w
     by_name = {}
     for name, attribute in cloud.attributes.by_name.items() if with_attributes else ():
         if attribute.domain == "POINT":
+            attribute = attribute.dense(len(cloud.vertices))
             values = (
                 pooled(groups, attribute.values, "mean")
                 if attribute.is_blended
                 else attribute.values.take(firsts, axis=0)
             )
-            by_name[name] = replace(attribute, values=values).as_result()
+            by_name[name] = replace(attribute, values=values).sparse()
     places = lattice.to_voxels(pooled(groups, cloud.vertices, "mean"))
     return _placed(
         lattice,

@@ -87,7 +87,7 @@ class AttributeTransfer:
                 by_name[name] = replace(attribute, values=attribute.values.take(faces, axis=0))
             elif anchored:
                 values = self._at_anchors(attribute, anchored[0], anchored[1 + attribute.is_at_corners])
-                by_name[name] = replace(attribute, values=values).as_result()
+                by_name[name] = replace(attribute, values=values, members=None).sparse()
         return replace(self.attributes, by_name=by_name)
 
     def uvs_at(self, anchors: SurfacePoints) -> wp.array | None:
@@ -101,7 +101,7 @@ class AttributeTransfer:
 
     def _at_anchors(self, attribute: Attribute, anchors: SurfacePoints, picked: wp.array) -> np.ndarray:
         rows = self.faces.triangles[1 + attribute.is_at_corners]
-        values = attribute.values.reshape(-1, attribute.values.shape[-1])
+        values = attribute.dense(len(self.faces.geometry.vertices)).values.reshape(-1, attribute.values.shape[-1])
         if attribute.is_blended:
             uploaded = (
                 upload(rows, wp.vec3i, picked.device),

@@ -52,10 +52,8 @@ def with_values_at_corners(made: PolygonMesh) -> PolygonMesh:
         if attribute.domain != "POINT":
             by_name[name] = attribute
             continue
-        kind, values = attribute.kind, attribute.values
-        if attribute.members is not None:
-            kind, values = "FLOAT", np.zeros((len(made.positions), 1), np.float32)
-            values[attribute.members] = attribute.values
+        kind = "FLOAT" if attribute.kind == "GROUP" else attribute.kind
+        values = attribute.dense(len(made.positions)).values
         by_name[_STAND_IN.format(number)] = Attribute("CORNER", kind, values[made.faces.ravel()])
     return replace(made, attributes=replace(made.attributes, by_name=by_name))
 
@@ -68,7 +66,7 @@ def take_vertex_values(mesh: bpy.types.Mesh, attributes: Attributes) -> Attribut
     for number, (name, attribute) in enumerate(attributes.by_name.items()):
         if attribute.domain == "POINT":
             stand_in = mesh.attributes[_STAND_IN.format(number)]
-            by_name[name] = replace(attribute, values=read_attribute(stand_in)[corners]).as_result()
+            by_name[name] = replace(attribute, values=read_attribute(stand_in)[corners], members=None).sparse()
             mesh.attributes.remove(stand_in)
     return Attributes(by_name)
 

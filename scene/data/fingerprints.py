@@ -66,7 +66,7 @@ def _columns(result: bpy.types.Object) -> Iterator[tuple[str, np.ndarray]]:
         if values.any() or not (name in _OPTIONAL or name.startswith(".")):
             yield name, values
     if result.vertex_groups:
-        yield from ((name, attribute.values) for name, attribute in read_groups([mesh])[0].items())
+        yield from ((name, each.dense(len(mesh.vertices)).values) for name, each in read_groups([mesh])[0].items())
 
 
 def is_edited_since_0_1(result: bpy.types.Object, known: str, shading: str, keeps_exterior: bool) -> bool:

@@ -163,7 +163,9 @@ def place(part: Geometry, matrices: np.ndarray, volumes_as: Named) -> Geometry:
     faces = part.faces + (len(part.vertices) * np.arange(len(matrices), dtype=np.int32))[:, None, None]
     faces[is_mirrored, :, 1:] = faces[is_mirrored, :, :0:-1]
     return Geometry(
-        vertices.reshape(-1, 3), faces.reshape(-1, part.faces.shape[1]), attributes=part.attributes.copied(is_mirrored)
+        vertices.reshape(-1, 3),
+        faces.reshape(-1, part.faces.shape[1]),
+        attributes=part.attributes.copied(is_mirrored, len(part.vertices)),
     )
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+import bmesh
 import bpy
 import numpy as np
 
@@ -9,6 +10,10 @@ from ...backend.geometry.attributes import Attribute, Attributes
 from .bulk import read_values
 
 LEVELS = 1 << 10  # Vertices are added a weight at a time, so weights are rounded to this many.
+# Groups read at once. Each takes a float per vertex, and each edit of a node tree takes time for all its nodes.
+_BATCH = 16
+# `VertexGroup.add` walks the list of groups for each weight. A pass through a BMesh costs so many steps per vertex.
+_BMESH_STEPS = 1000
 
 
 def read_groups(meshes: Sequence[bpy.types.Mesh]) -> list[dict[str, Attribute]]:
@@ -16,53 +21,88 @@ def read_groups(meshes: Sequence[bpy.types.Mesh]) -> list[dict[str, Attribute]]:
     if not meshes:
         return []
     readers = [bpy.data.objects.new("Voxelsmith", mesh) for mesh in meshes]
-    trees = [_storing_groups(reader) for reader in readers]
+    names = [reader.vertex_groups.keys() for reader in readers]
+    trees = [_storing_groups(min(len(each), _BATCH)) for each in names]
+    found: list[dict[str, Attribute]] = [{} for _ in meshes]
     try:
         for reader, tree in zip(readers, trees, strict=True):
             reader.modifiers.new("Weights", "NODES").node_group = tree
             bpy.context.scene.collection.objects.link(reader)
-        depsgraph = bpy.context.evaluated_depsgraph_get()
-        return [
-            {
-                group.name: Attribute("POINT", "GROUP", read_values(stored.data, "value", np.float32)[:, None])
-                for group in reader.vertex_groups
-                if (stored := reader.evaluated_get(depsgraph).data.attributes.get(_stored_name(group)))
-            }
-            for reader in readers
-        ]
+        for start in range(0, max(map(len, names)), _BATCH):
+            batches = [each[start : start + _BATCH] for each in names]
+            for tree, batch in zip(trees, batches, strict=True):
+                for slot, name in enumerate(batch):
+                    tree.nodes[_slot_name(slot)].inputs["Name"].default_value = name
+            depsgraph = bpy.context.evaluated_depsgraph_get()
+            for reader, batch, groups in zip(readers, batches, found, strict=True):
+                groups |= _stored_groups(reader.evaluated_get(depsgraph).data, batch)
+        return found
     finally:
         bpy.data.batch_remove([*readers, *trees])
 
 
 def write_groups(owner: bpy.types.Object, attributes: Attributes) -> None:
     """Fill the vertex groups of an object whose mesh is new. Groups that it has already keep their places."""
-    for name, attribute in attributes.by_name.items():
-        if attribute.members is not None:
-            group = owner.vertex_groups.get(name) or owner.vertex_groups.new(name=name)
-            levels = np.rint(attribute.values[:, 0].clip(0, 1) * LEVELS).astype(np.uint16)
-            members = attribute.members[levels.argsort(kind="stable")].tolist()
-            ends = np.bincount(levels).cumsum()
-            used = np.flatnonzero(np.diff(ends)) + 1
-            add = group.add  # Looking the method up takes longer than calling it.
-            for weight, start, end in zip(
-                *(each.tolist() for each in (used / LEVELS, ends[used - 1], ends[used])), strict=True
+    groups = {name: each for name, each in attributes.by_name.items() if each.members is not None}
+    targets = [owner.vertex_groups.get(name) or owner.vertex_groups.new(name=name) for name in groups]
+    pairs = list(zip(targets, groups.values(), strict=True))
+    if sum(target.index * len(group.values) for target, group in pairs) > _BMESH_STEPS * len(owner.data.vertices):
+        _write_through_bmesh(owner.data, pairs)
+        return
+    for target, group in pairs:
+        levels = _levels_of(group)
+        members = group.members[levels.argsort(kind="stable")].tolist()
+        ends = np.bincount(levels).cumsum()
+        used = np.flatnonzero(np.diff(ends)) + 1
+        add = target.add  # Looking the method up takes longer than calling it.
+        for weight, start, end in zip(
+            *(each.tolist() for each in (used / LEVELS, ends[used - 1], ends[used])), strict=True
+        ):
+            add(members[start:end], weight, "REPLACE")
+
+
+def _levels_of(group: Attribute) -> np.ndarray:
+    return np.rint(group.values[:, 0].clip(0, 1) * LEVELS).astype(np.uint16)
+
+
+def _write_through_bmesh(mesh: bpy.types.Mesh, pairs: list[tuple[bpy.types.VertexGroup, Attribute]]) -> None:
+    edited = bmesh.new()
+    try:
+        edited.from_mesh(mesh)
+        deform = edited.verts.layers.deform.verify()
+        weights = [vertex[deform] for vertex in edited.verts]
+        for target, group in pairs:
+            index, levels = target.index, _levels_of(group)
+            for vertex, weight in zip(
+                group.members[levels > 0].tolist(), (levels[levels > 0] / LEVELS).tolist(), strict=True
             ):
-                add(members[start:end], weight, "REPLACE")
+                weights[vertex][index] = weight
+        edited.to_mesh(mesh)
+    finally:
+        edited.free()
 
 
-def _stored_name(group: bpy.types.VertexGroup) -> str:
-    return f"voxelsmith_weight_{group.index}"
+def _slot_name(slot: int) -> str:
+    return f"voxelsmith_weight_{slot}"
 
 
-def _storing_groups(owner: bpy.types.Object) -> bpy.types.NodeTree:
+def _stored_groups(evaluated: bpy.types.Mesh, names: list[str]) -> dict[str, Attribute]:
+    return {
+        name: Attribute("POINT", "GROUP", read_values(stored.data, "value", np.float32)[:, None]).sparse()
+        for slot, name in enumerate(names)
+        if (stored := evaluated.attributes.get(_slot_name(slot)))
+    }
+
+
+def _storing_groups(slots: int) -> bpy.types.NodeTree:
+    """Return a tree that stores an attribute for each slot, from the group named in the node of the same name."""
     tree = bpy.data.node_groups.new("Voxelsmith", "GeometryNodeTree")
     for side in ("INPUT", "OUTPUT"):
         tree.interface.new_socket("Geometry", in_out=side, socket_type="NodeSocketGeometry")
     geometry = tree.nodes.new("NodeGroupInput").outputs[0]
-    for group in owner.vertex_groups:
+    for slot in range(slots):
         read, store = (tree.nodes.new(f"GeometryNode{kind}NamedAttribute") for kind in ("Input", "Store"))
-        read.inputs["Name"].default_value = group.name
-        store.inputs["Name"].default_value = _stored_name(group)
+        read.name = store.inputs["Name"].default_value = _slot_name(slot)
         tree.links.new(read.outputs["Attribute"], store.inputs["Value"])
         tree.links.new(geometry, store.inputs[0])
         geometry = store.outputs[0]

@@ -115,11 +115,9 @@ def _read_group(sources: Sequence[bpy.types.Object], name: str, frame: np.ndarra
         return None
     found = read_objects(sources, frame, with_attributes=True)
     attribute = found.attributes.by_name.get(name)
-    return (
-        Geometry(found.vertices, found.faces, weights=attribute.values[:, 0])
-        if attribute and attribute.domain == "POINT"
-        else None
-    )
+    if not attribute or attribute.domain != "POINT":
+        return None
+    return Geometry(found.vertices, found.faces, weights=attribute.dense(len(found.vertices)).values[:, 0])
 
 
 def _read_path(name: Named, frame: np.ndarray, metres: float | None, sources: Sequence[bpy.types.Object]) -> Geometry:
