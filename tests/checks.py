@@ -5,9 +5,9 @@ from pathlib import Path
 
 import igl
 import numpy as np
+from igl.copyleft.cgal import remesh_self_intersections
 from scipy.sparse import coo_matrix
 from scipy.sparse.csgraph import connected_components
-from scipy.spatial import cKDTree
 
 
 def triangulated(mesh):
@@ -86,29 +86,26 @@ def samples_near(points, voxel_size, reach=4, seed=0):
     return (np.rint(points / voxel_size) + steps) * voxel_size
 
 
-def crossing_pairs(mesh):
-    """Count the sides that pass through a triangle with which they share no vertex."""
-    vertices, faces = triangulated(mesh)
-    corners = vertices[faces]
-    middles = corners.mean(axis=1)
-    radii = np.linalg.norm(corners - middles[:, None], axis=2).max(axis=1)
-    near = cKDTree(middles).query_ball_point(middles, 2 * radii)
-    pairs = np.stack([np.repeat(np.arange(len(faces)), list(map(len, near))), np.concatenate(near)])
-    count = 0
-    for own, other in (pairs, pairs[::-1]):
-        for start in range(3):
-            ends = faces[own][:, [start, start - 1]]
-            is_apart = (ends[:, :, None] != faces[other][:, None]).all(axis=(1, 2))
-            (p, q), (a, b, c) = vertices[ends[is_apart]].transpose(1, 0, 2), corners[other[is_apart]].transpose(1, 0, 2)
-            normal = np.cross(b - a, c - a)
-            before, after = ((p - a) * normal).sum(axis=1), ((q - a) * normal).sum(axis=1)
-            p, q, a, b, c, normal, before, after = (
-                each[before * after < 0] for each in (p, q, a, b, c, normal, before, after)
-            )
-            hit = p + (q - p) * (before / (before - after))[:, None]
-            turns = [(np.cross(v - u, hit - u) * normal).sum(axis=1) for u, v in ((a, b), (b, c), (c, a))]
-            count += np.count_nonzero(np.min(turns, axis=0) > 0)
-    return count
+def as_blender_splits(mesh):
+    """Return triangles: a quad splits from its first corner, unless those halves would be over 90 degrees apart."""
+    vertices, faces = np.asarray(mesh[0], np.float64), np.asarray(mesh[1], np.int64)
+    if faces.shape[1] == 4:
+        b, c, d = (vertices[faces[:, 1:]] - vertices[faces[:, :1]]).transpose(1, 0, 2)
+        is_folded = (np.cross(b, c) * np.cross(d, c)).sum(axis=1) > 0
+        faces = np.where(is_folded[:, None], np.roll(faces, -1, axis=1), faces)
+    return triangulated((vertices, faces))
+
+
+def crossing_faces(mesh):
+    """Return the triangles or quads that meet another anywhere but at a shared vertex or edge.
+
+    The predicates are CGAL's exact ones. Quads must pass both as Blender splits them and as `triangulated` does.
+    """
+    splits = [triangulated(mesh), as_blender_splits(mesh)]
+    if np.array_equal(splits[0][1], splits[1][1]):
+        del splits[1]
+    pairs = [remesh_self_intersections(*split, detect_only=True)[2].ravel() for split in splits]
+    return np.unique(np.concatenate(pairs) % len(mesh[1])).tolist()
 
 
 def examples(page, language):

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from checks import assert_solid, contains, crossing_pairs, volume
+from checks import assert_solid, contains, crossing_faces, volume
 from shapes import plane, tilted
 
 from voxelsmith.backend.geometry.geometry import Geometry
@@ -31,7 +31,7 @@ def test_random_cubes_keep_their_cells_and_no_faces_cross(device, share):
     is_set = np.random.default_rng(0).random((9, 9, 9)) < share
     mesh = blocks_of(np.argwhere(is_set), device)
     assert_solid(mesh)
-    assert crossing_pairs(mesh) == 0
+    assert not crossing_faces(mesh)
     assert np.array_equal(contains(mesh, np.indices(is_set.shape).reshape(3, -1).T + 0.5), is_set.ravel())
 
 

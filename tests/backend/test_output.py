@@ -3,7 +3,7 @@
 import igl
 import numpy as np
 import pytest
-from checks import assert_solid, contains, crossing_pairs, distances, genus, shell_volumes, triangulated, volume
+from checks import assert_solid, contains, crossing_faces, distances, genus, shell_volumes, triangulated, volume
 from shapes import box, flipped, joined, plane, rod, sphere, tilted, torus
 
 from voxelsmith.backend import LevelSet, VoxelsmithError, cache
@@ -99,7 +99,7 @@ def test_noise_gives_no_spikes_and_no_folds(roughness, points):
     level_set = LevelSet.from_mesh(*scan, H)
     mesh, plain = level_set.to_mesh(sharp=True), level_set.to_mesh()
     assert_solid(mesh)
-    assert crossing_pairs(mesh) == 0
+    assert not crossing_faces(triangulated(mesh))
     assert distances(mesh[0], scan).max() < distances(plain[0], scan).max() + 0.3 * H
 
 
@@ -123,7 +123,7 @@ def test_fewer_faces_stay_within_tolerance_and_keep_the_topology(device, name, t
     assert_solid(mesh)
     assert len(mesh[1]) < len(fine[1]) or (tolerance == 0.1 and np.array_equal(mesh[1], fine[1]))
     assert (genus(mesh), len(shell_volumes(mesh))) == (genus(fine), len(shell_volumes(fine)))
-    assert crossing_pairs(mesh) == 0
+    assert not crossing_faces(mesh)
     assert distances(spread_over(fine), mesh).max() < (tolerance + 0.05) * H
     assert distances(spread_over(mesh), fine).max() < (tolerance + 0.05) * H
 
@@ -153,7 +153,7 @@ def test_a_budget_is_met_and_used(device, name, budget):
     assert_solid(mesh)
     assert 0.85 * budget < len(mesh[1]) <= budget
     assert genus(mesh) == genus(level_set.to_mesh())
-    assert crossing_pairs(mesh) == 0
+    assert not crossing_faces(mesh)
 
 
 def test_a_budget_outranks_a_tolerance_and_is_no_target():

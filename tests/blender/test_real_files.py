@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from checks import (
     assert_solid,
-    crossing_pairs,
+    crossing_faces,
     distances,
     gaps,
     genus,
@@ -103,7 +103,7 @@ def test_fewer_faces_never_cross(name):
         result = level_set.to_mesh(**settings)
         assert_solid(result)
         assert genus(result) == genus(plain)
-        assert crossing_pairs(result) == 0
+        assert not crossing_faces(result)
 
 
 @pytest.mark.parametrize("name", ["fandisk.obj", "skull.ply"])
