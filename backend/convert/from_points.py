@@ -18,7 +18,7 @@ from ..geometry.geometry import Geometry
 from ..geometry.lattice import Lattice, padded
 from ..isosurface.history import History
 from ..isosurface.isosurface import MESHING_WIDTH, Isosurface
-from ..isosurface.point_sets import Points
+from ..isosurface.point_sets import PointSet
 from ..isosurface.provenance import SourceFaces
 from ..runtime.budget import require_bytes
 from ..runtime.memory_model import HELD_TRIANGLE_BYTES, POINT_BYTES
@@ -64,7 +64,7 @@ class CloudHistory(History):
         return HELD_TRIANGLE_BYTES * len(self._cells)
 
     @cached_property
-    def points(self) -> tuple[Points, np.ndarray]:
+    def points(self) -> tuple[PointSet, np.ndarray]:
         """The points sorted by leaf, and the number of each in the source."""
         leaves = group_cells(self._cells, self._box, shift=3)
         device = self._cells.device
@@ -72,7 +72,7 @@ class CloudHistory(History):
         positions = self._source.lattice.to_voxels(self._source.geometry.vertices).take(order, axis=0)
         starts = upload(np.concatenate([read_back(leaves.starts), [len(order)]]), wp.int32, device)
         bvh = build_bvh(leaves.coords, starts, upload(positions, wp.vec3, device), full(len(order), 0, wp.vec3, device))
-        return Points(bvh, padded(self._box, 1)), order
+        return PointSet(bvh, padded(self._box, 1)), order
 
     def source_triangles(self, crossings: Crossings) -> np.ndarray:
         points, order = self.points

@@ -1,4 +1,4 @@
-"""Points, such as some of a body's crossings, as something to measure distances from."""
+"""Unsigned distances to a set of points, such as a subset of an isosurface's crossings."""
 
 import numpy as np
 import warp as wp
@@ -12,8 +12,8 @@ from .isosurface import Isosurface
 from .leaf_search import leaves_within
 
 
-class Points:
-    """The points of a tree, which lie within `box`. Distances to them have no sign."""
+class PointSet:
+    """The points of a BVH, which lie within `box`. Distances to them have no sign."""
 
     def __init__(self, bvh: PointBvh, box: np.ndarray) -> None:
         self.bvh = bvh
@@ -22,14 +22,15 @@ class Points:
         self._no_signs = make_grid(empty(0, wp.vec3i, self._device), new_masks(0, self._device))
 
     def distances(self, points: wp.array, reach: float) -> np.ndarray:
+        """Return the distance from each of `points` to the set, up to `reach`."""
         return read_back(probe(self.bvh, self._no_signs, points, reach)[0])
 
     def nearest(self, points: wp.array, reach: float) -> np.ndarray:
-        """Give the number of the nearest point, or -1 if none is within `reach`."""
+        """Return the index of the set's nearest point to each of `points`, or -1 if none is within `reach`."""
         return read_back(probe(self.bvh, self._no_signs, points, reach)[1])
 
     def leaves_between(self, inner: float, outer: float) -> wp.array:
-        """Give the sorted cells of the leaves that may hold distances in a range."""
+        """Return the sorted coordinates of the leaves that may hold distances in a range."""
 
         def gaps(points: wp.array, size: float) -> np.ndarray:
             distances = self.distances(points, outer + size + 1)
@@ -37,12 +38,13 @@ class Points:
 
         return leaves_within(gaps, padded(self._box, outer), self._device)
 
-    def measure(self, cells: wp.array, width: float, level: float = 0) -> wp.array:
-        return measure_points(self.bvh, cells, new_masks(len(cells), cells.device), width, level, disc=0)
+    def measure(self, coords: wp.array, width: float, level: float = 0) -> wp.array:
+        """Return distances less `level`, clamped to `width`, for the samples of the leaves at `coords`."""
+        return measure_points(self.bvh, coords, new_masks(len(coords), coords.device), width, level, disc=0)
 
 
-class Patch(Points):
-    """The crossings that are `wanted`, at their own places or at `points`."""
+class CrossingSubset(PointSet):
+    """The `wanted` crossings of a surface, at their own positions or moved to `points`. They keep their indices."""
 
     def __init__(self, surface: Isosurface, wanted: np.ndarray, points: np.ndarray | None = None) -> None:
         placed = np.where(wanted[:, None], read_back(surface.bvh.points) if points is None else points, NOWHERE)

@@ -13,7 +13,7 @@ from ...kernels.output.wedges import cut_seams
 from ..geometry.attributes import FACE_SET, IS_FLAT, MATERIAL, Attribute, Attributes
 from ..geometry.geometry import Geometry
 from ..isosurface.isosurface import Isosurface
-from ..isosurface.point_sets import Patch
+from ..isosurface.point_sets import CrossingSubset
 from ..isosurface.provenance import NO_SOURCE, SourceFaces
 
 
@@ -44,7 +44,7 @@ class AttributeTransfer:
         if is_missing.any():
             points = upload(read_back(surface.bvh.points)[is_missing], wp.vec3, surface.device)
             triangles = triangles.copy()
-            triangles[is_missing] = triangles[Patch(surface, ~is_missing).nearest(points, 1e12)]
+            triangles[is_missing] = triangles[CrossingSubset(surface, ~is_missing).nearest(points, 1e12)]
         found = triangles.astype(np.int32)
         if len(surface.history.sources) > 1:
             serials = np.array(list(surface.history.sources))

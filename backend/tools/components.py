@@ -1,4 +1,4 @@
-"""Connected pieces of a body, found on its surface alone."""
+"""Shells, islands and cavities, found from the connectivity of the surface alone."""
 
 import numpy as np
 import warp as wp
@@ -15,14 +15,17 @@ from ..isosurface.isosurface import Isosurface
 from .csg import combine
 from .offset import offset
 
-_SKIN = 0.25  # Keeps the rounding errors of a closing from coating the whole surface.
+_CLOSING_SLACK = 0.25  # Voxels of extra erosion, or a closing's rounding errors would coat the whole surface.
 
 
 class Shells:
-    """A body's closed shells, and its islands: each an outer shell with the cavities in it."""
+    """The shells of an isosurface.
+
+    `labels` holds each crossing's shell, and `volumes` each shell's volume, which is negative for a cavity.
+    """
 
     def __init__(self, surface: Isosurface, *, by_faces: bool = False) -> None:
-        """With `by_faces`, empty samples are joined strictly along lattice edges, and not just as the mesh has it."""
+        """With `by_faces`, outside samples are 6-connected. Otherwise they are connected as in the manifold mesh."""
         quads = build_quads(surface.crossings, 1.0, is_manifold=not by_faces)
         roots = connected_components(len(quads.positions), *read_back(quads.edge_vertices).T)
         self.surface = surface
@@ -32,32 +35,33 @@ class Shells:
         self._labels = upload(self.labels, wp.int32, surface.device)
 
     def islands(self) -> tuple[np.ndarray, np.ndarray]:
-        """Give the island of each shell, and each island's volume."""
+        """Return the island of each shell, and each island's volume."""
         exits = np.flatnonzero(self._entries >= 0)
         islands = _ranks(connected_components(len(self.volumes), self.labels[exits], self.labels[self._entries[exits]]))
         return islands, np.bincount(islands, self.volumes)
 
-    def enclosed_by(self, wanted: np.ndarray, cells: wp.array | None = None) -> Isosurface:
-        """Give what the `wanted` shells enclose. `cells`, which must cover them, can save time."""
+    def enclosed_by(self, wanted: np.ndarray, coords: wp.array | None = None) -> Isosurface:
+        """Return the solid that the `wanted` shells bound. Given `coords` that cover them, visit only those leaves."""
         if wanted.all():
             return self.surface
-        cells = self.surface.grid.coords if cells is None else cells
-        masks = enclosed_signs(self.surface.crossings, self._labels, upload(wanted, wp.bool, cells.device), cells)
-        return derive(carry_over(trimmed(make_grid(cells, masks)), self.surface.crossings), self.surface)
+        coords = self.surface.grid.coords if coords is None else coords
+        masks = enclosed_signs(self.surface.crossings, self._labels, upload(wanted, wp.bool, coords.device), coords)
+        return derive(carry_over(trimmed(make_grid(coords, masks)), self.surface.crossings), self.surface)
 
     def first_crossings(self) -> np.ndarray:
-        """Give one crossing of each shell."""
+        """Return the index of each shell's first crossing."""
         found = np.empty(len(self.volumes), int)
         found[self.labels[::-1]] = np.arange(len(self.labels))[::-1]
         return found
 
 
 def _ranks(roots: np.ndarray) -> np.ndarray:
+    """Return component labels from 0 up, given the root of each element in a union-find forest."""
     return (np.cumsum(roots == np.arange(len(roots)), dtype=np.int32) - 1).take(roots)
 
 
 def fill_cavities(surface: Isosurface, spared: "Grid | None" = None) -> tuple[Isosurface, int]:
-    """Fill every sealed cavity that does not reach into what is `spared`, and count them."""
+    """Return the solid with its cavities filled, and their number. One that touches `spared` samples stays."""
     if surface.faces == 0:
         return surface, 0
     shells = Shells(surface)
@@ -70,25 +74,25 @@ def fill_cavities(surface: Isosurface, spared: "Grid | None" = None) -> tuple[Is
 
 
 def plug_openings(surface: Isosurface, seal: float) -> Isosurface:
-    """Fill the cavities, and the ways into them, that no ball of diameter `seal` can enter."""
+    """Return the solid with each void filled that a ball of diameter `seal` fits in but cannot leave."""
     grown = offset(surface, seal / 2)
     shells = Shells(grown)
     is_cavity = shells.volumes < 0
     if not is_cavity.any():
         return surface
-    # A closing fills every crease as well. Only the filling that reaches a cavity is kept.
-    filling = combine(DIFFERENCE, offset(shells.enclosed_by(~is_cavity), -seal / 2 - _SKIN), surface)
-    if filling.faces == 0:
+    # A closing fills every crease as well. Of what it adds, only the islands that reach such a void are kept.
+    added = combine(DIFFERENCE, offset(shells.enclosed_by(~is_cavity), -seal / 2 - _CLOSING_SLACK), surface)
+    if added.faces == 0:
         return surface
     in_cavities = read_back(grown.bvh.points)[shells.first_crossings()[is_cavity]]
-    plugs = Shells(filling)
+    plugs = Shells(added)
     islands = plugs.islands()[0]
-    wanted = np.isin(islands, islands[plugs.labels[filling.nearest_crossings(in_cavities)]])
+    wanted = np.isin(islands, islands[plugs.labels[added.nearest_crossings(in_cavities)]])
     return combine(UNION, surface, plugs.enclosed_by(wanted))
 
 
 def remove_islands(surface: Isosurface, min_volume: float, min_share: float) -> tuple[Isosurface, int]:
-    """Remove, and count, the islands under `min_volume` or under `min_share` of the largest."""
+    """Return the solid without islands under `min_volume` or under `min_share` of the largest, and their number."""
     shells = Shells(surface)
     islands, volumes = shells.islands()
     is_kept = volumes >= max(min_volume, min_share * volumes.max())
@@ -96,17 +100,17 @@ def remove_islands(surface: Isosurface, min_volume: float, min_share: float) -> 
 
 
 def split(surface: Isosurface) -> list[Isosurface]:
-    """Give each island, largest first."""
+    """Return an isosurface for each island, largest first."""
     shells = Shells(surface)
     islands, volumes = shells.islands()
     count = surface.grid.count
-    cells = read_back(surface.grid.coords)
+    coords = read_back(surface.grid.coords)
     leaves = np.repeat(np.arange(count), np.diff(read_back(surface.crossings.starts)[::24]))
     owners, leaves = np.divmod(np.unique(islands[shells.labels].astype(np.int64) * count + leaves), count)
     groups = np.split(leaves, np.flatnonzero(np.diff(owners)) + 1)
     return [
         shells.enclosed_by(
-            islands == island, with_lower_neighbours(upload(cells[groups[island]], wp.vec3i, surface.device))
+            islands == island, with_lower_neighbours(upload(coords[groups[island]], wp.vec3i, surface.device))
         )
         for island in np.argsort(-volumes, kind="stable")
     ]

@@ -1,4 +1,4 @@
-"""Hollow a body for printing."""
+"""Hollow a solid for printing."""
 
 from dataclasses import dataclass
 
@@ -22,6 +22,8 @@ from .offset import offset
 
 _GYROID_LEVELS = 3.04  # The share of space above a level of the gyroid is close to 1/2 - level / this.
 _CLEARING = 0.4  # Of the infill's period: wider than any strut, so that a drain always finds the void.
+_FLOOR_HEIGHT = 0.1  # Voxels above the lowest crossing of a cavity, up to which others count as level with it.
+_DRILL_LEAD = 0.3  # How far a drill starts within the void, as a share of its radius or of the wall, if that is less.
 
 
 @dataclass(frozen=True)
@@ -35,9 +37,11 @@ class Drains:
 
 @dataclass(frozen=True)
 class Hollowed:
+    """A hollow solid, and the stages on the way to it."""
+
     surface: Isosurface
-    whole: Isosurface  # The body before, with its cavities filled.
-    undrilled: Isosurface
+    whole: Isosurface  # The input, with its cavities filled.
+    undrilled: Isosurface  # The result without its drain holes.
     holes: np.ndarray  # [hole, 2, 3]: the ends of each drill.
     pockets_filled: int
 
@@ -45,7 +49,7 @@ class Hollowed:
 def hollow(
     surface: Isosurface, thickness: float, drains: Drains | None, infill: tuple[float, float] | None
 ) -> Hollowed:
-    """Leave a wall of `thickness`. `infill` is the period of a gyroid and the share of the void that it fills."""
+    """Return a wall of `thickness`. `infill` is a gyroid's period and the share of the void that it fills."""
     whole = fill_cavities(surface)[0]  # Or the walls of earlier cavities would float in the new one.
     void = offset(whole, -thickness)
     if void.faces == 0:
@@ -53,7 +57,7 @@ def hollow(
     holes = _place_holes(whole, void, drains, thickness) if drains else np.empty((0, 2, 3))
     if infill:
         clearings = [
-            combine(INTERSECTION, void, _between("capsule", end, end, _CLEARING * infill[0], surface))
+            combine(INTERSECTION, void, _shape_between("capsule", end, end, _CLEARING * infill[0], surface))
             for end in holes[:, 0]
         ]
         void = fill_cavities(combine(UNION, _without_gyroid(void, *infill), *clearings))[0]
@@ -61,24 +65,27 @@ def hollow(
     if not drains:
         return Hollowed(walls, whole, walls, holes, 0)
     result, pockets = fill_cavities(
-        combine(DIFFERENCE, walls, *(_between("cylinder", start, end, drains.radius, surface) for start, end in holes))
+        combine(
+            DIFFERENCE, walls, *(_shape_between("cylinder", start, end, drains.radius, surface) for start, end in holes)
+        )
     )
     return Hollowed(result, whole, combine(UNION, walls, result) if pockets else walls, holes, pockets)
 
 
 def _place_holes(whole: Isosurface, void: Isosurface, drains: Drains, thickness: float) -> np.ndarray:
-    """Lead each hole from the void straight through the wall, so that it cuts nothing else."""
+    """Return each drill's ends, as [hole, 2, 3]. It takes the shortest way out of the void, to cut nothing else."""
     inner = read_back(void.bvh.points)
     starts = inner[void.nearest_crossings(drains.points)]
     if drains.down is not None:
         starts = np.concatenate([starts, _lowest_points(whole, void, drains.down)])
     ends = read_back(whole.bvh.points)[whole.nearest_crossings(starts)]
     outward = normalized((ends - starts).astype(float))
-    inside = 0.5 + min(0.3 * drains.radius, 0.3 * thickness)  # Any farther could thin the opposite wall.
+    inside = 0.5 + _DRILL_LEAD * min(drains.radius, thickness)  # Any farther could thin the opposite wall.
     return np.stack([starts - inside * outward, ends + (1 + drains.radius) * outward], axis=1)
 
 
 def _lowest_points(whole: Isosurface, void: Isosurface, down: np.ndarray) -> np.ndarray:
+    """Return, for each island of `whole`, the crossing in the middle of the floor of its largest cavity."""
     cavities = Shells(void)
     inner = read_back(void.bvh.points)
     largest_first = np.argsort(-cavities.volumes, kind="stable")
@@ -87,12 +94,13 @@ def _lowest_points(whole: Isosurface, void: Isosurface, down: np.ndarray) -> np.
     for cavity in largest_first[np.unique(islands, return_index=True)[1]]:
         points = inner[cavities.labels == cavity]
         depths = points @ down
-        floor = points[depths > depths.max() - 0.1]
+        floor = points[depths > depths.max() - _FLOOR_HEIGHT]
         found.append(floor[np.linalg.norm(floor - floor.mean(axis=0, dtype=float), axis=1).argmin()])
     return np.array(found)
 
 
-def _between(shape: str, start: np.ndarray, end: np.ndarray, radius: float, like: Isosurface) -> Isosurface:
+def _shape_between(shape: str, start: np.ndarray, end: np.ndarray, radius: float, like: Isosurface) -> Isosurface:
+    """Return a cylinder or capsule whose axis runs from `start` to `end`, on the device of `like`."""
     matrix = np.eye(4)
     length = float(np.linalg.norm(end - start))
     matrix[:3, :3] = np.linalg.svd([end - start])[2][::-1].T
@@ -103,8 +111,11 @@ def _between(shape: str, start: np.ndarray, end: np.ndarray, radius: float, like
 
 
 def _without_gyroid(void: Isosurface, period: float, density: float) -> Isosurface:
-    """Struts, and not the usual sheet, which would cut the void into two that do not drain into each other."""
-    cells = leaves_within(lambda points, reach: void.rough_distances(points, reach + 2) - 1, void.bounds, void.device)
-    values = void.distances(cells, MESHING_WIDTH)
-    subtract_gyroid(cells, period, (0.5 - density) * _GYROID_LEVELS, values)
-    return from_band(make_band(cells, values, MESHING_WIDTH), void, crumbs=True, bubbles=True)
+    """Return the void less a network of gyroid struts.
+
+    The usual sheet gyroid would cut the void into two that do not drain into each other.
+    """
+    coords = leaves_within(lambda points, reach: void.rough_distances(points, reach + 2) - 1, void.bounds, void.device)
+    values = void.distances(coords, MESHING_WIDTH)
+    subtract_gyroid(coords, period, (0.5 - density) * _GYROID_LEVELS, values)
+    return from_band(make_band(coords, values, MESHING_WIDTH), void, crumbs=True, bubbles=True)

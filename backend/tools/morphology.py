@@ -14,16 +14,16 @@ from ..errors import TooLargeError
 from ..geometry.lattice import padded
 from ..isosurface.derived import derive
 from ..isosurface.isosurface import Isosurface
-from ..isosurface.leaf_search import leaves_within
+from ..isosurface.leaf_search import CROSSING_GAP, leaves_within
 from ..runtime.budget import require_bytes
 from ..runtime.memory_model import CELL_LEAF_BYTES
 from .components import Shells
 
-_FEW_LEAVES = 2000
+_FEW_LEAVES = 2000  # Trimming a smaller grid costs more than it saves.
 
 
 def cell_surface(grid: Grid, *parent: Isosurface) -> Isosurface:
-    """Give the surface between set cells and the rest. Where a `parent` has the same crossings, they stay put."""
+    """Return the boundary of a set of cells. Crossings lie midway along their edges, or where a `parent` has them."""
     crossings = find_crossings(grid)
     crossings.fractions.fill_(0.5)
     for each in parent:
@@ -32,17 +32,19 @@ def cell_surface(grid: Grid, *parent: Isosurface) -> Isosurface:
 
 
 def combine(operation: int, *grids: Grid) -> Grid:
+    """Return the union or intersection of sets of cells, or the first less all the others."""
     return trimmed(combined_signs(*grids, operation=operation))
 
 
 def morph(grid: Grid, connectivity: int, iterations: int, *signs: int) -> Grid:
-    """Dilate for each positive sign, and erode for each negative one, in turn."""
+    """Return the cells dilated for each positive sign and eroded for each negative one, in turn."""
     for sign in signs:
-        grid = _spread_far(grid, connectivity, sign * iterations)
+        grid = _dilated(grid, connectivity, sign * iterations)
     return grid
 
 
-def _spread_far(grid: Grid, connectivity: int, iterations: int) -> Grid:
+def _dilated(grid: Grid, connectivity: int, iterations: int) -> Grid:
+    """Return the cells dilated any number of times, or eroded if `iterations` is negative."""
     if iterations > 0 and grid.count:
         if int(abs(read_back(grid.coords)).max()) * 8 + 7 + iterations >= MAX_COORDINATE:
             raise TooLargeError(f"The result would reach over {MAX_COORDINATE:,} voxels")
@@ -58,11 +60,12 @@ def _spread_far(grid: Grid, connectivity: int, iterations: int) -> Grid:
 
 
 def outer_cells(grid: Grid, connectivity: int, iterations: int) -> Grid:
+    """Return the cells that an erosion would remove."""
     return combine(DIFFERENCE, grid, morph(grid, connectivity, iterations, -1))
 
 
 def fill_cavities(grid: Grid, largest: float = np.inf) -> Grid:
-    """Set every cell that no path across faces leads out from, in cavities up to a size."""
+    """Return the cells with each 6-connected cavity of up to `largest` cells filled."""
     if (surface := cell_surface(grid)).faces == 0:
         return grid
     shells = Shells(surface, by_faces=True)
@@ -70,13 +73,16 @@ def fill_cavities(grid: Grid, largest: float = np.inf) -> Grid:
 
 
 def resampled(grid: Grid, ratio: float, shift: np.ndarray) -> Grid:
-    """Give the cells, `ratio` times as large and from `shift` on, whose centres lie in set cells."""
+    """Return the cells of another lattice whose centres lie in the set.
+
+    Its cells are `ratio` times as large, and its origin lies at `shift`, in cells of `grid`.
+    """
     if (surface := cell_surface(grid)).faces == 0:
         return grid
 
     def gaps(points: wp.array, radius: float) -> np.ndarray:
         old = upload((read_back(points) + 0.5) * ratio + shift - 0.5, wp.vec3, surface.device)
-        return (abs(surface.rough_distances(old, radius * ratio + 2)) - 0.8) / ratio
+        return (abs(surface.rough_distances(old, radius * ratio + 2)) - CROSSING_GAP) / ratio
 
     return resample(
         grid,

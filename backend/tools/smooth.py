@@ -10,30 +10,30 @@ from ...kernels.grid.grid import make_grid, signs_at, with_masks
 from ...kernels.grid.topology import has_leaks, values_at, with_lower_neighbours
 from ..isosurface.derived import from_band
 from ..isosurface.isosurface import Isosurface
-from .masks import Mask, Weighted
+from .masks import Mask, MaskedSurface
 
-WIDTH = 3.0
-_STEP = 1 / 6  # As in OpenVDB: a sphere of radius r shrinks by 1 / 3r in a pass.
+WIDTH = 3.0  # Voxels: the half width of the band that is filtered.
+_TIME_STEP = 1 / 6  # As in OpenVDB: a sphere of radius r shrinks by 1 / 3r in a pass.
 # The filters of one iteration, and how many iterations a band lasts before the surface nears its edge.
 _METHODS = {
-    "taubin": (((CURVATURE, _STEP), (CURVATURE, -_STEP)), 20),
-    "mean_curvature": (((CURVATURE, _STEP),), 8),
+    "taubin": (((CURVATURE, _TIME_STEP), (CURVATURE, -_TIME_STEP)), 20),
+    "mean_curvature": (((CURVATURE, _TIME_STEP),), 8),
     "gaussian": (((GAUSSIAN, 0),), 5),
     "median": (((MEDIAN, 0),), 50),
 }
-_SOLVER_STEPS = 5
+_SOLVER_STEPS = 5  # Of the eikonal solver.
 
 
 def smooth(surface: Isosurface, method: str, iterations: int, mask: Mask | None = None) -> Isosurface:
-    """Smooth a body, with a new band whenever its surface may have moved far."""
-    filters, lasting = _METHODS[method]
+    """Return the smoothed surface. The band is rebuilt whenever the surface may have come near its edge."""
+    filters, band_life = _METHODS[method]
     while iterations and surface.faces:
         band = surface.band(WIDTH, steady=True)
-        passes = min(iterations, lasting)
+        passes = min(iterations, band_life)
         values = band.values
         buffers = [new_values(band.grid.count, WIDTH, surface.device) for _ in range(2)]
-        weighted = Weighted(surface, mask) if mask else None
-        weights = weighted.measure(surface.bvh, band.grid.coords, band.grid.masks, WIDTH)[1] if weighted else None
+        masked = MaskedSurface(surface, mask) if mask else None
+        weights = masked.measure(surface.bvh, band.grid.coords, band.grid.masks, WIDTH)[1] if masked else None
         for turn, (kind, step) in enumerate(filters * passes):
             smooth_once(band.grid, kind, step, WIDTH, values, buffers[turn % 2])
             if weights is not None:
@@ -41,21 +41,22 @@ def smooth(surface: Isosurface, method: str, iterations: int, mask: Mask | None 
             values = buffers[turn % 2]
         smoothed = Band(with_masks(band.grid, shift_values(values, WIDTH)), values, WIDTH)
         if has_leaks(smoothed.grid):  # The surface has moved up to the edge of the stored leaves.
-            cells = with_lower_neighbours(band.grid.coords)
-            smoothed = make_band(cells, values_at(Band(band.grid, values, WIDTH), cells, WIDTH), WIDTH)
+            coords = with_lower_neighbours(band.grid.coords)
+            smoothed = make_band(coords, values_at(Band(band.grid, values, WIDTH), coords, WIDTH), WIDTH)
         surface = from_band(smoothed, surface, crumbs=True, bubbles=True)
-        if weighted:
-            surface = weighted.restored_in(surface)
+        if masked:
+            surface = masked.restored_in(surface)
         iterations -= passes
     return surface
 
 
-def redistance(surface: Isosurface, width: float, order: int, cells: wp.array | None) -> Band:
-    """Solve for distances, starting from those to the crossings, so that a few steps settle any width.
+def redistance(surface: Isosurface, width: float, order: int, coords: wp.array | None) -> Band:
+    """Return a band of `width` that solves the eikonal equation, by a Runge-Kutta scheme of `order`.
 
-    The band keeps to the leaves at `cells`, if those are given and hold the surface.
+    It starts from distances to the crossings, so a few steps settle any width.
+    The band keeps to the leaves at `coords`, if those are given and hold the surface.
     """
-    if cells is None:
+    if coords is None:
         return solve_eikonal(surface.band(width), order, _SOLVER_STEPS)
-    start = Band(make_grid(cells, signs_at(cells, surface.grid)), surface.distances(cells, width), width)
+    start = Band(make_grid(coords, signs_at(coords, surface.grid)), surface.distances(coords, width), width)
     return solve_eikonal(surface.band(width) if has_leaks(start.grid) else start, order, _SOLVER_STEPS)
