@@ -9,6 +9,7 @@ from ...kernels.core.arrays import read_back, upload
 from ...kernels.grid.crossings import place_crossings
 from ...kernels.occupancy import build
 from ...kernels.output.surface_points import project_points
+from ...kernels.output.wedges import Wedges
 from ...kernels.spatial.groups import group_numbers
 from ..convert.cells import cells_of, grouped, lattice_for, pooled
 from ..geometry.attributes import FACE_SET, IS_FLAT, MATERIAL, Attribute, Attributes
@@ -117,7 +118,7 @@ def _cell_attributes(
         start += len(source.triangles[1])
     anchors = project_points(transfer.source, upload(triangles, wp.int32, device), upload(cells, wp.vec3, device))
     every = upload(np.arange(len(cells)), wp.int32, device)
-    return transfer.apply(read_back(anchors.triangles), (anchors, every, every))
+    return transfer.apply(read_back(anchors.triangles), Wedges(anchors, every, every))
 
 
 def _on_faces(attributes: Attributes, cells: np.ndarray) -> Attributes:

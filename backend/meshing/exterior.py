@@ -10,6 +10,7 @@ from ...kernels.grid.grid import DIFFERENCE, INTERSECTION, UNION
 from ...kernels.mesh.connectivity import connected_components
 from ...kernels.output.closest_triangles import closest_triangles
 from ...kernels.output.surface_points import project_points
+from ...kernels.output.wedges import Wedges
 from ..convert.mesh_history import MeshHistory
 from ..errors import VoxelsmithError
 from ..geometry.attributes import Attributes
@@ -91,7 +92,7 @@ class Exterior:
             made = to_mesh(
                 surface,
                 self.lattice,
-                MeshOptions(options.sharp, min(options.tolerance, self.wall / 3), budget, limit=self.wall / 2),
+                MeshOptions(options.sharp, min(options.tolerance, self.wall / 3), budget, max_error=self.wall / 2),
             )
             start = sum(map(len, positions))
             triangles.append(made.faces[:, corners[: 3 * made.faces.shape[1] - 6]].reshape(-1, 3) + start)
@@ -119,7 +120,7 @@ class Exterior:
         of_vertices = np.empty(len(mesh.positions), np.int32)
         of_vertices[mesh.faces.ravel()] = wedges
         picked = upload(of_vertices, wp.int32, device), upload(wedges, wp.int32, device)
-        return transfer.apply(triangles, (project_points(transfer.source, starts, points), *picked))
+        return transfer.apply(triangles, Wedges(project_points(transfer.source, starts, points), *picked))
 
 
 def kept_exterior(

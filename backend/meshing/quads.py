@@ -1,4 +1,4 @@
-"""From a body to the mesh that is asked for."""
+"""From an isosurface to a mesh output: contour it, then sharpen, decimate and transfer attributes as asked."""
 
 from dataclasses import dataclass, replace
 
@@ -13,13 +13,13 @@ from ...kernels.mesh.corners import without_loose_vertices
 from ...kernels.mesh.measures import moments
 from ...kernels.output.decimate.rounds import Decimation
 from ...kernels.output.sharpen import sharpen
-from ...kernels.output.wedges import project_wedges
+from ...kernels.output.wedges import Wedges, project_wedges
 from ..geometry.attributes import Attributes
 from ..geometry.lattice import Lattice
 from ..geometry.meshes import OutputMesh, PolygonMesh, QuadMesh
 from ..isosurface.isosurface import Isosurface
 from ..runtime.progress import stage
-from .decimate import simplify
+from .decimate import decimate
 from .transfer import AttributeTransfer
 
 
@@ -32,16 +32,25 @@ class MeshOptions:
     max_faces: int = 0
     attributes: bool = False
     part_face_sets: bool = False
-    limit: float = np.inf  # How far a budget may move the surface.
+    max_error: float = np.inf  # How far a budget may move the surface.
+
+
+@dataclass(frozen=True)
+class _Draft:
+    """A mesh without attributes, and where on the sources to read them."""
+
+    mesh: OutputMesh
+    wedges: Wedges | None = None
+    quads: np.ndarray | None = None  # [face]: the even quad that it stems from, if it is not that quad.
 
 
 def quad_mesh(surface: Isosurface, lattice: Lattice) -> QuadMesh:
-    """Give uniform quads, and nothing more."""
+    """Return even quads without attributes."""
     return _fetched(build_quads(surface.crossings, lattice.voxel_size), lattice, 1)
 
 
 def transfer_for(surface: Isosurface, options: MeshOptions) -> tuple[AttributeTransfer | None, Attributes]:
-    """Give what a result must take from its sources face by face, or else the looks that it has throughout."""
+    """Return the transfer of attributes that vary over the result, or else None and those that it has throughout."""
     is_plain = not (
         options.attributes and any(each.geometry.attributes.by_name for each in surface.history.sources.values())
     )
@@ -52,59 +61,69 @@ def transfer_for(surface: Isosurface, options: MeshOptions) -> tuple[AttributeTr
 
 
 def to_mesh(surface: Isosurface, lattice: Lattice, options: MeshOptions) -> OutputMesh:
-    """Give quads, or triangles if a tolerance or a budget makes those fewer."""
-    is_reduced = options.tolerance > 0 or 0 < options.max_faces < surface.faces
+    """Return even quads, or triangles if a tolerance or a budget makes those fewer."""
     device = surface.device
+    budget = options.max_faces if options.max_faces < surface.faces else 0
+    is_decimated = options.tolerance > 0 or budget > 0
     with stage("attributes", device):
-        transfer, attributes = transfer_for(surface, options)
-    is_anchored = transfer and (transfer.needs_anchors or is_reduced)
-    if not (options.sharp or is_reduced or is_anchored):
-        with stage("attributes", device):
-            attributes = transfer.apply(transfer.triangles, None) if transfer else attributes
-        return replace(quad_mesh(surface, lattice), attributes=attributes)
+        transfer, uniform = transfer_for(surface, options)
+    # Decimation needs wedges even for attributes of faces, to know where their borders run.
+    needs_wedges = transfer is not None and (transfer.needs_anchors or is_decimated)
+    if not (options.sharp or is_decimated or needs_wedges):
+        return _with_attributes(_Draft(quad_mesh(surface, lattice)), transfer, uniform, device)
 
     half_edges = build_half_edges(surface.crossings)
-    anchored = None
-    edges = list_edges(half_edges.corners)  # Before any quad is turned.
+    edge_vertices = list_edges(half_edges.corners)  # Before sharpening rotates any quad.
     if options.sharp:
         with stage("sharp edges", device):
             half_edges = sharpen(surface.crossings, half_edges, surface.hermite)
-    if transfer and is_anchored:
+    wedges = None
+    if transfer and needs_wedges:
         with stage("attributes", device):
             triangles = upload(transfer.triangles, wp.int32, device)
-            anchored = project_wedges(transfer.source, triangles, place_crossings(surface.crossings)[0], half_edges)
-    mesh: OutputMesh
-    kept: np.ndarray | slice = slice(None)
-    if is_reduced:
+            wedges = project_wedges(transfer.source, triangles, place_crossings(surface.crossings)[0], half_edges)
+    if is_decimated:
         with stage("fewer faces", device):
-            wedges, uvs = (anchored[2], transfer.uvs_at(anchored[0])) if transfer and anchored else (None, None)
-            work = Decimation.of(half_edges, wedges, uvs, surface.bounds)
-            simplify(
-                work, options.tolerance, options.max_faces if options.max_faces < surface.faces else 0, options.limit
-            )
-    if is_reduced and work.faces < surface.faces:
-        corners, wedges, kept = work.arrays()
-        is_used, numbers = without_loose_vertices(corners, len(half_edges.positions))
-        positions = read_back(half_edges.positions).compress(is_used, axis=0) * np.float32(lattice.voxel_size)
-        mesh = triangle_mesh(lattice, positions, numbers.reshape(-1, 3))
-        if anchored:
-            nearest = upload(read_back(anchored[1])[is_used], wp.int32, device)
-            anchored = anchored[0], nearest, upload(wedges, wp.int32, device)
-    else:
-        mesh = _fetched(
-            QuadArrays(half_edges.positions, half_edges.corners, half_edges.edges, edges), lattice, lattice.voxel_size
-        )
-        mesh = replace(mesh, has_creases=options.sharp)
+            uvs = transfer.uvs_at(wedges.points) if transfer and wedges else None
+            work = Decimation.of(half_edges, wedges.of_corner if wedges else None, uvs, surface.bounds)
+            decimate(work, options.tolerance, budget, options.max_error)
+        if work.faces < surface.faces:
+            return _with_attributes(_remaining_triangles(work, wedges, lattice), transfer, uniform, device)
+    quads = QuadArrays(half_edges.positions, half_edges.corners, half_edges.edges, edge_vertices)
+    mesh = replace(_fetched(quads, lattice, lattice.voxel_size), has_creases=options.sharp)
+    return _with_attributes(_Draft(mesh, wedges), transfer, uniform, device)
+
+
+def _remaining_triangles(work: Decimation, wedges: Wedges | None, lattice: Lattice) -> _Draft:
+    """Return what decimation has left, with its vertices numbered anew."""
+    corners, corner_wedges, quads = work.arrays()
+    is_used, numbers = without_loose_vertices(corners, len(work.mesh.positions))
+    positions = read_back(work.mesh.positions).compress(is_used, axis=0) * np.float32(lattice.voxel_size)
+    if wedges:
+        device = wedges.of_vertex.device
+        of_vertex = upload(read_back(wedges.of_vertex)[is_used], wp.int32, device)
+        wedges = Wedges(wedges.points, of_vertex, upload(corner_wedges, wp.int32, device))
+    return _Draft(triangle_mesh(lattice, positions, numbers.reshape(-1, 3)), wedges, quads)
+
+
+def _with_attributes(
+    draft: _Draft, transfer: AttributeTransfer | None, uniform: Attributes, device: wp.Device
+) -> OutputMesh:
     with stage("attributes", device):
-        return replace(mesh, attributes=transfer.apply(transfer.triangles[kept], anchored) if transfer else attributes)
+        if not transfer:
+            return replace(draft.mesh, attributes=uniform)
+        triangles = transfer.triangles if draft.quads is None else transfer.triangles[draft.quads]
+        return replace(draft.mesh, attributes=transfer.apply(triangles, draft.wedges))
 
 
 def triangle_mesh(lattice: Lattice, positions: np.ndarray, triangles: np.ndarray) -> PolygonMesh:
+    """Return a mesh with its volume and area. `positions` are in scene units, from the lattice's zero."""
     sums = moments(positions.astype(float), triangles, np.zeros(len(triangles), np.int32), 1)
     return PolygonMesh(lattice.zero, positions, triangles, float(sums.volume[0]), float(sums.area[0]))
 
 
 def _fetched(quads: QuadArrays, lattice: Lattice, scale: float) -> QuadMesh:
+    """Return the quads on the host, with their positions multiplied by `scale`."""
     volume, area = volume_and_area(quads)
     with stage("download"):
         positions, *indices = map(read_back, vars(quads).values())

@@ -9,7 +9,7 @@ import warp as wp
 from ...kernels.core.arrays import read_back, upload
 from ...kernels.mesh.connectivity import connected_components, find_twins
 from ...kernels.output.surface_points import CHANNELS, SourceTriangles, SurfacePoints, interpolate
-from ...kernels.output.wedges import cut_seams
+from ...kernels.output.wedges import Wedges, cut_seams
 from ..geometry.attributes import FACE_SET, IS_FLAT, MATERIAL, Attribute, Attributes
 from ..geometry.geometry import Geometry
 from ..isosurface.isosurface import Isosurface
@@ -76,8 +76,8 @@ class AttributeTransfer:
         cut_seams(source)
         return source
 
-    def apply(self, triangles: np.ndarray, anchored: tuple[SurfacePoints, wp.array, wp.array] | None) -> Attributes:
-        """Give the looks of faces with these `triangles`, and with anchors for their vertices and their corners."""
+    def apply(self, triangles: np.ndarray, wedges: Wedges | None) -> Attributes:
+        """Return the attributes of a mesh whose faces stem from `triangles`. Those of faces need no `wedges`."""
         faces = self._faces_of(triangles)
         by_name = {}
         for name, attribute in self.attributes.by_name.items():
@@ -85,8 +85,9 @@ class AttributeTransfer:
                 by_name[name] = attribute
             elif attribute.domain == "FACE":
                 by_name[name] = replace(attribute, values=attribute.values.take(faces, axis=0))
-            elif anchored:
-                values = self._at_anchors(attribute, anchored[0], anchored[1 + attribute.is_at_corners])
+            elif wedges:
+                picked = wedges.of_corner if attribute.is_at_corners else wedges.of_vertex
+                values = self._at_anchors(attribute, wedges.points, picked)
                 by_name[name] = replace(attribute, values=values, members=None).sparse()
         return replace(self.attributes, by_name=by_name)
 

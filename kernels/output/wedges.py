@@ -6,6 +6,8 @@ form a *wedge* (Hoppe, Efficient Implementation of Progressive Meshes, 1998). It
 be reached from its quads' triangles without crossing a seam.
 """
 
+from dataclasses import dataclass
+
 import warp as wp
 
 from ..contour.half_edges import HalfEdges, next_around_vertex
@@ -20,6 +22,15 @@ _SAME_UV = 1e-5  # UVs closer than this are equal.
 _UV_JUMP_SQ = 3.0  # A squared UV difference this many times what the distance explains is a jump.
 _MAX_DISTANCE_SQ = 9.0  # In voxels squared: the most that two quads' distance can explain.
 _DISTANCE_SLACK_SQ = 0.01  # In voxels squared.
+
+
+@dataclass(frozen=True)
+class Wedges:
+    """Where on the sources the vertices and corners of a mesh read their attributes."""
+
+    points: SurfacePoints  # [wedge]
+    of_vertex: wp.array  # [vertex]: its wedge that lies closest to the sources.
+    of_corner: wp.array  # [corner]: its wedge.
 
 
 @wp.func
@@ -198,8 +209,8 @@ def cut_seams(source: SourceTriangles) -> None:
 
 def project_wedges(
     source: SourceTriangles, source_triangles: wp.array, points: wp.array, half_edges: HalfEdges
-) -> tuple[SurfacePoints, wp.array, wp.array]:
-    """Return each wedge's surface point, each vertex's closest wedge, and each corner's wedge.
+) -> Wedges:
+    """Return the wedges of the dual mesh, each with its surface point.
 
     `source_triangles` and `points` have an entry per quad, and `points` is overwritten. Wedge v is the first of vertex
     v.
@@ -231,4 +242,4 @@ def project_wedges(
         wedges,
         cost=70,
     )
-    return found, nearest, wedges
+    return Wedges(found, nearest, wedges)

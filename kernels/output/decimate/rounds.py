@@ -280,6 +280,7 @@ class Decimation:
     mesh: CollapsingMesh
     rules: Round
     bounds: np.ndarray
+    first_faces: int  # Before any collapse.
     rounds: int = 0
     levels: set[tuple[float, float]] = field(default_factory=set)
 
@@ -310,7 +311,7 @@ class Decimation:
             mesh.quads,
             cost=15,
         )
-        return Decimation(mesh, rules, bounds)
+        return Decimation(mesh, rules, bounds, len(mesh.quads))
 
     @property
     def faces(self) -> int:
