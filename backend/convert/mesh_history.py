@@ -13,7 +13,7 @@ from ...kernels.grid.band import Band
 from ...kernels.grid.crossings import Crossings
 from ...kernels.grid.grid import make_grid, signs_at, unique_coords
 from ...kernels.spatial.fixed_point import Triangles
-from ...kernels.voxelize.interior_faces import remove_walls
+from ...kernels.voxelize.interior_faces import correct_interior_faces
 from ...kernels.voxelize.thin.sheath import RADIUS, add_sheath
 from ..isosurface.history import History
 from ..isosurface.provenance import SourceFaces
@@ -75,7 +75,7 @@ class MeshHistory(History):
         coords = unique_coords(bins.coords, middles.coords) if middles else bins.coords
         masks = signs_at(coords, self.sampled.grid)
         band = Band(make_grid(coords, masks), measure_triangles(bins, coords, masks, width), width)
-        remove_walls(self.sampled, bins, self.interior_flags, band)
+        correct_interior_faces(self.sampled, bins, self.interior_flags, band)
         if middles and self.sheath:
             add_sheath(band, middles, self.sheath.crossings.grid)
         return band

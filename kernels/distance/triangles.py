@@ -13,7 +13,7 @@ from ..core.launch import OPTIONS, launch, launch_slabs, owned_slabs
 from ..core.minmax import larger, smaller
 from ..grid.band import Row, new_values, signed
 from ..grid.grid import keys_of
-from ..spatial.bins import bin_range, bin_triangles, bins_between
+from ..spatial.bins import Bins, bin_range, bin_triangles, bins_between
 from ..spatial.fixed_point import FRACTION_BITS, Triangles, longest_side_first, to_voxels
 
 wp.set_module_options(OPTIONS | {"max_unroll": 8})
@@ -201,7 +201,11 @@ def _measure_kernel(
 
 def index_triangles(triangles: Triangles, margin: float, zoom: int = 1) -> TriangleBins:
     """Prepare triangles, and bin them as `bin_triangles` does."""
-    binned = bin_triangles(triangles, margin, zoom)
+    return prepare_binned(triangles, bin_triangles(triangles, margin, zoom))
+
+
+def prepare_binned(triangles: Triangles, binned: Bins) -> TriangleBins:
+    """Prepare triangles that are binned already."""
     bins = TriangleBins()
     bins.coords, bins.keys = binned.coords, keys_of(binned.coords)
     bins.starts, bins.members = binned.starts, binned.members

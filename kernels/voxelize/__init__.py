@@ -1,1 +1,1 @@
-"""From triangles to signs and crossings, thin parts and gaps included."""
+"""From triangles to signs and crossings, thin parts and gaps included. Lengths are in voxels."""

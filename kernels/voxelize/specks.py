@@ -15,12 +15,13 @@ from ..spatial.boxes import overlaps_box_set
 wp.set_module_options(OPTIONS)
 
 _Window = wp.types.vector(7, wp.uint64)  # Slabs of the samples up to three from a middle one.
-_MIDDLE = 3 * 8 + 3
-_WITHIN_TWO = wp.constant(wp.uint64(0x00003E3E3E3E3E00))
+_MIDDLE = 3 * 8 + 3  # That sample's bit.
+_WITHIN_TWO = wp.constant(wp.uint64(0x00003E3E3E3E3E00))  # The bits of the samples up to two from it.
 
 
 @wp.func
 def _shifted_z(grid: Grid, leaf: int, x: int, y: int, z: int):
+    """Return the signs of 8 x 8 samples from z on, in the leaf that holds (x, y)."""
     kept = FIRST_Z * wp.uint64(255 >> (z & 7))
     low, high = slab_near(grid, leaf, x, y, z), slab_near(grid, leaf, x, y, z + 7)
     return ((low >> wp.uint64(z & 7)) & kept) | ((high << wp.uint64(8 - (z & 7))) & ~kept)
@@ -28,7 +29,7 @@ def _shifted_z(grid: Grid, leaf: int, x: int, y: int, z: int):
 
 @wp.func
 def _shifted_slab(grid: Grid, leaf: int, x: int, y: int, z: int):
-    """Give the signs of 8 x 8 samples from (x, y, z) on."""
+    """Return the signs of 8 x 8 samples from (x, y, z) on."""
     shift = wp.uint64((y & 7) * 8)
     return (_shifted_z(grid, leaf, x, y, z) >> shift) | (
         (_shifted_z(grid, leaf, x, y + 7, z) << ONE) << (wp.uint64(63) - shift)
@@ -37,10 +38,11 @@ def _shifted_slab(grid: Grid, leaf: int, x: int, y: int, z: int):
 
 @wp.func
 def _is_speck(window: _Window):
+    """Flood-fill from the middle of a window, and return whether what that reaches is a speck."""
     reached = _Window()
     reached[3] = bit(_MIDDLE)
     grew = bool(True)
-    shadow = NONE
+    projected = NONE
     while grew:
         grew = False
         for x in range(1, 6):
@@ -48,13 +50,14 @@ def _is_speck(window: _Window):
             spread = own | next_y(own, NONE) | previous_y(own, NONE) | next_z(own, NONE) | previous_z(own, NONE)
             reached[x] = (spread | reached[x - 1] | reached[x + 1]) & window[x]
             grew = grew or reached[x] != own
-            shadow = shadow | reached[x]
-        if ((shadow & ~_WITHIN_TWO) | (reached[1] & window[0]) | (reached[5] & window[6])) != NONE:
+            projected = projected | reached[x]
+        if ((projected & ~_WITHIN_TWO) | (reached[1] & window[0]) | (reached[5] & window[6])) != NONE:
             return False
     # Each sample of a set must reach the same verdict, so the limit is on its size and not on the window.
-    rows, layers, filled = int(0), int(0), NONE
+    rows, layers = int(0), int(0)
+    filled = NONE
     for i in range(1, 6):
-        row = int((shadow >> wp.uint64(i * 8)) & wp.uint64(255))
+        row = int((projected >> wp.uint64(i * 8)) & wp.uint64(255))
         rows += int(row != 0)
         layers = layers | row
         both = reached[i] & reached[i + 1]
@@ -69,17 +72,18 @@ def _flip_specks_kernel(
     first: int,
     grid: Grid,
     flip: wp.uint64,
-    cells: wp.array2d[wp.uint64],
+    uniform_masks: wp.array2d[wp.uint64],
     spared: wp.uint64,
     found: wp.array[int],
     masks: wp.array2d[wp.uint64],
 ):
+    """A thread owns a slab. It removes crumbs, or bubbles if `flip` is all ones."""
     slab = first + wp.tid()
     leaf, x = slab >> 3, slab & 7
-    lonely = (grid.masks[leaf, x] ^ flip) & ~corners_of_cells(grid, cells, leaf, x)
-    while lonely != NONE:
-        place = lowest_bit(lonely)
-        lonely = lonely & (lonely - ONE)
+    candidates = (grid.masks[leaf, x] ^ flip) & ~corners_of_cells(grid, uniform_masks, leaf, x)
+    while candidates != NONE:
+        place = lowest_bit(candidates)
+        candidates = candidates & (candidates - ONE)
         window = _Window()
         offset = int(0)
         while offset < 7:
@@ -99,19 +103,20 @@ def remove_specks(
     spared: wp.Bvh | None = None,
     uniform: tuple[wp.array, wp.array] | None = None,
 ) -> Grid:
-    """Drop crumbs and fill bubbles, except in a `spared` zone. Gives `grid` itself if it has none.
+    """Return `grid` without crumbs and bubbles, or `grid` itself if it has none. Those in the box set `spared` stay.
 
-    Its `uniform_cells` may be at hand.
+    `uniform` is its `uniform_cells`, if they are at hand.
     """
-    masks, found = wp.clone(grid.masks), full(1, 0, wp.int32, grid.masks.device)
-    for wanted, flip, cells in zip((crumbs, bubbles), (NONE, ALL), uniform or uniform_cells(grid), strict=True):
+    masks = wp.clone(grid.masks)
+    found = full(1, 0, wp.int32, grid.masks.device)
+    for wanted, flip, uniform_masks in zip((crumbs, bubbles), (NONE, ALL), uniform or uniform_cells(grid), strict=True):
         if wanted:
             launch(
                 _flip_specks_kernel,
                 grid.count * 8,
                 grid,
                 flip,
-                cells,
+                uniform_masks,
                 spared.id if spared else 0,
                 found,
                 masks,

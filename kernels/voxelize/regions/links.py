@@ -7,30 +7,30 @@ import numpy as np
 import warp as wp
 
 from ...core.arrays import collect, read_back, upload
-from ...core.bits import NONE, ONE, lowest_bit
+from ...core.bits import NONE, ONE
 from ...core.launch import EXACT_OPTIONS
 from ...spatial.bins import bin_range, bin_triangles
 from ...spatial.fixed_point import Triangles, axis_last, face_points
 from ..scan_convert import scan_cost
-from ..scanlines import depth_at, lines_hit, sample_on, shadow_of, weights_at
+from ..scanlines import first_hit, lines_hit, project, sample_on
 
 wp.set_module_options(EXACT_OPTIONS | {"max_unroll": 2})
 
-_FRONT_LEAD = 0.01  # In cells. Of two faces that lie back to back, each side then sees a front.
+_FRONT_LEAD = 0.01  # In spacings. Of two faces that lie back to back, each side then sees a front.
 
 
 @dataclass(frozen=True)
 class Hits:
-    """Where `links` meet `faces`: whether from behind, and how near, as 2 less the distance in cells."""
+    """Where links meet faces, with an entry for each hit."""
 
     links: np.ndarray
     faces: np.ndarray
-    is_back: np.ndarray
-    nearness: np.ndarray
+    is_back: np.ndarray  # Whether the link meets the face from behind.
+    nearness: np.ndarray  # 2 less the distance from the link's start, in spacings, so that 0 can stand for no hit.
     nearest: np.ndarray  # For every link of the lattice, the nearness of its first hit, or 0 without one.
 
     def first_hits(self) -> "Hits":
-        """Keep one hit for each link that has any."""
+        """Return only the nearest hit of each link."""
         owners = np.empty(len(self.nearest), np.int32)
         tied = np.flatnonzero(self.nearness == self.nearest[self.links])
         owners[self.links[tied]] = tied
@@ -40,6 +40,7 @@ class Hits:
 
 @wp.func
 def strides_of(shape: wp.vec3i):
+    """Return how far a node's number moves with a step along each axis."""
     return wp.vec3i(shape[1] * shape[2], shape[2], 1)
 
 
@@ -48,7 +49,7 @@ def _hit_links_kernel(
     first: int,
     points: wp.array[wp.vec3i],
     faces: wp.array[wp.vec3i],
-    cells: wp.array[wp.vec3i],
+    coords: wp.array[wp.vec3i],
     starts: wp.array[int],
     members: wp.array[int],
     shape: wp.vec3i,
@@ -58,9 +59,10 @@ def _hit_links_kernel(
     sides: wp.array[wp.vec2i],
     nearness: wp.array[wp.vec2],
 ):
-    """A thread owns a leaf: both links of each edge that starts in it."""
+    """A thread owns a leaf: both links of each edge that starts in it. `sides` gets `face * 2 + is_back`."""
     leaf = first + wp.tid()
-    origin, strides = cells[leaf] * 8, strides_of(shape)
+    origin = coords[leaf] * 8
+    strides = strides_of(shape)
     slot = int(slots[leaf])
     start, stop = bin_range(starts, members, leaf)
     for member in range(start, stop):
@@ -68,23 +70,23 @@ def _hit_links_kernel(
         a, b, c = face_points(points, faces, face)
         for axis in range(3):
             base = axis_last(origin, axis)
-            shadow = shadow_of(
+            projection = project(
                 axis_last(a, axis), axis_last(b, axis), axis_last(c, axis), base, wp.vec3i(0), wp.vec3i(7)
             )
-            if shadow.facing == 0:
+            if projection.facing == 0:
                 continue
-            hit = lines_hit(shadow)
-            while hit != NONE:
-                line = lowest_bit(hit) & 63
-                hit = hit & (hit - ONE)
-                step, along = depth_at(shadow, weights_at(shadow, line), base[2])
-                if step < 0 or step > 7:
+            lines = lines_hit(projection)
+            while lines != NONE:
+                hit = first_hit(projection, lines, base)
+                lines = lines & (lines - ONE)
+                if hit.step < 0 or hit.step > 7:
                     continue
                 if links.shape[0] > 0:
-                    node, rises = wp.dot(origin + sample_on(line, step, axis), strides), int(shadow.facing > 0)
+                    node = wp.dot(origin + sample_on(hit.line, hit.step, axis), strides)
+                    rises = int(projection.facing > 0)
                     ends = wp.vec2i(node * 6 + axis * 2, (node + strides[axis]) * 6 + axis * 2 + 1)
                     near = wp.vec2(
-                        2.0 - along - _FRONT_LEAD * float(rises), 1.0 + along - _FRONT_LEAD * float(1 - rises)
+                        2.0 - hit.along - _FRONT_LEAD * float(rises), 1.0 + hit.along - _FRONT_LEAD * float(1 - rises)
                     )
                     links[slot] = ends
                     sides[slot] = wp.vec2i(face * 2 + rises, face * 2 + 1 - rises)
@@ -97,8 +99,9 @@ def _hit_links_kernel(
 
 
 def hit_links(triangles: Triangles, shape: tuple[int, ...]) -> Hits:
-    """Intersect triangles on the host with a lattice whose outermost nodes they stay clear of."""
-    bins, nearest = bin_triangles(triangles), np.zeros(6 * math.prod(shape), np.float32)
+    """Return all hits of triangles, which are on the host, with a lattice whose outermost nodes they stay clear of."""
+    bins = bin_triangles(triangles)
+    nearest = np.zeros(6 * math.prod(shape), np.float32)
     given = triangles.points, triangles.faces, bins.coords, bins.starts, bins.members, wp.vec3i(*shape)
     found = collect(
         _hit_links_kernel,

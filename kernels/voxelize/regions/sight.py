@@ -1,6 +1,6 @@
-"""Follow lines of sight from all around a dense lattice to the faces that they end on.
+"""Visibility: follow lines of sight from all around a dense lattice to the faces that they end on.
 
-This is the method of discrete ordinates, with 48 directions and upwind differences. It needs no tree and has no
+This is the method of discrete ordinates, with 48 directions and upwind differences. It needs no BVH and has no
 noise, and what enters an opening is exactly what lands behind it.
 """
 
@@ -31,7 +31,7 @@ def _total(lanes: _Lanes):
 def _sweep_kernel(
     first: int,
     shape: wp.vec3i,
-    shares: _PerAxis,
+    weights: _PerAxis,
     cosines: _PerAxis,
     worths: wp.array[float],
     all_carried: wp.array2d[_Lanes],
@@ -44,7 +44,8 @@ def _sweep_kernel(
     """
     half = first + wp.tid()
     carried, openness, flux = all_carried[half], all_openness[half], all_flux[half]
-    strides, octant = strides_of(shape), int(half * 4)
+    strides = strides_of(shape)
+    octant = int(half * 4)
     while octant < half * 4 + 4:
         falls = wp.vec3i(octant >> 2, (octant >> 1) & 1, octant & 1)
         steps = wp.cw_mul(wp.vec3i(1) - falls * 2, strides)
@@ -57,9 +58,9 @@ def _sweep_kernel(
                     beside = _Lanes()
                     for axis in range(2):
                         is_open = float(worths[unsigned(node * 6 + axis * 2 + 1 - falls[axis])] == 0.0)
-                        beside += wp.cw_mul(shares[axis] * is_open, carried[unsigned(node - steps[axis])])
+                        beside += wp.cw_mul(weights[axis] * is_open, carried[unsigned(node - steps[axis])])
                     is_open = float(worths[unsigned(node * 6 + 5 - falls[2])] == 0.0)
-                    sight = beside + wp.cw_mul(shares[2] * is_open, sight)
+                    sight = beside + wp.cw_mul(weights[2] * is_open, sight)
                     carried[node] = sight
                     openness[node] = openness[node] + _total(sight) * (1.0 / float(_DIRECTIONS))
         for x in range(shape[0] - 2, 0, -1):
@@ -67,31 +68,34 @@ def _sweep_kernel(
                 worth = _Lanes(1.0)
                 for z in range(shape[2] - 2, 0, -1):
                     node = unsigned(corner + wp.dot(wp.vec3i(x, y, z), steps))
-                    own, mixed = _Lanes(carried[node]), _Lanes()
+                    own = _Lanes(carried[node])
+                    mixed = _Lanes()
                     for axis in range(3):
-                        link, ahead = unsigned(node * 6 + axis * 2 + falls[axis]), _Lanes(worth)
+                        link = unsigned(node * 6 + axis * 2 + falls[axis])
+                        ahead = _Lanes(worth)
                         if axis < 2:
                             ahead = _Lanes(carried[unsigned(node + steps[axis])])
                         ahead = ahead * float(worths[link] == 0.0) + _Lanes(worths[link])
                         flux[link] = flux[link] + _total(wp.cw_mul(wp.cw_mul(cosines[axis], own), ahead))
-                        mixed += wp.cw_mul(shares[axis], ahead)
+                        mixed += wp.cw_mul(weights[axis], ahead)
                     worth = mixed
                     carried[node] = worth
         octant += 1
 
 
 def trace_sight(shape: tuple[int, ...], worths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Give the share of the sky that each node sees, and the sight that leaves by each link, weighted by its worth.
+    """Return the share of the sky that each node sees, and the sight that leaves by each link, times its worth.
 
     `worths` is zero for a link that meets no face, and else what it is worth to see that face. Sight that passes
     the model by is worth 1. A cell's face that is open to half the sky passes a sight of 1.
     """
-    shares, cosines = (np.pad(each, ((0, 0), (0, 2))) for each in (_OCTANT / _OCTANT.sum(axis=0), _OCTANT))
+    weights, cosines = (np.pad(each, ((0, 0), (0, 2))) for each in (_OCTANT / _OCTANT.sum(axis=0), _OCTANT))
     cosines /= 4 * _OCTANT[0].sum()
     count = len(worths) // 6
     openness, flux = np.full((2, *shape), 0.5, np.float32), np.zeros((2, len(worths)), np.float32)
     openness[:, 1:-1, 1:-1, 1:-1] = 0
-    openness, carried = openness.reshape(2, count), np.ones((2, count, 8), np.float32)
-    given = wp.vec3i(*shape), _PerAxis(shares), _PerAxis(cosines), worths
+    openness = openness.reshape(2, count)
+    carried = np.ones((2, count, 8), np.float32)
+    given = wp.vec3i(*shape), _PerAxis(weights), _PerAxis(cosines), worths
     launch_on_host(_sweep_kernel, 2, *given, carried, openness, flux, work=60 * count)
     return openness[0] + openness[1], flux[0] + flux[1]

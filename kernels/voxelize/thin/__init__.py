@@ -1,9 +1,9 @@
-"""Find what is too thin for the lattice, and wrap the sheet that runs through its middle.
+"""Find what is too thin for the lattice, and wrap the sheet that runs through its middle, its medial surface.
 
-The *core* of a solid is its cells with all eight corners inside. Triangles are cut into small pieces, and
-those with core right behind them are dismissed. Of the rest, any with no core nearby marks a zone. Within
-zones a ray measures the wall behind each piece, and a thin wall's piece moves to its middle. Sharp edges
-also lack a core, but their walls are not parallel, and so they are left alone.
+The *core* of a solid is its cells with all eight corners inside. Triangles are cut into small *pieces*, and those with
+core right behind them are dismissed. Of the rest, any with no core close by makes the pieces around it *suspects*. A
+ray measures the wall behind each suspect, and a thin wall's piece moves to its middle. Sharp edges also lack a core,
+but their faces are not parallel, and so they are left alone.
 """
 
 import warp as wp
@@ -46,6 +46,6 @@ def find_middles(
     if not (suspects := find_suspects(triangles, pieces, grid, core)):
         return None, None
     if fused and caps[1]:
-        suspects.is_near[: caps[1]].fill_(True)  # The far face of a wall may be buried, and so have no pieces.
+        suspects.is_target[: caps[1]].fill_(True)  # The far face of a wall may be buried, and so have no pieces.
     centre_pieces(triangles, pieces, suspects, grid)
     return kept_pieces(triangles, pieces), fused.solid if fused else None

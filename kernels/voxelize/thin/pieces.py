@@ -11,27 +11,31 @@ from ...spatial.fixed_point import Triangles, longest_side_first, to_fixed, to_v
 
 wp.set_module_options(OPTIONS | {"max_unroll": 1})  # Nothing here vectorises, and copies take long to compile.
 
-PIECE = 2.0
-THICKEST = 1.75  # A little over a cell's diagonal: any thicker wall or rod samples as one piece.
-BEHIND = 0.9  # The sample nearest to a point this far behind a flat wall is behind it too.
-SOLID, CAP, SHEET = 0, 1, 2  # What a face is.
+_PIECE = 2.0  # In voxels: the longest side of a piece's bounding rectangle.
+THICKEST = 1.75  # In voxels, a little over a cell's diagonal. Any thicker wall or rod holds together when sampled.
+BEHIND = 0.9  # In voxels. The sample nearest to a point this far behind a flat face is behind it too.
+SOLID, CAP, SHEET = 0, 1, 2  # What a face belongs to.
+_IN_REACH = 10.0  # In voxels from a leaf's centre: the points whose tests stay within its neighbours.
 
 
 @wp.struct
 class Pieces:
-    corners: wp.array[wp.mat33]  # One in each row.
-    faces: wp.array[int]  # That each was cut from.
+    """Small triangles, with an entry for each."""
+
+    corners: wp.array[wp.mat33]  # A corner in each row, in voxels.
+    faces: wp.array[int]  # The face that each was cut from.
     is_kept: wp.array[bool]  # Whether it belongs to a middle sheet.
-    caps: wp.vec2i  # The range of faces that close holes. Walls come before it, and sheets after.
+    caps: wp.vec2i  # The range of faces that close holes. Those of solids come before it, and sheets after.
 
 
 @wp.func
 def kind_of(caps: wp.vec2i, face: int):
+    """Return `SOLID`, `CAP` or `SHEET`."""
     return int(face >= caps[0]) + int(face >= caps[1])
 
 
 @wp.func
-def middle_of(piece: wp.mat33):
+def centroid_of(piece: wp.mat33):
     return (piece[0] + piece[1] + piece[2]) * (1.0 / 3.0)
 
 
@@ -42,12 +46,13 @@ def normal_of(piece: wp.mat33):
 
 @wp.func
 def _steps(length: float):
-    return wp.max(int(wp.ceil(length * (1.0 / PIECE))), 1)
+    """Return how many pieces a length is cut into."""
+    return wp.max(int(wp.ceil(length * (1.0 / _PIECE))), 1)
 
 
 @wp.func
 def _is_set(grid: Grid, masks: wp.array2d[wp.uint64], leaf: int, p: wp.vec3):
-    """Give the bit of the sample below a point, which is counted from a leaf before `leaf` on each axis."""
+    """Return the bit of the sample below a point, which is counted from a leaf before `leaf` on each axis."""
     x, y, z = int(p[0]) & 31, int(p[1]) & 31, int(p[2]) & 31
     found = neighbour(grid, leaf, x - 8, y - 8, z - 8)
     return bit_of(masks[found, x & 7], (y & 7) * 8 + (z & 7))
@@ -55,7 +60,7 @@ def _is_set(grid: Grid, masks: wp.array2d[wp.uint64], leaf: int, p: wp.vec3):
 
 @wp.func
 def _is_thick(grid: Grid, core: wp.array2d[wp.uint64], leaf: int, p: wp.vec3, normal: wp.vec3):
-    """Test the cell and the sample that lie wholly behind a flat wall, however the lattice meets it."""
+    """Return whether the cell and the sample that lie wholly behind a flat face at `p` are inside."""
     if leaf >= grid.count:
         return leaf > grid.count
     has_core = _is_set(grid, core, leaf, p - normal * THICKEST)
@@ -64,12 +69,13 @@ def _is_thick(grid: Grid, core: wp.array2d[wp.uint64], leaf: int, p: wp.vec3, no
 
 @wp.func
 def _is_covered(grid: Grid, core: wp.array2d[wp.uint64], leaf: int, p: wp.vec3, normal: wp.vec3, is_sheet: bool):
-    """A sheet has no behind, so the solid may be on either side of it."""
-    way, sides = wp.vec3(normal), 1 + int(is_sheet)
+    """Return `_is_thick`. A sheet has no behind, so the solid may be on either side of it."""
+    direction = wp.vec3(normal)
+    sides = 1 + int(is_sheet)
     while sides > 0:  # A loop, since a second copy of the test slows down closed meshes too.
-        if _is_thick(grid, core, leaf, p, way):
+        if _is_thick(grid, core, leaf, p, direction):
             return True
-        way = -way
+        direction = -direction
         sides -= 1
     return False
 
@@ -83,9 +89,9 @@ def _is_buried(buried: Grid, p: wp.vec3):
 
 @wp.func
 def _leaf_around(grid: Grid, p: wp.vec3):
-    """Give the leaf that holds a point, and the place from which `_is_set` counts."""
-    cell = leaf_coords_of(sample_below(p))
-    return find(grid, cell), wp.vec3(cell * 8 - wp.vec3i(8))
+    """Return the leaf that holds a point, and the place from which `_is_set` counts."""
+    coords = leaf_coords_of(sample_below(p))
+    return find(grid, coords), wp.vec3(coords * 8 - wp.vec3i(8))
 
 
 @wp.func
@@ -99,6 +105,7 @@ def _emit(
     pieces: wp.array[wp.mat33],
     owners: wp.array[int],
 ):
+    """Store a piece, unless this pass only counts, and return the next slot."""
     if pieces.shape[0] > 0:
         pieces[slot] = wp.matrix_from_rows(a, wp.where(is_forward, b, c), wp.where(is_forward, c, b))
         owners[slot] = face
@@ -118,6 +125,7 @@ def _cut_shallow_pieces_kernel(
     pieces: wp.array[wp.mat33],
     owners: wp.array[int],
 ):
+    """A thread owns a face. It counts its pieces into `starts` while `pieces` is empty, and stores them afterwards."""
     face = first + wp.tid()
     slot = starts[face]
     if pieces.shape[0] > 0 and slot == starts[face + 1]:
@@ -128,32 +136,34 @@ def _cut_shallow_pieces_kernel(
     normal = wp.normalize(wp.cross(b - a, apex - a))
     if not is_sheet and normal == wp.vec3():
         return
-    centre = (a + b + apex) * (1.0 / 3.0)
-    leaf, corner = _leaf_around(grid, centre)
-    if wp.length_sq(b - a) <= PIECE * PIECE:
-        if not _is_covered(grid, core, leaf, centre - corner, normal, is_sheet) and not _is_buried(buried, centre):
+    centroid = (a + b + apex) * (1.0 / 3.0)
+    leaf, corner = _leaf_around(grid, centroid)
+    if wp.length_sq(b - a) <= _PIECE * _PIECE:
+        if not _is_covered(grid, core, leaf, centroid - corner, normal, is_sheet) and not _is_buried(buried, centroid):
             slot = _emit(a, b, apex, True, face, slot, pieces, owners)
     else:
         # Two right triangles, each cut in rows from its tip: slivers cut up well that way.
         foot = a + (b - a) * (wp.dot(apex - a, b - a) / wp.length_sq(b - a))
-        side = wp.length(apex - foot)
+        height = wp.length(apex - foot)
         for half in range(2):
             tip = wp.where(half == 0, a, b)
             rows = _steps(wp.length(foot - tip))
-            per_row, row = 1.0 / float(rows), int(0)
+            per_row = 1.0 / float(rows)
+            row = int(0)
             while row < rows:
                 near, far = float(row) * per_row, float(row + 1) * per_row
-                columns = _steps(side * far)
-                across, column = (apex - foot) * (1.0 / float(columns)), int(0)
+                columns = _steps(height * far)
+                across = (apex - foot) * (1.0 / float(columns))
+                column = int(0)
                 while column < columns:
                     left = foot - tip + across * float(column)
                     p, q = tip + left * near, tip + (left + across) * far
-                    middle = (p + q) * 0.5
-                    gaps = wp.abs(middle - corner - wp.vec3(12.0))
-                    if larger(larger(gaps[0], gaps[1]), gaps[2]) > 10.0 or leaf >= grid.count:
-                        leaf, corner = _leaf_around(grid, middle)
-                    if not _is_covered(grid, core, leaf, middle - corner, normal, is_sheet) and not _is_buried(
-                        buried, middle
+                    centroid = (p + q) * 0.5
+                    gaps = wp.abs(centroid - corner - wp.vec3(12.0))
+                    if larger(larger(gaps[0], gaps[1]), gaps[2]) > _IN_REACH or leaf >= grid.count:
+                        leaf, corner = _leaf_around(grid, centroid)
+                    if not _is_covered(grid, core, leaf, centroid - corner, normal, is_sheet) and not _is_buried(
+                        buried, centroid
                     ):
                         slot = _emit(p, tip + left * far, q, half == 0, face, slot, pieces, owners)
                         if row > 0:
@@ -168,6 +178,7 @@ def _cut_shallow_pieces_kernel(
 def _list_kept_kernel(
     first: int, pieces: Pieces, starts: wp.array[int], points: wp.array[wp.vec3i], faces: wp.array[wp.vec3i]
 ):
+    """A thread owns a piece, and lists it for `collect` as a triangle with vertices of its own."""
     item = first + wp.tid()
     if faces.shape[0] == 0:
         starts[item] = int(pieces.is_kept[item])
@@ -212,7 +223,7 @@ class Cutter:
 
 
 def kept_pieces(triangles: Triangles, pieces: Pieces) -> Triangles | None:
-    """Give the pieces of `triangles` that are kept, if there are any."""
+    """Return the pieces of `triangles` that are kept, or None if none is."""
     points, faces = collect(
         _list_kept_kernel, len(pieces.faces), pieces, dtypes=(wp.vec3i,) * 2, device=pieces.faces.device, cost=5, room=3
     )

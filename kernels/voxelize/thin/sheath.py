@@ -1,4 +1,6 @@
-"""Wrap middle sheets in the thinnest layer that the lattice holds in one piece."""
+"""Wrap middle sheets in the thinnest layer that the lattice holds in one piece: an offset by `RADIUS`, with single
+samples added as *bridges* wherever inside samples would touch only diagonally.
+"""
 
 import math
 
@@ -16,9 +18,9 @@ from ...spatial.fixed_point import Triangles
 
 wp.set_module_options(OPTIONS)
 
-RADIUS = 0.72  # Over half a face's diagonal, so that no rod slips between the samples.
-_BRIDGE = 0.875  # Over half a cell's diagonal: the samples this near a curve are joined along edges.
-_BRIDGE_VALUE = -0.1
+RADIUS = 0.72  # In voxels. Over half a face's diagonal, so that no rod slips between the samples.
+_BRIDGE = 0.875  # In voxels. Over half a cell's diagonal: the samples this near a curve are joined along edges.
+_BRIDGE_VALUE = -0.1  # In voxels: the distance that a bridge is given.
 
 
 @wp.kernel
@@ -30,6 +32,7 @@ def _bridge_kernel(
     values: wp.array2d[Row],
     masks: wp.array2d[wp.uint64],
 ):
+    """A thread owns a slab, and adds its bridges. `split` and `used` are from `split_cells`."""
     slab = first + wp.tid()
     leaf, x = slab >> 3, slab & 7
     # A sample with nothing inside all around may be the nearest to a grain in the middle of a cell.
@@ -51,12 +54,18 @@ def _bridge_kernel(
 
 @wp.kernel
 def _add_sheath_kernel(
-    first: int, cells: wp.array[wp.vec3i], distances: wp.array2d[Row], sheath: Grid, grid: Grid, values: wp.array2d[Row]
+    first: int,
+    coords: wp.array[wp.vec3i],
+    distances: wp.array2d[Row],
+    sheath: Grid,
+    grid: Grid,
+    values: wp.array2d[Row],
 ):
+    """A thread owns a slab of the leaves at `coords`, and the same slab of the band."""
     slab = first + wp.tid()
     source, x = slab >> 3, slab & 7
-    leaf = find(grid, cells[source])
-    inside = sheath.masks[find(sheath, cells[source]), x]
+    leaf = find(grid, coords[source])
+    inside = sheath.masks[find(sheath, coords[source]), x]
     grid.masks[leaf, x] = grid.masks[leaf, x] | inside
     for y in range(8):
         own = values[leaf, x * 8 + y]
@@ -68,11 +77,12 @@ def _add_sheath_kernel(
 
 
 def sheath_crossings(middles: Triangles) -> Crossings:
-    """Give the surface around `middles`, with samples added where it would otherwise fall apart."""
-    device, width = middles.faces.device, 1.0 + _BRIDGE - RADIUS
-    nearby = index_triangles(middles, _BRIDGE + math.sqrt(3))  # Every cell with an inside corner must be stored.
-    distances = measure_triangles(nearby, nearby.coords, new_masks(len(nearby.coords), device), RADIUS + width)
-    band = make_band(nearby.coords, distances, width, RADIUS)
+    """Return the surface around `middles`, with bridges where it would otherwise fall apart."""
+    device = middles.faces.device
+    width = 1.0 + _BRIDGE - RADIUS
+    bins = index_triangles(middles, _BRIDGE + math.sqrt(3))  # Every cell with an inside corner must be stored.
+    distances = measure_triangles(bins, bins.coords, new_masks(len(bins.coords), device), RADIUS + width)
+    band = make_band(bins.coords, distances, width, RADIUS)
     masks = wp.clone(band.grid.masks)
     launch(_bridge_kernel, band.grid.count * 8, band.grid, *split_cells(band.grid), band.values, masks, cost=50)
     return zero_crossings(Band(with_masks(band.grid, masks), band.values, width))
@@ -80,6 +90,6 @@ def sheath_crossings(middles: Triangles) -> Crossings:
 
 def add_sheath(band: Band, middles: TriangleBins, sheath: Grid) -> None:
     """Unite `band`, in place, with the sheath around `middles`. It must hold the leaves of all their bins."""
-    cells = middles.coords
-    distances = measure_triangles(middles, cells, new_masks(len(cells), cells.device), band.width + RADIUS)
-    launch(_add_sheath_kernel, len(cells) * 8, cells, distances, sheath, band.grid, band.values, cost=80)
+    coords = middles.coords
+    distances = measure_triangles(middles, coords, new_masks(len(coords), coords.device), band.width + RADIUS)
+    launch(_add_sheath_kernel, len(coords) * 8, coords, distances, sheath, band.grid, band.values, cost=80)
