@@ -82,7 +82,9 @@ def _span(positions: np.ndarray, vertices: np.ndarray, lengths: np.ndarray) -> t
         caps.append(span_loops(positions, vertices[firsts[owners] + knots], counts))
         cap_loops.append(loops.repeat(counts - 2))
         is_arc = stops - knots > 1
-        owners, knots, sizes = owners[is_arc], knots[is_arc], (stops - knots + 1)[is_arc]
+        sizes = (stops - knots + 1)[is_arc]
+        owners = owners[is_arc]
+        knots = knots[is_arc]
         arcs, steps = _ranges(sizes)
         vertices = vertices[firsts[owners[arcs]] + (knots[arcs] + steps) % lengths[owners[arcs]]]
         lengths = sizes

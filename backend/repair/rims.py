@@ -131,10 +131,12 @@ class RimFinder:
 
 
 def _gather(model: Model, is_wanted: np.ndarray) -> Rims:
-    positions, faces, parts, holes = model.positions, model.faces, model.parts, model.holes
+    positions = model.positions
+    faces = model.faces
+    holes = model.holes
     picked = np.flatnonzero(np.append(is_wanted, False)[holes.edge_loops])
     picked = picked[np.argsort(holes.edge_loops[picked], kind="stable")]
-    vertices = np.array(directed_edges(faces, parts.signs, holes.half_edges[picked]))
+    vertices = np.array(directed_edges(faces, model.parts.signs, holes.half_edges[picked]))
     starts, ends = positions[vertices]
     caps = holes.caps[is_wanted[holes.cap_loops]]
     a, b, c = positions.take(caps.T, axis=0)

@@ -118,7 +118,8 @@ def _intersected(masks: wp.array, other: wp.array, flip: wp.uint64 = NONE) -> wp
 
 
 def _half_of(triangles: Triangles, caps: tuple[int, int], side: float) -> Triangles:
-    count, device = len(triangles.faces), triangles.faces.device
+    count = len(triangles.faces)
+    device = triangles.faces.device
     given = triangles.points, triangles.faces, wp.vec2i(*caps), side
     (faces,) = collect(_list_half_kernel, count, *given, dtypes=(wp.vec3i,), device=device, cost=5)
     return triangles.with_faces(faces)

@@ -183,7 +183,8 @@ def _list_kept_kernel(
     if faces.shape[0] == 0:
         starts[item] = int(pieces.is_kept[item])
     elif pieces.is_kept[item]:
-        slot, piece = starts[item], pieces.corners[item]
+        slot = starts[item]
+        piece = pieces.corners[item]
         faces[slot] = wp.vec3i(slot * 3, slot * 3 + 1, slot * 3 + 2)
         for corner in range(3):
             points[slot * 3 + corner] = to_fixed(piece[corner])
