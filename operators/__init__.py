@@ -1,10 +1,13 @@
 """Operators: check the context, call `scene`, report."""
 
+from typing import Any
+
 import bpy
 
 from . import presets, repairs, stack
 from .bake import VOXELSMITH_OT_bake, VOXELSMITH_OT_bake_dialog
 from .buttons import BUTTONS
+from .in_place import VOXELSMITH_OT_remesh_in_place
 from .run import VOXELSMITH_OT_export_volume, VOXELSMITH_OT_run, VOXELSMITH_OT_write_volume
 
 _register, _unregister = bpy.utils.register_classes_factory(
@@ -15,10 +18,15 @@ _register, _unregister = bpy.utils.register_classes_factory(
         VOXELSMITH_OT_bake,
         VOXELSMITH_OT_bake_dialog,
         *BUTTONS,
+        VOXELSMITH_OT_remesh_in_place,
         *stack.CLASSES,
         *repairs.CLASSES,
         *presets.CLASSES,
     )
+)
+SHORTCUTS: tuple[tuple[str, str, dict[str, Any]], ...] = (
+    ("Window", "voxelsmith.cancel_update", {"type": "ESC"}),
+    ("Sculpt", "voxelsmith.remesh_in_place", {"type": "R", "ctrl": True, "shift": True}),
 )
 _shortcuts: list[tuple[bpy.types.KeyMap, bpy.types.KeyMapItem]] = []
 
@@ -26,8 +34,9 @@ _shortcuts: list[tuple[bpy.types.KeyMap, bpy.types.KeyMapItem]] = []
 def register() -> None:
     _register()
     if not bpy.app.background and (config := bpy.context.window_manager.keyconfigs.addon):
-        keymap = config.keymaps.new(name="Window")
-        _shortcuts.append((keymap, keymap.keymap_items.new("voxelsmith.cancel_update", "ESC", "PRESS")))
+        for name, operator, keys in SHORTCUTS:
+            keymap = config.keymaps.new(name=name)
+            _shortcuts.append((keymap, keymap.keymap_items.new(operator, value="PRESS", **keys)))
 
 
 def unregister() -> None:

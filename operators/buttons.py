@@ -12,10 +12,16 @@ from ..backend.recipe.operands import Named, Places, Solids
 from ..backend.recipe.outputs import BlocksOutput, MeshOutput, PointsOutput, VolumeOutput
 from ..backend.recipe.recipe import Recipe
 from ..backend.recipe.steps import STEPS, Boolean, Step
-from ..scene.data.sculpting import has_multires
 from ..scene.data.selection import involves_points, selected_sources
 from ..scene.stack import presets, stack
-from ..scene.stack.fields import read_settings, shown_properties, shown_settings, with_settings, write_settings
+from ..scene.stack.fields import (
+    imply_unit,
+    read_settings,
+    shown_properties,
+    shown_settings,
+    with_settings,
+    write_settings,
+)
 from .job import JobOperator, require
 from .run import NEEDS_SOURCES
 
@@ -53,7 +59,7 @@ def _continued(chosen: list[bpy.types.Object], takes_others: bool = False) -> bp
     return chosen[0] if stack.is_editable(chosen[0]) and is_as_made(chosen[0]) else None
 
 
-class _Button(JobOperator):
+class Button(JobOperator):
     declarations: ClassVar[tuple[type, ...]] = ()
 
     @classmethod
@@ -68,6 +74,8 @@ class _Button(JobOperator):
 
     def overriding(self, declared: Any) -> Any:
         """Return a recipe or an output, overridden by the settings that were passed to this operator."""
+        for setting in shown_settings(declared):
+            imply_unit(self.properties, setting)
         given = read_settings(self, type(declared))
         for setting in shown_settings(declared):
             if any(self.properties.is_property_set(name, ghost=False) for name in shown_properties(self, setting)):
@@ -79,7 +87,7 @@ class _Button(JobOperator):
         draw_settings(self.layout, self, *self.declarations, Recipe)
 
 
-class _OutputButton(_Button):
+class _OutputButton(Button):
     def plan(self, context: bpy.types.Context, is_preview: bool) -> "Plan":
         kind = self.declarations[0]
         chosen = selected_sources(context)
@@ -90,7 +98,7 @@ class _OutputButton(_Button):
         return _plan(result, chosen, replace(base, output=output), is_preview)
 
 
-class _StepButton(_Button):
+class _StepButton(Button):
     def plan(self, context: bpy.types.Context, is_preview: bool) -> "Plan":
         step = self.declarations[0]
         chosen = selected_sources(context)
@@ -101,6 +109,8 @@ class _StepButton(_Button):
             Solids(): Solids(tuple(Named(each.name) for each in chosen[1:])),
             Places(): Places(tuple(Named(each.name) for each in empties)),
         }
+        for setting in shown_settings(step):
+            imply_unit(self.properties, setting)
         added = step(**{key: blanks.get(value, value) for key, value in read_settings(self, step).items()})
         base = self.base_recipe(context, result)
         return _plan(result, chosen, replace(base, steps=(*base.steps, added)), is_preview)
@@ -135,35 +145,6 @@ def _button(base: type, name: str, label: str, description: str | None, declarat
     if issubclass(declaration, Boolean):
         members["poll"] = classmethod(_needs_two)
     return with_settings(Recipe, declaration)(type(f"VOXELSMITH_OT_{name}", (base,), members))
-
-
-@with_settings(Recipe)
-class VOXELSMITH_OT_remesh_in_place(_Button):
-    """Replace the mesh of the active object, which keeps its name, parent, modifiers and attributes"""
-
-    bl_idname = "voxelsmith.remesh_in_place"
-    bl_label = "Remesh in Place"
-    bl_options = {"UNDO"}
-
-    @classmethod
-    def poll(cls, context: bpy.types.Context) -> bool:
-        active = context.view_layer.objects.active
-        return (
-            require(cls, active and active.type == "MESH", "The active object must be a mesh")
-            and require(
-                cls, stack.is_local(active), "A linked object or an override cannot keep a new mesh. Make it local"
-            )
-            and require(cls, active.mode in ("OBJECT", "SCULPT"), "Switch to object or sculpt mode")
-            and require(cls, not stack.has_stack(active), "Apply the stack first")
-            and require(cls, not active.data.shape_keys, "The shape keys would be lost")
-            and require(cls, not has_multires(active), "Apply the Multires modifier first")
-            and require(cls, not active.use_dynamic_topology_sculpting, "Turn off dynamic topology first")
-        )
-
-    def plan(self, context: bpy.types.Context, is_preview: bool) -> "Plan":
-        from ..scene.jobs.plans import plan_in_place
-
-        return plan_in_place(context.view_layer.objects.active, self.base_recipe(context, None))
 
 
 class VOXELSMITH_OT_use_preset(JobOperator):
@@ -212,6 +193,5 @@ BUTTONS = (
         _button(_StepButton, name, _LABELS.get(name, label_of(step)), step.__doc__, step)
         for name, step in STEPS.items()
     ),
-    VOXELSMITH_OT_remesh_in_place,
     VOXELSMITH_OT_use_preset,
 )

@@ -4,6 +4,7 @@ import bpy
 
 from ..backend.recipe.recipe import Recipe
 from ..operators.buttons import draw_settings
+from ..operators.in_place import sidebar_recipe
 from ..scene.data.selection import involves_points, selected_sources
 from ..scene.jobs import estimates
 from ..scene.stack.fields import read_settings
@@ -23,7 +24,8 @@ class VIEW3D_PT_voxelsmith(Sidebar):
         layout = self.layout
         chosen = selected_sources(context)
         settings = context.scene.voxelsmith
-        is_sculpting = context.mode == "SCULPT"
+        if context.mode == "SCULPT":
+            _draw_in_place(layout.box(), context)
         if not (len(chosen) == 1 and has_stack(chosen[0])):  # A result has these settings in its stack.
             draw_settings(layout.column(), settings, Recipe)
             estimate = layout.column()
@@ -31,8 +33,6 @@ class VIEW3D_PT_voxelsmith(Sidebar):
             draw_text(estimate, estimates.for_objects(chosen, Recipe(**read_settings(settings, Recipe))))
         main = layout.column(align=True)
         main.scale_y = 1.2
-        if is_sculpting:
-            main.operator("voxelsmith.remesh_in_place", icon="SCULPTMODE_HLT")
         main.operator("voxelsmith.remesh", icon="MOD_REMESH")
         main.operator("voxelsmith.convert_to_volume", icon="VOLUME_DATA")
         cells = main.row(align=True)
@@ -47,3 +47,17 @@ class VIEW3D_PT_voxelsmith(Sidebar):
         layout.operator("voxelsmith.bake_dialog", text="Bake Animation...", icon="RENDER_ANIMATION")
         if context.object and context.object.type == "EMPTY":
             layout.prop(context.object.voxelsmith, "shape")
+
+
+def _draw_in_place(layout: bpy.types.UILayout, context: bpy.types.Context) -> None:
+    sculpt, settings = context.view_layer.objects.active, context.scene.voxelsmith
+    button = layout.column()
+    button.scale_y = 1.2
+    button.operator("voxelsmith.remesh_in_place", icon="SCULPTMODE_HLT")
+    column = layout.column()
+    column.prop(settings, "uses_mesh_voxel_size")
+    if settings.uses_mesh_voxel_size:
+        column.prop(sculpt.data, "remesh_voxel_size", text="")
+        estimate = column.column()
+        estimate.active = False
+        draw_text(estimate, estimates.for_objects([sculpt], sidebar_recipe(context)))

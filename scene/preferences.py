@@ -28,10 +28,17 @@ class VoxelsmithPreferences(bpy.types.AddonPreferences):
         min=0,
     )
 
-    def draw(self, _context: bpy.types.Context) -> None:
+    def draw(self, context: bpy.types.Context) -> None:
         self.layout.use_property_split = True
         for name in ("device", "threads", "memory_budget"):
             self.layout.prop(self, name)
+        # Blender keeps the user's changes to an add-on's shortcuts in the user's key configuration.
+        keymap = context.window_manager.keyconfigs.user.keymaps.get("Sculpt")
+        for item in keymap.keymap_items if keymap else ():
+            if item.idname == "voxelsmith.remesh_in_place":
+                row = self.layout.row(align=True)
+                row.prop(item, "type", text="Remesh in Place", full_event=True)
+                row.prop(item, "active", text="", emboss=False)
 
 
 def preferences() -> VoxelsmithPreferences | None:

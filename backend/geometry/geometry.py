@@ -85,6 +85,20 @@ class Geometry:
         """Give all faces `surfaces` of their own, unless that is "recipe"."""
         return self if surfaces == "recipe" else replace(self, surfaces=((0, len(self.faces), surfaces),))
 
+    def with_quads_rotated(self, is_rotated: np.ndarray) -> "Geometry":
+        """Return the mesh with the marked quads starting at their second corner, so that they split the other way."""
+        if not is_rotated.any():
+            return self
+
+        def rotated(rows: np.ndarray) -> np.ndarray:
+            return np.where(is_rotated.reshape(-1, *[1] * (rows.ndim - 1)), np.roll(rows, -1, axis=1), rows)
+
+        by_name = {
+            name: replace(each, values=rotated(each.values)) if each.is_at_corners else each
+            for name, each in self.attributes.by_name.items()
+        }
+        return replace(self, faces=rotated(self.faces), attributes=replace(self.attributes, by_name=by_name))
+
     def by_surfaces(self, default: str) -> dict[str, "Geometry"]:
         """Sort the faces by how they are read. Volumes are closed, and go with the `default`."""
         masks = {default: np.ones(len(self.faces), bool)}

@@ -40,6 +40,7 @@ class Job:
     is_preview: bool = False  # Asks for a quick result, on a coarser lattice if need be.
     longest_side: float = 0  # Stands for that of the sources, so that all frames of an animation have one lattice.
     may_be_empty: bool = False
+    fits_source: bool = False  # Asks for vertices on the source's surface, and where possible on its own vertices.
     marks_repairs: bool = False  # Asks for colours that show what was capped and thickened.
 
     @property

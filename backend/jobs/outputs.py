@@ -23,7 +23,8 @@ def make_output(output: AnyOutput, result: StepResult, evaluator: JobEvaluator) 
 @make_output.register
 @blaming("Output")
 def _mesh(output: MeshOutput, result: StepResult, evaluator: JobEvaluator) -> Output:
-    return result.to_mesh(replace(MeshOptions(**vars(output)), tolerance=evaluator.voxels(output.tolerance)))
+    options = MeshOptions(**vars(output), fits_source=evaluator.job.fits_source)
+    return result.to_mesh(replace(options, tolerance=evaluator.voxels(output.tolerance)))
 
 
 @make_output.register

@@ -20,6 +20,7 @@ from ..geometry.meshes import OutputMesh, PolygonMesh, QuadMesh
 from ..isosurface.isosurface import Isosurface
 from ..runtime.progress import stage
 from .decimate import decimate
+from .fit import fit_to_source
 from .transfer import AttributeTransfer
 
 
@@ -33,6 +34,7 @@ class MeshOptions:
     attributes: bool = False
     part_face_sets: bool = False
     max_error: float = np.inf  # How far a budget may move the surface.
+    fits_source: bool = False  # See `Job`. It is for even quads of a mesh without steps.
 
 
 @dataclass(frozen=True)
@@ -69,7 +71,7 @@ def to_mesh(surface: Isosurface, lattice: Lattice, options: MeshOptions) -> Outp
         transfer, uniform = transfer_for(surface, options)
     # Decimation needs wedges even for attributes of faces, to know where their borders run.
     needs_wedges = transfer is not None and (transfer.needs_anchors or is_decimated)
-    if not (options.sharp or is_decimated or needs_wedges):
+    if not (options.sharp or is_decimated or needs_wedges or options.fits_source):
         return _with_attributes(_Draft(quad_mesh(surface, lattice)), transfer, uniform, device)
 
     half_edges = build_half_edges(surface.crossings)
@@ -77,6 +79,10 @@ def to_mesh(surface: Isosurface, lattice: Lattice, options: MeshOptions) -> Outp
     if options.sharp:
         with stage("sharp edges", device):
             half_edges = sharpen(surface.crossings, half_edges, surface.hermite)
+    kept = None
+    if options.fits_source and surface.history.sources:
+        with stage("fitting", device):
+            kept = fit_to_source(half_edges, surface.crossings, transfer or AttributeTransfer(surface, False, False))
     wedges = None
     if transfer and needs_wedges:
         with stage("attributes", device):
@@ -91,7 +97,7 @@ def to_mesh(surface: Isosurface, lattice: Lattice, options: MeshOptions) -> Outp
             return _with_attributes(_remaining_triangles(work, wedges, lattice), transfer, uniform, device)
     quads = QuadArrays(half_edges.positions, half_edges.corners, half_edges.edges, edge_vertices)
     mesh = replace(_fetched(quads, lattice, lattice.voxel_size), has_creases=options.sharp)
-    return _with_attributes(_Draft(mesh, wedges), transfer, uniform, device)
+    return _with_attributes(_Draft(kept.restored_in(mesh) if kept else mesh, wedges), transfer, uniform, device)
 
 
 def _remaining_triangles(work: Decimation, wedges: Wedges | None, lattice: Lattice) -> _Draft:

@@ -26,6 +26,7 @@ _KINDS: dict[str, tuple[str, type, int]] = {
     "INT16_2D": ("value", np.int32, 2),
     "INT32_2D": ("value", np.int32, 2),
 }
+HIDDEN_FACES = ".hide_poly"
 _SCULPTED = FACE_SET, ".sculpt_mask"
 # These belong to the very vertices and edges that remeshing replaces.
 _LEFT_BEHIND = {"position", "custom_normal", "sharp_edge", "uv_seam", "freestyle_edge", "freestyle_face"} | {
@@ -53,14 +54,15 @@ def materials_of(owner: bpy.types.Object) -> tuple[str, ...]:
 
 
 def read_attributes(
-    mesh: bpy.types.Mesh, materials: tuple[str, ...], loops: np.ndarray | None, width: int
+    mesh: bpy.types.Mesh, materials: tuple[str, ...], loops: np.ndarray | None, width: int, with_hidden: bool = False
 ) -> Attributes:
     """Return a mesh's attributes for faces of `width` corners: the rows of `loops`, or with None its own polygons."""
     by_name = {}
     polygons = None
     maps = (each.name for each in getattr(mesh, "uv_layers", ()) if each.active_render)
     defaults = mesh.color_attributes.default_color_name if hasattr(mesh, "uv_layers") else "", *maps
-    for attribute in carried_attributes(mesh):
+    hidden = [mesh.attributes[HIDDEN_FACES]] if with_hidden and HIDDEN_FACES in mesh.attributes else []
+    for attribute in carried_attributes(mesh) + hidden:
         name = attribute.name
         domain = attribute.domain
         values = read_attribute(attribute)
@@ -92,7 +94,7 @@ def write_attributes(mesh: bpy.types.Mesh, made: Output) -> None:
         if (
             attribute.kind == "GROUP"
             or not (mesh.polygons or attribute.domain == "POINT")
-            or (name in (MATERIAL, IS_FLAT) and not attribute.values.any())
+            or (name in (MATERIAL, IS_FLAT, HIDDEN_FACES) and not attribute.values.any())
         ):
             continue
         values = np.repeat(attribute.values, len(mesh.polygons), axis=0) if attribute.is_uniform else attribute.values
@@ -108,6 +110,19 @@ def write_attributes(mesh: bpy.types.Mesh, made: Output) -> None:
             mesh.uv_layers[name].active_render = True
         elif attribute.is_default:
             mesh.color_attributes.active_color_name = mesh.color_attributes.default_color_name = name
+
+
+def hide_with_faces(mesh: bpy.types.Mesh) -> None:
+    """Hide the vertices and edges that belong only to hidden faces, as Blender expects."""
+    if HIDDEN_FACES not in mesh.attributes:
+        return
+    sizes = np.diff(read_values(mesh.polygons, "loop_start", np.int32), append=len(mesh.loops))
+    is_shown = ~read_values(mesh.attributes[HIDDEN_FACES].data, "value", bool).repeat(sizes)
+    for name, domain, count in ("vert", "POINT", len(mesh.vertices)), ("edge", "EDGE", len(mesh.edges)):
+        is_hidden = np.ones(count, bool)
+        is_hidden[read_values(mesh.attributes[f".corner_{name}"].data, "value", np.int32)[is_shown]] = False
+        column = mesh.attributes.get(f".hide_{name}") or mesh.attributes.new(f".hide_{name}", "BOOLEAN", domain)
+        column.data.foreach_set("value", is_hidden)
 
 
 def write_materials(mesh: bpy.types.Mesh, names: tuple[str, ...], before: Sequence[str] = ()) -> None:

@@ -87,6 +87,11 @@ def strokes_stored() -> Iterator[None]:
             bpy.ops.object.mode_set(mode="SCULPT")
 
 
+def own_voxel_size(sculpt: bpy.types.Object) -> float:
+    """Return the voxel size of Blender's own remesh in scene units. Under an uneven scale, a voxel keeps its volume."""
+    return sculpt.data.remesh_voxel_size * abs(sculpt.matrix_world.determinant()) ** (1 / 3)
+
+
 def has_multires(owner: bpy.types.Object) -> bool:
     return any(each.type == "MULTIRES" for each in owner.modifiers)
 

@@ -201,8 +201,8 @@ def _read_mesh(evaluated: bpy.types.Object, materials: tuple[str, ...] | None) -
 
 
 def read_base_mesh(owner: bpy.types.Object, linear: np.ndarray) -> Geometry:
-    """Read an object's mesh and attributes as they are before any modifier, under a 3 x 3 matrix."""
-    geometry = _read_faces(owner.data, materials_of(owner))
+    """Read an object's mesh, attributes and hidden faces as they are before any modifier, under a 3 x 3 matrix."""
+    geometry = _read_faces(owner.data, materials_of(owner), with_hidden=True)
     if owner.vertex_groups:
         geometry = _with_groups(geometry, read_groups([owner.data])[0])
     return replace(geometry, vertices=geometry.vertices @ linear.T)
@@ -216,7 +216,7 @@ def _read_points(data: bpy.types.Mesh | bpy.types.PointCloud, materials: tuple[s
     return Geometry(clouds=(Geometry(positions, attributes=attributes),))
 
 
-def _read_faces(mesh: bpy.types.Mesh, materials: tuple[str, ...] | None) -> Geometry:
+def _read_faces(mesh: bpy.types.Mesh, materials: tuple[str, ...] | None, with_hidden: bool = False) -> Geometry:
     """Read a mesh, and also its attributes if its `materials` are given."""
     if not mesh.polygons:
         return Geometry() if mesh.edges else _read_points(mesh, materials)
@@ -232,7 +232,7 @@ def _read_faces(mesh: bpy.types.Mesh, materials: tuple[str, ...] | None) -> Geom
             loops = read_values(mesh.loop_triangles, "loops", np.int32, 3)
         elif sizes.min() == 3:
             loops = starts[:, None] + np.minimum(np.arange(4), sizes[:, None] - 1)
-    attributes = Attributes() if materials is None else read_attributes(mesh, materials, loops, width)
+    attributes = Attributes() if materials is None else read_attributes(mesh, materials, loops, width, with_hidden)
     return Geometry(
         positions, corners.reshape(-1, width) if loops is None else corners.take(loops), attributes=attributes
     )

@@ -20,10 +20,8 @@ from ...backend.recipe.recipe import Recipe
 from ...backend.runtime.progress import stage
 from ...backend.runtime.report import Report
 from ..data import volume_files
-from ..data.attributes import same_tools
-from ..data.fill import fill_mesh
-from ..data.sculpting import at_sculpt_level, has_multires, leave_mode, replace_mesh, strokes_stored
-from ..data.sources import frame_of, read_base_mesh
+from ..data.sculpting import at_sculpt_level, leave_mode, strokes_stored
+from ..data.sources import frame_of
 from ..data.visibility import revealed
 from ..stack import hiding, results, stack
 from .gather import make_job, without_named
@@ -182,32 +180,6 @@ def read_in_world(
         raise VoxelsmithError("There are no objects with faces")
     bring_up(_read_by(sources, recipe))
     return _read(sources, (), recipe, None, np.eye(4), may_be_empty)
-
-
-def plan_in_place(sculpt: bpy.types.Object, recipe: Recipe) -> Plan:
-    """Plan to replace an object's own mesh, from before its modifiers."""
-    frame = frame_of(sculpt)
-    to_frame = np.linalg.solve(frame, np.array(sculpt.matrix_world))[:3, :3]
-    if not np.linalg.det(to_frame):
-        raise VoxelsmithError(f"{sculpt.name!r} has a scale of zero")
-    # Multires and stacks keep their work in the mesh, so their objects must keep the one they have.
-    others = (each for each in bpy.data.objects if each.data == sculpt.data and each != sculpt)
-    is_needed = any(has_multires(each) or stack.has_stack(each) for each in others)
-    job = replace(make_job([], recipe, frame), source=read_base_mesh(sculpt, to_frame))
-
-    def finish(output: Output, report: Report) -> Report:
-        positions = (output.positions + output.origin) @ np.linalg.inv(to_frame).T
-
-        def fill(owner: bpy.types.Object) -> None:
-            with same_tools(owner):
-                fill_mesh(owner, replace(output, positions=positions.astype(np.float32)))
-            if np.linalg.det(to_frame) < 0:
-                owner.data.flip_normals()
-
-        replace_mesh(sculpt, fill, is_copied=is_needed)
-        return report
-
-    return Plan(job, finish)
 
 
 def _read_by(sources: Sequence[bpy.types.Object], recipe: Recipe) -> list[bpy.types.Object]:

@@ -65,6 +65,15 @@ def read_settings(owner: Any, declaration: type) -> dict[str, Any]:
     return values
 
 
+def imply_unit(properties: bpy.types.OperatorProperties, setting: Setting) -> None:
+    """Where a script passes a length without its unit, as in `voxel_size=0.01`, choose the unit of that number."""
+    if setting.kind is Length and not properties.is_property_set(f"{setting.name}_unit", ghost=False):
+        for unit, (suffix, _, _) in _NUMBERS.items():
+            name = setting.name + suffix
+            if hasattr(properties, name) and properties.is_property_set(name, ghost=False):
+                setattr(properties, f"{setting.name}_unit", _UNITS[unit][0])
+
+
 def write_settings(owner: Any, declared: Any) -> None:
     """Make an operator's properties show a declared instance."""
     scale = Scale(bpy.context.scene.unit_settings.scale_length, 1, 1)

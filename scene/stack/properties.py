@@ -88,6 +88,12 @@ class VoxelsmithSettings(bpy.types.PropertyGroup):
     """What the sidebar's buttons start from."""
 
     deletions: bpy.props.IntProperty(description="How many results have been deleted", options={"HIDDEN"})
+    uses_mesh_voxel_size: bpy.props.BoolProperty(
+        name="Mesh Voxel Size",
+        description="In sculpt mode, remesh in place at the mesh's own voxel size, which the R key sets",
+        default=True,
+        options=set(),
+    )
 
 
 class VoxelsmithSource(bpy.types.PropertyGroup):

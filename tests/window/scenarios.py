@@ -274,6 +274,8 @@ def editing_a_source_is_live_but_edits_to_the_result_are_safe():
 
 def start_sculpting(is_shared=False):
     yield from start(shapes.sphere())
+    active().data.remesh_voxel_size = 1 / 32
+    bpy.ops.ed.undo_push(message="Voxel Size")
     if is_shared:
         link(active().data, "Twin", location=(9, 0, 0)).modifiers.new("Multires", "MULTIRES")
         select(bpy.data.objects["Part 0"])
@@ -320,6 +322,35 @@ def each_undo_takes_back_one_stroke_or_remesh():
     assert (active().mode, faces() > 15_000) == ("SCULPT", True)
     yield from screenshot("sculpt")
     yield from retrace(history)
+
+
+def the_hotkey_follows_the_meshs_voxel_size_and_can_be_changed():
+    def hidden_share():
+        return np.mean([each.hide for each in active().data.polygons])
+
+    yield from start_sculpting()
+    with bpy.context.temp_override(**viewport()):
+        region = viewport()["region"]
+        bpy.ops.paint.hide_show("EXEC_DEFAULT", True, xmax=region.width // 2, ymax=region.height)
+    share = hidden_share()
+    assert 0.2 < share < 0.8
+    yield from enter("0.1", "remesh_voxel_size")
+    yield from into_viewport()
+    yield from press("R", ctrl=True, shift=True)
+    yield from settled()
+    assert abs(faces() / (6 * np.pi / 0.1**2) - 1) < 0.05
+    assert abs(hidden_share() - share) < 0.05
+    yield from screenshot("sculpt_hidden")
+
+    items = bpy.context.window_manager.keyconfigs.user.keymaps["Sculpt"].keymap_items
+    items["voxelsmith.remesh_in_place"].type = "J"
+    active().data.remesh_voxel_size = 0.05
+    yield from drawn()
+    for key, size in ("R", 0.1), ("J", 0.05):
+        yield from press(key, ctrl=True, shift=True)
+        yield from settled()
+        assert abs(faces() / (6 * np.pi / size**2) - 1) < 0.05
+    items["voxelsmith.remesh_in_place"].type = "R"
 
 
 def strokes_outlast_a_new_result_and_its_undo():
@@ -472,6 +503,14 @@ def menus_and_preferences():
             bpy.ops.wm.call_menu(name=menu)
         yield from screenshot(menu.lower())
         yield from press("ESC")
+    area = viewport()["area"]
+    area.type = "PREFERENCES"
+    bpy.context.preferences.active_section = "ADDONS"
+    bpy.context.window_manager.addon_search = "Voxelsmith"
+    bpy.ops.preferences.addon_expand(module="bl_ext.user_default.voxelsmith")
+    yield from screenshot("preferences")
+    area.type = "VIEW_3D"
+    yield from drawn()
     preferences = module("scene.preferences").preferences()
     preferences.threads = 1
     yield from click("voxelsmith.remesh(")
@@ -530,6 +569,7 @@ run(
         editing_a_source_is_live_but_edits_to_the_result_are_safe,
         deleting_a_result_shows_its_source_through_undo_and_redo,
         each_undo_takes_back_one_stroke_or_remesh,
+        the_hotkey_follows_the_meshs_voxel_size_and_can_be_changed,
         strokes_outlast_a_new_result_and_its_undo,
         every_step_and_output_is_drawn,
         menus_and_preferences,

@@ -1,0 +1,55 @@
+"""Remesh in Place, the sculptor's button."""
+
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import bpy
+
+from ..backend.recipe.lengths import Length
+from ..backend.recipe.recipe import Recipe
+from ..scene.data.sculpting import has_multires, own_voxel_size
+from ..scene.stack import stack
+from ..scene.stack.fields import read_settings, with_settings
+from .buttons import Button
+from .job import require
+
+if TYPE_CHECKING:
+    from ..scene.jobs.plans import Plan
+
+
+@with_settings(Recipe)
+class VOXELSMITH_OT_remesh_in_place(Button):
+    """Replace the mesh of the active object, which keeps its name, parent, modifiers and attributes"""
+
+    bl_idname = "voxelsmith.remesh_in_place"
+    bl_label = "Remesh in Place"
+    bl_options = {"UNDO"}
+
+    @classmethod
+    def poll(cls, context: bpy.types.Context) -> bool:
+        active = context.view_layer.objects.active
+        return (
+            require(cls, active and active.type == "MESH", "The active object must be a mesh")
+            and require(
+                cls, stack.is_local(active), "A linked object or an override cannot keep a new mesh. Make it local"
+            )
+            and require(cls, active.mode in ("OBJECT", "SCULPT"), "Switch to object or sculpt mode")
+            and require(cls, not stack.has_stack(active), "Apply the stack first")
+            and require(cls, not active.data.shape_keys, "The shape keys would be lost")
+            and require(cls, not has_multires(active), "Apply the Multires modifier first")
+            and require(cls, not active.use_dynamic_topology_sculpting, "Turn off dynamic topology first")
+        )
+
+    def plan(self, context: bpy.types.Context, is_preview: bool) -> "Plan":
+        from ..scene.jobs.in_place import plan_in_place
+
+        return plan_in_place(context.view_layer.objects.active, self.overriding(sidebar_recipe(context)))
+
+
+def sidebar_recipe(context: bpy.types.Context) -> Recipe:
+    """Return the recipe by which Remesh in Place runs unless it is passed settings."""
+    settings, sculpt = context.scene.voxelsmith, context.view_layer.objects.active
+    recipe = Recipe(**read_settings(settings, Recipe))
+    if sculpt.mode == "SCULPT" and settings.uses_mesh_voxel_size:
+        return replace(recipe, voxel_size=Length(own_voxel_size(sculpt), ""))
+    return recipe

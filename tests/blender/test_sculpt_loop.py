@@ -1,0 +1,167 @@
+"""Remesh in Place, round after round, beside Blender's own voxel remesh."""
+
+import bpy
+import igl
+import numpy as np
+import pytest
+from checks import assert_solid, crossing_faces, volume
+from objects import add, read_file, world_mesh
+from scipy.spatial import cKDTree
+from shapes import box, data_file, joined, moved, plane, sphere, tilted, uv_sphere
+
+from voxelsmith.operators import SHORTCUTS
+from voxelsmith.scene.data.attributes import read_attribute
+
+remesh = bpy.ops.voxelsmith.remesh_in_place
+
+
+def values(owner, name):
+    return read_attribute(owner.data.attributes[name]).squeeze()
+
+
+def move_to(owner, positions):
+    owner.data.vertices.foreach_set("co", np.ravel(positions).astype(np.float32))
+    owner.data.update()
+
+
+def painted(mesh, size):
+    sculpt = add(mesh)
+    spots = np.sin(mesh[0] / (1.5 * size)).sum(axis=1) > 0
+    sculpt.data.color_attributes.new("Paint", "FLOAT_COLOR", "POINT").data.foreach_set("color", spots.repeat(4) * 1.0)
+    return sculpt
+
+
+def pull_top(sculpt, radius, distance):
+    """A stroke that makes the mesh taller, and so changes its bounds."""
+    positions = values(sculpt, "position")
+    falloff = (1 - np.linalg.norm(positions - positions[positions[:, 2].argmax()], axis=1) / radius).clip(0) ** 2
+    move_to(sculpt, positions + falloff[:, None] * (0, 0, distance))
+
+
+def drift(mesh, size, one_round):
+    """Return the largest change of shape, in voxels, and of paint in the lower half, over twenty rounds."""
+    sculpt = painted(mesh, size)
+    sculpt.data.remesh_voxel_size = size
+    one_round()
+    start, paint = values(sculpt, "position").astype(float), values(sculpt, "Paint")[:, 0]
+    for _ in range(20):
+        pull_top(sculpt, 6 * size, 0.3 * size)
+        one_round()
+    is_low = start[:, 2] < np.median(start[:, 2])
+    end = values(sculpt, "position").astype(float)
+    triangles = np.array([each.vertices for each in sculpt.data.loop_triangles])
+    squares = igl.point_mesh_squared_distance(start[is_low], end, triangles)[0]
+    assert end[:, 2].max() != start[:, 2].max()
+    nearest = cKDTree(end).query(start[is_low])[1]
+    return squares.max() ** 0.5 / size, abs(values(sculpt, "Paint")[nearest, 0] - paint[is_low]).max()
+
+
+@pytest.mark.parametrize("unit", ["length", "percent"])
+def test_twenty_rounds_drift_no_more_than_with_blenders_remesh(unit):
+    vertices, faces = read_file(data_file("stanford_bunny.ply"))
+    vertices = vertices[:, np.roll(np.arange(3), 2 - np.ptp(vertices, axis=0).argmax())]  # The longest side is up.
+    size = float(np.ptp(vertices[:, 2])) / 48
+    given = {"voxel_size": size} if unit == "length" else {"voxel_size_percent": 100 / 48}
+    ours = drift((vertices, faces), size, lambda: remesh(**given))
+    theirs = drift((vertices, faces), size, bpy.ops.object.voxel_remesh)
+    assert ours[0] <= min(theirs[0], 1e-4)
+    assert ours[1] <= min(theirs[1], 1e-4)
+
+
+def test_vertices_lie_on_the_old_surface_and_then_stay_exactly():
+    sculpt = add(uv_sphere(rings=200))
+    remesh(voxel_size=0.17)
+    first = world_mesh(sculpt)
+    assert_solid(first)
+    assert np.median(abs(np.linalg.norm(first[0], axis=1) - 1)) < 0.001 * 0.17  # The mean of crossings is off by 0.02.
+    remesh(voxel_size=0.17)
+    assert all(map(np.array_equal, first, world_mesh(sculpt)))
+
+
+def test_a_thickened_sheet_is_not_pulled_back_onto_itself():
+    add(moved(plane(), (0, 0, 0.03)))
+    bpy.ops.voxelsmith.remesh(voxel_size=0.1)
+    plain = volume(world_mesh(bpy.context.object))
+    sculpt = add(moved(plane(), (0, 0, 0.03)))
+    remesh(voxel_size=0.1)
+    assert volume(world_mesh(sculpt)) == pytest.approx(plain, rel=0.01)
+
+
+def test_faces_do_not_cross_in_a_narrow_gap():
+    sculpt = add(tilted(joined(box((-1, -1, -1), (1, 1, -0.05)), box((-1, -1, 0.05), (1, 1, 1)))))
+    remesh(voxel_size=0.1)
+    assert crossing_faces(world_mesh(sculpt)) == []
+
+
+def test_mirrored_strokes_leave_a_sculpt_symmetric():
+    bpy.ops.mesh.primitive_uv_sphere_add(segments=64, ring_count=48, location=(3, 1, 2), rotation=(0.3, 0.2, 1))
+    sculpt = bpy.context.object
+    for round_ in range(6):
+        positions = values(sculpt, "position")
+        folded = np.c_[abs(positions[:, 0]), positions[:, 1:]]
+        move_to(sculpt, positions * (1 + 0.04 * np.sin(9 * folded + round_).prod(axis=1, keepdims=True)))
+        remesh(voxel_size=0.023)
+        positions = values(sculpt, "position")
+        assert cKDTree(positions).query(positions * (-1, 1, 1))[0].max() < 0.01 * 0.023
+
+
+def test_a_size_in_percent_follows_a_mesh_that_has_grown_much():
+    sculpt = add(sphere())
+    counts = []
+    for growth, percent in (1, 5), (1.1, 5), (2, 5), (1, 2.5):
+        move_to(sculpt, values(sculpt, "position") * growth)
+        remesh(voxel_size_percent=percent)
+        counts.append(len(sculpt.data.polygons))
+    assert np.divide(counts[1:], counts[0]) == pytest.approx([1.21, 1, 4], rel=0.05)
+
+
+@pytest.mark.parametrize(
+    ("mode", "is_on", "given", "size"),
+    [
+        ("SCULPT", True, {}, 0.25),
+        ("SCULPT", True, {"voxel_size": 0.15}, 0.15),
+        ("SCULPT", False, {}, 0.2),
+        ("OBJECT", True, {}, 0.2),
+    ],
+)
+def test_sculpt_mode_follows_the_meshs_own_voxel_size_unless_told_otherwise(scene, mode, is_on, given, size):
+    sculpt = add(sphere(), scale=(2, 2, 2))
+    sculpt.data.remesh_voxel_size = 0.125
+    scene.voxelsmith.voxel_size_percent, scene.voxelsmith.uses_mesh_voxel_size = 5, is_on
+    bpy.ops.object.mode_set(mode=mode)
+    remesh(**given)
+    assert len(sculpt.data.polygons) == pytest.approx(6 * np.pi * (2 / size) ** 2, rel=0.06)
+    assert sculpt.data.remesh_voxel_size == 0.125
+
+
+@pytest.mark.parametrize("mode", ["OBJECT", "SCULPT", "SCULPT with history"])
+def test_hidden_faces_stay_hidden(mode):
+    sculpt = add(joined(uv_sphere(), box((2, 0, 0), (3, 1, 1))))
+    for face in sculpt.data.polygons:
+        face.hide = face.center.z > 0 and face.center.x < 1.5
+    if "history" in mode:
+        bpy.ops.ed.undo_push()
+    bpy.ops.object.mode_set("EXEC_DEFAULT", "history" in mode, mode=mode[:6])
+    remesh(voxel_size=0.11)
+    mesh, positions = sculpt.data, values(sculpt, "position")
+    centres = positions[world_mesh(sculpt)[1]].mean(axis=1)
+    middles = positions[values(sculpt, ".edge_verts")].mean(axis=1)
+    for items, places in (mesh.polygons, centres), (mesh.edges, middles), (mesh.vertices, positions):
+        is_clear = abs(places[:, 2]) > 0.15
+        expected = (places[:, 2] > 0) & (places[:, 0] < 1.5)
+        assert np.array_equal(np.array([each.hide for each in items])[is_clear], expected[is_clear])
+
+
+@pytest.mark.parametrize("preset", ["blender_default", "industry_compatible_data"])
+def test_the_hotkey_is_none_of_blenders(preset):
+    path = bpy.utils.system_resource("SCRIPTS", path=f"presets/keyconfig/keymap_data/{preset}.py")
+    data = bpy.utils.execfile(path or f"{bpy.utils.preset_paths('keyconfig')[0]}/keymap_data/{preset}.py")
+    keymaps = data.generate_keymaps(data.Params())
+    (ours,) = (keys for name, _, keys in SHORTCUTS if name == "Sculpt")
+    heard = "Sculpt", "3D View", "3D View Generic", "Object Non-modal", "Screen", "Window", "Frames", "User Interface"
+    events = [event for name, _, content in keymaps if name in heard for _, event, _ in content["items"]]
+    taken = [event for event in events if event["type"] == ours["type"]]
+    assert taken
+    for event in taken:
+        assert not event.get("any")
+        assert any(event.get(key, False) not in (ours.get(key, False), -1) for key in ("ctrl", "shift", "alt"))
