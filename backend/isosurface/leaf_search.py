@@ -13,7 +13,7 @@ from ..runtime.budget import require_bytes
 from ..runtime.memory_model import BAND_LEAF_BYTES
 
 CROSSING_GAP = 0.8  # Voxels: how much nearer a smooth surface can be than the nearest of its crossings.
-_CHILDREN = np.indices((2, 2, 2), np.int32).reshape(3, -1).T
+OCTANTS = np.indices((2, 2, 2), np.int32).reshape(3, -1).T
 _FIRST_BOXES = 12  # Along the longest side: fewer would only add rounds.
 
 
@@ -40,4 +40,4 @@ def leaves_within(
         if side == 1 or len(coords) == 0:
             return unique_coords(upload(coords, wp.vec3i, device))
         side //= 2
-        coords = (coords[:, None] + side * _CHILDREN).reshape(-1, 3)
+        coords = (coords[:, None] + side * OCTANTS).reshape(-1, 3)

@@ -33,6 +33,8 @@ VERTEX_CELL_BYTES, ATTRIBUTED_CELL_BYTES = 60, 180  # As a vertex of a result, w
 INDEX_GRID_CELL_BYTES = 120
 CORNER_CELL_BYTES = 500
 
+OCTREE_NODE_BYTES = 1200  # While the balls of a large closing are found.
+
 # For each sample of a dense array.
 DENSE_IN_BYTES, DENSE_OUT_BYTES = 14, 10
 DENSE_CELL_BYTES, DENSE_FIELD_BYTES = 2.5, 6.5

@@ -8,16 +8,18 @@ from functools import partial, singledispatch
 from ...kernels.grid.grid import DIFFERENCE, INTERSECTION, UNION, Grid
 from ...kernels.occupancy.orthographic import fill_orthographic
 from ..errors import VoxelsmithError
+from ..geometry.lattice import padded
 from ..meshing.exterior import kept_exterior
 from ..recipe import steps
 from ..recipe.lengths import Length
 from ..runtime.budget import require_fit
 from ..runtime.memory_model import BAND_BYTES, Estimate
-from ..tools import components, csg, hollow, morphology, offset, smooth
+from ..tools import blend, components, csg, hollow, morphology, offset, rolling_ball, smooth, thicken
 from .evaluator import StepEvaluator
 from .result import StepResult
 
 _OPERATIONS = {steps.Union: UNION, steps.Difference: DIFFERENCE, steps.Intersection: INTERSECTION}
+_SEAM_MARGIN = 4  # Voxels.
 # In voxels: the least size that is taken, and the one that a preview uses in place of a smaller.
 _HOLLOW_SIZES = {"thickness": (1, 1.5), "drain_diameter": (2, 3), "infill_size": (12, 13)}
 
@@ -43,17 +45,17 @@ def _offset(step: steps.Offset, given: StepResult, evaluator: StepEvaluator) -> 
 
 @call_tool.register
 def _open(step: steps.Open, given: StepResult, evaluator: StepEvaluator) -> StepResult:
-    return given.with_surface(offset.opening(given.surface, evaluator.voxels(step.distance)))
+    return given.with_surface(rolling_ball.opening(given.surface, evaluator.voxels(step.distance)))
 
 
 @call_tool.register
 def _close(step: steps.Close, given: StepResult, evaluator: StepEvaluator) -> StepResult:
-    return given.with_surface(offset.closing(given.surface, evaluator.growth(step.distance)))
+    return given.with_surface(rolling_ball.closing(given.surface, evaluator.voxels(step.distance)))
 
 
 @call_tool.register
 def _thicken(step: steps.Thicken, given: StepResult, evaluator: StepEvaluator) -> StepResult:
-    return given.with_surface(offset.thicken(given.surface, evaluator.growth(step.thickness)))
+    return given.with_surface(thicken.thicken(given.surface, evaluator.growth(step.thickness)))
 
 
 @call_tool.register
@@ -76,22 +78,28 @@ def _redistance(step: steps.Redistance, given: StepResult, evaluator: StepEvalua
 @call_tool.register
 def _boolean(step: steps.Boolean, given: StepResult, evaluator: StepEvaluator) -> StepResult:
     operation = _OPERATIONS[type(step)]
-    radius, clearance = evaluator.growth(step.blend), evaluator.growth(step.clearance)
+    radius = evaluator.growth(step.blend) if operation == UNION else evaluator.voxels(step.blend)
+    clearance = evaluator.growth(step.clearance)
     if not step.operand.items:
         raise VoxelsmithError("The operand is missing")
     as_one = operation != INTERSECTION and radius == 0 and clearance >= 0
-    operands = evaluator.operands(step.operand, evaluator.region(step, given.surface), as_one=as_one)
+    region = evaluator.region(step, given.surface)
+    if region is not None and radius:
+        # A fillet needs a seam, and then no point of the solid is farther from the operand than from that.
+        bounds = given.surface.bounds
+        region = region.clip(*padded(bounds, math.dist(*bounds) + abs(clearance) + _SEAM_MARGIN))
+    operands = evaluator.operands(step.operand, region, as_one=as_one)
     surfaces = [given.surface, *(offset.offset(each, clearance) for each in operands)]
     if operation != INTERSECTION:
         surfaces = [each for each in surfaces if each.faces]
     if radius == 0:
         return given.with_surface(csg.combine(operation, *surfaces))
-    return given.with_surface(csg.blend(operation, surfaces, radius, step.profile == "round"))
+    return given.with_surface(blend.blend(operation, surfaces, radius, step.profile == "round"))
 
 
 @call_tool.register
 def _fill_cavities(step: steps.FillCavities, given: StepResult, evaluator: StepEvaluator) -> StepResult:
-    seal = evaluator.growth(step.seal)
+    seal = evaluator.voxels(step.seal)
     surface = components.plug_openings(given.surface, seal) if seal else given.surface
     return given.with_surface(components.fill_cavities(surface)[0])
 

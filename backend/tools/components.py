@@ -12,9 +12,11 @@ from ...kernels.grid.topology import trimmed, with_lower_neighbours
 from ...kernels.mesh.connectivity import connected_components
 from ..isosurface.derived import derive
 from ..isosurface.isosurface import Isosurface
+from ..isosurface.leaf_search import leaves_within
 from .csg import combine
 from .offset import offset
 
+_SMALL_BALL = 16  # A radius, in voxels, for which growing the solid costs little more than asking whether to.
 _CLOSING_SLACK = 0.25  # Voxels of extra erosion, or a closing's rounding errors would coat the whole surface.
 
 
@@ -75,6 +77,8 @@ def fill_cavities(surface: Isosurface, spared: "Grid | None" = None) -> tuple[Is
 
 def plug_openings(surface: Isosurface, seal: float) -> Isosurface:
     """Return the solid with each void filled that a ball of diameter `seal` fits in but cannot leave."""
+    if not _has_room(surface, seal / 2):
+        return surface
     grown = offset(surface, seal / 2)
     shells = Shells(grown)
     is_cavity = shells.volumes < 0
@@ -89,6 +93,21 @@ def plug_openings(surface: Isosurface, seal: float) -> Isosurface:
     islands = plugs.islands()[0]
     wanted = np.isin(islands, islands[plugs.labels[added.nearest_crossings(in_cavities)]])
     return combine(UNION, surface, plugs.enclosed_by(wanted))
+
+
+def _has_room(surface: Isosurface, radius: float) -> bool:
+    """Return whether a ball may fit with its centre in the solid's bounds, as one that is trapped must."""
+    low, high = surface.bounds
+    if 2 * radius > np.linalg.norm(high - low):  # No point of a convex hull is farther than this from the solid.
+        return False
+    if radius < _SMALL_BALL:
+        return True
+
+    def gaps(points: wp.array, size: float) -> np.ndarray:
+        outside = np.linalg.norm(read_back(points) - read_back(points).clip(low, high), axis=1)
+        return np.maximum(abs(surface.rough_distances(points, radius + size + 2) - radius) - 1, outside)
+
+    return len(leaves_within(gaps, surface.bounds, surface.device)) > 0
 
 
 def remove_islands(surface: Isosurface, min_volume: float, min_share: float) -> tuple[Isosurface, int]:

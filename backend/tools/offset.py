@@ -1,24 +1,26 @@
-"""Offsets by true distance, and what is built from them."""
+"""Offsets by true distance, of a whole surface or under a mask."""
 
 import numpy as np
+import warp as wp
 
-from ...kernels.core.arrays import read_back
+from ...kernels.core.arrays import read_back, upload
+from ...kernels.distance.points import may_hold_sweep
 from ...kernels.filters.pointwise import sweep
-from ...kernels.filters.thickness import thin_middles
 from ...kernels.grid.band import make_band
-from ...kernels.grid.grid import DIFFERENCE, INTERSECTION, UNION
-from ...kernels.spatial.point_bvh import NOWHERE
+from ...kernels.grid.grid import DIFFERENCE, UNION
+from ..geometry.lattice import padded
 from ..isosurface.derived import from_band
 from ..isosurface.isosurface import MESHING_WIDTH, Isosurface
-from ..isosurface.leaf_search import CROSSING_GAP
+from ..isosurface.leaf_search import CROSSING_GAP, leaves_within
 from ..isosurface.point_sets import CrossingSubset
 from .csg import combine
 from .masks import Mask, MaskedSurface
 
 # Voxels. A surface with an exact history moves this far by exact distances, whose cost grows with the cube of the
 # reach. That rounds its sharp edges enough for crossings to stand for them the rest of the way.
-_EXACT_REACH = 3
+EXACT_REACH = 3
 _FRINGE = 2.5  # Voxels around a mask's weights, within which crossings of weight zero hold the surface in place.
+_LONG_SWEEP = 16  # Voxels. From here on it pays to skip the leaves that lie deep within what is swept.
 
 
 def offset(surface: Isosurface, distance: float) -> Isosurface:
@@ -27,7 +29,7 @@ def offset(surface: Isosurface, distance: float) -> Isosurface:
         return surface
     start, rest = surface, distance
     if surface.history.is_exact:
-        first = distance if abs(distance) <= _EXACT_REACH + 1 else float(np.copysign(_EXACT_REACH, distance))
+        first = distance if abs(distance) <= EXACT_REACH + 1 else float(np.copysign(EXACT_REACH, distance))
         band = surface.band(abs(first) + MESHING_WIDTH)
         moved = make_band(band.grid.coords, band.values, MESHING_WIDTH, first)
         rest = distance - first
@@ -50,30 +52,20 @@ def masked_offset(surface: Isosurface, distance: float, mask: Mask) -> Isosurfac
     # A fringe without weight keeps the move from spreading sideways. The far side of a wall is no such fringe.
     beside = CrossingSubset(surface, is_moved).nearest(surface.bvh.points, _FRINGE)
     moving = CrossingSubset(surface, (beside >= 0) & ((normals * normals[beside]).sum(axis=1) > 0))
-    coords = moving.leaves_between(0, abs(distance) + 2)
+    if abs(distance) < _LONG_SWEEP:
+        coords = moving.leaves_between(0, abs(distance) + 2)
+    else:
+        coords = _leaves_of_sweep(moving, distance, upload(masked.weights, wp.float32, surface.device))
     values, weights = masked.measure(moving.bvh, coords, None, abs(distance) + MESHING_WIDTH + 1)
     sweep(distance, weights, values)
     swept = from_band(make_band(coords, values, MESHING_WIDTH), surface)
     return masked.restored_in(combine(UNION if distance > 0 else DIFFERENCE, surface, swept))
 
 
-def closing(surface: Isosurface, radius: float) -> Isosurface:
-    """Return the solid plus what a ball cannot reach from outside. The union keeps sharp edges and thin parts."""
-    return combine(UNION, surface, offset(offset(surface, radius), -radius)) if radius else surface
+def _leaves_of_sweep(moving: CrossingSubset, distance: float, weights: wp.array) -> wp.array:
+    """Return the sorted coordinates of the leaves that may hold the boundary of what `moving` sweeps."""
 
+    def gaps(points: wp.array, radius: float) -> np.ndarray:
+        return np.where(read_back(may_hold_sweep(moving.bvh, weights, distance, points, radius)), 0, np.inf)
 
-def opening(surface: Isosurface, radius: float) -> Isosurface:
-    """Return the solid less what a ball cannot reach from inside."""
-    return combine(INTERSECTION, surface, offset(offset(surface, -radius), radius)) if radius else surface
-
-
-def thicken(surface: Isosurface, thickness: float) -> Isosurface:
-    """Return the solid plus a wall of `thickness` around the middle of every wall that is thinner."""
-    middles = read_back(thin_middles(surface.band(3), surface.bvh.points, surface.bvh.normals, thickness))
-    if not (is_thin := middles[:, 0] < np.float32(NOWHERE)).any():
-        return surface
-    moving = CrossingSubset(surface, is_thin, middles)
-    radius = thickness / 2
-    coords = moving.leaves_between(radius, radius)
-    wall = make_band(coords, moving.measure(coords, MESHING_WIDTH, radius), MESHING_WIDTH)
-    return combine(UNION, surface, from_band(wall, surface))
+    return leaves_within(gaps, padded(moving.box, abs(distance) + 2), weights.device)

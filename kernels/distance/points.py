@@ -25,6 +25,7 @@ _BOUND_SCALE = 1.00001  # With the next, in voxels squared, covers the rounding 
 _BOUND_MARGIN = 0.001
 _Batch = wp.types.vector(_BATCH, wp.int32)
 DISC = 0.72  # A disc's radius, in voxels. No point of a flat surface is farther than this from a crossing.
+_SWEEP_MARGIN = 2.0  # In voxels: for discs, and for the far ends of crossed edges.
 _FULL_DISC = 3.0  # In voxels. Farther off, gaps between points matter less than curvature, so discs shrink.
 
 
@@ -211,6 +212,57 @@ def _measure_kernel(
         values[leaf, x] = slab
 
 
+@wp.kernel
+def _may_hold_sweep_kernel(
+    first: int,
+    bvh: PointBvh,
+    weights: wp.array[float],
+    distance: float,
+    radius: float,
+    centres: wp.array[wp.vec3],
+    may_hold: wp.array[bool],
+):
+    """A thread owns a box. It is passed over if all candidates agree that it is swept, or that it is not."""
+    item = first + wp.tid()
+    may_hold[item] = False
+    margin = radius + _SWEEP_MARGIN
+    query = _Query()
+    query.centre = centres[item]
+    query.half = wp.vec3(radius / wp.sqrt(3.0) + 1.0)
+    query.reach = wp.abs(distance) + _SWEEP_MARGIN
+    reference = nearest_point(bvh, query.centre, wp.abs(distance) + margin)
+    if reference < 0:
+        return
+    query.reference = bvh.points[reference]
+    query.bound = wp.length_sq(query.reference - query.centre) * _BOUND_SCALE + _BOUND_MARGIN
+    least = wp.length(query.reference - query.centre) - margin
+    most = least + 2.0 * margin
+    is_swept = weights[reference] * wp.abs(distance) > most
+    is_swept = is_swept and wp.dot(query.centre - query.reference, bvh.normals[reference]) * distance > 0.0
+    may_hold[item] = True
+    if least < 0.0:
+        return
+    stack = Stack()
+    stack[0] = root_of(bvh)
+    top = int(1)
+    while top > 0:
+        top -= 1
+        entry = stack[top]
+        if is_cluster(entry):
+            for point in range(bvh.ranges[entry >> 4][0], bvh.ranges[entry >> 4][1]):
+                if _may_be_nearest(query, bvh.points[point], wp.vec3()) != 0:
+                    ahead = wp.dot(query.centre - bvh.points[point], bvh.normals[point]) * wp.sign(distance)
+                    moved = weights[point] * wp.abs(distance)
+                    if not wp.where(is_swept, ahead > margin and moved > most, ahead < -margin or moved < least):
+                        return
+        else:
+            cx, cy, cz, hx, hy, hz = boxes_of(bvh, entry)
+            for i in range(8):
+                stack[top] = child_of(entry, i)
+                top += _may_be_nearest(query, wp.vec3(cx[i], cy[i], cz[i]), wp.vec3(hx[i], hy[i], hz[i]))
+    may_hold[item] = False
+
+
 def crossings_bvh(crossings: Crossings) -> PointBvh:
     """Return a BVH over the crossings of a surface that is not empty, with the normals of their quads."""
     points, normals = place_crossings(crossings)
@@ -227,6 +279,16 @@ def probe(bvh: PointBvh, grid: Grid, points: wp.array, reach: float) -> tuple[wp
     nearest = empty(len(points), wp.int32, points.device)
     launch(_probe_kernel, len(points), bvh, grid, reach, points, nearest, distances, cost=800)
     return distances, nearest
+
+
+def may_hold_sweep(bvh: PointBvh, weights: wp.array, distance: float, centres: wp.array, radius: float) -> wp.array:
+    """Return whether each cube, of half diagonal `radius`, may touch the boundary of a swept solid.
+
+    That holds what lies ahead of its nearest point, by up to `distance` times the point's weight.
+    """
+    may_hold = empty(len(centres), wp.bool, centres.device)
+    launch(_may_hold_sweep_kernel, len(centres), bvh, weights, distance, radius, centres, may_hold, cost=3000)
+    return may_hold
 
 
 def measure_points(

@@ -1,5 +1,6 @@
 """Formulas that work sample by sample on the values of the same leaves. Each overwrites its last array."""
 
+import numpy as np
 import warp as wp
 
 from ..core.arrays import empty
@@ -108,6 +109,16 @@ def fillet(
     A solid is taken inside out where its sign is -1. `joint_distances` are to the curve in which the surfaces meet.
     """
     launch(_fillet_kernel, _rows(values), radius, is_round, wp.vec2(*signs), joint_distances, others, values, cost=8)
+
+
+def is_under_profile(
+    radius: float, is_round: bool, own: np.ndarray, other: np.ndarray, joint_distances: np.ndarray
+) -> np.ndarray:
+    """Return whether points at these distances from two solids and their joint lie under the profile of `fillet`."""
+    remaining = FILLET_REACH * radius + _FADE_MARGIN - joint_distances.astype(float)
+    size = np.minimum(radius, remaining)
+    a, b = size - own, size - other
+    return (remaining > 0.5) & (np.minimum(a, b) > 0) & ((np.hypot(a, b) if is_round else a + b) > size)
 
 
 def subtract_gyroid(coords: wp.array, period: float, level: float, values: wp.array) -> None:
