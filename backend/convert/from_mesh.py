@@ -12,7 +12,7 @@ from ...kernels.grid.crossings import Crossings, carry_over
 from ...kernels.grid.grid import DIFFERENCE, Grid, combined_signs
 from ...kernels.spatial.boxes import make_box_set
 from ...kernels.spatial.fixed_point import Triangles, make_triangles
-from ...kernels.voxelize.regions.refine import filling_crossings
+from ...kernels.voxelize.partition.refine import filling_crossings
 from ...kernels.voxelize.scan_convert import scan_convert
 from ...kernels.voxelize.specks import remove_specks
 from ...kernels.voxelize.thin import find_middles

@@ -13,7 +13,7 @@ from ...kernels.core.arrays import read_back, upload
 from ...kernels.grid.grid import signs_of
 from ...kernels.mesh.connectivity import NON_MANIFOLD
 from ...kernels.spatial.fixed_point import make_triangles
-from ...kernels.voxelize.regions.refine import Filling
+from ...kernels.voxelize.partition.refine import Filling
 from ...kernels.voxelize.scan_convert import scan_convert
 from ..geometry.clusters import clusters
 from .model import Model

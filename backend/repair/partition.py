@@ -18,9 +18,9 @@ import warp as wp
 from ...kernels.core.arrays import upload
 from ...kernels.mesh.measures import normalized
 from ...kernels.spatial.fixed_point import make_triangles
-from ...kernels.voxelize.regions.links import Hits, hit_links
-from ...kernels.voxelize.regions.min_cut import cheapest_solid
-from ...kernels.voxelize.regions.sight import trace_sight
+from ...kernels.voxelize.partition.links import Hits, hit_links
+from ...kernels.voxelize.partition.min_cut import cheapest_solid
+from ...kernels.voxelize.partition.sight import trace_sight
 
 # The kinds of a side of a face. Each has the gain from a unit of its area that has solid beside it, and the worth of
 # seeing that unit, in the unit of the costs below.

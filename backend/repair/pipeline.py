@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ...kernels.voxelize.regions.refine import Filling
+from ...kernels.voxelize.partition.refine import Filling
 from ..runtime.report import Repairs
 from .cleanup import clean_up
 from .closing import Closing, close_parts

@@ -1,4 +1,4 @@
-"""Carry a coarse choice of solid and air down to the voxels, halving the spacing each time.
+"""Carry a coarse partition into solid and air down to the voxels, by diffusion on levels of half the spacing each.
 
 A *lean* is negative toward solid, positive toward air, and zero where nothing is known yet. Leans spread only along
 edges that no triangle crosses. So the sign changes exactly at the faces, and smoothly across the gaps between them.
@@ -37,18 +37,18 @@ from .links import strides_of
 
 wp.set_module_options(OPTIONS | {"max_unroll": 8})
 
-_Ways = wp.types.vector(6, wp.uint64)  # A mask for each of a sample's links: up and down each axis.
+_Links = wp.types.vector(6, wp.uint64)  # A mask for each of a sample's links: up and down each axis.
 _HINT = 1e-6  # The lean beside a face, which counts only where nothing else reaches.
 _MISSING = 1e-3  # That of a missing leaf: enough to overrule a hint, and too little to bend the surface.
-_CLEARANCE = 0.03  # In cells of the choice, and more than its distances to faces may be off.
-_FIRST_SWEEPS = 6  # These also round off the steps of the coarse lattice.
+_CLEARANCE = 0.03  # In spacings of the partition, and more than its distances to faces may be off.
+_FIRST_SWEEPS = 6  # At the coarsest level. These also round off the steps of the coarse lattice.
 _REGION_MARGIN = 2  # Leaves around a region, at each level: more than the sweeps carry an error from the cut.
 _SWEEPS = 4  # Three interpolate, and the rest reach into corners.
 
 
 @dataclass(frozen=True)
 class Filling:
-    """Solid that lies between open `faces`, as chosen on a dense lattice. Lengths are in voxels."""
+    """Solid that lies between open `faces`, as partitioned on a dense lattice. Lengths are in voxels."""
 
     faces: np.ndarray
     origin: np.ndarray
@@ -58,34 +58,39 @@ class Filling:
 
 
 @wp.struct
-class _Choice:
+class _Partition:
     shape: wp.vec3i
-    scale: float  # With `shift`, from a level's samples to the choice's.
+    scale: float  # With `shift`, from a level's samples to the partition's nodes.
     shift: wp.vec3
     is_solid: wp.array[bool]
     nearest: wp.array[float]
-    plain: wp.array[wp.int8]  # For each cell whose corners agree and see no face, their lean. Else zero.
+    uniform: wp.array[wp.int8]  # For each cell whose corners agree and see no face, their lean. Else zero.
 
 
 @wp.func
-def _chosen_lean(choice: _Choice, p: wp.vec3):
-    """Interpolate among the corners of a point's cell, less those that a face may hide from it."""
-    cell, strides = sample_below(p), strides_of(choice.shape)
-    if wp.min(cell) < 0 or wp.max(cell + wp.vec3i(1) - choice.shape) >= 0:
+def _lean_at(partition: _Partition, p: wp.vec3):
+    """Return the lean at a point, from the corners of its cell, less those that a face may hide from it."""
+    cell = sample_below(p)
+    strides = strides_of(partition.shape)
+    if wp.min(cell) < 0 or wp.max(cell + wp.vec3i(1) - partition.shape) >= 0:
         return 1.0
-    if choice.plain[wp.dot(cell, strides)] != wp.int8(0):
-        return float(choice.plain[wp.dot(cell, strides)])
-    guarded, smooth, total, is_clear, corner = float(0.0), float(0.0), float(0.0), bool(True), int(0)
+    if partition.uniform[wp.dot(cell, strides)] != wp.int8(0):
+        return float(partition.uniform[wp.dot(cell, strides)])
+    guarded, smooth, total = float(0.0), float(0.0), float(0.0)
+    is_clear = bool(True)
+    corner = int(0)
     while corner < 8:
         ends = wp.vec3i(corner >> 2, (corner >> 1) & 1, corner & 1)
         corner += 1
-        node, gaps = wp.dot(cell + ends, strides), wp.abs(p - wp.vec3(cell + ends))
+        node = wp.dot(cell + ends, strides)
+        gaps = wp.abs(p - wp.vec3(cell + ends))
         reach = float(0.0)  # Under 1 within the tetrahedron that the corner's three links span.
         for axis in range(3):
-            nearness = choice.nearest[node * 6 + axis * 2 + ends[axis]]
+            nearness = partition.nearest[node * 6 + axis * 2 + ends[axis]]
             reach += gaps[axis] / wp.clamp(2.0 - _CLEARANCE - nearness, 1e-3, 1.0)
             is_clear = is_clear and nearness == 0.0
-        lean, weight = wp.where(choice.is_solid[node], -1.0, 1.0), wp.max(1.0 - reach, 0.0)
+        lean = wp.where(partition.is_solid[node], -1.0, 1.0)
+        weight = wp.max(1.0 - reach, 0.0)
         smooth += lean * (1.0 - gaps[0]) * (1.0 - gaps[1]) * (1.0 - gaps[2])
         guarded += lean * weight
         total += weight
@@ -93,13 +98,14 @@ def _chosen_lean(choice: _Choice, p: wp.vec3):
 
 
 @wp.kernel
-def _sample_choice_kernel(first: int, choice: _Choice, coords: wp.array[wp.vec3i], leans: wp.array2d[Row]):
+def _sample_partition_kernel(first: int, partition: _Partition, coords: wp.array[wp.vec3i], leans: wp.array2d[Row]):
     """A thread owns a row."""
     item = first + wp.tid()
-    start, z = coords[item >> 6] * 8 + wp.vec3i((item >> 3) & 7, item & 7, 0), int(0)
+    start = coords[item >> 6] * 8 + wp.vec3i((item >> 3) & 7, item & 7, 0)
+    z = int(0)
     while z < 8:
-        p = wp.vec3(start - coords[0] * 8 + wp.vec3i(0, 0, z)) * choice.scale + choice.shift
-        leans[item >> 6, item & 63][z] = _chosen_lean(choice, p)
+        p = wp.vec3(start - coords[0] * 8 + wp.vec3i(0, 0, z)) * partition.scale + partition.shift
+        leans[item >> 6, item & 63][z] = _lean_at(partition, p)
         z += 1
 
 
@@ -107,7 +113,9 @@ def _sample_choice_kernel(first: int, choice: _Choice, coords: wp.array[wp.vec3i
 def _list_children_kernel(first: int, grid: Grid, starts: wp.array[int], coords: wp.array[wp.vec3i]):
     """A thread owns a leaf, and lists the eighths of it in which the sign changes."""
     leaf = first + wp.tid()
-    slot, x, mixed = int(starts[leaf]), int(0), wp.uint64(NONE)
+    slot = int(starts[leaf])
+    x = int(0)
+    mixed = wp.uint64(NONE)
     while x < 8:
         _corners, in_slab = slab_corners(grid, leaf, x)
         mixed = mixed | in_slab
@@ -152,12 +160,13 @@ def _inherit_kernel(
 
 @wp.func
 def _edges_up(grid: Grid, barriers: wp.array2d[Barriers], leaf: int, x: int, y: int, z: int):
+    """Return the barriers of the slab that holds sample (x, y, z), counted from `leaf`'s first."""
     return barriers[neighbour(grid, leaf, x, y, z), x & 7]
 
 
 @wp.kernel
 def _open_links_kernel(
-    first: int, grid: Grid, barriers: wp.array2d[Barriers], ways: wp.array2d[_Ways], leans: wp.array2d[Row]
+    first: int, grid: Grid, barriers: wp.array2d[Barriers], open_links: wp.array2d[_Links], leans: wp.array2d[Row]
 ):
     """A thread owns a slab. It finds the open links, and gives the samples beside faces their hints."""
     slab = first + wp.tid()
@@ -167,7 +176,7 @@ def _open_links_kernel(
     below_y = _edges_up(grid, barriers, leaf, x, -1, 0)
     below_z = _edges_up(grid, barriers, leaf, x, 0, -1)
     on = own[ON_TRIANGLE]
-    beside = _Ways(
+    beside = _Links(
         _edges_up(grid, barriers, leaf, x + 1, 0, 0)[ON_TRIANGLE],
         below_x[ON_TRIANGLE],
         next_y(on, _edges_up(grid, barriers, leaf, x, 8, 0)[ON_TRIANGLE]),
@@ -175,14 +184,15 @@ def _open_links_kernel(
         next_z(on, _edges_up(grid, barriers, leaf, x, 0, 8)[ON_TRIANGLE]),
         previous_z(on, below_z[ON_TRIANGLE]),
     )
-    backs = _Ways(own[0], below_x[1], own[2], previous_y(own[3], below_y[3]), own[4], previous_z(own[5], below_z[5]))
-    fronts = _Ways(own[1], below_x[0], own[3], previous_y(own[2], below_y[2]), own[5], previous_z(own[4], below_z[4]))
-    behind, touching, is_open = wp.uint64(on), wp.uint64(on), _Ways()
-    for way in range(6):
-        is_open[way] = ~(backs[way] | fronts[way] | beside[way] | on)
-        behind = behind | (backs[way] & ~fronts[way])
-        touching = touching | backs[way] | fronts[way]
-    ways[leaf, x] = is_open
+    backs = _Links(own[0], below_x[1], own[2], previous_y(own[3], below_y[3]), own[4], previous_z(own[5], below_z[5]))
+    fronts = _Links(own[1], below_x[0], own[3], previous_y(own[2], below_y[2]), own[5], previous_z(own[4], below_z[4]))
+    behind, touching = wp.uint64(on), wp.uint64(on)
+    is_open = _Links()
+    for direction in range(6):
+        is_open[direction] = ~(backs[direction] | fronts[direction] | beside[direction] | on)
+        behind = behind | (backs[direction] & ~fronts[direction])
+        touching = touching | backs[direction] | fronts[direction]
+    open_links[leaf, x] = is_open
     while touching != NONE:
         place = lowest_bit(touching) & 63
         touching = touching & (touching - ONE)
@@ -193,18 +203,22 @@ def _open_links_kernel(
 
 @wp.func
 def _passed(leans: Row, links: wp.uint64, y: int):
-    lanes, passed = int((links >> wp.uint64(y * 8)) & wp.uint64(255)), Row()
+    """Return a row's leans where its `links` are open, and zero elsewhere."""
+    lanes = int((links >> wp.uint64(y * 8)) & wp.uint64(255))
+    passed = Row()
     for z in range(8):
         passed[z] = wp.where((lanes & (1 << z)) != 0, leans[z], 0.0)
     return passed
 
 
 @wp.kernel
-def _spread_kernel(first: int, grid: Grid, ways: wp.array2d[_Ways], old: wp.array2d[Row], leans: wp.array2d[Row]):
+def _spread_kernel(
+    first: int, grid: Grid, open_links: wp.array2d[_Links], old: wp.array2d[Row], leans: wp.array2d[Row]
+):
     """A thread owns a slab. Each sample takes the mean of the known leans at it and along its open links."""
     slab = first + wp.tid()
     leaf, x = slab >> 3, slab & 7
-    links = ways[leaf, x]
+    links = open_links[leaf, x]
     x_up, x_down = neighbour(grid, leaf, x + 1, 0, 0), neighbour(grid, leaf, x - 1, 0, 0)
     z_up, z_down = neighbour(grid, leaf, 0, 0, 8), neighbour(grid, leaf, 0, 0, -1)
     y = int(0)
@@ -239,7 +253,9 @@ def _hold_borders_kernel(first: int, grid: Grid, masks: wp.array2d[wp.uint64]):
 
 
 @wp.kernel
-def _span_gaps_kernel(first: int, grid: Grid, ways: wp.array2d[_Ways], leans: wp.array2d[Row], crossings: Crossings):
+def _span_gaps_kernel(
+    first: int, grid: Grid, open_links: wp.array2d[_Links], leans: wp.array2d[Row], crossings: Crossings
+):
     """A thread owns a slab, and places the crossings that lie on no triangle where the lean is zero."""
     slab = first + wp.tid()
     leaf, x = slab >> 3, slab & 7
@@ -249,7 +265,7 @@ def _span_gaps_kernel(first: int, grid: Grid, ways: wp.array2d[_Ways], leans: wp
         while edges != NONE:
             place = lowest_bit(edges)
             edges = edges & (edges - ONE)
-            if bit_of(ways[leaf, x][2 * axis], place) != 0:
+            if bit_of(open_links[leaf, x][2 * axis], place) != 0:
                 y, z = place >> 3, place & 7
                 low = leans[leaf, x * 8 + y][z]
                 high = value_near(grid, leans, leaf, x + int(axis == 0), y + int(axis == 1), z + int(axis == 2))
@@ -258,7 +274,8 @@ def _span_gaps_kernel(first: int, grid: Grid, ways: wp.array2d[_Ways], leans: wp
             index += 1
 
 
-def _plain_cells(filling: Filling) -> np.ndarray:
+def _uniform_cells(filling: Filling) -> np.ndarray:
+    """Return `_Partition.uniform`, as [x, y, z]."""
     sums = np.where(filling.is_solid, np.int8(-1), np.int8(1))
     sums.ravel()[np.flatnonzero(filling.nearest > 0) // 6] = 0
     for axis in range(3):
@@ -267,19 +284,20 @@ def _plain_cells(filling: Filling) -> np.ndarray:
 
 
 def _first_level(filling: Filling, step: int, device: wp.Device) -> tuple[Grid, wp.array]:
-    """Give all the leaves of the choice's box, with a sample every `step` voxels."""
+    """Return all the leaves of the partition's box, with a sample every `step` voxels, and their leans."""
     shape = filling.is_solid.shape
     box = filling.origin + np.outer((0, 1), shape) * filling.spacing
     low, high = (box / step + [[-3], [2]]).astype(int) // 8
     coords = upload(np.indices(high - low + 1).reshape(3, -1).T + low, wp.vec3i, device)
-    choice = _Choice()
-    choice.shape, choice.scale = wp.vec3i(*shape), step / filling.spacing
-    choice.shift = wp.vec3(*(low * 8 * step - filling.origin) / filling.spacing)
-    choice.is_solid = upload(filling.is_solid.ravel(), wp.bool, device)
-    choice.nearest = upload(filling.nearest, wp.float32, device)
-    choice.plain = upload(_plain_cells(filling).ravel(), wp.int8, device)
+    partition = _Partition()
+    partition.shape = wp.vec3i(*shape)
+    partition.scale = step / filling.spacing
+    partition.shift = wp.vec3(*(low * 8 * step - filling.origin) / filling.spacing)
+    partition.is_solid = upload(filling.is_solid.ravel(), wp.bool, device)
+    partition.nearest = upload(filling.nearest, wp.float32, device)
+    partition.uniform = upload(_uniform_cells(filling).ravel(), wp.int8, device)
     leans = new_values(len(coords), _MISSING, device)
-    launch(_sample_choice_kernel, len(coords) * 64, choice, coords, leans, cost=80)
+    launch(_sample_partition_kernel, len(coords) * 64, partition, coords, leans, cost=80)
     return make_grid(coords, new_masks(len(coords), device)), leans
 
 
@@ -295,7 +313,8 @@ def _next_level(parent: Grid, old: wp.array, bins: Bins, box: np.ndarray | None)
         within = listed[((box[0] <= listed) & (listed <= box[1])).all(axis=1)]
         children = upload(np.concatenate([within, *_sides_of(box)]), wp.vec3i, device)
     coords = unique_coords(children, bins.coords)
-    masks, leans = new_masks(len(coords), device), new_values(len(coords), _MISSING, device)
+    masks = new_masks(len(coords), device)
+    leans = new_values(len(coords), _MISSING, device)
     floor = np.iinfo(np.int32).min if box is None else int(box[0, 2])
     launch(_inherit_kernel, len(coords), parent, old, floor, coords, masks, leans, cost=200)
     return make_grid(coords, masks), leans
@@ -310,16 +329,17 @@ def _sides_of(box: np.ndarray) -> Iterator[np.ndarray]:
 
 
 def _settle(grid: Grid, leans: wp.array, triangles: Triangles, bins: Bins, sweeps: int) -> tuple[Grid, wp.array]:
-    """Spread `leans` in place, an even number of times. Gives the grid with their signs, and its open links."""
+    """Spread `leans` in place, an even number of times. Return the grid with their signs, and its open links."""
     slabs = grid.count * 8
-    ways, spare = empty((grid.count, 8), _Ways, leans.device), new_values(grid.count, _MISSING, leans.device)
-    launch(_open_links_kernel, slabs, grid, mark_barriers(triangles, bins), ways, leans, cost=60)
+    open_links = empty((grid.count, 8), _Links, leans.device)
+    spare = new_values(grid.count, _MISSING, leans.device)
+    launch(_open_links_kernel, slabs, grid, mark_barriers(triangles, bins), open_links, leans, cost=60)
     for _ in range(sweeps // 2):
-        launch(_spread_kernel, slabs, grid, ways, leans, spare, cost=40)
-        launch(_spread_kernel, slabs, grid, ways, spare, leans, cost=40)
+        launch(_spread_kernel, slabs, grid, open_links, leans, spare, cost=40)
+        launch(_spread_kernel, slabs, grid, open_links, spare, leans, cost=40)
     masks = shift_values(leans, 1.0)
     launch(_hold_borders_kernel, slabs, grid, masks)
-    return with_masks(grid, masks), ways
+    return with_masks(grid, masks), open_links
 
 
 def filling_crossings(
@@ -328,7 +348,8 @@ def filling_crossings(
     """Return the surface of a filling on the lattice of voxels. With a `region`, it ends a few leaves beyond that."""
     top = max(math.floor(math.log2(filling.spacing)), 0)
     grid, leans = _first_level(filling, 2**top, device)
-    faces, box = filling.faces, None
+    faces = filling.faces
+    box = None
     for level in range(top, -1, -1):
         if region is not None and level < top:
             box = np.floor(region / (8 << level)).astype(int) + _REGION_MARGIN * np.array([[-1], [1]])
@@ -340,8 +361,8 @@ def filling_crossings(
         if level < top:
             grid, leans = _next_level(grid, leans, bins, box)
         bins = spread_over(bins, grid.coords)
-        grid, ways = _settle(grid, leans, triangles, bins, _FIRST_SWEEPS if level == top else _SWEEPS)
+        grid, open_links = _settle(grid, leans, triangles, bins, _FIRST_SWEEPS if level == top else _SWEEPS)
     crossings = find_crossings(grid)
-    launch(_span_gaps_kernel, grid.count * 8, grid, ways, leans, crossings, cost=30)
+    launch(_span_gaps_kernel, grid.count * 8, grid, open_links, leans, crossings, cost=30)
     place_on_triangles(crossings, triangles, bins)
     return crossings
