@@ -17,7 +17,10 @@ from .steps import STEPS, CellStep, Hollow, Step
 
 FORMAT = 1
 PRESETS = Path(__file__).parents[2] / "presets"
-_LATER_DEFAULTS = [("holes", "auto")]
+# Settings that are newer than format 1, with their defaults as JSON, by the type of their step or output.
+_LATER_DEFAULTS: dict[str, dict[str, Any]] = {
+    "recipe": {"holes": "auto"},
+}
 HoleShape = Literal["auto", "flat", "smooth"]
 
 
@@ -151,7 +154,13 @@ class Recipe:
 
 def essentials(recipe: dict[str, Any]) -> dict[str, Any]:
     """Give a recipe's JSON for a fingerprint. Stored ones still match it, as later settings count only when used."""
-    return {key: value for key, value in recipe.items() if (key, value) not in _LATER_DEFAULTS}
+    steps, output = [_used(step, step["type"]) for step in recipe["steps"]], recipe["output"]
+    return _used(recipe, "recipe") | {"steps": steps, "output": _used(output, output["type"])}
+
+
+def _used(settings: dict[str, Any], owner: str) -> dict[str, Any]:
+    defaults = _LATER_DEFAULTS.get(owner, {})
+    return {key: value for key, value in settings.items() if key not in defaults or value != defaults[key]}
 
 
 def _decode(content: str | bytes) -> object:
