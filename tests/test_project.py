@@ -5,6 +5,8 @@ import re
 import subprocess
 import sys
 import tomllib
+from collections import Counter
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import pytest
@@ -13,21 +15,65 @@ from checks import examples
 from voxelsmith.backend.recipe.recipe import Recipe
 
 ROOT = Path(__file__).resolve().parents[1]
-LAYERS = ["panels", "operators", "cli", "scene", "backend", "kernels"]
+# Each imports only those before it.
+LAYERS = ["kernels", "backend", "scene", "cli", "operators", "panels"]
+ROOMS = {
+    "kernels": "core grid spatial mesh contour distance voxelize filters occupancy output",
+    "backend": """errors cache runtime recipe geometry repair isosurface tools convert meshing steps io
+        points level_set voxels reference jobs worker""",
+    "scene": "preferences data files stack jobs handlers",
+}
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
+def imports_of(path):
+    """Yield the files of ours that a file imports anywhere in its text, and the names of all other packages."""
+    for node in ast.walk(ast.parse(path.read_text())):
+        if isinstance(node, ast.Import):
+            yield from (alias.name.split(".")[0] for alias in node.names)
+        elif isinstance(node, ast.ImportFrom) and node.level == 0:
+            yield node.module.split(".")[0]
+        elif isinstance(node, ast.ImportFrom):
+            base = path.parents[node.level - 1].joinpath(*(node.module or "").split("."))
+            for stem in (base / alias.name for alias in node.names):
+                files = stem.with_suffix(".py"), stem / "__init__.py", base.with_suffix(".py"), base / "__init__.py"
+                yield next(each for each in files if each.is_file())
+
+
+def rank(path):
+    """A package's own `__init__` may import all of it, and counts as its first room where it is imported."""
+    layer, room, *_ = *path.relative_to(ROOT).with_suffix("").parts, None
+    rooms = ROOMS.get(layer, "").split()
+    return LAYERS.index(layer), rooms.index(room) if rooms and room != "__init__" else 0
+
+
 @pytest.mark.parametrize("layer", LAYERS)
-def test_imports_are_relative_and_point_down(layer):
+def test_imports_are_relative_and_point_to_earlier_folders(layer):
     barred = {"voxelsmith"} | ({"bpy", "mathutils", "bmesh"} if layer in ("backend", "kernels") else set())
     for path in (ROOT / layer).rglob("*.py"):
-        for node in ast.walk(ast.parse(path.read_text())):
-            if isinstance(node, ast.Import):
-                assert barred.isdisjoint(alias.name.split(".")[0] for alias in node.names), path
-            elif isinstance(node, ast.ImportFrom) and node.level == 0:
-                assert node.module.split(".")[0] not in barred, path
-            elif isinstance(node, ast.ImportFrom) and path.parents[node.level - 1] == ROOT:
-                assert node.module.split(".")[0] in LAYERS[LAYERS.index(layer) :], path
+        own = (LAYERS.index(layer), 99) if path == ROOT / layer / "__init__.py" else rank(path)
+        for each in imports_of(path):
+            if each == ROOT / "__init__.py":
+                assert layer == "cli", path
+            else:
+                assert rank(each) <= own if isinstance(each, Path) else each not in barred, (path, each)
+
+
+def test_no_files_import_each_other_in_a_circle():
+    files = [path for layer in LAYERS for path in (ROOT / layer).rglob("*.py")]
+    assert len([*TopologicalSorter({path: set(imports_of(path)) for path in files}).static_order()]) > len(files)
+
+
+def test_no_folder_is_crowded():
+    counts = Counter(path.parent for layer in LAYERS for path in (ROOT / layer).rglob("[!_]*.py"))
+    assert max(counts.values()) <= 14, counts.most_common(1)
+
+
+def test_every_kernel_says_what_a_thread_owns():
+    for path in (ROOT / "kernels").rglob("*.py"):
+        for node in ast.parse(path.read_text()).body:
+            if isinstance(node, ast.FunctionDef) and "wp.kernel" in map(ast.unparse, node.decorator_list):
+                assert "thread" in (ast.get_docstring(node) or ""), (path, node.name)
 
 
 def test_importing_the_package_loads_neither_blender_nor_warp():

@@ -37,4 +37,5 @@ def cut_to(region: np.ndarray, repaired: RepairedMesh) -> RepairedMesh:
         caps=(int(np.count_nonzero(~is_cap)), len(is_cap)),
         beads=repaired.beads[((box[0] < repaired.beads) & (repaired.beads < box[1])).all(axis=1)],
         cavities=cavities.faces + first_cavity_vertex,
+        fillings=[each for each in repaired.fillings if ((each.box[0] < box[1]) & (box[0] < each.box[1])).all()],
     )

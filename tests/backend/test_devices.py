@@ -37,6 +37,7 @@ WITH_KERNELS = [
 ]
 HOLED = without(sphere(0.5, (0, 2, 0)), lambda centres: centres[:, 2] > 0.4)
 MESSY = tilted(joined(box(), sphere(0.7, (1, 0, 0)), flipped(sphere(0.3, (-0.5, 0, 0))), unwelded(HOLED), plane()))
+GPU = SimpleNamespace(arch=90, is_cuda=True, is_mempool_enabled=False, name="Mock")
 
 
 def everything(device):
@@ -120,7 +121,12 @@ def test_read_backs_are_few_and_do_not_grow_with_the_job(device):
 
 @pytest.mark.parametrize(
     ("fault", "note"),
-    [(RuntimeError("CUDA error 700"), "Mock failed: CUDA error 700"), (TooLargeError(), "does not fit on Mock")],
+    [
+        (RuntimeError("CUDA error 700"), "Mock failed: CUDA error 700"),
+        (RuntimeError("Failed to allocate 64 bytes on device 'cuda:0'"), "Mock failed: Failed to allocate"),
+        (Exception("CUDA kernel build failed with error code 6"), "Mock failed: CUDA kernel build"),
+        (TooLargeError(), "does not fit on Mock"),
+    ],
 )
 @pytest.mark.filterwarnings("ignore:The CPU takes over")
 def test_a_failing_gpu_hands_the_job_to_the_cpu(monkeypatch, fault, note):
@@ -131,14 +137,33 @@ def test_a_failing_gpu_hands_the_job_to_the_cpu(monkeypatch, fault, note):
             raise fault
         return from_mesh(*arguments)
 
-    monkeypatch.setattr(
-        wp, "get_cuda_devices", lambda: [SimpleNamespace(arch=90, is_cuda=True, is_mempool_enabled=False, name="Mock")]
-    )
+    monkeypatch.setattr(wp, "get_cuda_devices", lambda: [GPU])
     monkeypatch.setattr(sources, "from_mesh", fail_on_cuda)
     _, report = run.run_job(Job(Geometry(*box()), Recipe.from_json({"voxel_size": 0.05})))
     assert report.volume == pytest.approx(8, rel=0.01)
     assert report.device.startswith("CPU")
     assert note in report.lines()[-1]
+
+
+@pytest.mark.parametrize(
+    "mistake",
+    [
+        IndexError("CUDA error"),
+        RuntimeError("A sign changes outside the stored leaves"),
+        RuntimeError(
+            "Error launching kernel 'k', trying to launch on device='cuda:0', but input array is on device=cpu"
+        ),
+    ],
+    ids=str,
+)
+def test_a_mistake_in_the_code_is_not_taken_for_a_failing_gpu(monkeypatch, mistake):
+    def job(device):
+        if device.is_cuda:
+            raise mistake
+
+    monkeypatch.setattr(wp, "get_cuda_devices", lambda: [GPU])
+    with pytest.raises(type(mistake)):
+        devices.run_with_fallback(job, None)
 
 
 @pytest.mark.parametrize(("gpus", "reason"), [([], "driver 580"), ([SimpleNamespace(arch=61)], "older than Turing")])

@@ -5,29 +5,17 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from checks import assert_solid, contains, distances, genus, shell_volumes, volume
+from jobs import run
 from shapes import box, flipped, joined, lathe, moved, panels, plane, rod, sphere, tilted, uv_sphere, without
 
 from voxelsmith.backend import LevelSet
 from voxelsmith.backend.errors import VoxelsmithError
-from voxelsmith.backend.geometry.geometry import Geometry
-from voxelsmith.backend.jobs.job import Job
-from voxelsmith.backend.jobs.run import run_job
 from voxelsmith.backend.recipe.lengths import Length
 from voxelsmith.backend.recipe.recipe import Recipe
 from voxelsmith.backend.runtime.report import REPAIRS
 
 BOWL, DISH = uv_sphere(top=np.pi / 2), moved(uv_sphere(top=0.5), (3, 0, 0))
 CRUMB = np.array([(0, 0, 0), (0.01, 0, 0), (0, 0.01, 0)]), np.array([[0, 1, 2]])
-
-
-def geometry(mesh):
-    return Geometry(mesh[0].astype(np.float32), mesh[1].astype(np.int32))
-
-
-def run(mesh, recipe="", named=None, **options):
-    recipe = recipe if isinstance(recipe, Recipe) else Recipe.from_json(recipe or {})
-    table = {name: geometry(named[name.name]) for _, _, name in recipe.names()}
-    return run_job(Job(geometry(mesh), recipe, table, **options))
 
 
 @pytest.mark.parametrize(

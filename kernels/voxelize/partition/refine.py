@@ -30,7 +30,7 @@ from ...grid.grid import (
 )
 from ...mesh.clipping import clip_triangles
 from ...spatial.bins import Bins, bin_triangles
-from ...spatial.fixed_point import Triangles, make_triangles
+from ...spatial.fixed_point import Triangles, bounds, make_triangles
 from ..scan_convert import place_on_triangles
 from .barriers import ON_TRIANGLE, Barriers, mark_barriers, spread_over
 from .links import strides_of
@@ -55,6 +55,10 @@ class Filling:
     spacing: float
     is_solid: np.ndarray  # [x, y, z]
     nearest: np.ndarray  # As in `Hits`.
+
+    @property
+    def box(self) -> np.ndarray:
+        return self.origin + np.outer((0, 1), self.is_solid.shape) * self.spacing
 
 
 @wp.struct
@@ -286,8 +290,7 @@ def _uniform_cells(filling: Filling) -> np.ndarray:
 def _first_level(filling: Filling, step: int, device: wp.Device) -> tuple[Grid, wp.array]:
     """Return all the leaves of the partition's box, with a sample every `step` voxels, and their leans."""
     shape = filling.is_solid.shape
-    box = filling.origin + np.outer((0, 1), shape) * filling.spacing
-    low, high = (box / step + [[-3], [2]]).astype(int) // 8
+    low, high = (filling.box / step + [[-3], [2]]).astype(int) // 8
     coords = upload(np.indices(high - low + 1).reshape(3, -1).T + low, wp.vec3i, device)
     partition = _Partition()
     partition.shape = wp.vec3i(*shape)
@@ -351,12 +354,15 @@ def filling_crossings(
     faces = filling.faces
     box = None
     for level in range(top, -1, -1):
-        if region is not None and level < top:
+        if region is None:
+            triangles = make_triangles(positions / 2**level, faces, device)
+        else:
             box = np.floor(region / (8 << level)).astype(int) + _REGION_MARGIN * np.array([[-1], [1]])
+            box = box if level < top else np.array(bounds(read_back(grid.coords)))
             # Bins take triangles that only touch a leaf, so these keep a sample clear of the leaves outside.
-            clipped = clip_triangles(positions, faces, (box * 8 + [[1], [7]]) * 2.0**level)
-            positions, faces = clipped.positions, clipped.faces
-        triangles = make_triangles(positions / 2**level, faces, device)
+            clipped = clip_triangles(positions / 2**level, faces, box * 8.0 + [[1], [7]])
+            triangles = make_triangles(clipped.positions, clipped.faces, device)
+            faces = faces[np.unique(clipped.parents)]  # Whole, or each level would cut the last one's pieces again.
         bins = bin_triangles(triangles)
         if level < top:
             grid, leans = _next_level(grid, leans, bins, box)
