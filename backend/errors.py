@@ -53,7 +53,7 @@ def unknown(kind: str, name: object, known: Iterable[str]) -> VoxelsmithError:
 
 
 def reason_of(error: Exception) -> str:
-    """Give a library's message without the traceback that Blender's Python operators put before it."""
+    """Return a library's message without the traceback that Blender's Python operators put before it."""
     lines = [line for line in str(error).splitlines() if line.strip() and not line.startswith("Location:")]
     return getattr(error, "strerror", None) or (lines[-1].removeprefix("Error: ") if lines else type(error).__name__)
 

@@ -27,7 +27,7 @@ def pool(
     origin: Any = None,
     device: DeviceName = None,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Give the "mean", "min", "max" or "sum" of the `values` in each voxel, and the row of each point's voxel.
+    """Return the "mean", "min", "max" or "sum" of the `values` in each voxel, and the row of each point's voxel.
 
     Rows are in the order of `Voxels.from_points(...).cells()`.
     """
@@ -44,7 +44,7 @@ def pool(
 def down_sample(
     points: Any, voxel_size: float | None = None, *, origin: Any = None, device: DeviceName = None
 ) -> np.ndarray:
-    """Give the mean of the points in each voxel, in the order of `pool`."""
+    """Return the mean of the points in each voxel, in the order of `pool`."""
     given = as_points(points, "points")
     size, corner, box = lattice_for(given, voxel_size, origin)
     chosen = choose_device(device)[0]
@@ -63,13 +63,13 @@ def down_sample(
 
 
 def lattice_points(shape: Any, bounds: Any) -> np.ndarray:
-    """Give the position of each sample, [x, y, z, 3]."""
+    """Return the position of each sample, [x, y, z, 3]."""
     sizes, box = _checked_lattice(shape, bounds, DENSE_POSITION_BYTES)
     return np.stack(np.meshgrid(*map(np.linspace, *box, sizes), indexing="ij", copy=False), axis=3)
 
 
 def splat(points: Any, values: Any, shape: Any, bounds: Any) -> tuple[np.ndarray, np.ndarray]:
-    """Share each point's values among the eight samples around it. Gives their weighted means and their weights.
+    """Share each point's values among the eight samples around it. Returns their weighted means and their weights.
 
     Points outside the bounds are left out, and a sample without weight is zero.
     """
@@ -110,7 +110,7 @@ def _checked_lattice(shape: Any, bounds: Any, bytes_per_sample: float) -> tuple[
 
 
 def _trilinear(points: np.ndarray, sizes: np.ndarray, box: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Give, for each of the eight samples around every point, its number and its weight."""
+    """Yield, for each of the eight samples around every point, its number and its weight."""
     places = ((points - box[0]) / np.where(sizes > 1, box[1] - box[0], 1) * (sizes - 1)).clip(0, sizes - 1).T
     lower = places.astype(np.int64)
     ends = lower, np.minimum(lower + 1, sizes[:, None] - 1)

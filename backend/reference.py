@@ -45,7 +45,7 @@ def describe_recipes() -> str:
 
 
 def reference_page() -> str:
-    """Give docs/reference.md."""
+    """Return docs/reference.md."""
     lines = ["# Recipe reference", "", "Generated from the declarations by `python -m voxelsmith.backend.reference`."]
     sections: list[tuple[str, type]] = [("Recipe", Recipe)]
     sections += [(f"Step `{name}`", step) for name, step in STEPS.items()]

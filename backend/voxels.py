@@ -248,7 +248,7 @@ class Voxels:
 
     @threaded
     def resample(self, voxel_size: float | None = None, *, origin: Any = None) -> "Voxels":
-        """Give the cells of another lattice whose centres lie in set cells."""
+        """Return the cells of another lattice whose centres lie in set cells."""
         size = self.voxel_size if voxel_size is None else voxel_size
         target = self._on(self.grid, size, self._origin if origin is None else origin)
         ratio = target.voxel_size / self.voxel_size
@@ -257,7 +257,7 @@ class Voxels:
 
     @threaded
     def cells(self, order: str = "sorted") -> np.ndarray:
-        """Give the set cells (n, 3): "sorted" by x, y and z, or in the "grid" order of `to_volume`'s indices."""
+        """Return the set cells (n, 3): "sorted" by x, y and z, or in the "grid" order of `to_volume`'s indices."""
         if as_choice(order, "order", _ORDERS) == "grid":
             return read_back(self.to_volume().get_voxels()).reshape(-1, 3).copy()
         return read_back(self._listed()).copy()
@@ -272,7 +272,7 @@ class Voxels:
         return build.list_cells(self.grid)
 
     def cells_at(self, points: Any) -> np.ndarray:
-        """Give the cell that each point lies in, whether it is set or not."""
+        """Return the cell that each point lies in, whether it is set or not."""
         places = (as_finite_points(points, "points") - self.origin) / self.voxel_size
         return np.floor(places.clip(-(2.0**62), 2.0**62)).astype(np.int64)
 
@@ -287,7 +287,7 @@ class Voxels:
 
     @threaded
     def corners(self, order: str = "sorted") -> tuple[np.ndarray, np.ndarray]:
-        """Give the distinct corners (m, 3) as integers like cells, and each cell's eight, `x * 4 + y * 2 + z`."""
+        """Return the distinct corners (m, 3) as integers like cells, and each cell's eight, `x * 4 + y * 2 + z`."""
         require_bytes(
             self.count * memory_model.CORNER_CELL_BYTES,
             self.device,
@@ -298,7 +298,7 @@ class Voxels:
 
     @threaded
     def to_dense(self, corner: Any = None, shape: Any = None) -> tuple[np.ndarray, np.ndarray]:
-        """Give a boolean array indexed [x, y, z], and its first cell. By default it just holds all set cells."""
+        """Return a boolean array indexed [x, y, z], and its first cell. By default it just holds all set cells."""
         first = self._box[0] if corner is None else _within_reach(_as_cell(corner, "corner"))
         sizes = (self._box[1] - first).clip(0) if shape is None else _as_cell(shape, "shape")
         if sizes.min() < 0:
@@ -308,7 +308,7 @@ class Voxels:
         return dense_cells.to_dense(self.grid, first, sizes), first.copy()
 
     def to_field(self, padding: int = 1) -> tuple[np.ndarray, np.ndarray]:
-        """Give float32 ones and zeros [x, y, z] with an empty border, and the centres of the first and last cell."""
+        """Return float32 ones and zeros [x, y, z] with an empty border, and the centres of the first and last cell."""
         border = as_count(padding, "padding", 0, 1000)
         first = self._box[0] - border
         sizes = self._box[1] - self._box[0] + 2 * border
@@ -324,7 +324,7 @@ class Voxels:
 
     @threaded
     def to_mesh(self, *, inner_faces: bool = False) -> tuple[np.ndarray, np.ndarray]:
-        """Give cubes that share their corners, as vertices and outward quads. `inner_faces` keeps all six of each."""
+        """Return cubes that share their corners, as vertices and outward quads. `inner_faces` keeps all six of each."""
         if inner_faces:
             corners, quads = cubes.whole_cubes(*self.corners())
         else:
@@ -335,7 +335,7 @@ class Voxels:
 
     @threaded
     def to_level_set(self) -> LevelSet:
-        """Give a level set whose samples are the cells' centres. It cannot be empty."""
+        """Return a level set whose samples are the cells' centres. It cannot be empty."""
         lattice = Lattice(self.voxel_size, origin=tuple(self._centre.tolist()))
         return LevelSet(StepResult(morphology.cell_surface(self.grid), lattice))
 
@@ -345,7 +345,7 @@ class Voxels:
 
     @threaded
     def to_volume(self) -> wp.Volume:
-        """Give a NanoVDB index grid whose active voxels are the set cells."""
+        """Return a NanoVDB index grid whose active voxels are the set cells."""
         return nanovdb.index_grid(self._listed(memory_model.INDEX_GRID_CELL_BYTES), self.voxel_size, self._centre)
 
     @threaded

@@ -12,11 +12,11 @@ from ..backend.errors import UsageError
 from ..backend.runtime.report import count_of
 from ..kernels import CORES
 from .console import draw_bar, say
-from .farm import run_on_cluster
-from .helpers import run_here
-from .ledger import Ledger
 from .recipes import recipe_of
-from .tasks import Row, Task, find_inputs, identity, name_outputs, output_of
+from .records.ledger import Ledger
+from .records.tasks import Row, Task, find_inputs, identity, name_outputs, output_of
+from .runners.farm import run_on_cluster
+from .runners.helpers import run_here
 
 _MOST_JOBS = 4
 _FILES_PER_JOB = 4  # Fewer would not pay for starting another process.

@@ -21,7 +21,7 @@ from ..scene.preferences import kernel_cache
 from .console import say
 from .inputs import open_input
 from .recipes import recipe_of
-from .tasks import version
+from .records.tasks import version
 
 
 def command(options: Namespace) -> int:

@@ -21,6 +21,7 @@ ROOMS = {
     "kernels": "core grid spatial mesh contour distance voxelize filters occupancy output",
     "backend": """errors cache runtime recipe geometry repair isosurface tools convert meshing steps io
         points level_set voxels reference jobs worker""",
+    "cli": "console arguments inputs records runners recipes batch demo info",
     "scene": "preferences data files stack jobs handlers",
 }
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

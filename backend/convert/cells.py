@@ -27,7 +27,7 @@ _METHODS = {"mean": groups.MEAN, "min": groups.MIN, "max": groups.MAX, "sum": gr
 
 
 def lattice_for(points: np.ndarray, voxel_size: Any, origin: Any) -> tuple[float, np.ndarray, np.ndarray]:
-    """Give a voxel size and an origin, by default as Open3D chooses them, and the box of the points' cells."""
+    """Return a voxel size and an origin, by default as Open3D chooses them, and the box of the points' cells."""
     box = np.array(bounds(points), float) if len(points) else np.zeros((2, 3))
     if not np.isfinite(box).all():
         raise VoxelsmithError("Some points have coordinates that are not finite numbers")

@@ -35,10 +35,10 @@ class DenseField:
 
 
 def to_dense(band: Band, lattice: Lattice, padding: int) -> DenseField:
-    """Give the box of the samples within the band, and `padding` more on every side."""
-    cells = read_back(band.grid.coords)
+    """Return the box of the samples within the band, and `padding` more on every side."""
+    coords = read_back(band.grid.coords)
     device = band.values.device
-    low, high = bounds(cells)
+    low, high = bounds(coords)
     margin = (padding + 7) // 8  # In leaves.
     leaves = high - low + 1 + 2 * margin
     low = low - margin
@@ -47,10 +47,10 @@ def to_dense(band: Band, lattice: Lattice, padding: int) -> DenseField:
         leaves.prod(dtype=float) * 512 * DENSE_OUT_BYTES, device, what, limit=leaves.prod(dtype=float) * 512 >= 2**29
     )
     largest = np.float32(lattice.voxel_size) * np.float32(band.width)
-    blocks = gather_bricks(
+    bricks = gather_bricks(
         band, upload(low[None], wp.vec3i, device), tuple(leaves.tolist()), lattice.voxel_size, -band.width
     )
-    values = read_back(blocks).reshape(leaves * 8)
+    values = read_back(bricks).reshape(leaves * 8)
     is_active = (values < largest) & (values > -largest)
     used = [np.flatnonzero(is_active.any(axis=others)) for others in ((1, 2), (0, 2), (0, 1))]
     box = np.array(
@@ -65,7 +65,7 @@ def to_dense(band: Band, lattice: Lattice, padding: int) -> DenseField:
 
 
 def checked_field(values: Any) -> np.ndarray:
-    """Give a 3D array of numbers or booleans."""
+    """Return a 3D array of numbers or booleans."""
     array = as_array(values, "values", "fiub")
     if array.dtype == np.float16:
         raise VoxelsmithError("float16 is too coarse for distances; give float32 or float64")
@@ -77,7 +77,7 @@ def checked_field(values: Any) -> np.ndarray:
 
 
 def from_dense(signed: np.ndarray, device: wp.Device) -> Band:
-    """Give all the leaves of an array whose first sample is at zero, and an outside layer around them."""
+    """Return all the leaves of an array whose first sample is at zero, and a rim of leaves that are outside."""
     require_bytes(np.prod(np.add(signed.shape, 16.0)) * DENSE_IN_BYTES, device, f"An array of shape {signed.shape}")
     padding = [(8, 8 - size % 8) for size in signed.shape]
     # A solid that meets the border ends half a voxel beyond it.
@@ -90,5 +90,5 @@ def from_dense(signed: np.ndarray, device: wp.Device) -> Band:
     nz, ny, nx = (size // 8 for size in padded.shape)
     leaves = np.empty((nx * ny * nz + 2, 64, 8), np.float32)
     leaves[:-2].reshape(nx, ny, nz, 8, 8, 8)[...] = padded.reshape(nz, 8, ny, 8, nx, 8).transpose(4, 2, 0, 5, 3, 1)
-    cells = np.indices((nx, ny, nz)).reshape(3, -1).T - 1
-    return make_band(upload(cells, wp.vec3i, device), upload(leaves, Row, device), UNCLAMPED)
+    coords = np.indices((nx, ny, nz)).reshape(3, -1).T - 1
+    return make_band(upload(coords, wp.vec3i, device), upload(leaves, Row, device), UNCLAMPED)

@@ -25,11 +25,11 @@ from ..runtime.memory_model import HELD_TRIANGLE_BYTES, POINT_BYTES
 from ..tools.morphology import cell_surface
 from .cells import cells_of, lattice_for
 
-_LEAST_RADIUS = 0.9  # A smaller ball could fall between the samples.
+_LEAST_RADIUS = 0.9  # Voxels. A smaller ball could fall between the samples.
 
 
 def finite_cloud(geometry: Geometry) -> tuple[Geometry, int]:
-    """Give all the clouds of some geometry as one, and count the points left out for not being finite."""
+    """Return all the clouds of some geometry as one, and count the points left out for not being finite."""
     cloud = Geometry.of([_with_faces(each) for each in geometry.clouds])
     if np.isfinite(cloud.vertices).all():
         return cloud, 0
@@ -41,7 +41,7 @@ def finite_cloud(geometry: Geometry) -> tuple[Geometry, int]:
 
 
 def _with_faces(cloud: Geometry) -> Geometry:
-    """Make each point a triangle without area, so that its looks are found as those of faces are."""
+    """Make each point a triangle without area, so that its attributes are found as those of faces are."""
     return replace(cloud, faces=np.arange(len(cloud.vertices), dtype=np.int32).repeat(3).reshape(-1, 3))
 
 

@@ -9,7 +9,7 @@ _FAR = 0.25  # A gap this large a share of the whole's longest side parts two gr
 _CRUMBS = 0.01  # The share of the area that may be left out of a model's size,
 _STRETCH = 1.5  # where it makes the longest side this many times as long.
 _SAMPLED_FACES = 300
-_BINS = 16
+_BINS = 16  # Along the longest side.
 
 
 def clusters(boxes: np.ndarray, members: np.ndarray) -> list[np.ndarray]:
@@ -31,7 +31,7 @@ def clusters(boxes: np.ndarray, members: np.ndarray) -> list[np.ndarray]:
 
 
 def box_without_crumbs(mesh: SourceMesh) -> np.ndarray | None:
-    """Give the lowest and highest corner of a mesh without its far crumbs, or None if it has none."""
+    """Return the lowest and highest corner of a mesh without its far crumbs, or None if it has none."""
     if not _may_have_crumbs(mesh):
         return None
     positions, faces, box = mesh.vertices.astype(float), mesh.faces, np.array([mesh.low, mesh.high])

@@ -15,7 +15,7 @@ from .primitive import Primitive
 
 
 def digest(*arrays: np.ndarray) -> bytes:
-    """Give a fingerprint that changes with any value."""
+    """Return a fingerprint that changes with any value."""
     return _digest([(array.shape, array.dtype) for array in arrays], arrays)
 
 
@@ -54,10 +54,10 @@ class Geometry:
     faces: np.ndarray = field(default_factory=lambda: np.empty((0, 3), np.int32))
     primitives: tuple[Primitive, ...] = ()
     volumes: tuple[PlacedVolume, ...] = ()
-    origins: np.ndarray = field(default_factory=lambda: np.empty((0, 3)))
+    origins: np.ndarray = field(default_factory=lambda: np.empty((0, 3)))  # Of the objects, for drains.
     weights: np.ndarray | None = None  # One for each vertex, where this stands for a vertex group.
     attributes: Attributes = field(default_factory=Attributes)
-    clouds: tuple["Geometry", ...] = ()  # Each has only vertices and their looks.
+    clouds: tuple["Geometry", ...] = ()  # Each has only vertices and their attributes.
     has_vanished: bool = False  # If empty, that is no mistake: it is scaled to zero, or absent from one frame.
     unused_points: int = 0  # Those of clouds that were left out, since the recipe gives them no size.
     surfaces: tuple[tuple[int, int, str], ...] = ()  # Ranges of faces that override the recipe's `surfaces`.
@@ -82,7 +82,7 @@ class Geometry:
         )
 
     def read_as(self, surfaces: str) -> "Geometry":
-        """Give all faces `surfaces` of their own, unless that is "recipe"."""
+        """Return the geometry with `surfaces` overriding the recipe's for all its faces, unless that is "recipe"."""
         return self if surfaces == "recipe" else replace(self, surfaces=((0, len(self.faces), surfaces),))
 
     def with_quads_rotated(self, is_rotated: np.ndarray) -> "Geometry":
@@ -113,7 +113,7 @@ class Geometry:
 
     @staticmethod
     def of(parts: Sequence["Geometry"]) -> "Geometry":
-        """Give the surfaces and shapes of all `parts`, at least one."""
+        """Return the surfaces and shapes of all `parts`, at least one."""
         vertices = parts[0].vertices
         faces = parts[0].faces
         attributes = parts[0].attributes

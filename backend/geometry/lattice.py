@@ -25,7 +25,7 @@ class Lattice:
 
     @classmethod
     def around(cls, low: np.ndarray, high: np.ndarray, voxel_size: float) -> "Lattice":
-        """Give the lattice for a shape with these bounds."""
+        """Return the lattice for a shape with these bounds."""
         nearest = np.clip(0, low, high) / voxel_size
         return cls(voxel_size, tuple(int(steps) * _SHIFT_STEP for steps in nearest / _SHIFT_STEP))
 
@@ -35,13 +35,13 @@ class Lattice:
         return np.add(self.origin, np.array(self.shift, float) * self.voxel_size)
 
     def to_voxels(self, points: np.ndarray) -> np.ndarray:
-        """Give contiguous float64 coordinates for the kernels."""
+        """Return contiguous float64 coordinates for the kernels."""
         zero = self.zero
         return np.divide(points - zero if zero.any() else points, self.voxel_size, dtype=np.float64, order="C")
 
 
 def checked_voxel_size(voxel_size: object, longest_side: float) -> float:
-    """Give a usable voxel size as a float, or refuse it."""
+    """Return a usable voxel size as a float, or refuse it."""
     fitting = f"a voxel size of {longest_side / 256:.2g} fits"
     if isinstance(voxel_size, bool) or not isinstance(voxel_size, Real) or not 0 < float(voxel_size) < math.inf:
         raise UsageError(f"The voxel size must be a finite number above zero, not {voxel_size!r}; {fitting}")
@@ -54,5 +54,5 @@ def checked_voxel_size(voxel_size: object, longest_side: float) -> float:
 
 
 def padded(box: np.ndarray | tuple[np.ndarray, np.ndarray], margin: float) -> np.ndarray:
-    """Give a box, as its lowest and highest corner, with a margin on every side."""
+    """Return a box, as its lowest and highest corner, with a margin on every side."""
     return box + margin * np.array([[-1], [1]])

@@ -23,7 +23,7 @@ class _Mesh:
         return len(self.faces), len(self.positions)
 
     def arrays(self) -> tuple[np.ndarray, np.ndarray]:
-        """Give vertices and faces that the caller may change."""
+        """Return vertices and faces that the caller may change."""
         return self.positions + self.origin if self.origin.any() else self.positions.copy(), self.faces.copy()
 
 

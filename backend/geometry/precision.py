@@ -6,7 +6,7 @@ import numpy as np
 
 from ..errors import VoxelsmithError
 
-_SAMPLES = 1 << 15
+_SAMPLES = 1 << 15  # Points.
 _STEPS_PER_VOXEL = 4  # Rounding then moves a vertex by at most an eighth of a voxel along an axis.
 _FAR = 16  # In the model's own sizes. Any nearer, memory runs out before precision does.
 

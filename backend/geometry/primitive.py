@@ -8,10 +8,20 @@ from ..errors import VoxelsmithError
 from ..recipe.lengths import Scale
 from ..recipe.shapes import SHAPES, Shape
 
+# The least of each size, in halves of the least thickness.
+_LEAST_SIZES = {
+    "sphere": (1.2, 0, 0),
+    "box": (1, 1, 1),
+    "cylinder": (1, 1, 0),
+    "capsule": (1, 0, 0),
+    "torus": (0, 1, 0),
+    "half_space": (0, 0, 0),
+}
+
 
 @dataclass(frozen=True)
 class Primitive:
-    """A placed shape. `kind` numbers it in `SHAPES`, and `size` is as the kernel for that kind takes it."""
+    """A placed shape. `kind` numbers it in `SHAPES`, and `size` is as `Shape.size_in` returns it."""
 
     kind: int
     size: tuple[float, ...]
@@ -25,7 +35,7 @@ class Primitive:
 
     @classmethod
     def of(cls, shape: Shape, scale: Scale, frame: np.ndarray) -> "Primitive":
-        """Give a declared shape in the coordinates of `frame`."""
+        """Return a declared shape in the coordinates of `frame`."""
         matrix = np.eye(4)
         for axis, angle in enumerate(np.radians(shape.rotation.resolve(scale))):
             pair = [(axis + 1) % 3, (axis + 2) % 3]
@@ -35,7 +45,7 @@ class Primitive:
 
     @classmethod
     def filling_cube(cls, name: str, matrix: np.ndarray) -> "Primitive":
-        """Give the shape that fits the cube from -1 to 1 under `matrix`, stretched no more than it must be."""
+        """Return the shape that fits the cube from -1 to 1 under `matrix`, stretched no more than it must be."""
         x, y, z = scales = np.linalg.norm(matrix[:3, :3], axis=0)
         size, absorbed = {
             "box": ((x, y, z), scales),
@@ -47,10 +57,14 @@ class Primitive:
         }[name]
         return cls.placed(name, size, matrix / np.maximum((*absorbed, 1), 1e-300))
 
+    @property
+    def name(self) -> str:
+        return list(SHAPES)[self.kind]
+
     def at_least(self, thickness: float) -> "Primitive":
-        """Give the shape with no side or diameter under `thickness`."""
-        applies = ((1.2, 0, 0), (1, 1, 1), (1, 1, 0), (1, 0, 0), (0, 1, 0), (0, 0, 0))[self.kind]
-        return replace(self, size=tuple(np.maximum(self.size, np.multiply(applies, thickness / 2)).tolist()))
+        """Return the shape with no side or diameter under `thickness`."""
+        least = np.multiply(_LEAST_SIZES[self.name], thickness / 2)
+        return replace(self, size=tuple(np.maximum(self.size, least).tolist()))
 
     @property
     def longest_side(self) -> float:
@@ -67,5 +81,11 @@ class Primitive:
         across = np.linalg.norm(matrix[:3, :2], axis=1)
         ball = np.linalg.norm(linear, axis=1)
         along = abs(linear[:, 2])
-        reach = (a * ball, abs(linear) @ (a, b, c), a * across + b * along, a * ball + b * along, a * across + b * ball)
-        return matrix[:3, 3] + np.outer((-1, 1), reach[self.kind])
+        reach = {
+            "sphere": a * ball,
+            "box": abs(linear) @ (a, b, c),
+            "cylinder": a * across + b * along,
+            "capsule": a * ball + b * along,
+            "torus": a * across + b * ball,
+        }
+        return matrix[:3, 3] + np.outer((-1, 1), reach[self.name])

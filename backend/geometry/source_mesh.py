@@ -12,7 +12,9 @@ from ..errors import EmptyError, VoxelsmithError
 from ..runtime.arguments import as_array, as_points
 from ..runtime.report import Repairs
 
-_FITS_IN_CACHE = 50_000
+_FITS_IN_CACHE = 50_000  # Triangles.
+_SAMPLED_FACES = 500
+_SCATTERED = 1 / 8  # The median gap between faces that follow each other, as a share of the longest side.
 
 
 @dataclass(frozen=True)
@@ -31,7 +33,7 @@ class SourceMesh:
 
 
 def checked_faces(vertices: np.ndarray, faces: Any) -> tuple[np.ndarray, Repairs]:
-    """Give triangles or quads as triangles, without those that have a vertex which is not finite."""
+    """Return triangles or quads as triangles, without those that have a vertex which is not finite."""
     faces = as_array(faces, "faces", "iu")
     if faces.size == 0:
         raise EmptyError("The mesh has no faces")
@@ -76,9 +78,9 @@ def _in_spatial_order(
     """Sort the faces of a large mesh if they come in no order, which would make every stage wait for memory."""
     if len(faces) < _FITS_IN_CACHE:
         return vertices, faces
-    picked = np.arange(1, len(faces), len(faces) // 500)
+    picked = np.arange(1, len(faces), len(faces) // _SAMPLED_FACES)
     side = (high - low).max()
-    if np.median(abs(vertices[faces[picked, 0]] - vertices[faces[picked - 1, 0]]).max(axis=1)) < side / 8:
+    if np.median(abs(vertices[faces[picked, 0]] - vertices[faces[picked - 1, 0]]).max(axis=1)) < _SCATTERED * side:
         return vertices, faces
     x, y, z = ((vertices.take(faces[:, 0], axis=0) - low) * (39.9 / side)).astype(np.uint16).T
     faces = faces.take(np.argsort((x * 40 + y) * 40 + z, kind="stable"), axis=0)  # A radix sort, on 16 bits.

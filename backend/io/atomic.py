@@ -30,7 +30,7 @@ _NO_ROOM = {
 
 @contextmanager
 def replacing(path: Path, *side_files: str, is_beside: bool = False) -> Iterator[Path]:
-    """Give a draft to write, which replaces `path` only if the block succeeds and the draft proves whole.
+    """Yield a draft to write, which replaces `path` only if the block succeeds and the draft proves whole.
 
     Any of the `side_files` that the block writes beside the draft go along. The draft has the name of `path` and a
     folder of its own, or with `is_beside` another name in the same folder, for a file that holds relative paths.
@@ -130,7 +130,7 @@ def numbered(path: Path, frame: int) -> Path:
 
 
 def fingerprint(path: Path) -> str | None:
-    """Give text that changes with a file's content, or None if it cannot be read."""
+    """Return text that changes with a file's content, or None if it cannot be read."""
     with suppress(OSError):
         if path.is_file():
             with path.open("rb") as file:

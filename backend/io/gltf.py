@@ -17,7 +17,7 @@ _SUSPECT_ZEROS = 6  # Vertices or indices in a row.
 
 
 def read_document(content: bytes) -> dict[str, Any]:
-    """Give the JSON of a .gltf or .glb file."""
+    """Return the JSON of a .gltf or .glb file."""
     is_binary = content.startswith(b"glTF")
     end = _JSON_START + int.from_bytes(content[12:16], "little")
     try:

@@ -15,7 +15,7 @@ class FloatGrid:
     background: float
     largest: float
     matrix: np.ndarray  # From sample numbers to space, 4 x 4.
-    # Given a level, the sorted cells of leaves that cover that level's surface and its band, and their values.
+    # Given a level, the sorted coordinates of leaves that cover that level's surface and its band, and their values.
     read: Callable[[float], tuple[np.ndarray, np.ndarray]]
 
 

@@ -95,19 +95,19 @@ def read_field(
     side = 1 if grid.is_level_set else -1
     if side * (grid.background - level) < 0 or (side < 0 and grid.background == level):
         raise VoxelsmithError(f"{_title(grid)} would fill all space at threshold {level:.4g}")
-    cells, values = grid.read(level)
+    coords, values = grid.read(level)
     if not np.isfinite(values).all():
         raise VoxelsmithError(f"{_title(grid)} has values that are not finite numbers")
     size = abs(np.linalg.det(grid.matrix[:3, :3])) ** (1 / 3)
-    signed = np.empty((len(cells) + 2, 64, 8), np.float32)
+    signed = np.empty((len(coords) + 2, 64, 8), np.float32)
     signed[:-2] = (values.reshape(-1, 64, 8) - np.float32(level)) / np.float32(side * size)
     if not (signed[:-2] < 0).any():
         raise VoxelsmithError(f"{_title(grid)} has no values {'below' if side > 0 else 'above'} {level:.4g}")
-    shift = Lattice.around(*bounds(cells * 8.0), 1.0).shift
-    cells = cells - np.array(shift) // 8
-    if abs(cells).max() * 8 >= MAX_COORDINATE:
+    shift = Lattice.around(*bounds(coords * 8.0), 1.0).shift
+    coords = coords - np.array(shift) // 8
+    if abs(coords).max() * 8 >= MAX_COORDINATE:
         raise VoxelsmithError(f"{_title(grid)} reaches over {MAX_COORDINATE:,} voxels")
-    band = make_band(upload(cells, wp.vec3i, device), upload(signed, Row, device), UNCLAMPED)
+    band = make_band(upload(coords, wp.vec3i, device), upload(signed, Row, device), UNCLAMPED)
     if has_leaks(band.grid):
         raise VoxelsmithError(f"{_title(grid)} crosses {level:.4g} outside its leaves, so it has no closed surface")
     width = round(grid.background / size, 4)

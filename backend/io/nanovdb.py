@@ -55,7 +55,7 @@ _ROOT = _layout(64, bounds=(0, "(2, 3)i4"), background=(28, "f4"))
 _FLOAT = 1
 _LEVEL_SET, _FOG = 1, 2
 _STATISTICS_FLAGS = 0b11100
-_UPPER_CELLS = 512
+_UPPER_LEAVES = 512  # Along a side of an upper node.
 _CELLS_NAME = b"voxels"
 
 
@@ -67,29 +67,31 @@ def _nodes(buffer: np.ndarray, level: int) -> np.ndarray:
     )
 
 
-def _inside(band: Band, cells: np.ndarray) -> np.ndarray:
-    return read_back(starts_inside(band.grid, upload(cells, wp.vec3i, band.values.device)))
+def _inside(band: Band, coords: np.ndarray) -> np.ndarray:
+    return read_back(starts_inside(band.grid, upload(coords, wp.vec3i, band.values.device)))
 
 
-def _buried_cells(band: Band) -> np.ndarray:
-    """Give a cell in each upper node that the solid fills. Without a leaf there it would read as outside."""
-    cells = read_back(band.grid.coords)
-    gaps = np.flatnonzero((np.diff(cells[:, 2]) > _UPPER_CELLS) & ~(cells[1:, :2] % _UPPER_CELLS).any(axis=1))
+def _buried_leaves(band: Band) -> np.ndarray:
+    """Return a leaf's coordinates in each upper node that the solid fills, which would else read as outside."""
+    coords = read_back(band.grid.coords)
+    gaps = np.flatnonzero((np.diff(coords[:, 2]) > _UPPER_LEAVES) & ~(coords[1:, :2] % _UPPER_LEAVES).any(axis=1))
     layers = [
-        (*cells[gap + 1, :2], z)
-        for gap in gaps[(cells[gaps, :2] == cells[gaps + 1, :2]).all(axis=1)]
-        for z in range((cells[gap, 2] & -_UPPER_CELLS) + _UPPER_CELLS, cells[gap + 1, 2], _UPPER_CELLS)
+        (*coords[gap + 1, :2], z)
+        for gap in gaps[(coords[gaps, :2] == coords[gaps + 1, :2]).all(axis=1)]
+        for z in range((coords[gap, 2] & -_UPPER_LEAVES) + _UPPER_LEAVES, coords[gap + 1, 2], _UPPER_LEAVES)
     ]
     found = np.array(layers, np.int32).reshape(-1, 3)
     return found[_inside(band, found)]
 
 
 def to_volume(band: Band, lattice: Lattice, device: wp.Device) -> wp.Volume:
-    """Give a level set in scene units whose interior is negative and whose band is active."""
+    """Return a level set in scene units whose interior is negative and whose band is active."""
     size, source = lattice.voxel_size, band.values.device
     require_bytes(band.grid.count * NANOVDB_LEAF_BYTES, wp.get_device("cpu"), "The NanoVDB grid")
     background = np.float32(size) * np.float32(band.width)
-    corners = leaf_origins(upload(np.concatenate([read_back(band.grid.coords), _buried_cells(band)]), wp.vec3i, source))
+    corners = leaf_origins(
+        upload(np.concatenate([read_back(band.grid.coords), _buried_leaves(band)]), wp.vec3i, source)
+    )
     tree = wp.Volume.allocate_by_tiles(corners, size, float(background), tuple(lattice.zero), device=source)
     buffer = read_back(tree.array()).view(np.uint8).copy()
 
@@ -101,9 +103,9 @@ def to_volume(band: Band, lattice: Lattice, device: wp.Device) -> wp.Volume:
     for level, side, step in ((1, 16, 1), (2, 32, 16)):
         nodes = _nodes(buffer, level)
         places = np.indices((side,) * 3, np.int32).reshape(3, -1).T * step
-        cells = ((nodes["low"] >> 3) & -side * step)[:, None] + places
+        coords = ((nodes["low"] >> 3) & -side * step)[:, None] + places
         is_tile = np.unpackbits(nodes["children"], axis=1, bitorder="little") == 0
-        nodes["tiles"][..., 0][is_tile & _inside(band, cells.reshape(-1, 3)).reshape(is_tile.shape)] = -background
+        nodes["tiles"][..., 0][is_tile & _inside(band, coords.reshape(-1, 3)).reshape(is_tile.shape)] = -background
 
     header = np.frombuffer(buffer, _HEADER, 1)
     header["name"] = GRID_NAME.encode()
@@ -116,7 +118,7 @@ def to_volume(band: Band, lattice: Lattice, device: wp.Device) -> wp.Volume:
 
 
 def index_grid(cells: wp.array, size: float, centre: np.ndarray) -> wp.Volume:
-    """Give a grid whose active voxels are `cells`, with that at (0, 0, 0) around `centre`."""
+    """Return a grid whose active voxels are `cells`, with that at (0, 0, 0) around `centre`."""
     device, mask = cells.device, None
     if len(cells) == 0:  # Warp wants a point, but lets it be masked.
         cells = wp.zeros(1, wp.vec3i, device)
@@ -139,7 +141,7 @@ def _place(header: np.ndarray, size: float, zero: np.ndarray) -> None:
 
 
 def read_cells(volume: wp.Volume) -> tuple[wp.array, float, np.ndarray]:
-    """Give the active voxels of an index grid, their size, and the centre of that at (0, 0, 0)."""
+    """Return the active voxels of an index grid, their size, and the centre of that at (0, 0, 0)."""
     if not isinstance(volume, wp.Volume) or not volume.is_index:
         raise VoxelsmithError("Expected a NanoVDB index grid; a float grid can go through LevelSet.from_volume")
     header = np.frombuffer(read_back(volume.array()[: _HEADER.itemsize]), _HEADER, 1)[0]
@@ -186,8 +188,8 @@ def candidate(volume: wp.Volume) -> Candidate:
     matrix[:3, 3] = header["translation"]
 
     def read(_level: float) -> tuple[np.ndarray, np.ndarray]:
-        cells = with_lower_neighbours(upload(leaves["low"] >> 3, wp.vec3i, volume.device))
-        return read_back(cells), read_back(read_volume(volume, cells))
+        coords = with_lower_neighbours(upload(leaves["low"] >> 3, wp.vec3i, volume.device))
+        return read_back(coords), read_back(read_volume(volume, coords))
 
     kind = header["grid_class"]
     background = float(_nodes(buffer, 3)["background"][0])

@@ -61,7 +61,7 @@ def _key_of(name: bytes) -> int:
 
 
 def single_grids(content: bytes) -> Iterator[bytearray]:
-    """Give each grid of a file as a file of its own, without compression."""
+    """Yield each grid of a file as a file of its own, without compression."""
     rest = memoryview(content)
 
     def take(count: int) -> memoryview:

@@ -76,13 +76,13 @@ def _require_text_rows(rows: bytes, elements: list[Element]) -> None:
 
 
 def _skip_rows(content: bytes, start: int, element: Element, is_big_endian: bool) -> int:
-    """Give the end of an element's rows."""
+    """Return the end of an element's rows."""
 
     def length_at(place: int, size: int) -> int:
         return int.from_bytes(content[place : place + size], "big" if is_big_endian else "little")
 
     def skip_row(place: int) -> tuple[int, list[int]]:
-        """Give the end of a row, and the places of the bytes that hold the lengths of its lists."""
+        """Return the end of a row, and the places of the bytes that hold the lengths of its lists."""
         row = place
         lengths: list[int] = []
         for size, *item in element.properties:

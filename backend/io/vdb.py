@@ -25,8 +25,8 @@ from .grids import Candidate, FloatGrid, UnusableGrid
 from .vdb_structure import require_whole_vdb
 
 GRID_NAME = "surface"
-_BLOCK = 2  # Leaves along a side of one copy: half the time of single leaves, and less than larger blocks.
-_BATCH = 128
+_BRICK = 2  # Leaves along a side of one copy: half the time of single leaves, and less than larger bricks.
+_BATCH = 128  # Bricks.
 _FINEST = 1.5e-5  # Its transforms count as singular below this.
 _FAR = 2.0**80  # A step so long that the transform's translation does not round it.
 
@@ -88,7 +88,7 @@ def write_cells(cells: Grid, size: float, centre: np.ndarray, path: Path) -> Non
 
 
 def empty_lattice(path: Path) -> tuple[float, np.ndarray] | None:
-    """Give the voxel size and first centre of a file that holds one grid without voxels, or else None."""
+    """Return the voxel size and first centre of a file that holds one grid without voxels, or else None."""
     with suppress(OSError, RuntimeError, TypeError, LookupError, ValueError):
         require_whole_vdb(path)
         first, *others = openvdb().readAllGridMetadata(str(path))
@@ -112,31 +112,31 @@ def _write(path: Path, grids: list[Any], size: float, zero: np.ndarray) -> None:
 def _copy_band(band: Band, grid: Any, scale: float, deep: float, finish: Callable[[np.ndarray], np.ndarray]) -> None:
     """Copy values as `gather_bricks` gives them, through `finish`, which makes the writable array OpenVDB wants."""
     device = band.values.device
-    corners = read_back(unique_coords(upload(read_back(band.grid.coords) & -_BLOCK, wp.vec3i, device)))
+    corners = read_back(unique_coords(upload(read_back(band.grid.coords) & -_BRICK, wp.vec3i, device)))
     for start in range(0, len(corners), _BATCH):
         batch = corners[start : start + _BATCH]
-        blocks = read_back(gather_bricks(band, upload(batch, wp.vec3i, device), (_BLOCK,) * 3, scale, deep))
-        for block, corner in zip(finish(blocks.reshape(-1, *[8 * _BLOCK] * 3)), (batch * 8).tolist(), strict=True):
-            grid.copyFromArray(block, corner)
+        bricks = read_back(gather_bricks(band, upload(batch, wp.vec3i, device), (_BRICK,) * 3, scale, deep))
+        for brick, corner in zip(finish(bricks.reshape(-1, *[8 * _BRICK] * 3)), (batch * 8).tolist(), strict=True):
+            grid.copyFromArray(brick, corner)
 
 
 def _buried_fog(signs: Grid) -> Any:
-    """Give a fog that is one in the leaves which are inside and not stored."""
+    """Return a fog that is one in the leaves which are inside and not stored."""
     vdb = openvdb()
-    cells = read_back(signs.coords)
+    coords = read_back(signs.coords)
     grid = vdb.FloatGrid(0.0)
     grid.name = "density"
     grid.gridClass = vdb.GridClass.FOG_VOLUME
     gaps = np.flatnonzero(read_back(signs.neighbours)[:, 14] == signs.count + 1)
-    lows = cells[gaps] * 8 + (0, 0, 8)
-    highs = cells[gaps + 1] * 8 + (7, 7, -1)
+    lows = coords[gaps] * 8 + (0, 0, 8)
+    highs = coords[gaps + 1] * 8 + (7, 7, -1)
     for low, high in zip(lows.tolist(), highs.tolist(), strict=True):
         grid.fill(low, high, 1.0)
     return grid
 
 
 def _density(band: Band) -> Any:
-    """Give a fog that rises from 0 at the surface to 1 at the band's inner edge."""
+    """Return a fog that rises from 0 at the surface to 1 at the band's inner edge."""
     grid = _buried_fog(band.grid)
     _copy_band(band, grid, -1 / band.width, -band.width, lambda values: values.clip(0, 1))
     grid.prune()
@@ -184,15 +184,15 @@ def _read_leaves(vdb: ModuleType, grid: Any, matrix: np.ndarray, level: float) -
         points = grid.convertToQuads(level)[0]
     except ValueError as error:
         raise VoxelsmithError("it has values that are not finite numbers") from error
-    cells = _distinct(np.floor(points / 8))
+    coords = _distinct(np.floor(points / 8))
     rings = int(np.ceil(min(reach, 66) / 8))
     for axis in np.eye(3, dtype=np.int32):
-        cells = _distinct(cells[:, None] + np.outer(range(-rings, rings + 1), axis))
-    values = np.empty((len(cells), 8, 8, 8), np.float32)
-    for leaf, corner in zip(values, (cells * 8).tolist(), strict=True):
+        coords = _distinct(coords[:, None] + np.outer(range(-rings, rings + 1), axis))
+    values = np.empty((len(coords), 8, 8, 8), np.float32)
+    for leaf, corner in zip(values, (coords * 8).tolist(), strict=True):
         grid.copyToArray(leaf, corner)
-    return cells, values
+    return coords, values
 
 
-def _distinct(cells: np.ndarray) -> np.ndarray:
-    return read_back(unique_coords(upload(cells.reshape(-1, 3), wp.vec3i)))
+def _distinct(coords: np.ndarray) -> np.ndarray:
+    return read_back(unique_coords(upload(coords.reshape(-1, 3), wp.vec3i)))

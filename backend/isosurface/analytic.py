@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 import warp as wp
 
-from ...kernels.distance.primitives import primitive_distances
+from ...kernels.distance.primitives import KINDS, primitive_distances
 from ..errors import VoxelsmithError
 from ..geometry.lattice import Lattice, padded
 from ..geometry.primitive import Primitive
@@ -38,5 +38,5 @@ def primitive_surface(
     placement = np.array(primitive.matrix)
     placement[:3, :3] /= lattice.voxel_size
     placement[:3, 3] = lattice.to_voxels(placement[:3, 3])
-    field = partial(primitive_distances, primitive.kind, np.array(primitive.size), placement)
+    field = partial(primitive_distances, KINDS[primitive.name], np.array(primitive.size), placement)
     return implicit_surface(field, box, device, is_distance=bool(np.linalg.cond(placement[:3, :3]) < _STRETCH))

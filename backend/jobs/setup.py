@@ -121,7 +121,7 @@ def _attribute_bytes(source: Geometry) -> float:
 
 
 def _preview_size(mesh: SourceMesh | None, longest_side: float) -> float:
-    """Give a size in coarse steps, so that small changes leave the lattice, and with it the cache, as they are."""
+    """Return a preview's voxel size, rounded to a third of an octave so that small edits keep the cached lattice."""
     lines = 4 * longest_side**2
     if mesh:
         step = len(mesh.faces) // _SAMPLED_FACES + 1

@@ -1,4 +1,4 @@
-"""Results made of cells: a cube or a point for each, with one look throughout."""
+"""Results made of cells: a cube or a point for each, with one value of each attribute throughout."""
 
 from dataclasses import replace
 
@@ -27,7 +27,7 @@ _NO_FACES = np.empty((0, 3), np.int32)
 
 
 def blocks(surface: Isosurface, lattice: Lattice, with_attributes: bool) -> PolygonMesh:
-    """Give the outer faces of the cubes around the samples that are inside, as a solid."""
+    """Return the outer faces of the cubes around the samples that are inside, as a solid."""
     corners, quads = solid_faces(surface.crossings)
     transfer, attributes = transfer_for(surface, MeshOptions(attributes=with_attributes))
     if transfer:
@@ -46,7 +46,7 @@ def blocks(surface: Isosurface, lattice: Lattice, with_attributes: bool) -> Poly
 
 
 def centres(surface: Isosurface, lattice: Lattice, with_attributes: bool) -> PolygonMesh:
-    """Give a point at each sample that is inside."""
+    """Return a point at each sample that is inside."""
     count = build.count_cells(surface.grid)
     transfer, attributes = transfer_for(surface, MeshOptions(attributes=with_attributes))
     require_bytes(
@@ -64,7 +64,7 @@ def centres(surface: Isosurface, lattice: Lattice, with_attributes: bool) -> Pol
 
 
 def averaged(cloud: Geometry, lattice: Lattice, with_attributes: bool, device: wp.Device) -> PolygonMesh:
-    """Give the mean of the points in each cell, and of their values. Whole numbers are those of the first."""
+    """Return the mean of the points in each cell, and of their values. Whole numbers are those of the first."""
     size, corner, box = lattice_for(cloud.vertices, lattice.voxel_size, lattice.zero - lattice.voxel_size / 2)
     groups = grouped(cells_of(cloud.vertices, corner, size, device), box)
     firsts = read_back(groups.members).take(read_back(groups.starts))
@@ -99,7 +99,7 @@ def _placed(
 def _cell_attributes(
     surface: Isosurface, transfer: AttributeTransfer, triangles: np.ndarray, cells: np.ndarray
 ) -> Attributes:
-    """Give each layer a row for each cell: its value at the nearest point of the source."""
+    """Return the attributes with a row for each cell: their values at the nearest point of the source."""
     device, start = surface.device, 0
     for source in surface.history.sources.values():  # The points of a cloud may lie deep within, far from any crossing.
         if source.is_cloud:
@@ -116,9 +116,9 @@ def _cell_attributes(
             points[numbers[len(cells) :]] = start + np.arange(len(own))
             triangles = np.where(points[numbers[: len(cells)]] < 0, triangles, points[numbers[: len(cells)]])
         start += len(source.triangles[1])
-    anchors = project_points(transfer.source, upload(triangles, wp.int32, device), upload(cells, wp.vec3, device))
+    nearest = project_points(transfer.source, upload(triangles, wp.int32, device), upload(cells, wp.vec3, device))
     every = upload(np.arange(len(cells)), wp.int32, device)
-    return transfer.apply(read_back(anchors.triangles), Wedges(anchors, every, every))
+    return transfer.apply(read_back(nearest.triangles), Wedges(nearest, every, every))
 
 
 def _on_faces(attributes: Attributes, cells: np.ndarray) -> Attributes:

@@ -16,7 +16,7 @@ _FOUR_ULPS = 2.0**-21
 
 
 def corner_lattice(cells: np.ndarray, device: wp.Device) -> tuple[np.ndarray, np.ndarray]:
-    """Give the distinct corners of some cells, sorted, and for each cell its eight, `x * 4 + y * 2 + z`."""
+    """Return the distinct corners of some cells, sorted, and for each cell its eight, `x * 4 + y * 2 + z`."""
     groups = grouped(upload((cells[:, None] + _OFFSETS).reshape(-1, 3), wp.vec3i, device))
     return read_back(groups.coords).copy(), read_back(group_numbers(groups)).reshape(-1, 8).copy()
 
@@ -26,13 +26,13 @@ def whole_cubes(corners: np.ndarray, of_cells: np.ndarray) -> tuple[np.ndarray, 
 
 
 def outer_faces(crossings: Crossings) -> tuple[np.ndarray, np.ndarray]:
-    """Give distinct corners, and quad n between the cells that crossing n parts."""
+    """Return distinct corners, and quad n between the cells that crossing n parts."""
     corners, vertices, is_new = _mesher_corners(crossings)
     return corners.compress(is_new, axis=0), (np.cumsum(is_new, dtype=np.int32) - 1).take(vertices).reshape(-1, 4)
 
 
 def solid_faces(crossings: Crossings) -> tuple[np.ndarray, np.ndarray]:
-    """Give the same quads as a solid, with positions in place of corners.
+    """Return the same quads as a solid, with positions in place of corners.
 
     Where cubes meet only at an edge or a corner, each sheet of faces has a vertex of its own there. That moves a
     little toward its faces, since formats such as STL would merge vertices that coincide.
@@ -51,7 +51,7 @@ def solid_faces(crossings: Crossings) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _mesher_corners(crossings: Crossings) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Give the corner of each of the mesher's vertices, the quads' vertices, and which are the first at a corner."""
+    """Return the corner of each of the mesher's vertices, the quads' vertices, and which are the first at a corner."""
     positions, vertices = map(read_back, build_vertices(crossings, 1.0)[:2])
     corners = np.floor(positions).astype(np.int32) + 1
     is_new = np.ones(len(corners), bool)  # The mesher's vertices at one corner come one after another.

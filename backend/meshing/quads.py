@@ -70,7 +70,7 @@ def to_mesh(surface: Isosurface, lattice: Lattice, options: MeshOptions) -> Outp
     with stage("attributes", device):
         transfer, uniform = transfer_for(surface, options)
     # Decimation needs wedges even for attributes of faces, to know where their borders run.
-    needs_wedges = transfer is not None and (transfer.needs_anchors or is_decimated)
+    needs_wedges = transfer is not None and (transfer.needs_surface_points or is_decimated)
     if not (options.sharp or is_decimated or needs_wedges or options.fits_source):
         return _with_attributes(_Draft(quad_mesh(surface, lattice)), transfer, uniform, device)
 

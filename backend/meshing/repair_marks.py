@@ -20,7 +20,7 @@ _ON_SOURCE = 0.3  # In voxels, and more than welding moves a vertex.
 
 
 def with_repairs_marked(output: OutputMesh, start: Isosurface, voxel_size: float) -> OutputMesh:
-    """Give each vertex the colour of the nearest point of the body that the steps started from."""
+    """Return the mesh with each vertex colored as the nearest point of the isosurface that the steps started from."""
     kinds = _kinds(start).take(start.nearest_crossings(output.positions / voxel_size))
     marks = Attribute("POINT", "FLOAT_COLOR", _COLORS.take(kinds, axis=0))
     return replace(output, attributes=replace(output.attributes, by_name=output.attributes.by_name | {REPAIRS: marks}))

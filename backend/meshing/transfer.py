@@ -1,4 +1,4 @@
-"""Give a result the looks of its sources."""
+"""Transfer the sources' attributes to a mesh, through the source triangle behind each of its faces."""
 
 from dataclasses import replace
 from functools import cached_property
@@ -16,9 +16,11 @@ from ..isosurface.isosurface import Isosurface
 from ..isosurface.point_sets import CrossingSubset
 from ..isosurface.provenance import NO_SOURCE, SourceFaces
 
+_HASH_FACTOR = np.int32(65599)
+
 
 class AttributeTransfer:
-    """All the faces that a body with origins descends from, as one mesh."""
+    """The faces of all an isosurface's sources, at least one, joined as one mesh."""
 
     def __init__(self, surface: Isosurface, with_attributes: bool, part_face_sets: bool) -> None:
         self._surface = surface
@@ -32,7 +34,7 @@ class AttributeTransfer:
             self.attributes = replace(self.attributes, by_name=self.attributes.by_name | {FACE_SET: parts})
 
     @property
-    def needs_anchors(self) -> bool:
+    def needs_surface_points(self) -> bool:
         return any(attribute.domain != "FACE" for attribute in self.attributes.by_name.values())
 
     @cached_property
@@ -61,7 +63,7 @@ class AttributeTransfer:
         classes = np.zeros(len(self.faces.geometry.faces), np.int32)
         for name in (MATERIAL, FACE_SET, IS_FLAT):
             if name in by_name and by_name[name].domain == "FACE":
-                classes = classes * np.int32(65599) + by_name[name].values[:, 0]
+                classes = classes * _HASH_FACTOR + by_name[name].values[:, 0]
         mapped = (
             each for each in by_name.values() if each.is_uv_map or (each.domain == "CORNER" and "COLOR" in each.kind)
         )
@@ -72,7 +74,7 @@ class AttributeTransfer:
         source.faces = upload(faces, wp.vec3i, device)
         source.classes = upload(classes.take(self._faces_of(slice(None))), wp.int32, device)
         source.uvs = upload(np.reshape(maps, (len(maps), len(faces), 3, 2)), wp.vec2, device)
-        source.twins = upload(find_twins(faces) if self.needs_anchors else np.empty(0), wp.int32, device)
+        source.twins = upload(find_twins(faces) if self.needs_surface_points else np.empty(0), wp.int32, device)
         cut_seams(source)
         return source
 
@@ -87,20 +89,20 @@ class AttributeTransfer:
                 by_name[name] = replace(attribute, values=attribute.values.take(faces, axis=0))
             elif wedges:
                 picked = wedges.of_corner if attribute.is_at_corners else wedges.of_vertex
-                values = self._at_anchors(attribute, wedges.points, picked)
+                values = self._at_points(attribute, wedges.points, picked)
                 by_name[name] = replace(attribute, values=values, members=None).sparse()
         return replace(self.attributes, by_name=by_name)
 
-    def uvs_at(self, anchors: SurfacePoints) -> wp.array | None:
-        """Give [map, anchor], or None without a UV map."""
-        every = upload(np.arange(len(anchors.triangles)), wp.int32, self._surface.device)
-        maps = [self._at_anchors(each, anchors, every) for each in self.attributes.by_name.values() if each.is_uv_map]
+    def uvs_at(self, points: SurfacePoints) -> wp.array | None:
+        """Return the UVs [map, point] at surface points, or None without a UV map."""
+        every = upload(np.arange(len(points.triangles)), wp.int32, self._surface.device)
+        maps = [self._at_points(each, points, every) for each in self.attributes.by_name.values() if each.is_uv_map]
         return upload(np.stack(maps), wp.vec2, self._surface.device) if maps else None
 
     def _faces_of(self, triangles: np.ndarray | slice) -> np.ndarray:
         return (self.faces.triangles[2][:, 0] // self.faces.geometry.faces.shape[1])[triangles]
 
-    def _at_anchors(self, attribute: Attribute, anchors: SurfacePoints, picked: wp.array) -> np.ndarray:
+    def _at_points(self, attribute: Attribute, points: SurfacePoints, picked: wp.array) -> np.ndarray:
         rows = self.faces.triangles[1 + attribute.is_at_corners]
         values = attribute.dense(len(self.faces.geometry.vertices)).values.reshape(-1, attribute.values.shape[-1])
         if attribute.is_blended:
@@ -108,10 +110,10 @@ class AttributeTransfer:
                 upload(rows, wp.vec3i, picked.device),
                 upload(values[:, 0] if values.shape[1] == 1 else values, CHANNELS[values.shape[1]], picked.device),
             )
-            return read_back(interpolate(anchors, picked, *uploaded)).reshape(len(picked), -1)
-        weights = read_back(anchors.weights)
+            return read_back(interpolate(points, picked, *uploaded)).reshape(len(picked), -1)
+        weights = read_back(points.weights)
         corners = (weights.argmin(axis=1) + 1) % 3 if attribute.domain == "EDGE" else weights.argmax(axis=1)
-        return values.take(rows[read_back(anchors.triangles), corners].take(read_back(picked)), axis=0)
+        return values.take(rows[read_back(points.triangles), corners].take(read_back(picked)), axis=0)
 
 
 def _number_parts(geometry: Geometry) -> np.ndarray:

@@ -63,7 +63,7 @@ class Length:
         return self if unit == self.unit else Length(self.resolve(scale) / Length(1, unit).resolve(scale), unit)
 
     def resolve(self, scale: Scale) -> float:
-        """Give the length in scene units."""
+        """Return the length in scene units."""
         if self.unit in _METRES:
             return self.value * _METRES[self.unit] / scale.metres_per_unit
         return self.value * {"": 1.0, "vx": scale.voxel_size, "%": scale.longest_side / 100}[self.unit]

@@ -97,5 +97,5 @@ class Places(Listing):
 
 
 def listings_of(declared: Any) -> dict[str, Listing]:
-    """Give the settings of a step or recipe that may hold names."""
+    """Return the settings of a step or recipe that may hold names."""
     return {key: value for key, value in vars(declared).items() if isinstance(value, Listing)}

@@ -95,7 +95,7 @@ class Recipe:
         return [(where, listing, name) for where, listing in listings for name in listing.named()]
 
     def renamed(self, rename: Callable[[str], str]) -> "Recipe":
-        """Give the recipe with every name passed through `rename`."""
+        """Return the recipe with every name passed through `rename`."""
 
         def changed(owner: Any) -> Any:
             return replace(owner, **{key: listing.renamed(rename) for key, listing in listings_of(owner).items()})
@@ -153,7 +153,7 @@ class Recipe:
 
 
 def essentials(recipe: dict[str, Any]) -> dict[str, Any]:
-    """Give a recipe's JSON for a fingerprint. Stored ones still match it, as later settings count only when used."""
+    """Return a recipe's JSON for a fingerprint. Stored ones still match it, as later settings count only when used."""
     steps, output = [_used(step, step["type"]) for step in recipe["steps"]], recipe["output"]
     return _used(recipe, "recipe") | {"steps": steps, "output": _used(output, output["type"])}
 

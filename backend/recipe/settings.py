@@ -40,7 +40,7 @@ class Setting:
         return {str(each): each for each in get_args(self.kind)} if get_origin(self.kind) is Literal else {}
 
     def parse(self, given: object) -> Any:
-        """Check a value from JSON and give it in this setting's type."""
+        """Check a value from JSON and return it in this setting's type."""
         if self.choices:
             if canonical(given) not in self.choices:
                 raise unknown("value", given, self.choices)
@@ -69,7 +69,7 @@ class Setting:
 
 
 def canonical(name: object) -> str:
-    """Give a name as it is declared, however it was capitalised or spaced."""
+    """Return a name as it is declared, however it was capitalised or spaced."""
     return "_".join(str(name).lower().split())
 
 
@@ -108,6 +108,6 @@ def typed(given: object, declarations: Mapping[str, type], default: str | None =
 
 
 def to_json(instance: Any) -> dict[str, Any]:
-    """Give every setting, so that what is stored does not change with a later default."""
+    """Return every setting, so that what is stored does not change with a later default."""
     values = {each.name: getattr(instance, each.name) for each in settings_of(instance)}
     return {name: value.to_json() if hasattr(value, "to_json") else value for name, value in values.items()}

@@ -13,7 +13,7 @@ _RADIUS = "Set the distance from the center or axis to the surface"
 
 @dataclass(frozen=True)
 class Shape:
-    """Subclasses come in the order of the kernel's kinds."""
+    """New subclasses go last, since stored fingerprints hold a shape's place in `SHAPES`."""
 
     name: ClassVar[str]
     center: Triple = setting(Triple.of(0), "Place the center here, in the coordinates of the scene")

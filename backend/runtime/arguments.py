@@ -13,7 +13,7 @@ from ..errors import VoxelsmithError, unknown
 
 
 def as_number(value: Any, name: str, minimum: float = -math.inf, maximum: float = math.inf) -> float:
-    """Give a finite number within limits."""
+    """Return a finite number within limits."""
     if isinstance(value, bool) or not isinstance(value, Real) or not math.isfinite(value):
         raise VoxelsmithError(f"Expected {name} as a finite number, got {value!r}")
     if not minimum <= float(value) <= maximum:
@@ -23,7 +23,7 @@ def as_number(value: Any, name: str, minimum: float = -math.inf, maximum: float 
 
 
 def as_count(value: Any, name: str, minimum: float, maximum: float = math.inf) -> int:
-    """Give a whole number within limits."""
+    """Return a whole number within limits."""
     if not isinstance(value, Integral):
         raise VoxelsmithError(f"Expected {name} as a whole number, got {value!r}")
     return int(as_number(value, name, minimum, maximum))
@@ -40,7 +40,7 @@ def as_choice(value: Any, name: str, choices: Collection[Any]) -> Any:
 
 
 def as_array(values: Any, name: str, kinds: str = "fiu") -> np.ndarray:
-    """Give a NumPy view of an array or sequence of numbers."""
+    """Return a NumPy view of an array or sequence of numbers."""
     try:
         array = read_back(values) if isinstance(values, wp.array) else np.asarray(values)
     except ValueError as error:
@@ -51,7 +51,7 @@ def as_array(values: Any, name: str, kinds: str = "fiu") -> np.ndarray:
 
 
 def as_points(values: Any, name: str) -> np.ndarray:
-    """Give an (n, 3) array of floats."""
+    """Return an (n, 3) array of floats."""
     points = as_array(values, name)
     if points.size and (points.ndim > 2 or points.shape[-1:] != (3,)):
         raise VoxelsmithError(f"Expected {name} of shape (n, 3), got {points.shape}")
@@ -59,7 +59,7 @@ def as_points(values: Any, name: str) -> np.ndarray:
 
 
 def as_finite_points(values: Any, name: str, count: int | None = None) -> np.ndarray:
-    """Give an (n, 3) array of finite float64, with `count` rows if that is given."""
+    """Return an (n, 3) array of finite float64, with `count` rows if that is given."""
     points = as_points(values, name).astype(np.float64)
     if count not in (None, len(points)) or not np.isfinite(points).all():
         raise VoxelsmithError(f"Expected {name} as {count or 'any number of'} finite (x, y, z), got {values!r}")

@@ -1,4 +1,4 @@
-"""Give Warp's CUDA compiler paths that it can open on Windows.
+"""Hand Warp's CUDA compiler paths that it can open on Windows.
 
 Warp passes paths as UTF-8, and both it and NVRTC read them in the system's code page. Only ASCII is the same in both.
 """
@@ -19,7 +19,7 @@ def shorten_warp_paths() -> None:
 
 
 def path_hint() -> str:
-    """Give the likely cause of a failure to compile, on a drive that keeps no short names."""
+    """Return the likely cause of a failure to compile, on a drive that keeps no short names."""
     for path in build.warp_home, wp.config.kernel_cache_dir:
         if sys.platform == "win32" and not path.isascii():
             return f". NVIDIA's compiler needs a path in ASCII, which {path} is not"

@@ -17,7 +17,7 @@ MAX_FACES = 500_000_000  # Blender numbers corners in 31 bits.
 _ALWAYS_FITS = 16 << 20  # Bytes.
 # A size that is suggested takes this many times less than is free: caps and sheets, not yet known, can treble the need.
 _HEADROOM = 3.5
-_USABLE_SHARE = 0.9
+_USABLE_SHARE = 0.9  # Of the free memory.
 memory_budget = ContextVar("memory_budget", default=math.inf)
 
 
@@ -35,7 +35,7 @@ def within_memory() -> Iterator[None]:
 
 
 def _room(device: wp.Device, needed: float) -> float:
-    """Give the memory that a job may use, after giving up the cache if it needs that."""
+    """Return the memory that a job may use, after giving up the cache if it needs that."""
     if free_bytes(device) * _USABLE_SHARE < needed:
         cache.clear()
     return min(free_bytes(device) * _USABLE_SHARE, max(memory_budget.get(), _ALWAYS_FITS))

@@ -17,8 +17,8 @@ from .report import count_of
 DeviceName: TypeAlias = str | wp.Device | None
 _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")
-_OLDEST_ARCHITECTURE = 75
-_POOLED_BYTES = 1 << 30
+_OLDEST_ARCHITECTURE = 75  # Compute capability 7.5, which is Turing.
+_POOLED_BYTES = 1 << 30  # Freed GPU memory that stays pooled for the next job.
 # Warp has no exception class for these. They are the words of its own messages, and of those that it passes on.
 _DEVICE_FAULT = re.compile(
     r"CUDA (error|kernel|module)|NVRTC|Warp (copy )?error|out of memory|Error launching kernel: "
@@ -34,7 +34,7 @@ def _start_warp() -> None:
 
 
 def choose_device(name: str | wp.Device | None = None) -> tuple[wp.Device, str]:
-    """Give the device that `name` asks for, by default the first usable GPU, and why it is not a GPU."""
+    """Return the device that `name` asks for, by default the first usable GPU, and why it is not a GPU."""
     _start_warp()
     gpus = _usable_gpus()
     wanted = "auto" if name is None else str(name).lower()
@@ -52,7 +52,7 @@ def choose_device(name: str | wp.Device | None = None) -> tuple[wp.Device, str]:
 
 
 def nth_device(name: str | None, number: int) -> str | None:
-    """Check a device's name. If that leaves the choice of GPU open, give them out in turn."""
+    """Check a device's name. If that leaves the choice of GPU open, hand them out in turn."""
     if choose_device(name)[0].is_cuda and (name or "auto").lower() in ("auto", "cuda"):
         return str((gpus := _usable_gpus())[number % len(gpus)])
     return name
@@ -91,7 +91,7 @@ def _is_device_fault(error: Exception) -> bool:
 def run_with_fallback(
     job: Callable[[wp.Device], _Result], name: str | wp.Device | None
 ) -> tuple[_Result, wp.Device, str]:
-    """Run `job` on the chosen device, or else on the CPU. Also gives where it ran, and why not on a GPU."""
+    """Run `job` on the chosen device, or else on the CPU. Also returns where it ran, and why not on a GPU."""
     device, note = choose_device(name)
     if device.is_cuda:
         try:

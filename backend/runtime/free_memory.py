@@ -14,7 +14,7 @@ _UNLIMITED = 1 << 60  # Version 1 of control groups says so by a number this lar
 
 
 def free_bytes(device: wp.Device) -> int:
-    """Give the memory left on a device. On the host that includes limits set by containers and `ulimit`."""
+    """Return the memory left on a device. On the host that includes limits set by containers and `ulimit`."""
     if device.is_cuda:
         cached = (
             wp.get_mempool_used_mem_high(device) - wp.get_mempool_used_mem_current(device)

@@ -77,7 +77,7 @@ class Report:
         return asdict(self) | {"warnings": list(self.warnings), "lines": self.lines()}
 
     def lines(self) -> list[str]:
-        """Give the result, the repairs, the device and any choices, a line each."""
+        """Return the result, the repairs, the device and any choices, a line each."""
         return [
             f"{self.size}, volume {self.volume:.4g}, voxel size {self.voxel_size:.4g}",
             ", ".join(self.repairs.phrases()).capitalize() or "No repairs were needed",

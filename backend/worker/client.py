@@ -37,7 +37,7 @@ class Client:
         self._deadline = math.inf
 
     def submit(self, job: Job) -> int:
-        """Start a job, and give its number."""
+        """Start a job, and return its number."""
         # Systems clear old temporary folders away, even under a Blender that has stayed open.
         if self.process is None or self.process.poll() is not None or not self._folder.exists():
             self._start()
@@ -54,7 +54,7 @@ class Client:
         return self.number
 
     def poll(self) -> tuple[Output, Report] | None:
-        """Give the latest job's result, once, if it is ready. Raises its refusal."""
+        """Return the latest job's result, once, if it is ready. Raises its refusal."""
         if self.process is None:
             raise VoxelsmithError("The worker process was closed. The next job starts a new one")
         status = self.process.poll()  # First, since it may leave a result and then stop.
@@ -112,7 +112,7 @@ class Client:
             raise VoxelsmithError(f"Cannot start the worker process: {error}") from error
 
     def _relay_errors(self) -> str:
-        """Pass the worker's warnings and tracebacks on to Blender's console, and give them."""
+        """Pass the worker's warnings and tracebacks on to Blender's console, and return them."""
         print(said := self._errors.take(), end="", file=sys.stderr)
         return said
 

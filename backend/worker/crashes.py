@@ -25,7 +25,7 @@ class ErrorLog:
         self._read = 0
 
     def take(self) -> str:
-        """Give what was written since the last call."""
+        """Return what was written since the last call."""
         self.file.seek(self._read)
         said = self.file.read()
         self._read += len(said)
@@ -33,7 +33,7 @@ class ErrorLog:
 
 
 def cause_of_exit(status: int, said: str, guess: str = "") -> str:
-    """Give the words that follow "it stopped", from what a process `said` on standard error, or else a `guess`."""
+    """Return the words that follow "it stopped", from what a process `said` on standard error, or else a `guess`."""
     if status in _KILLED:  # It had no time to say anything.
         return "because it was killed, perhaps for lack of memory"
     name = signal.strsignal(-status) if status < 0 else _WINDOWS_STATUSES.get(status)

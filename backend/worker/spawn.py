@@ -17,7 +17,7 @@ importlib.import_module("voxelsmith." + module).serve(*arguments)
 
 
 def start_code(module: str, *arguments: str | None) -> str:
-    """Give a program that calls `serve` in a module, with this process's import path."""
+    """Return a program that calls `serve` in a module, with this process's import path."""
     package = str(Path(__file__).parents[2] / "__init__.py")
     # Once imported, the `bpy` module puts its own scripts first, where they would hide it from a new Python.
     paths = sorted(map(str, sys.path), key=lambda each: Path(each, "bpy", "ops.py").exists())
@@ -25,13 +25,13 @@ def start_code(module: str, *arguments: str | None) -> str:
 
 
 def python_command(code: str, options: Sequence[str] = ()) -> list[str]:
-    """Give the command that runs `code` in a Python that reads the environment and names files as this one does."""
+    """Return the command that runs `code` in a Python that reads the environment and names files as this one does."""
     inherited = ["-E"] * sys.flags.ignore_environment + ["-Xutf8"] * sys.flags.utf8_mode
     return [sys.executable, *options, *inherited, "-P", "-c", code]
 
 
 def private_input() -> BinaryIO:
-    """Give standard input as a file of its own, and leave an empty one in its place.
+    """Return standard input as a file of its own, and leave an empty one in its place.
 
     On Windows, a DLL that inspects standard input as it loads hangs for as long as another thread waits to read it.
     """

@@ -76,7 +76,7 @@ def discard(path: Path) -> None:
 
 
 def _encode(value: Any, arrays: list[np.ndarray]) -> Any:
-    """Give plain values as they are, and all else as a list that starts with its kind."""
+    """Return a value as JSON: a plain one as it is, and any other as a list that starts with its kind."""
     if isinstance(value, np.ndarray):
         arrays.append(value)
         return ["array", len(arrays) - 1]

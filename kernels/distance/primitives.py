@@ -16,6 +16,14 @@ CYLINDER = 2  # Radius, half height.
 CAPSULE = 3  # Radius, half the distance between the centres of its ends.
 TORUS = 4  # Major radius, minor radius.
 HALF_SPACE = 5  # None. The solid is below z = 0.
+KINDS = {
+    "sphere": SPHERE,
+    "box": BOX,
+    "cylinder": CYLINDER,
+    "capsule": CAPSULE,
+    "torus": TORUS,
+    "half_space": HALF_SPACE,
+}
 
 
 @wp.func

@@ -150,10 +150,10 @@ def test_a_result_that_does_not_fit_on_the_disk_is_refused_with_that_cause(clien
     assert outcome(client)[1].faces > 0
 
 
-@pytest.mark.parametrize("module", ["backend.worker.server", "cli.serving"])
+@pytest.mark.parametrize("module", ["backend.worker.server", "cli.runners.serving"])
 def test_no_thread_waits_on_standard_input(module, tmp_path):
     """The first thread to start is the one that waits for requests."""
-    if module == "cli.serving":
+    if module == "cli.runners.serving":
         pytest.importorskip("bpy")
     spy = "import os, threading; threading.Thread.start = lambda _: os._exit(7 + len(os.read(0, 9)))"
     arguments = (str(tmp_path), None) if module == "backend.worker.server" else (None,)

@@ -19,7 +19,8 @@ def scene(tmp_path_factory, monkeypatch):
 @pytest.fixture
 def in_this_process(monkeypatch):
     """Run commands without a process for each, which would add a minute. Those in test_batch.py have one."""
-    from voxelsmith.cli import batch, convert
+    from voxelsmith.cli import batch
+    from voxelsmith.cli.runners import convert
 
     monkeypatch.setattr(
         batch, "run_here", lambda tasks, _jobs, device, _tell: (convert.attempt(each, device) for each in tasks)

@@ -16,8 +16,8 @@ from shapes import box, sphere
 from test_cli import obj_text
 
 from voxelsmith.cli import main
-from voxelsmith.cli.helpers import Helper
-from voxelsmith.cli.tasks import Task
+from voxelsmith.cli.records.tasks import Task
+from voxelsmith.cli.runners.helpers import Helper
 
 COMMAND = sys.executable, "-m", "voxelsmith", "run"
 

@@ -15,7 +15,9 @@ from test_attributes import globe
 from test_cli import obj_text
 
 from voxelsmith.backend.io import atomic
-from voxelsmith.cli import batch, convert, demo, ledger, main, tasks
+from voxelsmith.cli import batch, demo, main
+from voxelsmith.cli.records import ledger, tasks
+from voxelsmith.cli.runners import convert
 
 pytestmark = pytest.mark.usefixtures("in_this_process")
 

@@ -10,26 +10,26 @@ from tempfile import TemporaryDirectory
 
 import bpy
 
-from ..backend import cache
-from ..backend.errors import TooLargeError, VoxelsmithError, blaming
-from ..backend.geometry.meshes import Output
-from ..backend.io.atomic import fingerprint, guarded
-from ..backend.io.formats import USD_SUFFIXES, VOLUME_SUFFIXES, texture_folder
-from ..backend.jobs.job import Job, Resources
-from ..backend.jobs.run import run_job
-from ..backend.recipe.outputs import VolumeOutput
-from ..backend.recipe.recipe import Recipe
-from ..backend.runtime.devices import nth_device
-from ..backend.runtime.report import Report
-from ..scene.files.exporting import EXPORT_BYTES, keeps_attributes, write_file
-from ..scene.files.sequences import Sequence
-from ..scene.jobs import plans
-from ..scene.jobs.documents import Opened, save_as, unpack_images
-from ..scene.stack import stack
-from ..scene.stack.results import is_edited
-from .inputs import open_input
-from .ownership import Owner
-from .tasks import Row, Task, failure, identity
+from ...backend import cache
+from ...backend.errors import TooLargeError, VoxelsmithError, blaming
+from ...backend.geometry.meshes import Output
+from ...backend.io.atomic import fingerprint, guarded
+from ...backend.io.formats import USD_SUFFIXES, VOLUME_SUFFIXES, texture_folder
+from ...backend.jobs.job import Job, Resources
+from ...backend.jobs.run import run_job
+from ...backend.recipe.outputs import VolumeOutput
+from ...backend.recipe.recipe import Recipe
+from ...backend.runtime.devices import nth_device
+from ...backend.runtime.report import Report
+from ...scene.files.exporting import EXPORT_BYTES, keeps_attributes, write_file
+from ...scene.files.sequences import Sequence
+from ...scene.jobs import plans
+from ...scene.jobs.documents import Opened, save_as, unpack_images
+from ...scene.stack import stack
+from ...scene.stack.results import is_edited
+from ..inputs import open_input
+from ..records.ownership import Owner
+from ..records.tasks import Row, Task, failure, identity
 
 _Runner = Callable[[Job], tuple[Output, Report]]
 

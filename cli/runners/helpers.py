@@ -11,10 +11,10 @@ from queue import Empty, SimpleQueue
 from threading import Thread
 from typing import Any
 
-from ..backend.worker.crashes import ErrorLog, cause_of_exit
-from ..backend.worker.spawn import python_command, start_code
-from ..kernels import CORES
-from .tasks import Row, Task, failure
+from ...backend.worker.crashes import ErrorLog, cause_of_exit
+from ...backend.worker.spawn import python_command, start_code
+from ...kernels import CORES
+from ..records.tasks import Row, Task, failure
 
 
 class Helper:
@@ -59,10 +59,10 @@ class Helper:
 def _command() -> list[str]:
     blender = sys.modules.get("bpy")
     if not (blender and blender.app.binary_path) or getattr(blender.app, "module", False):
-        return python_command(start_code("cli.serving", None))
-    from ..scene.preferences import kernel_cache
+        return python_command(start_code("cli.runners.serving", None))
+    from ...scene.preferences import kernel_cache
 
-    code = start_code("cli.serving", kernel_cache())
+    code = start_code("cli.runners.serving", kernel_cache())
     return [
         blender.app.binary_path,
         "--background",

@@ -4,9 +4,9 @@ import logging
 import threading
 from collections.abc import Callable, Generator, Sequence
 
-from ..backend.errors import UsageError, VoxelsmithError
+from ...backend.errors import UsageError, VoxelsmithError
+from ..records.tasks import Row, Task, failure
 from .helpers import Helper
-from .tasks import Row, Task, failure
 
 _own = threading.local()
 

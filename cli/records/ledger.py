@@ -8,8 +8,8 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from ..backend.errors import VoxelsmithError
-from ..backend.io.atomic import fingerprint, patiently, replacing
+from ...backend.errors import VoxelsmithError
+from ...backend.io.atomic import fingerprint, patiently, replacing
 from .migration import with_fingerprints
 from .ownership import JOURNALS, UNFINISHED, add_to_journal, journal_of, parse_row, read_journal
 from .tasks import Row, Task, failure

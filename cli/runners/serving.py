@@ -6,8 +6,8 @@ from queue import SimpleQueue
 from threading import Thread
 from typing import Any
 
-from ..backend.worker.spawn import private_input
-from .tasks import Task
+from ...backend.worker.spawn import private_input
+from ..records.tasks import Task
 
 _COMPILING = "Compiling kernels for this kind of job, which is needed only once"
 
@@ -29,7 +29,7 @@ def serve(kernel_cache: str | None) -> None:
 
     import warp as wp
 
-    from ..kernels.core.launch import watched
+    from ...kernels.core.launch import watched
     from .convert import attempt
 
     wp.config.kernel_cache_dir = kernel_cache

@@ -9,8 +9,8 @@ import json
 from collections.abc import Iterable
 from pathlib import Path
 
-from ..backend.errors import VoxelsmithError
-from ..backend.io.atomic import fingerprint
+from ...backend.errors import VoxelsmithError
+from ...backend.io.atomic import fingerprint
 from .tasks import Row, Task, failure
 
 JOURNALS = ".voxelsmith-journal-*"

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from ..backend.io.atomic import fingerprint
-from ..backend.io.formats import material_library, texture_folder
-from ..backend.io.truncation import require_written
+from ...backend.io.atomic import fingerprint
+from ...backend.io.formats import material_library, texture_folder
+from ...backend.io.truncation import require_written
 from .ownership import UNFINISHED
 from .tasks import Row, Task
 

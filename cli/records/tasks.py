@@ -15,11 +15,11 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from ..backend.errors import UsageError, unknown
-from ..backend.io.atomic import numbered
-from ..backend.io.formats import SUFFIXES, VOLUME_SUFFIXES
-from ..backend.recipe.outputs import VolumeOutput
-from ..backend.recipe.recipe import Recipe, essentials
+from ...backend.errors import UsageError, unknown
+from ...backend.io.atomic import numbered
+from ...backend.io.formats import SUFFIXES, VOLUME_SUFFIXES
+from ...backend.recipe.outputs import VolumeOutput
+from ...backend.recipe.recipe import Recipe, essentials
 
 Row = dict[str, Any]  # The outcome of a task, and its line in the report.
 
@@ -58,7 +58,7 @@ def failure(task: Task, reason: str) -> Row:
 
 @cache
 def version() -> str:
-    return tomllib.loads((Path(__file__).parents[1] / "blender_manifest.toml").read_text("utf-8"))["version"]
+    return tomllib.loads((Path(__file__).parents[2] / "blender_manifest.toml").read_text("utf-8"))["version"]
 
 
 def identity(path: Path | str) -> str:

@@ -1,0 +1,1 @@
+"""What a batch is to do, what it has done, and which files are its own."""
