@@ -6,10 +6,12 @@ from shutil import unpack_archive
 import bpy
 import numpy as np
 import pytest
-from objects import select
+from checks import volume
+from objects import select, world_mesh
 from stored import FORMAT_1, stored_part
 
 from voxelsmith.backend import LevelSet, Voxels
+from voxelsmith.backend.io.vdb import openvdb
 from voxelsmith.scene.stack.stack import recipe_of
 
 STACKS = json.loads((FORMAT_1 / "stacks.json").read_bytes())
@@ -28,6 +30,16 @@ def volumes(tmp_path):
     return tmp_path
 
 
+def true_volume(objects, name):
+    """The fogs are a few voxels across, and their stored figures are those of meshes, which cut the curves short."""
+    if name == "Fog":
+        return volume(world_mesh(objects["Ball"]))
+    if name == "From Fog":
+        density = openvdb().read(bpy.path.abspath(objects["Fog"].data.filepath), "density")
+        return abs(volume(density.convertToQuads(0.5)))
+    return STACKS[name]["volume"]
+
+
 @pytest.mark.parametrize("name", [name for name in STACKS if name != "Sculpted"])
 def test_a_stack_keeps_its_recipe_and_updates_in_place(objects, name):
     result, stored = objects[name], STACKS[name]
@@ -38,7 +50,7 @@ def test_a_stack_keeps_its_recipe_and_updates_in_place(objects, name):
     result.voxelsmith.report_json = ""
     select(result)
     assert bpy.ops.voxelsmith.update() == {"FINISHED"}
-    assert result.voxelsmith.report["volume"] == pytest.approx(stored["volume"], rel=0.05)
+    assert result.voxelsmith.report["volume"] == pytest.approx(true_volume(objects, name), rel=0.05)
     assert np.array(result.matrix_world) == pytest.approx(place, abs=1e-6)
 
 
