@@ -3,6 +3,8 @@
 from dataclasses import replace
 from functools import singledispatch
 
+import numpy as np
+
 from ...kernels.contour.dual_mesh import count_vertices
 from ...kernels.filters.volume import enclosed_volume
 from ..errors import blaming
@@ -24,7 +26,10 @@ def make_output(output: AnyOutput, result: StepResult, evaluator: JobEvaluator) 
 @blaming("Output")
 def _mesh(output: MeshOutput, result: StepResult, evaluator: JobEvaluator) -> Output:
     options = MeshOptions(**vars(output), fits_source=evaluator.job.fits_source)
-    return result.to_mesh(replace(options, tolerance=evaluator.voxels(output.tolerance)))
+    mesh = result.to_mesh(replace(options, tolerance=evaluator.voxels(output.tolerance)))
+    if any(shift := result.lattice.origin):  # A volume's own lattice must not move the origin of the result's object.
+        return replace(mesh, origin=mesh.origin - shift, positions=np.add(mesh.positions, shift, dtype=np.float32))
+    return mesh
 
 
 @make_output.register

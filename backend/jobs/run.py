@@ -90,7 +90,7 @@ def _compute(job: Job, device: wp.Device) -> tuple[JobSetup, Repairs, Output]:
     with stage(activity, device):
         output = make_output(job.output, result, evaluator)
     if start and not isinstance(output, VolumeFile):
-        output = with_repairs_marked(output, start.surface, setup.lattice.voxel_size)
+        output = with_repairs_marked(output, start.surface, setup.lattice)
     return setup, result.repairs, output
 
 

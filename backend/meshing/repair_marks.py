@@ -8,6 +8,7 @@ from ...kernels.core.arrays import read_back
 from ...kernels.distance.provenance import match_crossings
 from ..convert.mesh_history import MeshHistory
 from ..geometry.attributes import Attribute
+from ..geometry.lattice import Lattice
 from ..geometry.meshes import OutputMesh
 from ..isosurface.derived import Derived
 from ..isosurface.isosurface import Isosurface
@@ -19,9 +20,9 @@ _COLORS = np.array([(0.7, 0.7, 0.7, 1), (1, 0.25, 0.02, 1), (0.03, 0.3, 1, 1)], 
 _ON_SOURCE = 0.3  # In voxels, and more than welding moves a vertex.
 
 
-def with_repairs_marked(output: OutputMesh, start: Isosurface, voxel_size: float) -> OutputMesh:
+def with_repairs_marked(output: OutputMesh, start: Isosurface, lattice: Lattice) -> OutputMesh:
     """Return the mesh with each vertex colored as the nearest point of the isosurface that the steps started from."""
-    kinds = _kinds(start).take(start.nearest_crossings(output.positions / voxel_size))
+    kinds = _kinds(start).take(start.nearest_crossings(lattice.to_voxels(output.positions + output.origin)))
     marks = Attribute("POINT", "FLOAT_COLOR", _COLORS.take(kinds, axis=0))
     return replace(output, attributes=replace(output.attributes, by_name=output.attributes.by_name | {REPAIRS: marks}))
 

@@ -105,6 +105,9 @@ def test_a_volume_on_a_matching_lattice_keeps_its_values(work, tmp_path, shift, 
     points = np.random.default_rng(0).uniform(-2, 2, (20_000, 3))
     found = LevelSet.load(tmp_path / "out.nvdb").sample(points * scale + shift) / scale
     assert found == pytest.approx(given.sample(points), abs=1e-4)
+    mesh = run(placed(tmp_path / "in.nvdb", shift, scale), {"voxel_size": 0.05 * scale})[0]
+    assert mesh.arrays()[0] == pytest.approx(LevelSet.load(tmp_path / "in.nvdb").to_mesh()[0] * scale + shift, abs=1e-4)
+    assert mesh.origin / (8192 * 0.05 * scale) == pytest.approx(np.rint(mesh.origin / (8192 * 0.05 * scale)))
     assert work == []
 
 
