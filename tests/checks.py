@@ -96,14 +96,17 @@ def as_blender_splits(mesh):
     return triangulated((vertices, faces))
 
 
-def crossing_faces(mesh):
+def crossing_faces(mesh, any_split=False):
     """Return the triangles or quads that meet another anywhere but at a shared vertex or edge.
 
-    The predicates are CGAL's exact ones. Quads must pass both as Blender splits them and as `triangulated` does.
+    The predicates are CGAL's exact ones. Quads must pass both as Blender splits them and as `triangulated` does, and
+    with `any_split` along their other diagonals too.
     """
-    splits = [triangulated(mesh), as_blender_splits(mesh)]
-    if np.array_equal(splits[0][1], splits[1][1]):
-        del splits[1]
+    splits = [triangulated(mesh)]
+    if not np.array_equal((chosen := as_blender_splits(mesh))[1], splits[0][1]):
+        splits.append(chosen)
+    if any_split and np.shape(mesh[1])[1] == 4:
+        splits.append(triangulated((mesh[0], np.roll(mesh[1], 1, axis=1))))
     pairs = [remesh_self_intersections(*split, detect_only=True)[2].ravel() for split in splits]
     return np.unique(np.concatenate(pairs) % len(mesh[1])).tolist()
 

@@ -8,7 +8,7 @@ _MARGIN = 1e-3  # Barycentric. Near misses count, since positions are rounded on
 
 
 @wp.func
-def _pierces(p: wp.vec3, q: wp.vec3, u: wp.vec3, v: wp.vec3, normal: wp.vec3):
+def pierces(p: wp.vec3, q: wp.vec3, u: wp.vec3, v: wp.vec3, normal: wp.vec3):
     """Return whether the segment from `p` to `q` meets the triangle with corners zero, `u` and `v`."""
     before, after = wp.dot(p, normal), wp.dot(q, normal)
     if before * after > 0.0 or before == after:
@@ -33,7 +33,7 @@ def _any_edge_pierces(positions: wp.array[wp.vec3], face: wp.vec3i, target: wp.v
     for end in range(3):
         # An edge that ends at a shared vertex touches there, and no more.
         if not (_has_vertex(target, face[start]) or _has_vertex(target, face[end])):
-            if _pierces(positions[face[start]] - origin, positions[face[end]] - origin, u, v, normal):
+            if pierces(positions[face[start]] - origin, positions[face[end]] - origin, u, v, normal):
                 return True
         start = end
     return False

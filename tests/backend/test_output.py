@@ -4,7 +4,7 @@ import igl
 import numpy as np
 import pytest
 from checks import assert_solid, contains, crossing_faces, distances, genus, shell_volumes, triangulated, volume
-from shapes import box, flipped, joined, plane, rod, sphere, tilted, torus
+from shapes import box, flipped, joined, moved, plane, rod, sphere, tilted, torus
 
 from voxelsmith.backend import LevelSet, VoxelsmithError, cache
 from voxelsmith.backend.isosurface import derived
@@ -99,8 +99,17 @@ def test_noise_gives_no_spikes_and_no_folds(roughness, points):
     level_set = LevelSet.from_mesh(*scan, H)
     mesh, plain = level_set.to_mesh(sharp=True), level_set.to_mesh()
     assert_solid(mesh)
-    assert not crossing_faces(triangulated(mesh))
+    assert not crossing_faces(mesh, any_split=True)
     assert distances(mesh[0], scan).max() < distances(plain[0], scan).max() + 0.3 * H
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_no_faces_cross_where_narrow_boxes_overlap(device, seed):
+    beams = (tilted(box((-2.5, -2.5, -12), (2.5, 2.5, 12)), 100 * seed + number) for number in range(12))
+    shifts = np.random.default_rng(seed).uniform(-6, 6, (12, 3))
+    level_set = LevelSet.from_mesh(*joined(*map(moved, beams, shifts)), 1, device=device)
+    for settings in ({}, {"sharp": True}, {"sharp": True, "tolerance": 0.1}):
+        assert not crossing_faces(level_set.to_mesh(**settings), any_split=True)
 
 
 SHAPES = {
