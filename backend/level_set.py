@@ -37,8 +37,7 @@ from .runtime.devices import DeviceName, choose_device, run_with_fallback, threa
 from .runtime.memory_model import conversion_bytes
 from .runtime.progress import stage
 from .runtime.report import Repairs
-from .steps.apply import apply_step
-from .steps.python_calls import CallEvaluator, as_primitive, checked_step, signature_of
+from .steps.python_calls import CallEvaluator, as_primitive, call_step, checked_step, signature_of
 from .steps.result import StepResult
 from .tools.components import split
 
@@ -236,7 +235,7 @@ class LevelSet:
     def _apply(self, step: Step, down: Any = _DOWN) -> "LevelSet":
         scale = Scale(1.0, np.nan, self.voxel_size)
         evaluator = CallEvaluator(scale, self.result.lattice, self.device, as_finite_points(down, "down", 1)[0])
-        result = apply_step(step, self.result, evaluator)
+        result = call_step(step, self.result, evaluator)
         return self if result is self.result else LevelSet(result)
 
     if TYPE_CHECKING:  # The steps that are not written out below.
@@ -306,7 +305,7 @@ class LevelSet:
             raise VoxelsmithError(
                 "Cutting a kept exterior, by drains or shapes, needs Blender: use a recipe there or in the command"
             )
-        return self.result.to_mesh(options).arrays()
+        return (self.result.mitered if sharp else self.result).to_mesh(options).arrays()
 
     @threaded
     def to_dense(self, padding: int = 1) -> dense.DenseField:

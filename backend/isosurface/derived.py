@@ -4,9 +4,11 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
+import warp as wp
 
 from ...kernels.core.arrays import read_back
 from ...kernels.distance.hermite import HermiteData, complete_normals, inherited_hermite, offset_hermite
+from ...kernels.distance.miters import MITER_LIMIT
 from ...kernels.distance.provenance import match_crossings, nearest_crossings
 from ...kernels.grid.band import Band, zero_crossings
 from ...kernels.grid.crossings import Crossings, carry_over
@@ -59,6 +61,22 @@ class Derived(History):
         if len(self.parents) == 1:
             found = nearest_crossings(crossings, self.parents[0].bvh, self.distance, found)
         return np.concatenate([*(each.source_triangles for each in self.parents), [NO_SOURCE]]).take(read_back(found))
+
+
+class Mitered(Derived):
+    """An offset that keeps the edges of its parent sharp. `planes` lists those that meet near each parent crossing."""
+
+    def __init__(self, parent: Isosurface, distance: float, planes: wp.array) -> None:
+        super().__init__([parent], MITER_LIMIT * distance)  # As far as it may lie from the parent.
+        self._planes = planes
+
+    @property
+    def own_bytes(self) -> int:
+        return self._planes.capacity
+
+    def hermite(self, crossings: Crossings) -> HermiteData:
+        (parent,) = self.parents
+        return offset_hermite(crossings, parent.bvh, parent.hermite, self.distance / MITER_LIMIT, self._planes)
 
 
 @dataclass(frozen=True, eq=False)

@@ -16,8 +16,9 @@ from ..isosurface.analytic import primitive_surface
 from ..isosurface.isosurface import Isosurface
 from ..recipe.lengths import Triple
 from ..recipe.operands import LOWEST, Masks, Named, Places, Solids, listings_of
+from ..recipe.outputs import MeshOutput
 from ..recipe.shapes import Shape
-from ..recipe.steps import Step
+from ..recipe.steps import Step, has_clearance
 from ..runtime.arguments import as_finite_points
 from ..runtime.memory_model import BAND_BYTES
 from ..runtime.progress import announce, stage
@@ -60,6 +61,10 @@ class JobEvaluator(StepEvaluator):
         return result
 
     @property
+    def miters(self) -> bool:
+        return isinstance(output := self.job.recipe.output, MeshOutput) and output.sharp
+
+    @property
     def _point_radius(self) -> float:
         return self.job.recipe.point_radius.resolve(self.scale) / self.lattice.voxel_size
 
@@ -78,7 +83,7 @@ class JobEvaluator(StepEvaluator):
         names = [name for listing in listings for name in listing.named()]
         found = tuple(table[name].key for name in names for table in (self.job.named, self.job.groups) if name in table)
         frame = any(listing.items for listing in listings) and digest(self.job.frame, self.job.down)
-        return step, self.scale, self._point_radius, found, frame
+        return step, self.scale, self._point_radius, found, frame, self.miters and has_clearance(step)
 
     def _convert(self, checked: CheckedGeometry, bytes_per_face: float, region: np.ndarray | None) -> StepResult:
         return checked.convert(self.job.recipe, self.lattice, self._point_radius, bytes_per_face, self.device, region)

@@ -116,10 +116,14 @@ class Boolean(Step):
     clearance: Length = setting(Length(0), "First grow the operand by this much, to leave room for a fit")
 
     def reach(self, voxels: Callable[[Length], float]) -> float:
-        return voxels(self.blend) + abs(voxels(self.clearance))
+        return voxels(self.blend) + 2 * abs(voxels(self.clearance))  # The limit of a miter.
 
     def uses(self, key: str) -> bool:
         return key != "profile" or self.blend.value > 0
+
+
+def has_clearance(step: Step) -> bool:
+    return isinstance(step, Boolean) and step.clearance.value != 0
 
 
 class Union(Boolean, name="union"):

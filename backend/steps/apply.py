@@ -14,7 +14,7 @@ from ..recipe import steps
 from ..recipe.lengths import Length
 from ..runtime.budget import require_fit
 from ..runtime.memory_model import BAND_BYTES, Estimate
-from ..tools import blend, components, csg, hollow, morphology, offset, rolling_ball, smooth, thicken
+from ..tools import blend, components, csg, hollow, miter, morphology, offset, rolling_ball, smooth, thicken
 from .evaluator import StepEvaluator
 from .result import StepResult
 
@@ -89,7 +89,8 @@ def _boolean(step: steps.Boolean, given: StepResult, evaluator: StepEvaluator) -
         bounds = given.surface.bounds
         region = region.clip(*padded(bounds, math.dist(*bounds) + abs(clearance) + _SEAM_MARGIN))
     operands = evaluator.operands(step.operand, region, as_one=as_one)
-    surfaces = [given.surface, *(offset.offset(each, clearance) for each in operands)]
+    grown = miter.mitered_offset if evaluator.miters else offset.offset
+    surfaces = [given.surface, *(grown(each, clearance) for each in operands)]
     if operation != INTERSECTION:
         surfaces = [each for each in surfaces if each.faces]
     if radius == 0:

@@ -32,6 +32,11 @@ class StepEvaluator(ABC):
     down: np.ndarray
 
     @property
+    @abstractmethod
+    def miters(self) -> bool:
+        """Whether a clearance keeps the operand's edges sharp, which it does on the way to a sharp mesh."""
+
+    @property
     def coarsening(self) -> float:
         """How many times larger a preview's voxels are than the recipe's."""
         return self.lattice.voxel_size / self.scale.voxel_size

@@ -1,5 +1,7 @@
 """Steps as Python calls them: settings are checked against their declarations, and operands are given as objects."""
 
+from dataclasses import dataclass, replace
+from functools import cached_property
 from inspect import Parameter, Signature
 from typing import Any
 
@@ -17,13 +19,14 @@ from ..meshing.quads import quad_mesh
 from ..recipe.lengths import Length, Scale
 from ..recipe.operands import LOWEST, Listing, Masks, Places, Solids, parse_shape
 from ..recipe.settings import Setting, settings_of
-from ..recipe.steps import Step
+from ..recipe.steps import Boolean, Step, has_clearance
 from ..repair import Reading
 from ..runtime.arguments import as_array, as_choice, as_count, as_finite_points, as_number, as_points
 from ..runtime.memory_model import BAND_BYTES
 from ..tools.csg import combine
 from ..tools.masks import Mask
 from . import weights
+from .apply import apply_step
 from .evaluator import StepEvaluator
 from .result import StepResult
 
@@ -66,8 +69,15 @@ def as_primitive(shape: dict[str, Any], voxel_size: float) -> Primitive:
     return Primitive.of(parse_shape(shape), scale, np.eye(4))
 
 
+@dataclass(frozen=True)
 class CallEvaluator(StepEvaluator):
     """Its listings hold what the caller passed, with each level set as its `StepResult`."""
+
+    is_replay: bool = False
+
+    @property
+    def miters(self) -> bool:
+        return self.is_replay
 
     def operands(self, solids: Solids, region: np.ndarray | None, *, as_one: bool) -> list[Isosurface]:
         return [self._operand(each, region) for each in solids.items]
@@ -79,6 +89,7 @@ class CallEvaluator(StepEvaluator):
             return primitive_surface(as_primitive(operand, self.lattice.voxel_size), self.lattice, self.device, region)
         if not isinstance(operand, StepResult):
             raise VoxelsmithError(f"Expected an operand as a LevelSet or as a shape's dict, got {operand!r}")
+        operand = operand.mitered if self.is_replay else operand
         if operand.lattice == self.lattice and operand.surface.device == self.device:
             return operand.surface
         if isinstance(history := operand.surface.history, MeshHistory):
@@ -113,3 +124,37 @@ class CallEvaluator(StepEvaluator):
         has_lowest = any(as_choice(each, "drains", [LOWEST]) for each in given if isinstance(each, str))
         points = as_finite_points([each for each in given if not isinstance(each, str)], "drains")
         return self.lattice.to_voxels(points), has_lowest
+
+
+@dataclass(frozen=True, eq=False)
+class _Replay:
+    """The calls since the first with a clearance, to be made again with miters if a sharp mesh is asked for."""
+
+    start: StepResult
+    calls: tuple[tuple[Step, CallEvaluator], ...] = ()
+
+    def __call__(self) -> StepResult:
+        return self._result
+
+    @cached_property
+    def _result(self) -> StepResult:
+        result = self.start
+        for step, evaluator in self.calls:
+            result = apply_step(step, result, replace(evaluator, is_replay=True))
+        return result
+
+
+def call_step(step: Step, given: StepResult, evaluator: CallEvaluator) -> StepResult:
+    """Return the result of a step, which remembers how to make its mitered twin if it has one."""
+    result = apply_step(step, given, evaluator)
+    has_twins = isinstance(step, Boolean) and _any_replay(step.operand.items)
+    if result is given or not (given.replay or has_twins or has_clearance(step)):
+        return result
+    earlier = given.replay if isinstance(given.replay, _Replay) else _Replay(given)
+    return replace(result, replay=_Replay(earlier.start, (*earlier.calls, (step, evaluator))))
+
+
+def _any_replay(operand: Any) -> bool:
+    if isinstance(operand, tuple):
+        return any(map(_any_replay, operand))
+    return isinstance(operand, StepResult) and operand.replay is not None

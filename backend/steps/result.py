@@ -39,6 +39,12 @@ class StepResult(Held):
     # Values that came from outside, or a solver's, in place of the isosurface's own distances.
     values: Band | Callable[[], Band] | None = None
     exterior: Exterior | None = None
+    # In Python, where `sharp` is asked for only later: the same steps with mitered clearances, if any had one.
+    replay: Callable[[], "StepResult"] | None = None
+
+    @property
+    def mitered(self) -> "StepResult":
+        return self.replay() if self.replay else self
 
     @cached_property
     def band(self) -> Band:

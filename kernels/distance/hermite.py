@@ -15,6 +15,7 @@ from ..core.arrays import empty, full
 from ..core.launch import OPTIONS, launch
 from ..grid.crossings import Crossings, place_crossings
 from ..spatial.point_bvh import PointBvh
+from .miters import MITER_LIMIT
 from .provenance import match_crossings, nearest_crossings, nearest_triangles
 from .triangles import PreparedTriangle, TriangleBins, has_area
 
@@ -94,7 +95,10 @@ def _offset_planes_kernel(
     old_normals: wp.array[wp.vec3],
     found: wp.array[int],
     distance: float,
+    miters: wp.array[wp.vec3i],
+    directions: wp.array[wp.vec3],
     points: wp.array[wp.vec3],
+    is_on_miter: wp.array[bool],
     feet: wp.array[wp.vec3],
     headings: wp.array[wp.vec3],
     over_face: wp.array[bool],
@@ -110,6 +114,21 @@ def _offset_planes_kernel(
     over_face[item] = is_over_face
     side = wp.where(wp.abs(distance) < _SHORT_OFFSET, distance, wp.dot(sample - foot, normal))
     headings[item] = wp.where(is_over_face, normal * wp.sign(side), wp.normalize(sample - foot))
+    is_on_miter[item] = False
+    if miters.shape[0] > 0 and miters[found[item]][1] >= 0:  # The edge leaves a miter by the first of its planes.
+        soonest = float(1e9)
+        for slot in range(3):
+            plane = miters[found[item]][slot]
+            if plane >= 0:
+                heading = old_normals[plane] * wp.sign(distance)
+                lead = wp.abs(distance) - wp.dot(points[item] - old_points[plane], heading)
+                rate = wp.dot(old_normals[plane], directions[item])
+                if rate > 0.0 and wp.abs(lead) < rate + _EDGE_SLACK and lead < soonest * rate:
+                    soonest = lead / rate
+                    feet[item] = old_points[plane]
+                    headings[item] = heading
+                    over_face[item] = True
+                    is_on_miter[item] = True
 
 
 @wp.kernel
@@ -171,13 +190,15 @@ def _take_planes_kernel(
     feet: wp.array[wp.vec3],
     headings: wp.array[wp.vec3],
     distance: float,
+    is_on_miter: wp.array[bool],
     planes: wp.array[int],
     points: wp.array[wp.vec3],
     normals: wp.array[wp.vec3],
 ):
     """A thread owns a crossing, and projects it onto its chosen plane. Without one, its normal is zero."""
     quad = first + wp.tid()
-    heading, foot = headings[wp.max(planes[quad], 0)] * float(planes[quad] >= 0), feet[wp.max(planes[quad], 0)]
+    plane = wp.where(planes[quad] < 0, quad, planes[quad])
+    heading, foot = headings[plane] * float(planes[quad] >= 0 or is_on_miter[quad]), feet[plane]
     points[quad] = points[quad] + heading * (wp.abs(distance) - wp.dot(points[quad] - foot, heading))
     normals[quad] = heading * wp.sign(distance)
 
@@ -211,13 +232,31 @@ def inherited_hermite(crossings: Crossings, parents: Sequence[Crossings], known:
     return HermiteData(points, normals)
 
 
-def offset_hermite(crossings: Crossings, bvh: PointBvh, old: HermiteData, distance: float) -> HermiteData:
-    """Return Hermite data beside the creases of an offset, by `distance`, from the surface that `bvh` indexes."""
-    found = nearest_crossings(crossings, bvh, distance)
+def offset_hermite(
+    crossings: Crossings, bvh: PointBvh, old: HermiteData, distance: float, miters: wp.array | None = None
+) -> HermiteData:
+    """Return Hermite data beside the creases of an offset, by `distance`, from the surface that `bvh` indexes.
+
+    A mitered offset gives its lists of planes as `miters`.
+    """
+    found = nearest_crossings(crossings, bvh, distance if miters is None else MITER_LIMIT * distance)
     points, normals = place_crossings(crossings)
     moves = [empty(len(found), wp.vec3, points.device) for _ in range(2)]
-    over_face = empty(len(found), wp.bool, points.device)
-    launch(_offset_planes_kernel, len(found), bvh, old.points, old.normals, found, distance, points, *moves, over_face)
+    over_face, is_on_miter = (empty(len(found), wp.bool, points.device) for _ in range(2))
+    parent = bvh, old.points, old.normals
+    launch(
+        _offset_planes_kernel,
+        len(found),
+        *parent,
+        found,
+        distance,
+        miters,
+        normals,
+        points,
+        is_on_miter,
+        *moves,
+        over_face,
+    )
     twins = build_half_edges(crossings).twins
     planes = full(len(found), -1, wp.int32, points.device)
     for iteration in range(_CREASE_ROUNDS):
@@ -236,5 +275,5 @@ def offset_hermite(crossings: Crossings, bvh: PointBvh, old: HermiteData, distan
             cost=30,
         )
         planes, found = found, planes
-    launch(_take_planes_kernel, len(found), *moves, distance, planes, points, normals)
+    launch(_take_planes_kernel, len(found), *moves, distance, is_on_miter, planes, points, normals)
     return HermiteData(points, normals)
