@@ -87,18 +87,34 @@ class Button(JobOperator):
         draw_settings(self.layout, self, *self.declarations, Recipe)
 
 
-class _OutputButton(Button):
+class _StackButton(Button):
+    finds_sharp: bpy.props.BoolProperty(
+        description="Turn Sharp on if the sources have long creases, as a click does", options={"HIDDEN", "SKIP_SAVE"}
+    )
+
+    def may_find_sharp(self) -> bool:
+        """Return whether a new stack's Sharp follows its sources. A script gets what it asks for, and no more."""
+        self.finds_sharp |= self.options.is_invoke
+        return self.finds_sharp and not (
+            hasattr(self, "sharp") and self.properties.is_property_set("sharp", ghost=False)
+        )
+
+
+class _OutputButton(_StackButton):
     def plan(self, context: bpy.types.Context, is_preview: bool) -> "Plan":
         kind = self.declarations[0]
         chosen = selected_sources(context)
         result = _continued(chosen)
         base = self.base_recipe(context, result)
         fresh = PointsOutput(average=True) if kind is PointsOutput else kind()
+        finds_sharp = self.may_find_sharp()
         output = self.overriding(base.output if isinstance(base.output, kind) else fresh)
-        return _plan(result, chosen, replace(base, output=output), is_preview)
+        plan = _plan(result, chosen, replace(base, output=output), is_preview, finds_sharp)
+        write_settings(self, plan.job.recipe.output)
+        return plan
 
 
-class _StepButton(Button):
+class _StepButton(_StackButton):
     def plan(self, context: bpy.types.Context, is_preview: bool) -> "Plan":
         step = self.declarations[0]
         chosen = selected_sources(context)
@@ -113,10 +129,16 @@ class _StepButton(Button):
             imply_unit(self.properties, setting)
         added = step(**{key: blanks.get(value, value) for key, value in read_settings(self, step).items()})
         base = self.base_recipe(context, result)
-        return _plan(result, chosen, replace(base, steps=(*base.steps, added)), is_preview)
+        return _plan(result, chosen, replace(base, steps=(*base.steps, added)), is_preview, self.may_find_sharp())
 
 
-def _plan(result: bpy.types.Object | None, chosen: list[bpy.types.Object], recipe: Recipe, is_preview: bool) -> "Plan":
+def _plan(
+    result: bpy.types.Object | None,
+    chosen: list[bpy.types.Object],
+    recipe: Recipe,
+    is_preview: bool,
+    finds_sharp: bool = False,
+) -> "Plan":
     from ..scene.jobs.plans import plan_new, plan_update
     from ..scene.stack.results import can_change_type
 
@@ -126,7 +148,7 @@ def _plan(result: bpy.types.Object | None, chosen: list[bpy.types.Object], recip
         return plan_new(chosen, replace(recipe, sources=Solids()), is_preview=is_preview)
     if result:
         return plan_update(result, recipe, chosen[1:], is_preview=is_preview)
-    return plan_new(chosen, recipe, is_preview=is_preview)
+    return plan_new(chosen, recipe, is_preview=is_preview, finds_sharp=finds_sharp)
 
 
 def _needs_two(cls: type, context: bpy.types.Context) -> bool:

@@ -12,10 +12,11 @@ import bpy
 import numpy as np
 
 from ...backend.errors import VoxelsmithError, blaming
+from ...backend.geometry.creases import has_long_creases
 from ...backend.geometry.meshes import Output
 from ...backend.io.formats import VOLUME_SUFFIXES
 from ...backend.jobs.job import Job
-from ...backend.recipe.outputs import VolumeOutput
+from ...backend.recipe.outputs import MeshOutput, VolumeOutput
 from ...backend.recipe.recipe import Recipe
 from ...backend.runtime.progress import stage
 from ...backend.runtime.report import Report
@@ -39,11 +40,17 @@ class Plan:
 
 
 def plan_new(
-    chosen: Sequence[bpy.types.Object], recipe: Recipe, *, is_preview: bool = False, keeps_aside: bool = False
+    chosen: Sequence[bpy.types.Object],
+    recipe: Recipe,
+    *,
+    is_preview: bool = False,
+    keeps_aside: bool = False,
+    finds_sharp: bool = False,
 ) -> Plan:
     """Plan a new result, which hides the `chosen` objects. Those that the recipe does not name are its sources.
 
-    With `keeps_aside`, a volume stays out of the .blend's folder until that is saved.
+    With `keeps_aside`, a volume stays out of the .blend's folder until that is saved. With `finds_sharp`, a mesh output
+    becomes sharp if the sources have long creases.
     """
     sources = without_named(chosen, recipe)
     if not sources and not recipe.sources.items:
@@ -54,6 +61,13 @@ def plan_new(
     finish_previews(_read_by(sources, recipe))
     with strokes_stored():
         job = _with_output(_read(sources, sculpts, recipe), name, is_preview, keeps_aside)
+    if (
+        finds_sharp
+        and isinstance(recipe.output, MeshOutput)
+        and has_long_creases(job.source.vertices, job.source.faces)
+    ):
+        job = replace(job, recipe=replace(job.recipe, output=replace(recipe.output, sharp=True)))
+        recipe = replace(recipe, output=job.recipe.output)
 
     def finish(output: Output, report: Report) -> Report:
         leave_mode()

@@ -134,6 +134,7 @@ def the_redo_panel_ends_in_a_full_result():
     assert abs(size() - 1.5**3) < 0.02
     assert faces() > 50_000
     assert len(bpy.data.objects) == 2
+    assert active().voxelsmith.mesh.sharp  # A click finds the box's creases, and so does its redo.
 
 
 def escape_cancels_and_a_dead_worker_is_replaced():
