@@ -18,13 +18,14 @@ from .convert.from_mesh import from_mesh
 from .errors import VoxelsmithError
 from .geometry.lattice import Lattice, checked_voxel_size
 from .geometry.meshes import QuadMesh
-from .geometry.source_mesh import source_mesh
+from .geometry.source_mesh import own_copy, source_mesh
 from .io import nanovdb
 from .io.export_volume import save_level_set
 from .io.import_volume import as_level_set, load_level_set, read_field
 from .isosurface.analytic import primitive_surface, require_finite
 from .isosurface.derived import from_band
 from .isosurface.implicit import implicit_surface, user_field
+from .isosurface.provenance import SourceFaces
 from .meshing.quads import MeshOptions, quad_mesh
 from .recipe import steps
 from .recipe.lengths import Scale
@@ -82,9 +83,10 @@ class LevelSet:
             as_choice(surfaces, "surfaces", get_args(Surfaces)), as_choice(holes, "holes", get_args(HoleShape))
         )
         lattice = Lattice.around(mesh.low, mesh.high, checked_voxel_size(voxel_size, mesh.longest_side))
+        source = SourceFaces(own_copy(vertices, faces), lattice)
 
         def convert(chosen: wp.Device) -> "LevelSet":
-            surface, repairs = from_mesh(mesh, lattice, reading, conversion_bytes(width), chosen)
+            surface, repairs = from_mesh(mesh, lattice, reading, conversion_bytes(width), chosen, source)
             level_set = cls(StepResult(surface, lattice, width, repairs))
             if chosen.is_cuda:
                 _ = level_set.result.band  # Now, while a failing GPU can still hand the job to the CPU.
@@ -292,19 +294,21 @@ class LevelSet:
 
     @threaded
     def to_mesh(
-        self, *, sharp: bool = False, tolerance: float = 0, max_faces: int = 0
+        self, *, sharp: bool = False, tolerance: float = 0, max_faces: int = 0, keep_source: bool = False
     ) -> tuple[np.ndarray, np.ndarray]:
         """Return a closed, manifold, outward mesh: vertices (n, 3), and quads (m, 4) or triangles (m, 3).
 
         `sharp` puts vertices on edges and corners. A `tolerance`, or a budget of `max_faces`, gives triangles where
-        those are fewer; so does a kept exterior. Vertices are float32, or float64 far from the origin.
+        those are fewer. Vertices are float32, or float64 far from the origin.
+
+        `keep_source` keeps the faces given to `from_mesh` wherever the surface did not change, with their vertices'
+        precision, and the other settings then shape the new faces. Unless all faces are quads, all are triangles.
         """
         voxels = as_number(tolerance, "tolerance", 0) / self.voxel_size
-        options = MeshOptions(bool(sharp), voxels, as_count(max_faces, "max_faces", 0))
-        if self.result.exterior and self.result.exterior.needs_booleans:
-            raise VoxelsmithError(
-                "Cutting a kept exterior, by drains or shapes, needs Blender: use a recipe there or in the command"
-            )
+        budget = as_count(max_faces, "max_faces", 0)
+        options = MeshOptions(
+            bool(sharp), voxels, budget, keep_source=bool(keep_source), keeps_float64=bool(keep_source)
+        )
         return (self.result.mitered if sharp else self.result).to_mesh(options).arrays()
 
     @threaded

@@ -8,6 +8,17 @@ from typing import cast
 import numpy as np
 
 MATERIAL, IS_FLAT, FACE_SET = "material_index", "sharp_face", ".sculpt_face_set"
+CUSTOM_NORMAL = "custom_normal"  # A vector at each corner. Zero stands for the normal that the faces give.
+# For a face: 1 to remesh it although its surface is unchanged, and -1 to let no such mark reach it.
+REMESH = ".remesh"
+# For each corner of a triangle that is part of a polygon: whether the triangle before is too, the corner's place in
+# the polygon, and the polygon's number of corners. All are zero for a face that stands alone.
+POLYGON = ".polygon"
+HINTS = {REMESH, POLYGON}  # They steer `keep_source`, and no result has them.
+# These belong to a source's very vertices, edges and faces, so only those that are kept have them.
+UNTRANSFERRED = {CUSTOM_NORMAL, "sharp_edge", "uv_seam", "freestyle_edge", "freestyle_face"} | {
+    f"{name}_{domain}" for name in ("crease", "bevel_weight") for domain in ("vert", "edge")
+}
 _BLENDED = "FLOAT", "FLOAT2", "FLOAT4", "FLOAT_VECTOR", "FLOAT_COLOR", "BYTE_COLOR", "GROUP"
 
 
@@ -73,6 +84,22 @@ class Attributes:
     @property
     def is_uniform(self) -> bool:
         return all(attribute.is_uniform for attribute in self.by_name.values())
+
+    def transferred(self) -> "Attributes":
+        """Return those that new faces take over."""
+        left = HINTS | UNTRANSFERRED
+        return replace(self, by_name={name: each for name, each in self.by_name.items() if name not in left})
+
+    def with_normals_moved(self, linear: np.ndarray) -> "Attributes":
+        """Return the attributes of equal copies, end to end, that each lie under one of the matrices [n, 3, 3]."""
+        if not (normals := self.by_name.get(CUSTOM_NORMAL)):
+            return self
+        cofactors = np.cross(np.roll(linear, -1, axis=1), np.roll(linear, 1, axis=1))
+        cofactors[np.linalg.det(linear) < 0] *= -1
+        moved = normals.values.reshape(len(linear), -1, 3) @ cofactors.transpose(0, 2, 1)
+        moved /= np.linalg.norm(moved, axis=2, keepdims=True).clip(np.finfo(float).tiny)
+        values = moved.astype(np.float32).reshape(normals.values.shape)
+        return replace(self, by_name=self.by_name | {CUSTOM_NORMAL: replace(normals, values=values)})
 
     def copied(self, is_mirrored: np.ndarray, vertices: int) -> "Attributes":
         """Return the attributes of copies of a mesh with so many `vertices`. Mirroring reverses a face's corners."""

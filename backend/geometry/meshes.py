@@ -38,6 +38,7 @@ class QuadMesh(_Mesh):
     area: float
     attributes: Attributes = field(default_factory=Attributes)
     has_creases: bool = False  # Whether smooth shading should stop at its sharp edges.
+    kept_share: float | None = None  # As in `PolygonMesh`.
 
     @property
     def faces(self) -> np.ndarray:
@@ -45,11 +46,16 @@ class QuadMesh(_Mesh):
 
 
 @dataclass(frozen=True)
-class PolygonMesh(_Mesh):
-    """Triangles, quads or only vertices. Any `holes`, [hole, 2, 3] from end to end, are still to be drilled.
+class Polygons:
+    """Faces of any size, laid over the triangles that they split into."""
 
-    Before that, the faces in the range `overlapping` are still to be united with those before them.
-    """
+    corners: np.ndarray  # For each of their corners, end to end, that of a triangle which has the edge that leaves it.
+    starts: np.ndarray  # [polygon]: its first corner.
+
+
+@dataclass(frozen=True)
+class PolygonMesh(_Mesh):
+    """Triangles, quads or only vertices. With `ngons`, it is those, and its attributes are for their triangles."""
 
     origin: np.ndarray
     positions: np.ndarray
@@ -58,13 +64,23 @@ class PolygonMesh(_Mesh):
     area: float
     attributes: Attributes = field(default_factory=Attributes)
     has_creases: bool = True
-    holes: np.ndarray = field(default_factory=lambda: np.empty((0, 2, 3)))
-    hole_radius: float = 0
-    overlapping: tuple[int, int] | None = None
+    kept_share: float | None = None  # Of the sources' faces, if they were to be kept.
+    own_triangles: int = 0  # How many, from the first on, lie in faces of the sources.
+    ngons: Polygons | None = None
 
     @property
     def faces(self) -> np.ndarray:
         return self.polygons
+
+    @property
+    def counts(self) -> tuple[int, int]:
+        return len(self.ngons.starts if self.ngons else self.polygons), len(self.positions)
+
+    def arrays(self) -> tuple[np.ndarray, np.ndarray]:
+        vertices, faces = super().arrays()
+        if self.ngons and (np.diff(self.ngons.starts, append=len(self.ngons.corners)) == 4).all():
+            faces = faces.take(self.ngons.corners).reshape(-1, 4)
+        return vertices, faces
 
 
 @dataclass(frozen=True)
@@ -73,6 +89,7 @@ class VolumeFile:
 
     counts: tuple[int, int]  # The faces and vertices that meshing it would give.
     volume: float
+    kept_share = None
 
 
 OutputMesh = QuadMesh | PolygonMesh

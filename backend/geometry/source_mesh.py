@@ -11,6 +11,7 @@ from ...kernels.spatial.fixed_point import bounds
 from ..errors import EmptyError, VoxelsmithError
 from ..runtime.arguments import as_array, as_points
 from ..runtime.report import Repairs
+from .geometry import Geometry
 
 _FITS_IN_CACHE = 50_000  # Triangles.
 _SAMPLED_FACES = 500
@@ -70,6 +71,12 @@ def source_mesh(vertices: Any, faces: Any) -> SourceMesh:
     if (low == high).all():
         raise EmptyError("The mesh has no faces with any area")
     return SourceMesh(*_in_spatial_order(vertices, faces, low, high), low, high, repairs)
+
+
+def own_copy(vertices: Any, faces: Any) -> Geometry:
+    """Return a mesh that `source_mesh` has passed, as it was given, in arrays that the caller cannot change."""
+    rows = np.array(as_array(faces, "faces", "iu"), np.int32, order="C")
+    return Geometry(as_points(vertices, "vertices").copy(), rows if rows.ndim == 2 else rows.reshape(-1, 3))
 
 
 def _in_spatial_order(

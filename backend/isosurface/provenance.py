@@ -71,4 +71,6 @@ class SourceFaces(Held):
             positions, faces = clipped.positions, clipped.faces
         bins = index_triangles(make_triangles(positions, faces, crossings.grid.masks.device), margin)
         found = read_back(nearest_triangles(crossings, place_crossings(crossings), bins, reach))
-        return self.numbered(found if self.region is None else np.append(clipped.parents, NO_SOURCE).take(found))
+        return self.numbered(
+            found if self.region is None else np.append(clipped.parents, np.int32(NO_SOURCE)).take(found)
+        )

@@ -26,8 +26,10 @@ def make_output(output: AnyOutput, result: StepResult, evaluator: JobEvaluator) 
 @blaming("Output")
 def _mesh(output: MeshOutput, result: StepResult, evaluator: JobEvaluator) -> Output:
     options = MeshOptions(**vars(output), fits_source=evaluator.job.fits_source)
-    mesh = result.to_mesh(replace(options, tolerance=evaluator.voxels(output.tolerance)))
-    if any(shift := result.lattice.origin):  # A volume's own lattice must not move the origin of the result's object.
+    keeps = output.keep_source and evaluator.coarsening == 1  # A preview must not cost what the source's size does.
+    mesh = result.to_mesh(replace(options, tolerance=evaluator.voxels(output.tolerance), keep_source=keeps))
+    # A volume's own lattice must not move the origin of the result's object.
+    if any(shift := result.lattice.origin) and mesh.origin.any():
         return replace(mesh, origin=mesh.origin - shift, positions=np.add(mesh.positions, shift, dtype=np.float32))
     return mesh
 

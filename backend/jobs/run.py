@@ -63,6 +63,7 @@ def _run(job: Job, stages: dict[str, float]) -> tuple[Output, Report]:
         stages=stages,
         warnings=tuple(_warnings(job, repairs)),
         is_preview=setup.lattice.voxel_size != setup.scale.voxel_size,
+        kept_share=output.kept_share,
     )
 
 

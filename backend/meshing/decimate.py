@@ -20,12 +20,12 @@ _HOPELESS_STALLS = 10  # After more such rounds than this,
 _HOPELESS_PART = 0.002  # one that removes less of the faces than this ends the attempt.
 
 
-def decimate(work: Decimation, tolerance: float, max_faces: int, max_error: float) -> None:
+def decimate(work: Decimation, tolerance: float, max_faces: int) -> None:
     """Remove what can go within `tolerance`, then go past it as far as `max_faces` demands. Zero turns either off."""
     if tolerance:
         _reach_tolerance(work, tolerance)
     if max_faces:
-        _meet_budget(work, tolerance, max_faces, max_error)
+        _meet_budget(work, tolerance, max_faces)
 
 
 def _run_round(work: Decimation, last_yield: float, error: float, leeway: float = 0, portion: float = 1) -> float:
@@ -42,7 +42,7 @@ def _reach_tolerance(work: Decimation, tolerance: float) -> None:
         last_yield = _run_round(work, last_yield, tolerance)
 
 
-def _meet_budget(work: Decimation, tolerance: float, max_faces: int, max_error: float) -> None:
+def _meet_budget(work: Decimation, tolerance: float, max_faces: int) -> None:
     """Raise the allowed error, only when rounds run dry, until the faces fit."""
     error = max(tolerance, min(_FIRST_ERROR_PER_RATIO * work.first_faces / max_faces, _MOST_FIRST_ERROR))
     last_yield = _BRISK_YIELD / 2 if tolerance else 1  # A tolerance has been used up.
@@ -54,7 +54,7 @@ def _meet_budget(work: Decimation, tolerance: float, max_faces: int, max_error: 
         elif last_yield < min(_WANTED_YIELD, 2 * excess):
             error *= np.clip(work.faces / max_faces, _LEAST_GROWTH, _MOST_GROWTH)
         portion = _portion_for(excess)
-        last_yield = _run_round(work, last_yield, min(error, max_error), min(_LEEWAY_PER_STALL * stalls, 1), portion)
+        last_yield = _run_round(work, last_yield, error, min(_LEEWAY_PER_STALL * stalls, 1), portion)
         stalls += last_yield < _SETTLED_YIELD
         allows_anything = error > np.ptp(work.bounds, axis=0).max()
         if allows_anything and stalls > _HOPELESS_STALLS and last_yield * portion < _HOPELESS_PART:

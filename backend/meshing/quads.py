@@ -33,17 +33,27 @@ class MeshOptions:
     max_faces: int = 0
     attributes: bool = False
     part_face_sets: bool = False
-    max_error: float = np.inf  # How far a budget may move the surface.
+    keep_source: bool = False
+    keeps_float64: bool = False  # Whether kept vertices stay float64 if a source's are.
     fits_source: bool = False  # See `Job`. It is for even quads of a mesh without steps.
 
 
 @dataclass(frozen=True)
+class Pins:
+    """The vertices that decimation must leave, and a number of triangles that do not count toward a budget."""
+
+    is_pinned: np.ndarray
+    uncounted: int
+
+
+@dataclass(frozen=True)
 class _Draft:
-    """A mesh without attributes, and where on the sources to read them."""
+    """A mesh, and where on the sources to read its attributes."""
 
     mesh: OutputMesh
     wedges: Wedges | None = None
     quads: np.ndarray | None = None  # [face]: the even quad that it stems from, if it is not that quad.
+    is_used: np.ndarray | None = None  # [vertex of the even quads], if not all are.
 
 
 def quad_mesh(surface: Isosurface, lattice: Lattice) -> QuadMesh:
@@ -64,8 +74,22 @@ def transfer_for(surface: Isosurface, options: MeshOptions) -> tuple[AttributeTr
 
 def to_mesh(surface: Isosurface, lattice: Lattice, options: MeshOptions) -> OutputMesh:
     """Return even quads, or triangles if a tolerance or a budget makes those fewer."""
+    return _drafted(surface, lattice, options, None).mesh
+
+
+def pinned_mesh(
+    surface: Isosurface, lattice: Lattice, options: MeshOptions, pins: Pins
+) -> tuple[OutputMesh, np.ndarray, np.ndarray]:
+    """Return decimated triangles, and which quad and vertex of the even quads each triangle and vertex stems from."""
+    draft = _drafted(surface, lattice, options, pins)
+    assert draft.quads is not None
+    assert draft.is_used is not None
+    return draft.mesh, draft.quads, np.flatnonzero(draft.is_used)
+
+
+def _drafted(surface: Isosurface, lattice: Lattice, options: MeshOptions, pins: Pins | None) -> _Draft:
     device = surface.device
-    budget = options.max_faces if options.max_faces < surface.faces else 0
+    budget = options.max_faces if options.max_faces < surface.faces or pins else 0
     is_decimated = options.tolerance > 0 or budget > 0
     with stage("attributes", device):
         transfer, uniform = transfer_for(surface, options)
@@ -92,8 +116,10 @@ def to_mesh(surface: Isosurface, lattice: Lattice, options: MeshOptions) -> Outp
         with stage("fewer faces", device):
             uvs = transfer.uvs_at(wedges.points) if transfer and wedges else None
             work = Decimation.of(half_edges, wedges.of_corner if wedges else None, uvs, surface.bounds)
-            decimate(work, options.tolerance, budget, options.max_error)
-        if work.faces < surface.faces:
+            if pins:
+                work.pin(pins.is_pinned, pins.uncounted)
+            decimate(work, options.tolerance, budget)
+        if work.faces < surface.faces or pins:
             return _with_attributes(_remaining_triangles(work, wedges, lattice), transfer, uniform, device)
     quads = QuadArrays(half_edges.positions, half_edges.corners, half_edges.edges, edge_vertices)
     mesh = replace(_fetched(quads, lattice, lattice.voxel_size), has_creases=options.sharp)
@@ -109,17 +135,17 @@ def _remaining_triangles(work: Decimation, wedges: Wedges | None, lattice: Latti
         device = wedges.of_vertex.device
         of_vertex = upload(read_back(wedges.of_vertex)[is_used], wp.int32, device)
         wedges = Wedges(wedges.points, of_vertex, upload(corner_wedges, wp.int32, device))
-    return _Draft(triangle_mesh(lattice, positions, numbers.reshape(-1, 3)), wedges, quads)
+    return _Draft(triangle_mesh(lattice, positions, numbers.reshape(-1, 3)), wedges, quads, is_used)
 
 
 def _with_attributes(
     draft: _Draft, transfer: AttributeTransfer | None, uniform: Attributes, device: wp.Device
-) -> OutputMesh:
+) -> _Draft:
     with stage("attributes", device):
         if not transfer:
-            return replace(draft.mesh, attributes=uniform)
+            return replace(draft, mesh=replace(draft.mesh, attributes=uniform))
         triangles = transfer.triangles if draft.quads is None else transfer.triangles[draft.quads]
-        return replace(draft.mesh, attributes=transfer.apply(triangles, draft.wedges))
+        return replace(draft, mesh=replace(draft.mesh, attributes=transfer.apply(triangles, draft.wedges)))
 
 
 def triangle_mesh(lattice: Lattice, positions: np.ndarray, triangles: np.ndarray) -> PolygonMesh:

@@ -28,7 +28,7 @@ class AttributeTransfer:
         self.faces = sources[0]
         if len(sources) > 1:
             self.faces = SourceFaces(Geometry.of([each.geometry for each in sources]), sources[0].lattice)
-        self.attributes = self.faces.geometry.attributes if with_attributes else Attributes()
+        self.attributes = self.faces.geometry.attributes.transferred() if with_attributes else Attributes()
         if part_face_sets:
             parts = Attribute("FACE", "INT", _number_parts(self.faces.geometry)[:, None])
             self.attributes = replace(self.attributes, by_name=self.attributes.by_name | {FACE_SET: parts})

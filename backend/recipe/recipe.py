@@ -20,6 +20,7 @@ PRESETS = Path(__file__).parents[2] / "presets"
 # Settings that are newer than format 1, with their defaults as JSON, by the type of their step or output.
 _LATER_DEFAULTS: dict[str, dict[str, Any]] = {
     "recipe": {"holes": "auto"},
+    "mesh": {"keep_source": False},
 }
 HoleShape = Literal["auto", "flat", "smooth"]
 
@@ -52,9 +53,6 @@ class Recipe:
     def __post_init__(self) -> None:
         if self.voxel_size.unit == "vx":
             raise VoxelsmithError("voxel_size cannot itself be in voxels; use % for a share of the longest side")
-        steps = self.numbered_steps().values()
-        if len(steps) > 1 and any(isinstance(step, Hollow) and step.keep_exterior for step in steps):
-            raise VoxelsmithError("hollow can keep the exterior only as the one step, since any other remeshes it")
 
     @property
     def has_real_lengths(self) -> bool:
@@ -64,6 +62,12 @@ class Recipe:
     @property
     def shows_cells(self) -> bool:
         return isinstance(self.output, BlocksOutput | PointsOutput)
+
+    @property
+    def keeps_source(self) -> bool:
+        """Whether the output has faces of the sources, and so needs all that those carry."""
+        keeps_exterior = any(isinstance(each, Hollow) and each.keep_exterior for each in self.numbered_steps().values())
+        return isinstance(self.output, MeshOutput) and (self.output.keep_source or keeps_exterior)
 
     @property
     def takes_points(self) -> bool:
@@ -76,7 +80,7 @@ class Recipe:
         bands = [step.bands for step in self.numbered_steps().values()]
         ending: float = MESH_BYTES + BAND_BYTES * (bool(bands) or isinstance(output, VolumeOutput))
         if isinstance(output, MeshOutput):
-            ending += meshing_bytes(output.sharp, bool(output.tolerance.value or output.max_faces))
+            ending += meshing_bytes(output.sharp, bool(output.tolerance.value or output.max_faces), self.keeps_source)
         return max(ending, BAND_BYTES * max(bands, default=0))
 
     def numbered_steps(self, *, with_muted: bool = False) -> dict[Place, Step]:

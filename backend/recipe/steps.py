@@ -172,7 +172,9 @@ class Hollow(Step, name="hollow"):
         Length(0), "Repeat the network at this distance, at least 12 voxels. Zero gives five walls", minimum=0
     )
     infill_density: float = setting(0.2, "Fill this share of the void with struts", minimum=0.1, maximum=0.6)
-    keep_exterior: bool = setting(False, "Keep the triangles of the source as the outside, and add only the inside")
+    keep_exterior: bool = setting(
+        False, "Keep the faces of the sources as the outside, as the output's Keep Source does"
+    )
 
     def uses(self, key: str) -> bool:
         return bool(self.drains.items) if key == "drain_diameter" else self.infill != "none" or "infill_" not in key

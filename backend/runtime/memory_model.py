@@ -12,6 +12,7 @@ SHEET_BYTES = 600
 FILLING_BYTES = 300
 SHARP_BYTES = 60
 DECIMATION_BYTES = 200
+SPLICE_BYTES = 350
 SURFACE_POINT_BYTES = 80  # Where any attribute varies.
 CHANNEL_BYTES = 8  # For each number of an attribute, here and in Blender.
 SURFACE_VOXEL_BYTES, SOLID_VOXEL_BYTES = 15, 100  # Where the result is a set of cells.
@@ -74,9 +75,9 @@ class Estimate:
         )
 
 
-def meshing_bytes(is_sharp: bool, is_decimated: bool) -> float:
+def meshing_bytes(is_sharp: bool, is_decimated: bool, keeps_source: bool) -> float:
     """Return what the settings of a mesh output add for each face."""
-    return SHARP_BYTES * is_sharp + DECIMATION_BYTES * is_decimated
+    return SHARP_BYTES * is_sharp + DECIMATION_BYTES * is_decimated + SPLICE_BYTES * keeps_source
 
 
 def conversion_bytes(half_width: float) -> float:

@@ -68,6 +68,7 @@ class Report:
     stages: dict[str, float] = field(default_factory=dict)
     warnings: tuple[str, ...] = ()
     is_preview: bool = False
+    kept_share: float | None = None  # Of the sources' faces, where the output was to keep them.
 
     @property
     def size(self) -> str:
@@ -83,7 +84,13 @@ class Report:
             ", ".join(self.repairs.phrases()).capitalize() or "No repairs were needed",
             f"{self.seconds:.2f} s on {self.device}" + (f" ({self.device_note})" if self.device_note else ""),
             *self.repairs.choices(),
+            *([] if self.kept_share is None else [f"Kept {_percent(self.kept_share)} of the sources' faces"]),
         ]
+
+
+def _percent(share: float) -> str:
+    """Round down, so that only all is 100%."""
+    return f"{int(1000 * share) / 10:g}%"
 
 
 def count_of(count: int, one: str, many: str) -> str:

@@ -9,7 +9,6 @@ from ...kernels.grid.grid import DIFFERENCE, INTERSECTION, UNION, Grid
 from ...kernels.occupancy.orthographic import fill_orthographic
 from ..errors import VoxelsmithError
 from ..geometry.lattice import padded
-from ..meshing.exterior import kept_exterior
 from ..recipe import steps
 from ..recipe.lengths import Length
 from ..runtime.budget import require_fit
@@ -27,7 +26,8 @@ _HOLLOW_SIZES = {"thickness": (1, 1.5), "drain_diameter": (2, 3), "infill_size":
 def apply_step(step: steps.Step, given: StepResult, evaluator: StepEvaluator) -> StepResult:
     """Return the result of a step, unless the bands that it needs would not fit."""
     require_fit(Estimate(given.lattice.voxel_size, given.surface.faces, step.bands * BAND_BYTES), evaluator.device)
-    return call_tool(step, given, evaluator)
+    result = call_tool(step, given, evaluator)
+    return replace(result, keeps_exterior=True) if given.keeps_exterior and not result.keeps_exterior else result
 
 
 @singledispatch
@@ -127,11 +127,9 @@ def _hollow(step: steps.Hollow, given: StepResult, evaluator: StepEvaluator) -> 
     period = size("infill_size") if step.infill_size.value else max(5 * wall, 16)
     drains = hollow.Drains(points, evaluator.down if has_lowest else None, radius)
     infill = (period, step.infill_density) if step.infill == "gyroid" else None
-    made = hollow.hollow(given.surface, wall, drains if has_lowest or len(points) else None, infill)
-    result = given.with_surface(made.surface, pockets_filled=made.pockets_filled)
-    if step.keep_exterior:
-        return replace(result, exterior=kept_exterior(given.surface, made, wall, radius, given.lattice))
-    return result
+    surface, pockets = hollow.hollow(given.surface, wall, drains if has_lowest or len(points) else None, infill)
+    result = given.with_surface(surface, pockets_filled=pockets)
+    return replace(result, keeps_exterior=step.keep_exterior)
 
 
 @call_tool.register

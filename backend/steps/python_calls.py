@@ -11,10 +11,12 @@ from ...kernels.grid.grid import UNION
 from ..convert.from_mesh import from_mesh
 from ..convert.mesh_history import MeshHistory
 from ..errors import VoxelsmithError
+from ..geometry.geometry import Geometry
 from ..geometry.primitive import Primitive
 from ..geometry.source_mesh import source_mesh
 from ..isosurface.analytic import primitive_surface
 from ..isosurface.isosurface import Isosurface
+from ..isosurface.provenance import SourceFaces
 from ..meshing.quads import quad_mesh
 from ..recipe.lengths import Length, Scale
 from ..recipe.operands import LOWEST, Listing, Masks, Places, Solids, parse_shape
@@ -96,7 +98,9 @@ class CallEvaluator(StepEvaluator):
             arrays, reading = history.repaired, history.reading
         else:
             arrays, reading = quad_mesh(operand.surface, operand.lattice).arrays(), Reading()
-        return from_mesh(source_mesh(*arrays), self.lattice, reading, BAND_BYTES, self.device, region=region)[0]
+        meshes = [each.geometry for each in history.sources.values()]
+        source = SourceFaces(Geometry.of(meshes), self.lattice, region=region) if meshes else None
+        return from_mesh(source_mesh(*arrays), self.lattice, reading, BAND_BYTES, self.device, source, region)[0]
 
     def mask(self, masks: Masks, region: np.ndarray | None) -> Mask | None:
         return self._mask(list(masks.items), region) if masks.items else None

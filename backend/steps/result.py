@@ -17,13 +17,13 @@ from ..errors import EmptyError
 from ..geometry.lattice import Lattice
 from ..geometry.meshes import OutputMesh
 from ..isosurface.isosurface import Isosurface
-from ..meshing.exterior import Exterior
 from ..meshing.quads import MeshOptions, to_mesh
 from ..recipe.steps import HALF_WIDTH
 from ..runtime.budget import require_fit
 from ..runtime.memory_model import HELD_BAND_LEAF_BYTES, Estimate, meshing_bytes
 from ..runtime.progress import stage
 from ..runtime.report import Repairs
+from ..splice.keep import keeping_source
 
 _BEYOND = 512  # Voxels past the largest coordinate, where no band reaches and numbers still fit.
 
@@ -38,7 +38,7 @@ class StepResult(Held):
     repairs: Repairs = field(default_factory=Repairs)
     # Values that came from outside, or a solver's, in place of the isosurface's own distances.
     values: Band | Callable[[], Band] | None = None
-    exterior: Exterior | None = None
+    keeps_exterior: bool = False  # Whether a step has asked for a mesh with the sources' faces.
     # In Python, where `sharp` is asked for only later: the same steps with mitered clearances, if any had one.
     replay: Callable[[], "StepResult"] | None = None
 
@@ -53,8 +53,7 @@ class StepResult(Held):
     @property
     def own_bytes(self) -> int:
         band = vars(self).get("band", self.values)
-        band_bytes = HELD_BAND_LEAF_BYTES * band.grid.count if isinstance(band, Band) else 0
-        return band_bytes + (2 * self.surface.own_bytes if self.exterior else 0)
+        return HELD_BAND_LEAF_BYTES * band.grid.count if isinstance(band, Band) else 0
 
     @property
     def parts(self) -> Iterable[Held]:
@@ -83,7 +82,13 @@ class StepResult(Held):
         return found[:, 3] * np.float32(self.lattice.voxel_size), found[:, :3]
 
     def to_mesh(self, options: MeshOptions) -> OutputMesh:
-        added = meshing_bytes(options.sharp, bool(options.tolerance or options.max_faces))
-        require_fit(Estimate(self.lattice.voxel_size, self.surface.faces, added), self.surface.device)
+        keeps = options.keep_source or self.keeps_exterior
+        added = meshing_bytes(options.sharp, bool(options.tolerance or options.max_faces), keeps)
+        triangles = keeps * sum(len(each.geometry.faces) for each in self.surface.history.sources.values())
+        require_fit(
+            Estimate(self.lattice.voxel_size, self.surface.faces, added, triangles=triangles), self.surface.device
+        )
         with stage("meshing"):
-            return self.exterior.mesh(options) if self.exterior else to_mesh(self.surface, self.lattice, options)
+            if keeps:
+                return keeping_source(self.surface, self.lattice, options, counts_kept=not options.keep_source)
+            return to_mesh(self.surface, self.lattice, options)

@@ -35,21 +35,13 @@ class Drains:
     radius: float
 
 
-@dataclass(frozen=True)
-class Hollowed:
-    """A hollow solid, and the stages on the way to it."""
-
-    surface: Isosurface
-    whole: Isosurface  # The input, with its cavities filled.
-    undrilled: Isosurface  # The result without its drain holes.
-    holes: np.ndarray  # [hole, 2, 3]: the ends of each drill.
-    pockets_filled: int
-
-
 def hollow(
     surface: Isosurface, thickness: float, drains: Drains | None, infill: tuple[float, float] | None
-) -> Hollowed:
-    """Return a wall of `thickness`. `infill` is a gyroid's period and the share of the void that it fills."""
+) -> tuple[Isosurface, int]:
+    """Return a wall of `thickness`, and the number of sealed pockets that were filled.
+
+    `infill` is a gyroid's period and the share of the void that it fills.
+    """
     whole = fill_cavities(surface)[0]  # Or the walls of earlier cavities would float in the new one.
     void = offset(whole, -thickness)
     if void.faces == 0:
@@ -63,13 +55,12 @@ def hollow(
         void = fill_cavities(combine(UNION, _without_gyroid(void, *infill), *clearings))[0]
     walls = combine(DIFFERENCE, surface, void)
     if not drains:
-        return Hollowed(walls, whole, walls, holes, 0)
-    result, pockets = fill_cavities(
+        return walls, 0
+    return fill_cavities(
         combine(
             DIFFERENCE, walls, *(_shape_between("cylinder", start, end, drains.radius, surface) for start, end in holes)
         )
     )
-    return Hollowed(result, whole, combine(UNION, walls, result) if pockets else walls, holes, pockets)
 
 
 def _place_holes(whole: Isosurface, void: Isosurface, drains: Drains, thickness: float) -> np.ndarray:

@@ -14,7 +14,7 @@ from .. import errors
 from ..errors import Place, VoxelsmithError
 from ..geometry.attributes import Attribute, Attributes
 from ..geometry.geometry import Geometry, PlacedVolume
-from ..geometry.meshes import PolygonMesh, QuadMesh, VolumeFile
+from ..geometry.meshes import PolygonMesh, Polygons, QuadMesh, VolumeFile
 from ..geometry.primitive import Primitive
 from ..io.atomic import patiently
 from ..jobs.job import Job, Resources
@@ -37,6 +37,7 @@ _KINDS = {
         Report,
         Resources,
         PolygonMesh,
+        Polygons,
         VolumeFile,
         Place,
     )

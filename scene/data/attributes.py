@@ -2,12 +2,21 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 
 import bpy
 import numpy as np
 
-from ...backend.geometry.attributes import FACE_SET, IS_FLAT, MATERIAL, Attribute, Attributes
-from ...backend.geometry.meshes import Output
+from ...backend.geometry.attributes import (
+    CUSTOM_NORMAL,
+    FACE_SET,
+    IS_FLAT,
+    MATERIAL,
+    UNTRANSFERRED,
+    Attribute,
+    Attributes,
+)
+from ...backend.geometry.meshes import Output, PolygonMesh
 from .bulk import read_values
 
 # The property that holds each kind of attribute, its type, and its channels.
@@ -28,10 +37,8 @@ _KINDS: dict[str, tuple[str, type, int]] = {
 }
 HIDDEN_FACES = ".hide_poly"
 _SCULPTED = FACE_SET, ".sculpt_mask"
-# These belong to the very vertices and edges that remeshing replaces.
-_LEFT_BEHIND = {"position", "custom_normal", "sharp_edge", "uv_seam", "freestyle_edge", "freestyle_face"} | {
-    f"{name}_{domain}" for name in ("crease", "bevel_weight") for domain in ("vert", "edge")
-}
+_LEFT_BEHIND = UNTRANSFERRED | {"position"}
+_SHARP_EDGE = "sharp_edge"
 CREASE_ANGLE = np.radians(35)
 
 
@@ -54,7 +61,12 @@ def materials_of(owner: bpy.types.Object) -> tuple[str, ...]:
 
 
 def read_attributes(
-    mesh: bpy.types.Mesh, materials: tuple[str, ...], loops: np.ndarray | None, width: int, with_hidden: bool = False
+    mesh: bpy.types.Mesh,
+    materials: tuple[str, ...],
+    loops: np.ndarray | None,
+    width: int,
+    with_hidden: bool = False,
+    for_keeping: bool = False,
 ) -> Attributes:
     """Return a mesh's attributes for faces of `width` corners: the rows of `loops`, or with None its own polygons."""
     by_name = {}
@@ -62,7 +74,8 @@ def read_attributes(
     maps = (each.name for each in getattr(mesh, "uv_layers", ()) if each.active_render)
     defaults = mesh.color_attributes.default_color_name if hasattr(mesh, "uv_layers") else "", *maps
     hidden = [mesh.attributes[HIDDEN_FACES]] if with_hidden and HIDDEN_FACES in mesh.attributes else []
-    for attribute in carried_attributes(mesh) + hidden:
+    own = [each for each in mesh.attributes if each.name in UNTRANSFERRED - {CUSTOM_NORMAL}] if for_keeping else []
+    for attribute in carried_attributes(mesh) + hidden + own:
         name = attribute.name
         domain = attribute.domain
         values = read_attribute(attribute)
@@ -78,6 +91,10 @@ def read_attributes(
             polygons = read_values(mesh.loop_triangle_polygons, "value", np.int32) if polygons is None else polygons
             values = values.take(polygons, axis=0)
         by_name[name] = Attribute(domain, attribute.data_type, values, name in defaults)
+    if for_keeping and mesh.has_custom_normals:
+        normals = read_values(mesh.corner_normals, "vector", np.float32, 3)
+        normals = normals.reshape(-1, width, 3) if loops is None else normals.take(loops, axis=0)
+        by_name[CUSTOM_NORMAL] = Attribute("CORNER", "FLOAT_VECTOR", normals)
     slots = by_name.pop(MATERIAL, None)
     if materials:
         numbers = slots.values.clip(0, len(materials) - 1) if slots else np.zeros((1, 1), np.int32)
@@ -87,9 +104,11 @@ def read_attributes(
 
 def write_attributes(mesh: bpy.types.Mesh, made: Output) -> None:
     """Write attributes to a newly filled mesh. Material slots and vertex groups need its object, and are left out."""
-    by_name = made.attributes.by_name
+    by_name = _for_polygons(made)
     if made.has_creases and mesh.polygons and not (IS_FLAT in by_name and by_name[IS_FLAT].values.all()):
         mesh.set_sharp_from_angle(angle=CREASE_ANGLE)
+        _spare_own_edges(mesh, made, by_name)
+    normals = by_name.pop(CUSTOM_NORMAL, None)
     for name, attribute in by_name.items():
         if (
             attribute.kind == "GROUP"
@@ -110,6 +129,31 @@ def write_attributes(mesh: bpy.types.Mesh, made: Output) -> None:
             mesh.uv_layers[name].active_render = True
         elif attribute.is_default:
             mesh.color_attributes.active_color_name = mesh.color_attributes.default_color_name = name
+    if normals:  # Last, since Blender stores them relative to the shading that the rest gives.
+        mesh.normals_split_custom_set(normals.values)
+
+
+def _for_polygons(made: Output) -> dict[str, Attribute]:
+    """Return the attributes for the faces that Blender gets."""
+    by_name = dict(made.attributes.by_name)
+    if isinstance(made, PolygonMesh) and (ngons := made.ngons):
+        triangles = ngons.corners.take(ngons.starts) // 3
+        for name, each in by_name.items():
+            if each.domain != "POINT" and not each.is_uniform:
+                rows = ngons.corners if each.is_at_corners else triangles
+                by_name[name] = replace(each, values=each.values.take(rows, axis=0))
+    return by_name
+
+
+def _spare_own_edges(mesh: bpy.types.Mesh, made: Output, by_name: dict[str, Attribute]) -> None:
+    """Of the edges that were made sharp for their angle, give those of kept faces the marks of their source."""
+    if not (isinstance(made, PolygonMesh) and made.ngons and _SHARP_EDGE in mesh.attributes):
+        return
+    edges = read_values(mesh.attributes[".corner_edge"].data, "value", np.int32)
+    is_sharp = read_attribute(mesh.attributes[_SHARP_EDGE]).copy()
+    is_own = made.ngons.corners < 3 * made.own_triangles
+    is_sharp[edges[is_own]] = by_name[_SHARP_EDGE].values[is_own] if _SHARP_EDGE in by_name else False
+    by_name[_SHARP_EDGE] = Attribute("EDGE", "BOOLEAN", is_sharp[edges])
 
 
 def hide_with_faces(mesh: bpy.types.Mesh) -> None:

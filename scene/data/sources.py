@@ -10,7 +10,7 @@ import numpy as np
 from mathutils import Matrix
 
 from ...backend.errors import VoxelsmithError
-from ...backend.geometry.attributes import Attribute, Attributes
+from ...backend.geometry.attributes import POLYGON, Attribute, Attributes
 from ...backend.geometry.geometry import Geometry, PlacedVolume
 from ...backend.geometry.primitive import Primitive
 from ...backend.io.atomic import use_utf8_paths
@@ -48,6 +48,7 @@ def read_sets(
     with_attributes: bool,
     with_points: bool = False,
     may_be_empty: bool = False,
+    for_keeping: bool = False,
 ) -> dict[Named, Geometry]:
     """Return the geometry of each set of objects, in one pass over the scene. A set's key says how to read volumes."""
     depsgraph = bpy.context.evaluated_depsgraph_get()
@@ -61,7 +62,9 @@ def read_sets(
     for owner, found, matrix in _surfaces(depsgraph, owners):
         materials = materials_of(found) if with_attributes else None
         if (key := (found.data.as_pointer(), materials)) not in read:
-            read[key] = _read_volume(found.data, owner) if found.type == "VOLUME" else _read_mesh(found, materials)
+            read[key] = (
+                _read_volume(found.data, owner) if found.type == "VOLUME" else _read_mesh(found, materials, for_keeping)
+            )
             if read[key].clouds and not with_points:
                 read[key] = Geometry(unused_points=len(read[key].clouds[0].vertices))
             if with_attributes and found.type == "MESH" and (owner.vertex_groups or found.original.vertex_groups):
@@ -165,7 +168,7 @@ def place(part: Geometry, matrices: np.ndarray, volumes_as: Named) -> Geometry:
     return Geometry(
         vertices.reshape(-1, 3),
         faces.reshape(-1, part.faces.shape[1]),
-        attributes=part.attributes.copied(is_mirrored, len(part.vertices)),
+        attributes=part.attributes.copied(is_mirrored, len(part.vertices)).with_normals_moved(linear),
     )
 
 
@@ -189,23 +192,25 @@ def _read_volume(volume: bpy.types.Volume, owner: bpy.types.Object) -> Geometry:
     return volume_file(path, title)
 
 
-def _read_mesh(evaluated: bpy.types.Object, materials: tuple[str, ...] | None) -> Geometry:
+def _read_mesh(evaluated: bpy.types.Object, materials: tuple[str, ...] | None, for_keeping: bool) -> Geometry:
     if evaluated.type == "POINTCLOUD":
         return _read_points(evaluated.data, materials)
     if not evaluated.data.is_editmode:
-        return _read_faces(evaluated.data, materials)
+        return _read_faces(evaluated.data, materials, for_keeping)
     try:
-        return _read_faces(evaluated.to_mesh(), materials)
+        return _read_faces(evaluated.to_mesh(), materials, for_keeping)
     finally:
         evaluated.to_mesh_clear()
 
 
-def read_base_mesh(owner: bpy.types.Object, linear: np.ndarray) -> Geometry:
+def read_base_mesh(owner: bpy.types.Object, linear: np.ndarray, for_keeping: bool = False) -> Geometry:
     """Read an object's mesh, attributes and hidden faces as they are before any modifier, under a 3 x 3 matrix."""
-    geometry = _read_faces(owner.data, materials_of(owner), with_hidden=True)
+    geometry = _read_faces(owner.data, materials_of(owner), for_keeping, with_hidden=True)
     if owner.vertex_groups:
         geometry = _with_groups(geometry, read_groups([owner.data])[0])
-    return replace(geometry, vertices=geometry.vertices @ linear.T)
+    return replace(
+        geometry, vertices=geometry.vertices @ linear.T, attributes=geometry.attributes.with_normals_moved(linear[None])
+    )
 
 
 def _read_points(data: bpy.types.Mesh | bpy.types.PointCloud, materials: tuple[str, ...] | None) -> Geometry:
@@ -216,13 +221,18 @@ def _read_points(data: bpy.types.Mesh | bpy.types.PointCloud, materials: tuple[s
     return Geometry(clouds=(Geometry(positions, attributes=attributes),))
 
 
-def _read_faces(mesh: bpy.types.Mesh, materials: tuple[str, ...] | None, with_hidden: bool = False) -> Geometry:
-    """Read a mesh, and also its attributes if its `materials` are given."""
+def _read_faces(
+    mesh: bpy.types.Mesh, materials: tuple[str, ...] | None, for_keeping: bool, with_hidden: bool = False
+) -> Geometry:
+    """Read a mesh, and also its attributes if its `materials` are given.
+
+    `for_keeping` adds what only its own faces can have: its n-gons, custom normals and marks on edges.
+    """
     if not mesh.polygons:
         return Geometry() if mesh.edges else _read_points(mesh, materials)
     positions = read_values(mesh.attributes["position"].data, "vector", np.float32, 3)
     corners = read_values(mesh.attributes[".corner_vert"].data, "value", np.int32)
-    loops = None
+    loops, polygons = None, {}
     width = 3
     if len(corners) != 3 * len(mesh.polygons):
         starts = read_values(mesh.polygons, "loop_start", np.int32)
@@ -230,9 +240,20 @@ def _read_faces(mesh: bpy.types.Mesh, materials: tuple[str, ...] | None, with_hi
         width = 4 if sizes.max() == 4 else 3
         if sizes.max() > 4:
             loops = read_values(mesh.loop_triangles, "loops", np.int32, 3)
+            polygons = {POLYGON: _tessellation(loops, starts, sizes)} if for_keeping else {}
         elif sizes.min() == 3:
             loops = starts[:, None] + np.minimum(np.arange(4), sizes[:, None] - 1)
-    attributes = Attributes() if materials is None else read_attributes(mesh, materials, loops, width, with_hidden)
+    attributes = (
+        Attributes() if materials is None else read_attributes(mesh, materials, loops, width, with_hidden, for_keeping)
+    )
+    attributes = replace(attributes, by_name=attributes.by_name | polygons)
     return Geometry(
         positions, corners.reshape(-1, width) if loops is None else corners.take(loops), attributes=attributes
     )
+
+
+def _tessellation(loops: np.ndarray, starts: np.ndarray, sizes: np.ndarray) -> Attribute:
+    """Return the attribute `POLYGON` for triangles with these `loops`, which come in the order of their polygons."""
+    owners = np.arange(len(sizes)).repeat(sizes - 2)[:, None]
+    columns = np.diff(owners, axis=0, prepend=-1) == 0, loops - starts[owners], sizes[owners]
+    return Attribute("CORNER", "INT", np.stack(np.broadcast_arrays(*columns), axis=2).astype(np.int32))

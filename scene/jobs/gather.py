@@ -62,7 +62,7 @@ def make_job(
                 sets[name] = [each for each in members_of(name.name, result) if each not in own]
     with revealed(list({each for name, objects in sets.items() if name.name for each in objects})):
         with_attributes = getattr(recipe.output, "attributes", False)
-        named = read_sets(sets, frame, with_attributes, recipe.takes_points, may_be_empty) | files
+        named = read_sets(sets, frame, with_attributes, recipe.takes_points, may_be_empty, recipe.keeps_source) | files
     source = _united({name: named.pop(name) for name in readings})
     if sources and source.is_empty and not (recipe.sources.items or may_be_empty):
         names = ", ".join(repr(each.name) for each in sources[:3])

@@ -118,14 +118,6 @@ def test_exterior_is_kept(device, extra):
     assert_solid(mesh)
     assert np.array_equal(vertices[faces[:12]], cube[0][cube[1]].astype(np.float32))
     assert shell_volumes(mesh) == pytest.approx([64_000, 24_696 - 64_000], rel=0.002)
-    with pytest.raises(VoxelsmithError, match="needs Blender"):
-        solid.hollow(3, "lowest", keep_exterior=True).to_mesh()
-
-
-def test_an_exterior_that_would_be_wrong_is_refused(device):
-    solid = LevelSet.from_mesh(*joined(box(), box((0, -0.9, -0.9), (2, 0.9, 0.9))), 0.04, device=device)
-    with pytest.raises(VoxelsmithError, match="overlap"):
-        solid.hollow(0.2, keep_exterior=True)
 
 
 def test_a_drain_spares_the_opposite_wall(device):

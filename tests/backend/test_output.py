@@ -185,7 +185,7 @@ def test_a_kept_exterior_stays_while_its_void_is_simplified():
     hollowed = LevelSet.from_mesh(*box((0, 0, 0), (40, 40, 40)), 0.4).hollow(3, keep_exterior=True)
     mesh = hollowed.to_mesh(sharp=True, tolerance=0.05)
     assert_solid(mesh)
-    assert len(mesh[1]) < 50
+    assert len(mesh[1]) < 60
     assert shell_volumes(mesh) == pytest.approx([64000, -(34**3)], rel=0.001)
 
 

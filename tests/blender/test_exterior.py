@@ -3,12 +3,12 @@
 import bpy
 import numpy as np
 import pytest
-from checks import assert_solid, contains, distances, shell_volumes
+from checks import assert_solid, contains, crossing_faces, distances, shell_volumes, volume
 from objects import add, run, select, world_mesh
-from shapes import box, tilted
+from shapes import box
 from test_attributes import globe, material_names, values, weights
 
-from voxelsmith.backend import LevelSet, VoxelsmithError
+from voxelsmith.backend import LevelSet
 
 KEEP = {"type": "hollow", "thickness": 0.2, "keep_exterior": True}
 BALL, VOID = 4 / 3 * np.pi * 0.6**3, 4 / 3 * np.pi * 0.4**3
@@ -27,6 +27,7 @@ def test_the_mesh_keeps_its_faces_beside_a_shape(x, shells):
     add(box())
     mesh = world_mesh(run(0.04, sources=[ball(x)], steps=[KEEP]))
     assert_solid(mesh)
+    assert not crossing_faces(mesh)
     assert shell_volumes(mesh) == pytest.approx(shells, rel=0.02)
     assert distances(box()[0], mesh).max() < 1e-6
     assert np.count_nonzero(mesh[0][:, 0] < -0.99) == 4
@@ -73,10 +74,11 @@ def test_the_mesh_keeps_its_faces_beside_points():
     assert np.count_nonzero(mesh[0][:, 0] < -0.99) == 4
 
 
-def test_python_keeps_an_exterior_or_says_why_not():
-    cube = LevelSet.from_mesh(*tilted(box()), 0.05)
-    vertices, faces = cube.union(ball(3)).hollow(0.2, keep_exterior=True).to_mesh()
-    assert vertices[faces[:12]] == pytest.approx(tilted(box())[0][box()[1]], abs=1e-6)
-    for level_set, words in (cube.union(ball(1)), "needs Blender"), (cube.offset(0.1), "has remeshed it"):
-        with pytest.raises(VoxelsmithError, match=words):
-            level_set.hollow(0.2, keep_exterior=True).to_mesh()
+def test_python_keeps_an_exterior_through_drains_shapes_and_later_steps():
+    cube = LevelSet.from_mesh(*box(), 0.05)
+    hollowed = cube.union(ball(1)).hollow(0.2, "lowest", keep_exterior=True)
+    for level_set in hollowed, hollowed.remove_islands().redistance():
+        assert_solid(mesh := level_set.to_mesh())
+        assert not crossing_faces(mesh)
+        assert np.count_nonzero(mesh[0][:, 0] < -0.99) == 4
+        assert volume(mesh) == pytest.approx(level_set.volume, rel=0.005)

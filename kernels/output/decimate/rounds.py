@@ -10,7 +10,7 @@ import numpy as np
 import warp as wp
 
 from ...contour.half_edges import HalfEdges, quad_step
-from ...core.arrays import empty, full, read_back, reinterpreted, scan
+from ...core.arrays import empty, full, read_back, reinterpreted, scan, upload
 from ...core.launch import OPTIONS, launch
 from ...core.minmax import smaller
 from ...grid.band import Slab
@@ -67,6 +67,7 @@ class Round:
     leeway: float  # How much steeper than its one-ring a fan may be, in cosine.
     portion: float  # Of the vertices, that may go.
     level: int  # Grows whenever the rules loosen.
+    is_pinned: wp.array[wp.bool]  # For each vertex, or else empty.
     visits: wp.array[int]  # The last sweep that dealt with each vertex.
     refusals: wp.array[int]  # The level at which each vertex was found to be needed, since its one-ring last changed.
 
@@ -180,6 +181,9 @@ def _remove_vertices_kernel(
             corner = mesh.outgoing[vertex] + 0
             if corner < 0 or rules.visits[vertex] >= sweep or rules.refusals[vertex] == rules.level:
                 continue
+            if rules.is_pinned.shape[0] > 0:
+                if rules.is_pinned[vertex]:
+                    continue
             ring = one_ring_at(mesh, scratch, corner)
             state = wp.rand_init(rules.number, vertex)
             is_free = ring.count > 0 and wp.randf(state) <= rules.portion
@@ -281,6 +285,7 @@ class Decimation:
     rules: Round
     bounds: np.ndarray
     first_faces: int  # Before any collapse.
+    uncounted: int = 0  # Faces that a budget leaves out.
     rounds: int = 0
     levels: set[tuple[float, float]] = field(default_factory=set)
 
@@ -315,7 +320,13 @@ class Decimation:
 
     @property
     def faces(self) -> int:
-        return len(self.mesh.quads)
+        return len(self.mesh.quads) - self.uncounted
+
+    def pin(self, is_pinned: np.ndarray, uncounted: int) -> None:
+        """Leave some vertices where they are, and leave so many triangles out of `faces`."""
+        self.rules.is_pinned = upload(is_pinned, wp.bool, self.mesh.corners.device)
+        self.uncounted = uncounted
+        self.first_faces = self.faces
 
     def run_round(self, side: float, tolerance: float, leeway: float, portion: float) -> None:
         """Make the collapses that tiles of `side` voxels allow, for a random `portion` of the vertices."""
@@ -334,7 +345,7 @@ class Decimation:
         triangles = Triangles(points, reinterpreted(mesh.corners, wp.vec3i), np.zeros(3), (extent + shift) * 8 / side)
         bins = bin_triangles(triangles, 2 / UNIT)
         tile.members = bins.members
-        tile.member_of = empty(self.faces, wp.int32, device)
+        tile.member_of = empty(len(mesh.quads), wp.int32, device)
         tile.bounds = empty((len(bins.members) // 64 + len(bins.coords) + 1, BOUNDS_COLUMNS), Slab, device)
         tile.vertices = empty(len(bins.members), wp.int32, device)
         tile.row_boxes = empty((len(tile.bounds), 2), wp.vec3, device)
@@ -345,8 +356,8 @@ class Decimation:
         )
         self.rounds += 1
 
-        starts = empty(self.faces + 1, wp.int32, device)
-        launch(_mark_remaining_kernel, self.faces, mesh.corners, starts, cost=1)
+        starts = empty(len(mesh.quads) + 1, wp.int32, device)
+        launch(_mark_remaining_kernel, len(mesh.quads), mesh.corners, starts, cost=1)
         self.mesh = _allocate_faces(scan(starts), mesh, len(mesh.wedges) > 0)
         launch(_compact_faces_kernel, len(mesh.quads), mesh, self.mesh, starts, cost=5)
 

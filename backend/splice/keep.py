@@ -1,0 +1,93 @@
+"""From an isosurface to a mesh that has its sources' own faces wherever they are still its surface."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ...kernels.splice.box_tree import BoxTree, ball_tree, nearest_balls, triangle_tree
+from ...kernels.splice.intersections import Triangles
+from ..errors import VoxelsmithError
+from ..geometry.attributes import REMESH, Attributes
+from ..geometry.lattice import Lattice
+from ..geometry.meshes import OutputMesh
+from ..isosurface.isosurface import Isosurface
+from ..meshing.quads import MeshOptions, Pins, pinned_mesh, to_mesh
+from ..meshing.transfer import AttributeTransfer
+from ..runtime.progress import stage
+from .assembly import Inner, assemble
+from .claims import Claims, box_around
+from .rounds import Splice, grow
+from .seeds import Seeds, faults_of, marked_triangles, outlines
+from .triangulated import Frame, contoured, welded
+
+_DECIMATIONS = 6  # Tries, each of which spares what the last one brought too near a kept face.
+_SPARED_REACH = 3.0  # Voxels around such a place, which double with each try.
+
+
+def keeping_source(surface: Isosurface, lattice: Lattice, options: MeshOptions, *, counts_kept: bool) -> OutputMesh:
+    """Return the mesh. `options` shape the new faces, and with `counts_kept` the others use up `max_faces` too."""
+    if not any(not each.is_cloud for each in surface.history.sources.values()):
+        return to_mesh(surface, lattice, options)
+    transfer = AttributeTransfer(surface, options.attributes, options.part_face_sets)
+    sources, box = transfer.faces, box_around(surface)
+    if sources.region is None and any(each.region is not None for each in surface.history.sources.values()):
+        sources = replace(sources, region=box)
+    geometry = sources.geometry
+    frame = Frame(
+        lattice, np.float64 if options.keeps_float64 and geometry.vertices.dtype == np.float64 else np.float32
+    )
+    own = geometry.attributes.by_name if options.attributes else {}
+    with stage("kept faces", surface.device):
+        source = welded(sources, Attributes(own | transfer.attributes.by_name, transfer.attributes.materials), frame)
+        claims = Claims.of(surface, sources, source)
+        seeds = Seeds()
+        if marks := geometry.attributes.by_name.get(REMESH):
+            is_marked = marked_triangles(source.mesh, marks.values[:, 0].take(source.mesh.owners, mode="clip"), box)
+            claims = claims.without(is_marked.take(claims.triangles))
+            seeds.sow(outlines(source.mesh, is_marked, box))
+    if (claims.triangles < 0).all():
+        return replace(to_mesh(surface, lattice, options), kept_share=0.0)
+
+    even = to_mesh(surface, lattice, replace(options, tolerance=0, max_faces=0))
+    with stage("kept faces", surface.device):
+        faces = source.mesh.faces
+        tree = triangle_tree(source.mesh.positions, faces)
+        seeds.sow(faults_of(source, Triangles(faces, tree, np.ones(len(faces), bool)), frame, box))
+        splice = grow(surface, frame, source, tree, contoured(even, frame), claims, seeds)
+    if not splice:
+        is_decimated = options.tolerance or options.max_faces
+        return replace(to_mesh(surface, lattice, options) if is_decimated else even, kept_share=0.0)
+    inner = Inner(splice.contoured, np.flatnonzero(splice.new.is_whole), splice.inner_faces)
+    fixed = len(splice.seam_faces) + counts_kept * len(splice.kept)
+    if options.max_faces and fixed > options.max_faces:
+        raise VoxelsmithError(
+            f"max_faces is {options.max_faces:,}, but {'the kept faces and ' * counts_kept}the seams around the new"
+            f" faces take {fixed:,}. Raise it, or use larger voxels"
+        )
+    is_over = options.max_faces and fixed + len(inner.faces) // 2 > options.max_faces
+    if len(inner.faces) and (options.tolerance or is_over):
+        budget = options.max_faces - counts_kept * len(splice.kept) if options.max_faces else 0
+        coarse = _decimated(surface, splice, tree, replace(options, max_faces=budget))
+        if coarse and len(coarse.faces) < len(inner.faces) // 2:
+            inner = coarse
+        elif is_over:
+            raise VoxelsmithError(f"With max_faces at {options.max_faces:,}, new faces would cross kept ones. Raise it")
+    with stage("kept faces", surface.device):
+        return assemble(splice, inner, geometry, options.sharp or inner.mesh.width == 3)
+
+
+def _decimated(surface: Isosurface, splice: Splice, tree: BoxTree, options: MeshOptions) -> Inner | None:
+    """Return fewer triangles in place of the contoured ones that stay whole, with the same border."""
+    even, is_inner = splice.contoured, splice.new.is_whole
+    is_pinned = np.zeros(len(even.points), bool)
+    is_pinned[even.faces[~is_inner]] = True
+    uncounted = np.count_nonzero(~is_inner) - len(splice.seam_faces)
+    for attempt in range(_DECIMATIONS):
+        mesh, quads, vertices = pinned_mesh(surface, splice.frame.lattice, options, Pins(is_pinned, uncounted))
+        coarse = contoured(mesh, splice.frame)
+        triangles = np.flatnonzero(is_inner[::2].take(quads))
+        faces = (vertices.take(coarse.faces[triangles]) + splice.first_new).astype(np.int32)
+        if not len(failures := np.concatenate([splice.crossings(tree, faces), splice.leaks(faces)])):
+            return Inner(coarse, triangles, faces)
+        is_pinned |= nearest_balls(ball_tree(failures), even.points, _SPARED_REACH * 2**attempt)[1] >= 0
+    return None

@@ -1,0 +1,114 @@
+"""The two meshes that are spliced, as triangles that know their polygons."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from ...kernels.mesh.connectivity import NON_MANIFOLD, find_twins, label_parts
+from ...kernels.mesh.corners import collapsed_faces, renumbered
+from ...kernels.mesh.triangulate import split_quads
+from ...kernels.splice.faults import doubled_areas, first_equal
+from ..geometry.attributes import Attributes
+from ..geometry.lattice import Lattice
+from ..geometry.meshes import OutputMesh
+from ..isosurface.provenance import SourceFaces
+
+REVERSED = [0, 2, 1]
+
+
+@dataclass(frozen=True)
+class Frame:
+    """The coordinates of the output. All checks are made on these, as they will be stored."""
+
+    lattice: Lattice
+    dtype: type
+
+    @cached_property
+    def origin(self) -> np.ndarray:
+        """A point that can be taken from a source's coordinates, and added again, without changing them."""
+        is_far = any(self.lattice.shift) and self.dtype is np.float32
+        return self.lattice.zero.astype(np.float32).astype(float) * is_far
+
+    def rounded(self, positions: np.ndarray) -> np.ndarray:
+        return positions.astype(self.dtype, copy=False).astype(float, copy=False)
+
+    def to_voxels(self, positions: np.ndarray) -> np.ndarray:
+        return self.lattice.to_voxels(positions + self.origin if self.origin.any() else positions)
+
+
+@dataclass(frozen=True)
+class Triangulated:
+    positions: np.ndarray  # [vertex], in the frame.
+    points: np.ndarray  # [vertex], in voxels.
+    faces: np.ndarray  # [triangle, 3]
+    corners: np.ndarray  # [triangle, 3]: among the corners of the faces that `attributes` are for,
+    width: int  # which have this many each.
+    attributes: Attributes
+
+    @cached_property
+    def areas(self) -> np.ndarray:
+        """Each triangle's normal at twice its area, in voxels."""
+        return doubled_areas(self.points, self.faces)
+
+    @cached_property
+    def owners(self) -> np.ndarray:
+        """The face that each triangle is part of."""
+        return self.corners[:, 0] // self.width
+
+
+@dataclass(frozen=True)
+class Welded:
+    """The sources' triangles, joined at equal vertices and wound alike, without those that repeat."""
+
+    mesh: Triangulated
+    twins: np.ndarray
+    is_flipped: np.ndarray  # [triangle]
+    numbers: np.ndarray  # The triangle that stands for each of the sources', or -1. A last -1 stands for none.
+
+
+def contoured(mesh: OutputMesh, frame: Frame) -> Triangulated:
+    positions = frame.rounded(mesh.positions + (mesh.origin - frame.origin))
+    faces = mesh.faces
+    corners = np.arange(faces.size, dtype=np.int32).reshape(faces.shape)
+    if faces.shape[1] == 4:
+        corners = split_quads(positions, faces, corners)
+    return Triangulated(
+        positions, frame.to_voxels(positions), faces.take(corners), corners, faces.shape[1], mesh.attributes
+    )
+
+
+def welded(sources: SourceFaces, attributes: Attributes, frame: Frame) -> Welded:
+    points, faces, corners = sources.triangles
+    with np.errstate(invalid="ignore", over="ignore"):  # No triangle uses a vertex that is not finite.
+        positions = frame.rounded(sources.geometry.vertices - frame.origin)
+    faces = renumbered(faces, first_equal(positions + 0.0))  # Adding zero makes the two zeros one.
+    numbers = np.append(np.arange(len(faces), dtype=np.int32), np.int32(-1))
+    mesh = Triangulated(positions, points, faces, corners, sources.geometry.faces.shape[1], attributes)
+    if (is_collapsed := collapsed_faces(faces)).any():
+        mesh, numbers = _merged(mesh, numbers, np.where(is_collapsed, -1, numbers[:-1]))
+    if ((twins := find_twins(mesh.faces)) == NON_MANIFOLD).any():
+        mesh, numbers = _merged(mesh, numbers, first_equal(np.sort(mesh.faces, axis=1).astype(np.int64)))
+        twins = find_twins(mesh.faces)
+    is_flipped = label_parts(points, mesh.faces, twins.copy())[1] < 0
+    if is_flipped.any():
+        mesh = replace(mesh, faces=flipped(mesh.faces, is_flipped), corners=flipped(mesh.corners, is_flipped))
+        twins = find_twins(mesh.faces)
+    return Welded(mesh, twins, is_flipped, numbers)
+
+
+def flipped(rows: np.ndarray, is_flipped: np.ndarray) -> np.ndarray:
+    """Return what triangles have at their corners, with some of them reversed."""
+    if is_flipped.any():
+        rows = rows.copy()
+        rows[is_flipped] = rows[is_flipped][:, REVERSED]
+    return rows
+
+
+def _merged(mesh: Triangulated, numbers: np.ndarray, leaders: np.ndarray) -> tuple[Triangulated, np.ndarray]:
+    """Drop the triangles that are not their own `leaders`, and make `numbers` follow."""
+    stays = leaders == np.arange(len(leaders))
+    places = np.append(np.cumsum(stays, dtype=np.int32) - 1, np.int32(-1))
+    return replace(mesh, faces=mesh.faces[stays], corners=mesh.corners[stays]), places[
+        np.append(leaders, np.int32(-1))[numbers]
+    ]
