@@ -11,7 +11,7 @@ _COMMANDS = {"run": "batch", "info": "info", "presets": "recipes", "demo": "demo
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    """Run the command and give its exit status."""
+    """Run the command and return its exit status."""
     try:
         options = parser().parse_args(arguments)
     except SystemExit as ending:  # Blender wants a status, not an exception.
