@@ -79,6 +79,19 @@ class Mitered(Derived):
         return offset_hermite(crossings, parent.bvh, parent.hermite, self.distance / MITER_LIMIT, self._planes)
 
 
+class Retraced(Derived):
+    """The second parent, with the provenance of the first one's nearest crossings in place of its own.
+
+    A surface that moved out and back passes through creases, at which its own provenance picks either side at random.
+    """
+
+    def hermite(self, crossings: Crossings) -> HermiteData:
+        return self.parents[1].hermite
+
+    def source_triangles(self, crossings: Crossings) -> np.ndarray:
+        return Derived(self.parents[:1]).source_triangles(crossings)
+
+
 @dataclass(frozen=True, eq=False)
 class Summary(History):
     """All that a derived history could be asked for, so that a long chain of steps does not hold its whole past."""
@@ -108,6 +121,11 @@ def derive(crossings: Crossings, *parents: Isosurface, distance: float = 0) -> I
     if surface.faces and is_long:
         surface.history = Summary(surface.history.sources, surface.hermite, surface.source_triangles)
     return surface
+
+
+def retraced(changed: Isosurface, original: Isosurface) -> Isosurface:
+    """Return `changed`, with each crossing descending from the nearest one of the `original`."""
+    return Isosurface(changed.crossings, Retraced((original, changed))) if changed.faces else changed
 
 
 def from_band(
