@@ -21,6 +21,9 @@ PRESETS = Path(__file__).parents[2] / "presets"
 _LATER_DEFAULTS: dict[str, dict[str, Any]] = {
     "recipe": {"holes": "auto"},
     "mesh": {"keep_source": False},
+    "open": {"mask": []},
+    "close": {"mask": []},
+    "thicken": {"mask": []},
 }
 HoleShape = Literal["auto", "flat", "smooth"]
 

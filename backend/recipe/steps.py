@@ -59,17 +59,24 @@ class Offset(Step, name="offset"):
 
 
 @dataclass(frozen=True)
-class Open(Step, name="open"):
+class RollingBall(Step):
+    distance: Length = setting(Length(3, "vx"), "Set the radius of the ball", minimum=0)
+    mask: Masks = setting(Masks(), _MASK)
+
+    @property
+    def bands(self) -> float:
+        return 4 if self.mask.items else 2
+
+    def reach(self, voxels: Callable[[Length], float]) -> float:
+        return 0  # The mask is read on the surface.
+
+
+class Open(RollingBall, name="open"):
     """Remove thin parts and round outer edges, as far as a ball rolling inside cannot reach"""
 
-    distance: Length = setting(Length(3, "vx"), "Set the radius of the ball", minimum=0)
 
-
-@dataclass(frozen=True)
-class Close(Step, name="close"):
+class Close(RollingBall, name="close"):
     """Fill gaps and round inner edges, as far as a ball rolling outside cannot reach"""
-
-    distance: Length = setting(Length(3, "vx"), "Set the radius of the ball", minimum=0)
 
 
 @dataclass(frozen=True)
@@ -185,6 +192,14 @@ class Thicken(Step, name="thicken"):
     """Give sheets and thin parts a least thickness, and leave the rest alone"""
 
     thickness: Length = setting(Length(4, "vx"), "Set the least thickness", minimum=0)
+    mask: Masks = setting(Masks(), _MASK)
+
+    @property
+    def bands(self) -> float:
+        return 4 if self.mask.items else 2
+
+    def reach(self, voxels: Callable[[Length], float]) -> float:
+        return 0  # The mask is read on the surface.
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ from ..recipe.lengths import Length
 from ..runtime.budget import require_fit
 from ..runtime.memory_model import BAND_BYTES, Estimate
 from ..tools import blend, components, csg, hollow, miter, morphology, offset, rolling_ball, smooth, thicken
+from ..tools.under_mask import under_mask
 from .evaluator import StepEvaluator
 from .result import StepResult
 
@@ -44,18 +45,16 @@ def _offset(step: steps.Offset, given: StepResult, evaluator: StepEvaluator) -> 
 
 
 @call_tool.register
-def _open(step: steps.Open, given: StepResult, evaluator: StepEvaluator) -> StepResult:
-    return given.with_surface(rolling_ball.opening(given.surface, evaluator.voxels(step.distance)))
-
-
-@call_tool.register
-def _close(step: steps.Close, given: StepResult, evaluator: StepEvaluator) -> StepResult:
-    return given.with_surface(rolling_ball.closing(given.surface, evaluator.voxels(step.distance)))
+def _rolling_ball(step: steps.RollingBall, given: StepResult, evaluator: StepEvaluator) -> StepResult:
+    tool = rolling_ball.opening if isinstance(step, steps.Open) else rolling_ball.closing
+    mask = evaluator.mask(step.mask, evaluator.region(step, given.surface))
+    return given.with_surface(under_mask(tool, given.surface, evaluator.voxels(step.distance), mask))
 
 
 @call_tool.register
 def _thicken(step: steps.Thicken, given: StepResult, evaluator: StepEvaluator) -> StepResult:
-    return given.with_surface(thicken.thicken(given.surface, evaluator.growth(step.thickness)))
+    mask = evaluator.mask(step.mask, evaluator.region(step, given.surface))
+    return given.with_surface(under_mask(thicken.thicken, given.surface, evaluator.growth(step.thickness), mask))
 
 
 @call_tool.register

@@ -13,6 +13,8 @@ wp.set_module_options(OPTIONS)
 FILLET_DEPTH = 1.5  # In voxels: how far a fillet reaches into the solids that it joins.
 FILLET_REACH = 3.0  # In radii. A fillet is whole for two, which is enough for surfaces that meet at 30 degrees.
 _FADE_MARGIN = 2.0  # In voxels, added to that reach.
+TAPER_REACH = 2**0.5  # The least gap to a fixed point, over the height above the surface: a slope of 45 degrees.
+_TAPER_FADE = 2.0  # In voxels: the least width over which weights rise beside a fixed point.
 
 
 @wp.kernel
@@ -89,6 +91,23 @@ def _mix_kernel(first: int, others: wp.array2d[Row], weights: wp.array2d[Row], v
     )
 
 
+@wp.kernel
+def _mix_tapered_kernel(
+    first: int, others: wp.array2d[Row], weights: wp.array2d[Row], gaps: wp.array2d[Row], values: wp.array2d[Row]
+):
+    """A thread owns a row."""
+    item = first + wp.tid()
+    other = others[item >> 6, item & 63]
+    weight = weights[item >> 6, item & 63]
+    gap = gaps[item >> 6, item & 63]
+    own = values[item >> 6, item & 63]
+    for z in range(8):
+        mixed = other[z] + (own[z] - other[z]) * smaller(weight[z], larger(gap[z] - 1.0, 0.0) / _TAPER_FADE)
+        side, height = wp.sign(other[z]), wp.abs(other[z])
+        own[z] = side * larger(side * mixed, smaller(height, TAPER_REACH * height - gap[z]))
+    values[item >> 6, item & 63] = own
+
+
 def _rows(values: wp.array) -> int:
     """Return the number of rows, without those of the two constant leaves."""
     return (len(values) - 2) * 64
@@ -137,3 +156,11 @@ def sweep(distance: float, weights: wp.array, values: wp.array) -> None:
 def mix(others: wp.array, weights: wp.array, values: wp.array) -> None:
     """Interpolate linearly from `others`, at weight 0, to `values`, at weight 1."""
     launch(_mix_kernel, _rows(values), others, weights, values, cost=4)
+
+
+def mix_tapered(others: wp.array, weights: wp.array, gaps: wp.array, values: wp.array) -> None:
+    """Do as `mix` does, but taper the change toward the points of the surface of `others` that must stay put.
+
+    `gaps` are distances to those points. Samples within a voxel of one keep their value.
+    """
+    launch(_mix_tapered_kernel, _rows(values), others, weights, gaps, values, cost=8)

@@ -6,9 +6,9 @@ from itertools import compress
 import bpy
 import numpy as np
 import pytest
-from checks import assert_solid, contains, shell_volumes, volume
+from checks import assert_solid, contains, distances, shell_volumes, volume
 from objects import add, link, read_file, run, select, state, world_mesh
-from shapes import box, data_file, flipped, joined, sphere
+from shapes import box, data_file, flipped, joined, moved, sphere
 
 from voxelsmith.backend import LevelSet, VoxelsmithError, cache
 from voxelsmith.backend.io.vdb import openvdb
@@ -192,6 +192,31 @@ def test_vertex_group_and_object_as_masks():
     for direction, expected in ((1, 1.2), (0, 1), (-1, 0.7)):
         assert radii[abs(vertices[:, 2] / radii - direction) < 0.05] == pytest.approx(expected, abs=0.01)
     assert (len(bpy.data.node_groups), len(bpy.data.objects)) == (0, 3)
+
+
+@pytest.mark.parametrize(("name", "probe"), [("open", "fin"), ("close", "slot"), ("thicken", "beside the fin")])
+@pytest.mark.parametrize("mask", ["Group", "Object"])
+def test_masks_of_open_close_and_thicken(name, probe, mask):
+    add(box((-3, -3, 0), (3, 3, 3)), "Object")
+    source = add(joined(moved(FEATURES, (0, 0, 1.5)), moved(FEATURES, (0, 0, -2.5))))
+    source.vertex_groups.new(name="Group").add(list(range(len(FEATURES[0]))), 1, "REPLACE")
+    mesh = world_mesh(run(0.05, steps=[{"type": name, "mask": mask}]))
+    was_inside = contains(FEATURES, [PROBES[probe]])[0]
+    assert (contains(mesh, np.add(PROBES[probe], [(0, 0, 1.5), (0, 0, -2.5)])) != was_inside).tolist() == [True, False]
+
+
+@pytest.mark.parametrize("radius", [12, 100])
+def test_close_gives_new_faces_the_material_of_the_nearer_part(radius):
+    first, second = sphere(16, (-15, -9, 3)), sphere(12, (12, 8, -2))
+    mesh = add(joined(first, second)).data
+    for name in "AB":
+        mesh.materials.append(bpy.data.materials.new(name))
+    mesh.polygons.foreach_set("material_index", [0] * len(first[1]) + [1] * len(second[1]))
+    result = run(1, steps=[{"type": "close", "distance": radius}])
+    vertices, quads = world_mesh(result)
+    lead = distances(vertices[quads].mean(axis=1), first) - distances(vertices[quads].mean(axis=1), second)
+    materials = np.array([each.material_index for each in result.data.polygons])
+    assert np.array_equal(materials[abs(lead) > 2], lead[abs(lead) > 2] > 0)
 
 
 @pytest.mark.parametrize("keep", [False, True])

@@ -1,0 +1,102 @@
+"""Apply any tool under a mask, by mixing the distances to the surface before and after it."""
+
+from collections.abc import Callable
+
+import numpy as np
+import warp as wp
+
+from ...kernels.core.arrays import read_back, upload
+from ...kernels.distance.provenance import match_crossings
+from ...kernels.filters.pointwise import TAPER_REACH, mix_tapered
+from ...kernels.filters.smoothing import GAUSSIAN, smooth_once
+from ...kernels.grid.band import Row, make_band, new_values, zero_crossings
+from ...kernels.grid.crossings import carry_over, restore
+from ...kernels.grid.grid import Grid, make_grid, signs_at
+from ...kernels.grid.topology import trimmed
+from ..geometry.lattice import padded
+from ..isosurface.derived import derive
+from ..isosurface.isosurface import MESHING_WIDTH, Isosurface
+from ..isosurface.leaf_search import leaves_within
+from ..isosurface.point_sets import CrossingSubset
+from .components import Shells
+from .masks import Mask, MaskedSurface
+
+_BLUR_PASSES = 2  # Each spreads the samples' weights by a voxel.
+_MARGIN = _BLUR_PASSES + 2  # Voxels around a surface in which weights are needed.
+_LARGEST_SCRAP = _MARGIN**3  # Cubic voxels: what fits within the width over which a mask fades.
+
+
+def under_mask(
+    tool: Callable[[Isosurface, float], Isosurface], surface: Isosurface, size: float, mask: Mask | None
+) -> Isosurface:
+    """Return `tool(surface, size)` where the mask's weight is one, `surface` where it is zero, and a mix between.
+
+    The tool may change only what lies within `size` of the surface.
+    """
+    if mask is None:
+        return tool(surface, size)
+    masked = MaskedSurface(surface, mask)
+    if not masked.weights.any():
+        return surface
+    changed = tool(surface, size)
+    if changed is surface or masked.weights.min() >= 1:
+        return changed
+    coords = _leaves_between(surface, changed)
+    before = make_grid(coords, signs_at(coords, surface.grid))
+    width = size + _MARGIN
+    distances, weights = masked.measure(surface.bvh, coords, before.masks, width)
+    gaps = CrossingSubset(surface, masked.weights == 0).measure(coords, TAPER_REACH * width + MESHING_WIDTH)
+    if changed.faces:
+        values = changed.distances(coords, width)
+    else:
+        values = upload(np.full((len(coords) + 2, 64, 8), width, np.float32), Row, surface.device)
+    mix_tapered(distances, _blurred(before, weights), gaps, values)
+    band = make_band(coords, values, width)
+    crossings = carry_over(trimmed(band.grid), zero_crossings(band))
+    is_kept = (masked.weights == 0) | (read_back(match_crossings(surface.crossings, [changed.crossings])) >= 0)
+    fractions = np.where(is_kept, read_back(surface.crossings.fractions), -1)
+    restore(crossings, surface.crossings, upload(fractions, wp.float32, surface.device))
+    mixed = derive(crossings, surface)
+    return _without_scraps(mixed, masked) if mixed.faces else mixed
+
+
+def _leaves_between(surface: Isosurface, changed: Isosurface) -> wp.array:
+    """Return the sorted coordinates of the leaves that lie near either surface, or in just one of the two solids."""
+    both = [each for each in (surface, changed) if each.faces]
+
+    def gaps(points: wp.array, radius: float) -> np.ndarray:
+        distances = [each.rough_distances(points, radius + _MARGIN + 1) for each in both]
+        old, new = distances if changed.faces else (distances[0], np.inf)
+        return np.maximum(np.minimum(old, new), -np.maximum(old, new)) - _MARGIN
+
+    corners = np.concatenate([each.bounds for each in both])
+    return leaves_within(gaps, padded(np.array([corners.min(axis=0), corners.max(axis=0)]), _MARGIN), surface.device)
+
+
+def _blurred(grid: Grid, weights: wp.array) -> wp.array:
+    """Return the samples' weights without the jumps from one nearest crossing to the next. It takes over `weights`."""
+    spare = new_values(grid.count, 0, weights.device)
+    for _ in range(_BLUR_PASSES):
+        smooth_once(grid, GAUSSIAN, 0, np.inf, weights, spare)
+        weights, spare = spare, weights
+    return weights
+
+
+def _without_scraps(mixed: Isosurface, masked: MaskedSurface) -> Isosurface:
+    """Return the solid without the small islands and cavities that the mask's edge has parted from larger shells."""
+    shells = Shells(mixed)
+    is_scrap = abs(shells.volumes) < _LARGEST_SCRAP
+    if not is_scrap.any():
+        return mixed
+    is_small = is_scrap[shells.labels]
+    points = read_back(mixed.bvh.points)[is_small]
+    nearest = masked.surface.nearest_crossings(points)
+    covered = CrossingSubset(masked.surface, masked.weights > 0)
+    is_beyond_mask = covered.nearest(upload(points, wp.vec3, mixed.device), _MARGIN) < 0
+    old, weights = Shells(masked.surface), masked.weights[nearest]
+
+    def has_any(crossings: np.ndarray) -> np.ndarray:
+        return np.bincount(shells.labels[is_small], crossings, len(is_scrap)) > 0
+
+    was_small = abs(old.volumes[old.labels[nearest]]) < _LARGEST_SCRAP
+    return shells.enclosed_by(~has_any(weights < 1) | has_any(was_small | (is_beyond_mask & (weights == 0))))
