@@ -49,6 +49,8 @@ class JobSetup:
         size = scale.voxel_size
         if job.is_preview and scale.longest_side:
             size = max(size, _preview_size(mesh, scale.longest_side))
+            if size == scale.voxel_size and geometry.volumes:  # It will count as the full result, so it must be that.
+                return JobSetup.of(replace(job, is_preview=False), device)
         origin = known.origin if known else _origin_for(job, size)
         lattice = replace(Lattice.around(box[0], box[1], size), origin=origin)
         bytes_per_face = job.recipe.bytes_per_face(job.output) + job.export_bytes + _attribute_bytes(geometry)

@@ -111,6 +111,14 @@ def test_a_volume_on_a_matching_lattice_keeps_its_values(work, tmp_path, shift, 
     assert work == []
 
 
+def test_a_preview_of_a_volume_that_is_not_coarser_is_the_full_result(tmp_path):
+    LevelSet.from_mesh(*tilted(box()), 0.25).save(tmp_path / "in.nvdb")
+    source = placed(tmp_path / "in.nvdb", (0.03, 0.01, 0))
+    preview, report = run(source, {"voxel_size": 0.25}, is_preview=True)
+    assert not report.is_preview
+    assert np.array_equal(preview.arrays()[0], run(source, {"voxel_size": 0.25})[0].arrays()[0])
+
+
 @pytest.mark.parametrize(("shift", "converted"), [(0.8, 1), (0.81, 2)])
 def test_a_volume_operand_goes_by_way_of_a_mesh_only_off_the_lattice(work, tmp_path, shift, converted):
     LevelSet.from_shape("box", 0.05, size=(2, 3, 3)).save(tmp_path / "box.nvdb")
