@@ -10,8 +10,10 @@ from ..convert.estimate import estimate_of, with_repairs
 from ..convert.from_mesh import repair_mesh
 from ..errors import TooLargeError
 from ..runtime.budget import require_fit
+from ..runtime.memory_model import Estimate
 from ..runtime.report import Repairs
 from .job import Job
+from .placed_volumes import as_volume
 from .setup import JobSetup
 
 
@@ -23,29 +25,38 @@ def inspect_job(job: Job, device: wp.Device) -> dict[str, Any]:
         "voxel_size": setup.scale.voxel_size,
         "voxels_across": round(setup.scale.longest_side / setup.scale.voxel_size),
     }
-    if not (mesh := setup.source.mesh):
-        return found
-    twins = find_twins(mesh.faces)
-    found |= {"vertices": len(mesh.vertices), "triangles": len(mesh.faces), "open_edges": int((twins == OPEN).sum())}
-    sheets, faces, repairs, wholes = 0, 0.0, Repairs(), []
-    for reading, each in setup.source.readings(job.recipe, device).items():
-        positions = setup.lattice.to_voxels(each.vertices)
-        box = setup.lattice.to_voxels(np.array([each.low, each.high]))
-        estimate, lines = estimate_of(positions, each.faces, box, setup.lattice.voxel_size, setup.bytes_per_face)
-        repaired = repair_mesh(each, positions, setup.lattice, lines, reading)
-        sheets += len(repaired.faces) - repaired.caps[1]
-        faces += estimate.faces
-        repairs += each.repairs + repaired.repairs
-        wholes.append(with_repairs(estimate, repaired))
-    megabytes = round(sum(each.bytes for each in wholes) / 1e6)
-    found |= {
-        "crowded_sides": int((twins == NON_MANIFOLD).sum()),
-        "sheet_triangles": sheets,
-        "repairs": repairs.phrases(),
-    }
-    found |= {"estimated_faces": int(float(f"{faces:.2g}")), "estimated_megabytes": megabytes}
+    estimates, faces = [], 0.0
+    if mesh := setup.source.mesh:
+        twins = find_twins(mesh.faces)
+        sheets, repairs = 0, Repairs()
+        for reading, each in setup.source.readings(job.recipe, device).items():
+            positions = setup.lattice.to_voxels(each.vertices)
+            box = setup.lattice.to_voxels(np.array([each.low, each.high]))
+            estimate, lines = estimate_of(positions, each.faces, box, setup.lattice.voxel_size, setup.bytes_per_face)
+            repaired = repair_mesh(each, positions, setup.lattice, lines, reading)
+            sheets += len(repaired.faces) - repaired.caps[1]
+            faces += estimate.faces
+            repairs += each.repairs + repaired.repairs
+            estimates.append(with_repairs(estimate, repaired))
+        found |= {
+            "vertices": len(mesh.vertices),
+            "triangles": len(mesh.faces),
+            "open_edges": int((twins == OPEN).sum()),
+            "crowded_sides": int((twins == NON_MANIFOLD).sum()),
+            "sheet_triangles": sheets,
+            "repairs": repairs.phrases(),
+        }
+    if volume_faces := sum(as_volume(each, setup.lattice, device).surface.faces for each in setup.source.matching):
+        faces += volume_faces
+        estimates.append(Estimate(setup.lattice.voxel_size, volume_faces, setup.bytes_per_face))
+    return found | _needs(estimates, faces, device) if estimates else found
+
+
+def _needs(estimates: list[Estimate], faces: float, device: wp.Device) -> dict[str, Any]:
+    megabytes = round(sum(each.bytes for each in estimates) / 1e6)
+    found = {"estimated_faces": int(float(f"{faces:.2g}")), "estimated_megabytes": megabytes}
     try:
-        require_fit(max(wholes, key=lambda each: each.bytes), device)
+        require_fit(max(estimates, key=lambda each: each.bytes), device)
     except TooLargeError as error:
         return found | {"fits": False, "refusal": str(error)}
     return found | {"fits": True}

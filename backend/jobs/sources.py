@@ -16,6 +16,8 @@ from ..isosurface.analytic import primitive_surface
 from ..isosurface.provenance import SourceFaces
 from ..recipe.recipe import Recipe
 from ..repair import Reading
+from ..runtime.budget import require_fit
+from ..runtime.memory_model import Estimate
 from ..runtime.report import Repairs
 from ..steps.result import StepResult
 from ..tools.csg import combine
@@ -63,6 +65,7 @@ class CheckedGeometry:
         if self.cloud:
             others.append(from_points(self.cloud, lattice, point_radius, device))
         volumes = [as_volume(each, lattice, device) for each in self.matching]
+        require_fit(Estimate(lattice.voxel_size, sum(each.surface.faces for each in volumes), bytes_per_face), device)
         if len(volumes) == 1 and not (others or self.mesh):
             return volumes[0]
         source = SourceFaces(self.geometry, lattice, region=region) if len(self.geometry.faces) else None

@@ -9,10 +9,12 @@ from jobs import run
 from shapes import box, joined, moved, plane, sphere, tilted
 
 from voxelsmith.backend import LevelSet, VoxelsmithError, cache
-from voxelsmith.backend.errors import EmptyError
+from voxelsmith.backend.errors import EmptyError, TooLargeError
 from voxelsmith.backend.geometry.geometry import Geometry, PlacedVolume
 from voxelsmith.backend.jobs import evaluate, sources
-from voxelsmith.backend.jobs.job import Resources
+from voxelsmith.backend.jobs.inspect import inspect_job
+from voxelsmith.backend.jobs.job import Job, Resources
+from voxelsmith.backend.recipe.recipe import Recipe
 from voxelsmith.backend.recipe.settings import settings_of
 from voxelsmith.backend.recipe.steps import STEPS
 from voxelsmith.backend.worker import wire
@@ -117,6 +119,17 @@ def test_a_preview_of_a_volume_that_is_not_coarser_is_the_full_result(tmp_path):
     preview, report = run(source, {"voxel_size": 0.25}, is_preview=True)
     assert not report.is_preview
     assert np.array_equal(preview.arrays()[0], run(source, {"voxel_size": 0.25})[0].arrays()[0])
+
+
+def test_a_volume_on_a_matching_lattice_is_estimated_and_held_to_the_budget(tmp_path):
+    given = LevelSet.from_shape("sphere", 0.01, device="cpu")
+    given.save(tmp_path / "in.nvdb")
+    source, recipe = placed(tmp_path / "in.nvdb"), Recipe.from_json({"voxel_size": 0.01})
+    found = inspect_job(Job(source, recipe), given.device)
+    assert found["fits"]
+    assert found["estimated_faces"] == pytest.approx(given.result.surface.faces, rel=0.05)
+    with pytest.raises(TooLargeError):
+        run(source, recipe, resources=Resources(memory_bytes=0.8e6 * found["estimated_megabytes"]))
 
 
 @pytest.mark.parametrize(("shift", "converted"), [(0.8, 1), (0.81, 2)])
