@@ -61,16 +61,20 @@ def trim(*in_use: Held) -> None:
     """Keep the most recently used entries that fit. What a running job has `in_use` costs nothing to keep."""
     counted = {member for each in in_use for member in reachable(each, set())}
     room, places = budget_bytes, _MOST_ENTRIES
+    kept: set[Held] = set()
     for key, entry in reversed(list(_entries.items())):
         added = reachable(entry, counted)
         if total_bytes(added) > room:
             for each in added:
                 each.shed()
-        if (size := total_bytes(added)) > room or (size and not places):
+        size = total_bytes(added)
+        takes_place = size > 0 or entry in kept  # A step that changes nothing puts its input under one more key.
+        if size > room or (takes_place and not places):
             del _entries[key]
         else:
             counted |= added
-            room, places = room - size, places - bool(size)
+            kept.add(entry)
+            room, places = room - size, places - takes_place
 
 
 def clear() -> None:

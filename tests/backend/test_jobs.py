@@ -70,6 +70,13 @@ def test_a_job_resumes_from_its_last_step_when_the_earlier_ones_are_gone(work):
     assert work == ["open"]
 
 
+def test_steps_that_change_nothing_do_not_pile_up_in_the_cache(monkeypatch):
+    monkeypatch.setattr(cache, "_MOST_ENTRIES", 4)
+    for share in range(12):
+        run(box(), {"voxel_size": 0.2, "steps": [{"type": "remove_islands", "min_share": share / 100}]})
+    assert len(cache._entries) == 4
+
+
 def test_many_parts_that_nearly_coincide_need_the_memory_of_one():
     centres = np.random.default_rng(0).normal(0, 0.003, (300, 3))
     balls = joined(*(sphere(1, each, 100) for each in centres))
