@@ -111,6 +111,7 @@ def test_empty_results_and_bad_operands(device):
         (lambda: cube.difference(cube), "The result is empty"),
         (lambda: cube.union(), "operand is missing"),
         (lambda: cube.union("Cube"), "Expected an operand"),
+        (lambda: cube.union([cube]), "Expected an operand .* got list$"),
         (lambda: cube.union({"type": "half_space"}), "can only cut"),
         (lambda: cube.union(far, blend=-1), "blend to be at least 0"),
         (lambda: cube.union(far, profile="rond"), "did you mean 'round'"),
