@@ -1,6 +1,7 @@
 """Refuse a job before it allocates what is not there."""
 
 import math
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -18,6 +19,7 @@ _ALWAYS_FITS = 16 << 20  # Bytes.
 # A size that is suggested takes this many times less than is free: caps and sheets, not yet known, can treble the need.
 _HEADROOM = 3.5
 _USABLE_SHARE = 0.9  # Of the free memory.
+_HOST_IS_FULL = re.compile(r"Failed to allocate \d+ bytes on device 'cpu'")  # Warp's words, in a `RuntimeError`.
 memory_budget = ContextVar("memory_budget", default=math.inf)
 
 
@@ -30,7 +32,9 @@ def within_memory() -> Iterator[None]:
     """Refuse a job that runs out of memory although its estimate fitted."""
     try:
         yield
-    except MemoryError as error:
+    except (MemoryError, RuntimeError) as error:
+        if not (isinstance(error, MemoryError) or _HOST_IS_FULL.match(str(error))):
+            raise
         raise TooLargeError("The job ran out of memory; use a larger voxel size") from error
 
 

@@ -7,10 +7,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import warp as wp
 from shapes import joined, sphere
 
 from voxelsmith.backend import LevelSet, VoxelsmithError
+from voxelsmith.backend.errors import TooLargeError
 from voxelsmith.backend.runtime import budget
+from voxelsmith.backend.runtime.devices import run_with_fallback
 
 
 @pytest.mark.parametrize("size", [0, -1, np.nan, np.inf, 1e-300, 1e-9, 2e-5, 50, "fine", None])
@@ -60,3 +63,8 @@ def test_the_largest_accepted_job_runs_under_a_memory_cap(shape):
     assert done.returncode == 0, done.stderr
     assert "refused" in done.stdout
     assert int(done.stdout.split()[-1]) > 150_000
+
+
+def test_warp_running_out_of_host_memory_is_a_refusal():
+    with pytest.raises(TooLargeError, match="ran out of memory"):
+        run_with_fallback(lambda device: wp.empty((1 << 30, 1 << 30), wp.uint8, device), "cpu")
