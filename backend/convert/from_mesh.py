@@ -1,5 +1,6 @@
 """From any triangles to an isosurface: repair, scan conversion, fillings and thin parts."""
 
+import math
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -24,10 +25,11 @@ from ..isosurface.isosurface import Isosurface
 from ..isosurface.provenance import SourceFaces
 from ..repair import Reading, RepairedMesh, repair
 from ..runtime.budget import require_fit
-from ..runtime.memory_model import Estimate
+from ..runtime.memory_model import BAND_BYTES, Estimate
 from ..runtime.progress import stage
 from ..runtime.report import Repairs
 from ..tools.components import fill_cavities
+from ..tools.csg import combine
 from .estimate import estimate_of, with_repairs
 from .mesh_history import MeshHistory, Sheath
 from .region import cut_to, is_worth_cutting
@@ -35,6 +37,8 @@ from .region import cut_to, is_worth_cutting
 _WIDEST_CRACK = 0.002  # Of the longest side.
 _SPARSE = 3  # A longest side this many times the root of the area is a gap between parts, not a part's size.
 _BEAD_MARGIN = 2  # Voxels around a tiny part's center, within which no speck is removed.
+_COARSE_ACROSS = 128  # Voxels along the longest side, where pockets are looked for.
+_POCKET_MARGIN = 2  # Of those voxels: one for the error of rough distances, and one for thickened walls.
 
 
 class Scan(NamedTuple):
@@ -43,6 +47,15 @@ class Scan(NamedTuple):
     crossings: Crossings
     interior_flags: wp.array | None  # As in `MeshHistory`.
     cavities: "Grid | None"  # Found only where other air may have to be told from them.
+
+
+class _Converted(NamedTuple):
+    """A mesh's isosurface, before its pockets are filled."""
+
+    surface: Isosurface
+    repairs: Repairs
+    may_trap_air: bool
+    cavities: "Grid | None"
 
 
 def from_mesh(
@@ -61,6 +74,40 @@ def from_mesh(
     """
     if region is not None and not is_worth_cutting(mesh, lattice, region):
         region = None
+    made = _converted(mesh, lattice, reading, bytes_per_face, device, source, region)
+    if not made.may_trap_air:
+        return made.surface, made.repairs
+    # Cutting opens the pockets that closed parts shut in. Where they must be solid, only the whole mesh will do.
+    if region is not None and reading.surfaces == "solid" and _has_pocket_near(region, mesh, lattice, reading, device):
+        made = _converted(mesh, lattice, reading, bytes_per_face, device, source)
+    with stage("thin parts", device):
+        surface, pockets = fill_cavities(made.surface, spared=made.cavities)
+    return surface, made.repairs + Repairs(pockets_filled=pockets)
+
+
+def _has_pocket_near(
+    region: np.ndarray, mesh: SourceMesh, lattice: Lattice, reading: Reading, device: wp.Device
+) -> bool:
+    """Tell from a coarse conversion of the whole mesh whether a pocket comes near a region."""
+    coarse = Lattice.around(mesh.low, mesh.high, mesh.longest_side / _COARSE_ACROSS)
+    made = _converted(mesh, coarse, reading, BAND_BYTES, device)
+    filled, count = fill_cavities(made.surface, spared=made.cavities)
+    if not count or (pockets := combine(DIFFERENCE, filled, made.surface)).faces == 0:
+        return False
+    low, high = coarse.to_voxels(lattice.zero + region * lattice.voxel_size)
+    reach = math.dist(low, high) / 2 + _POCKET_MARGIN
+    return bool(pockets.rough_distances(upload((low + high)[None] / 2, wp.vec3, device), reach + 1)[0] < reach)
+
+
+def _converted(
+    mesh: SourceMesh,
+    lattice: Lattice,
+    reading: Reading,
+    bytes_per_face: float,
+    device: wp.Device,
+    source: SourceFaces | None = None,
+    region: np.ndarray | None = None,
+) -> _Converted:
     with stage("repair"):
         positions = lattice.to_voxels(mesh.vertices)
         box = lattice.to_voxels(np.array([mesh.low, mesh.high]))
@@ -89,12 +136,7 @@ def from_mesh(
     arrays = vertices, whole.faces[: whole.caps[1]] if is_closed else whole.faces
     bounding = triangles if repaired.fillings else _closed(repaired, triangles)
     history = MeshHistory(arrays, reading, bounding, scanned.crossings, scanned.interior_flags, sheath, source)
-    surface = Isosurface(crossings, history)
-    if repaired.may_trap_air:
-        with stage("thin parts", device):
-            surface, pockets = fill_cavities(surface, spared=scanned.cavities)
-        repairs += Repairs(pockets_filled=pockets)
-    return surface, repairs
+    return _Converted(Isosurface(crossings, history), repairs, repaired.may_trap_air, scanned.cavities)
 
 
 def repair_mesh(

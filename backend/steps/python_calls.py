@@ -90,7 +90,9 @@ class CallEvaluator(StepEvaluator):
         if isinstance(operand, dict):
             return primitive_surface(as_primitive(operand, self.lattice.voxel_size), self.lattice, self.device, region)
         if not isinstance(operand, StepResult):
-            raise VoxelsmithError(f"Expected an operand as a LevelSet or as a shape's dict, got {type(operand).__name__}")
+            raise VoxelsmithError(
+                f"Expected an operand as a LevelSet or as a shape's dict, got {type(operand).__name__}"
+            )
         operand = operand.mitered if self.is_replay else operand
         if operand.lattice == self.lattice and operand.surface.device == self.device:
             return operand.surface

@@ -12,6 +12,7 @@ from shapes import box, flipped, joined, moved, panels, plane, sphere, tilted, t
 
 from voxelsmith.backend import LevelSet, VoxelsmithError, cache
 from voxelsmith.backend.convert import region
+from voxelsmith.backend.errors import TooLargeError
 from voxelsmith.backend.geometry.attributes import MATERIAL, Attribute, Attributes
 from voxelsmith.backend.jobs.job import Resources
 from voxelsmith.kernels.mesh.clipping import LID, clip_triangles
@@ -102,6 +103,24 @@ def test_a_huge_cutter_may_hold_the_whole_solid_or_miss_it(name):
     for cutter, kind in (around, "difference"), (moved(around, (0, 0, 150)), "intersection"):
         with pytest.raises(VoxelsmithError, match="The result is empty"):
             cut(cutter, kind)
+
+
+def crate(size, shift):
+    """Six closed slabs, whose outer faces are those of a box."""
+    corners = [
+        (np.where(axis, side - 0.02 * (side + 1), -1), axis) for axis in np.eye(3, dtype=bool) for side in (-1, 1)
+    ]
+    return scaled(joined(*(box(low, np.where(axis, low + 0.04, 1)) for low, axis in corners)), size, shift)
+
+
+def test_a_large_solid_cutter_cuts_with_the_air_that_its_parts_shut_in():
+    recipe = {"voxel_size": H, "surfaces": "solid", "steps": [{"type": "difference", "operand": "Cutter"}]}
+    assert run(sphere(), recipe, {"Cutter": crate(5, (5, 0, 0))})[1].volume == pytest.approx(HALF_BALL, rel=0.01)
+    with pytest.raises(TooLargeError):
+        run(sphere(), recipe, {"Cutter": crate(100, (100, 0, 0))}, resources=SMALL)
+    far_from_the_air = joined(scaled(box(), 100, (100, 0, 0)), crate(100, (400, 0, 0)))
+    report = run(sphere(), recipe, {"Cutter": far_from_the_air}, resources=SMALL)[1]
+    assert report.volume == pytest.approx(HALF_BALL, rel=0.01)
 
 
 def test_a_huge_cutter_gives_the_cut_its_materials():
