@@ -10,6 +10,7 @@ from ..backend.recipe.recipe import Recipe
 from ..scene.data.sculpting import has_multires, own_voxel_size
 from ..scene.stack import stack
 from ..scene.stack.fields import read_settings, with_settings
+from ..scene.stack.properties import ONLY_NEEDED, ONLY_UNMASKED
 from .buttons import Button
 from .job import require
 
@@ -24,6 +25,9 @@ class VOXELSMITH_OT_remesh_in_place(Button):
     bl_idname = "voxelsmith.remesh_in_place"
     bl_label = "Remesh in Place"
     bl_options = {"UNDO"}
+
+    only_needed: bpy.props.BoolProperty(**ONLY_NEEDED, options={"SKIP_SAVE"})
+    only_unmasked: bpy.props.BoolProperty(**ONLY_UNMASKED, options={"SKIP_SAVE"})
 
     @classmethod
     def poll(cls, context: bpy.types.Context) -> bool:
@@ -43,7 +47,15 @@ class VOXELSMITH_OT_remesh_in_place(Button):
     def plan(self, context: bpy.types.Context, is_preview: bool) -> "Plan":
         from ..scene.jobs.in_place import plan_in_place
 
-        return plan_in_place(context.view_layer.objects.active, self.overriding(sidebar_recipe(context)))
+        sculpt = context.view_layer.objects.active
+        # The sidebar shows its options only in sculpt mode, so they count only there.
+        options = {
+            name: getattr(self, name)
+            if self.properties.is_property_set(name, ghost=False) or sculpt.mode != "SCULPT"
+            else getattr(context.scene.voxelsmith, name)
+            for name in ("only_needed", "only_unmasked")
+        }
+        return plan_in_place(sculpt, self.overriding(sidebar_recipe(context)), **options)
 
 
 def sidebar_recipe(context: bpy.types.Context) -> Recipe:

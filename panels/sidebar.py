@@ -55,7 +55,8 @@ def _draw_in_place(layout: bpy.types.UILayout, context: bpy.types.Context) -> No
     button.scale_y = 1.2
     button.operator("voxelsmith.remesh_in_place", icon="SCULPTMODE_HLT")
     column = layout.column()
-    column.prop(settings, "uses_mesh_voxel_size")
+    for name in ("only_needed", "only_unmasked", "uses_mesh_voxel_size"):
+        column.prop(settings, name)
     if settings.uses_mesh_voxel_size:
         column.prop(sculpt.data, "remesh_voxel_size", text="")
         estimate = column.column()

@@ -19,6 +19,7 @@ HINTS = {REMESH, POLYGON}  # They steer `keep_source`, and no result has them.
 UNTRANSFERRED = {CUSTOM_NORMAL, "sharp_edge", "uv_seam", "freestyle_edge", "freestyle_face"} | {
     f"{name}_{domain}" for name in ("crease", "bevel_weight") for domain in ("vert", "edge")
 }
+SCULPT_MASK = ".sculpt_mask"
 _BLENDED = "FLOAT", "FLOAT2", "FLOAT4", "FLOAT_VECTOR", "FLOAT_COLOR", "BYTE_COLOR", "GROUP"
 
 

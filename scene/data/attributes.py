@@ -12,6 +12,7 @@ from ...backend.geometry.attributes import (
     FACE_SET,
     IS_FLAT,
     MATERIAL,
+    SCULPT_MASK,
     UNTRANSFERRED,
     Attribute,
     Attributes,
@@ -36,7 +37,7 @@ _KINDS: dict[str, tuple[str, type, int]] = {
     "INT32_2D": ("value", np.int32, 2),
 }
 HIDDEN_FACES = ".hide_poly"
-_SCULPTED = FACE_SET, ".sculpt_mask"
+_SCULPTED = FACE_SET, SCULPT_MASK
 _LEFT_BEHIND = UNTRANSFERRED | {"position"}
 _SHARP_EDGE = "sharp_edge"
 CREASE_ANGLE = np.radians(35)

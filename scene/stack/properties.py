@@ -24,6 +24,12 @@ OWN_SURFACES = [
     ("solid", "Solid", "Close every hole"),
     ("sheet", "Sheet", "Close no hole, and thicken open surfaces"),
 ]
+# Both in the sidebar and on Remesh in Place.
+ONLY_NEEDED = {
+    "name": "Only Where Needed",
+    "description": "Remesh stretched faces, intersections and holes, and leave the rest exactly as it is",
+}
+ONLY_UNMASKED = {"name": "Only Unmasked", "description": "Leave the faces under the sculpt mask exactly as they are"}
 
 
 def _scale(view: bpy.types.PropertyGroup) -> Scale:
@@ -94,6 +100,8 @@ class VoxelsmithSettings(bpy.types.PropertyGroup):
         default=True,
         options=set(),
     )
+    only_needed: bpy.props.BoolProperty(**ONLY_NEEDED, options=set())
+    only_unmasked: bpy.props.BoolProperty(**ONLY_UNMASKED, options=set())
 
 
 class VoxelsmithSource(bpy.types.PropertyGroup):

@@ -4,7 +4,7 @@ import bpy
 import igl
 import numpy as np
 import pytest
-from checks import assert_solid, crossing_faces, volume
+from checks import assert_solid, crossing_faces, shell_volumes, volume
 from objects import add, read_file, world_mesh
 from scipy.spatial import cKDTree
 from shapes import box, data_file, joined, moved, plane, sphere, tilted, uv_sphere
@@ -150,6 +150,89 @@ def test_hidden_faces_stay_hidden(mode):
         is_clear = abs(places[:, 2]) > 0.15
         expected = (places[:, 2] > 0) & (places[:, 0] < 1.5)
         assert np.array_equal(np.array([each.hide for each in items])[is_clear], expected[is_clear])
+
+
+def polygons(owner):
+    """Return each face as the set of its vertices' exact positions."""
+    positions = list(map(tuple, values(owner, "position")))
+    return {frozenset(positions[vertex] for vertex in face.vertices) for face in owner.data.polygons}
+
+
+def longest_edge(owner):
+    return np.linalg.norm(np.diff(values(owner, "position")[values(owner, ".edge_verts")], axis=1), axis=2).max()
+
+
+def mask(owner, is_masked):
+    attributes = owner.data.attributes
+    stored = attributes.get(".sculpt_mask") or attributes.new(".sculpt_mask", "FLOAT", "POINT")
+    stored.data.foreach_set("value", is_masked * 1.0)
+
+
+@pytest.mark.parametrize("scale", [1, -1.7])
+def test_only_stretched_faces_and_intersections_are_remeshed(scale):
+    sculpt = add(joined(sphere(points=5000), sphere(0.3, (1, 0, 0), 500)), scale=(scale, abs(scale), abs(scale)))
+    pull_top(sculpt, 0.4, 0.8)
+    for face in sculpt.data.polygons:
+        face.hide = face.center.z < -0.7
+    far = {face for face in polygons(sculpt) if all(x < 0.6 and z < 0.6 for x, _, z in face)}
+    hidden = sum(face.hide for face in sculpt.data.polygons)
+    assert longest_edge(sculpt) > 0.2
+    remesh(voxel_size=0.06 * abs(scale), only_needed=True)
+    assert far <= polygons(sculpt)
+    assert sum(face.hide for face in sculpt.data.polygons) == hidden
+    assert longest_edge(sculpt) < 0.13
+    sculpt.scale = 1, 1, 1
+    assert_solid(mesh := world_mesh(sculpt))
+    assert (crossing_faces(mesh), len(shell_volumes(mesh))) == ([], 1)
+
+
+def test_masked_detail_stays_exactly_and_a_second_round_changes_nothing(scene):
+    """At these sizes the first seam fails in places, and grows into the mask."""
+    bpy.ops.mesh.primitive_monkey_add()
+    sculpt = bpy.context.object
+    bpy.ops.object.subdivision_set(level=3)
+    bpy.ops.object.modifier_apply(modifier=sculpt.modifiers[0].name)
+    remesh(voxel_size=0.016)
+    positions = values(sculpt, "position")
+    mask(sculpt, positions[:, 2] > 0.1)
+    under_mask = {face for face in polygons(sculpt) if any(z > np.float32(0.1) for _, _, z in face)}
+    low = np.count_nonzero(positions[:, 2] < -0.3)
+    sculpt.data.remesh_voxel_size, scene.voxelsmith.only_unmasked = 0.04, True
+    bpy.ops.object.mode_set(mode="SCULPT")
+    remesh()
+    assert under_mask <= (first := polygons(sculpt))
+    assert np.count_nonzero(values(sculpt, "position")[:, 2] < -0.3) == pytest.approx(low * 0.4**2, rel=0.1)
+    assert_solid(world_mesh(sculpt))
+    remesh()
+    assert polygons(sculpt) == first
+
+
+@pytest.mark.parametrize("options", [{}, {"only_needed": True}, {"only_unmasked": True}])
+@pytest.mark.parametrize("kind", ["n-gons", "not a number", "empty mask", "all masked"])
+def test_odd_meshes_become_solids(kind, options):
+    bpy.ops.mesh.primitive_cylinder_add() if kind == "n-gons" else add(sphere())
+    sculpt = bpy.context.object
+    positions = values(sculpt, "position")
+    mask(sculpt, positions[:, 2] > {"empty mask": 9, "all masked": -9}.get(kind, 0))
+    if kind == "not a number":
+        positions[positions[:, 2].argmin()] = np.nan
+        move_to(sculpt, positions)
+    remesh(voxel_size_percent=4, **options)
+    assert_solid(mesh := world_mesh(sculpt))
+    assert volume(mesh) == pytest.approx(2 * np.pi if kind == "n-gons" else 4 / 3 * np.pi, rel=0.02)
+
+
+def test_masked_faces_that_cannot_stay_are_reported_or_refused(capfd):
+    sculpt = add(joined(sphere(), sphere(0.3, (1, 0, 0), 500), sphere(0.2, points=100)))
+    radii = np.linalg.norm(values(sculpt, "position"), axis=1)
+    mask(sculpt, radii < 0.25)
+    before = polygons(sculpt)
+    with pytest.raises(RuntimeError, match="No masked face can be kept"):
+        remesh(voxel_size=0.06, only_unmasked=True)
+    assert polygons(sculpt) == before
+    mask(sculpt, values(sculpt, "position")[:, 0] > 0)
+    remesh(voxel_size=0.06, only_unmasked=True)
+    assert "masked vertices where faces crossed" in capfd.readouterr().out
 
 
 @pytest.mark.parametrize("preset", ["blender_default", "industry_compatible_data"])

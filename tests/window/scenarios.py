@@ -354,6 +354,31 @@ def the_hotkey_follows_the_meshs_voxel_size_and_can_be_changed():
     items["voxelsmith.remesh_in_place"].type = "R"
 
 
+def only_what_is_unmasked_or_needed_is_remeshed_and_undone():
+    def masked():
+        mesh = active().data
+        masks = mesh.attributes[".sculpt_mask"].data
+        return {each.co[:] for each, mask in zip(mesh.vertices, masks, strict=True) if mask.value == 1}
+
+    yield from start_sculpting()
+    with bpy.context.temp_override(**viewport()):
+        region = viewport()["region"]
+        bpy.ops.paint.mask_box_gesture("EXEC_DEFAULT", True, xmax=region.width // 2, ymax=region.height)
+    before, history = masked(), [sculpted()]
+    yield from click("only_unmasked", across=0.3)
+    yield from click("remesh_in_place")
+    yield from settled()
+    assert len(before) > 500 and before <= masked() and 8_000 < faces() < 15_000
+    yield from screenshot("sculpt_unmasked")
+    yield from retrace([*history, sculpted()])
+    active().data.remesh_voxel_size, history = 0.1, [sculpted()]
+    bpy.context.scene.voxelsmith.only_unmasked = False
+    yield from click("only_needed", across=0.3)
+    yield from click("remesh_in_place")
+    yield from settled()
+    assert faces() == history[0][3]
+
+
 def strokes_outlast_a_new_result_and_its_undo():
     yield from start_sculpting()
     history = [sculpted()]
@@ -577,6 +602,7 @@ run(
     ],
     others=[
         a_shared_mesh_is_copied_and_no_stroke_is_lost,
+        only_what_is_unmasked_or_needed_is_remeshed_and_undone,
         baking_can_be_cancelled_and_plays,
         volumes_change_type_render_and_undo,
         a_resin_print,
