@@ -48,8 +48,6 @@ def _with_faces(cloud: Geometry) -> Geometry:
 class CloudHistory(History):
     """The points behind an isosurface, each in one of `cells`, which lie in `box`."""
 
-    is_shape = True
-
     def __init__(self, source: SourceFaces, cells: wp.array, box: np.ndarray) -> None:
         self._source = source
         self._cells = cells

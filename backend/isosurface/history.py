@@ -15,7 +15,6 @@ class History(Held):
     """This base stands for values that came from outside, of which only the crossings are known."""
 
     generation = 0  # The longest chain of isosurfaces behind this one.
-    is_shape = False  # Whether it is a function or points, and so has no faces of its own.
 
     @property
     def is_exact(self) -> bool:

@@ -34,8 +34,6 @@ _BISECTIONS = 10
 class ImplicitHistory(History):
     """The part of a field's solid that lies in a box. Values change by at most `slope` for each voxel moved."""
 
-    is_shape = True
-
     field: Field
     box: np.ndarray
     device: wp.Device

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 # For each face of a result.
 MESH_BYTES = 170
 BAND_BYTES = 150  # For each band that is held at once.
+CLEARANCE_BYTES = 550  # Of an operand that is offset, with the surfaces on the way.
 SHEET_BYTES = 600
 FILLING_BYTES = 300
 SHARP_BYTES = 60

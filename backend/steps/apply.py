@@ -12,7 +12,7 @@ from ..geometry.lattice import padded
 from ..recipe import steps
 from ..recipe.lengths import Length
 from ..runtime.budget import require_fit
-from ..runtime.memory_model import BAND_BYTES, Estimate
+from ..runtime.memory_model import BAND_BYTES, CLEARANCE_BYTES, Estimate
 from ..tools import blend, components, csg, hollow, miter, morphology, offset, rolling_ball, smooth, thicken
 from ..tools.under_mask import under_mask
 from .evaluator import StepEvaluator
@@ -88,6 +88,9 @@ def _boolean(step: steps.Boolean, given: StepResult, evaluator: StepEvaluator) -
         bounds = given.surface.bounds
         region = region.clip(*padded(bounds, math.dist(*bounds) + abs(clearance) + _SEAM_MARGIN))
     operands = evaluator.operands(step.operand, region, as_one=as_one)
+    if clearance:  # An operand may be far larger than the solid.
+        faces = max(each.faces for each in operands)
+        require_fit(Estimate(given.lattice.voxel_size, faces, CLEARANCE_BYTES), evaluator.device)
     grown = miter.mitered_offset if evaluator.miters else offset.offset
     surfaces = [given.surface, *(grown(each, clearance) for each in operands)]
     if operation != INTERSECTION:

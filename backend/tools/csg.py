@@ -4,12 +4,8 @@ from ...kernels.grid.crossings import carry_over
 from ...kernels.grid.grid import DIFFERENCE, INTERSECTION, UNION, combined_signs, signs_at, with_masks
 from ...kernels.grid.topology import trimmed
 from ...kernels.voxelize.specks import remove_specks
-from ..isosurface.derived import Derived, derive
+from ..isosurface.derived import derive
 from ..isosurface.isosurface import Isosurface
-
-
-class Assembly(Derived):
-    """The union of one isosurface, as it was converted, with shapes and clouds. It never becomes a `Summary`."""
 
 
 def combine(operation: int, *surfaces: Isosurface) -> Isosurface:
@@ -25,7 +21,4 @@ def combine(operation: int, *surfaces: Isosurface) -> Isosurface:
         kept = with_masks(signs, signs_at(signs.coords, with_masks(signs, old_specks), signs, operation=INTERSECTION))
         cleaned = with_masks(signs, signs_at(signs.coords, cleaned, kept))
     crossings = carry_over(cleaned, *(surface.crossings for surface in surfaces), operation=operation)
-    adds_shapes = operation == UNION and all(each.history.is_shape for each in surfaces[1:])
-    if adds_shapes and not isinstance(surfaces[0].history, Derived):
-        return Isosurface(crossings, Assembly(surfaces))
     return derive(crossings, *surfaces)

@@ -148,3 +148,10 @@ def test_a_huge_level_set_on_a_coarse_lattice_cuts_a_fine_one(device):
     cutter = LevelSet.from_mesh(*CUTTERS["box"](1000), 40, device=device)
     ball = LevelSet.from_mesh(*sphere(), H, device=device)
     assert ball.difference(cutter).volume == pytest.approx(HALF_BALL, rel=0.01)
+
+
+def test_a_clearance_that_would_not_fit_is_refused():
+    cutter, resources = scaled(box(), 100, (100, 0, 0)), Resources(memory_bytes=45e6)
+    assert cut(cutter, clearance=-0.2, resources=resources).volume > HALF_BALL
+    with pytest.raises(VoxelsmithError, match="is too small"):
+        cut(cutter, clearance=-2, resources=resources)
