@@ -89,7 +89,7 @@ def cancel() -> None:
     _stop()
     for number, result in _stacks().items():
         if number in state.stale:
-            _conclude(result, "The update was cancelled")
+            _conclude(result, VoxelsmithError("The update was cancelled"))
 
 
 def catch_up(*, retries: bool) -> None:
