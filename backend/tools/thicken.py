@@ -5,6 +5,8 @@ of that thickness can reach within the solid. Relief stands out from the core by
 there. A wall stands out farther, or leads to more of the core.
 """
 
+from functools import partial
+
 import numpy as np
 import warp as wp
 
@@ -14,7 +16,7 @@ from ...kernels.filters.thickness import thin_middles
 from ...kernels.grid.band import Band, make_band
 from ...kernels.grid.grid import UNION
 from ...kernels.grid.sample import sample
-from ...kernels.mesh.geodesics import relax_distances
+from ...kernels.mesh.geodesics import path_lengths
 from ...kernels.mesh.measures import normalized
 from ...kernels.spatial.point_bvh import NOWHERE
 from ..isosurface.derived import from_band
@@ -51,21 +53,14 @@ def _without_relief(
     surface: Isosurface, band: Band, is_thin: np.ndarray, middles: np.ndarray, thickness: float
 ) -> np.ndarray:
     """Return which of the thin crossings belong to walls."""
-    radius, limit = thickness / 2, _LONGEST_RELIEF * thickness
+    radius, limit = thickness / 2, float(np.float32(_LONGEST_RELIEF * thickness))
     points, normals = read_back(surface.bvh.points), read_back(surface.bvh.normals)
-    twins = build_half_edges(surface.crossings).twins
-
-    def along_surface(starts: np.ndarray, among: np.ndarray) -> np.ndarray:
-        """Return the least of any start value plus the length of the path from there, through crossings `among`."""
-        distances = upload(starts, wp.float32, surface.device)
-        quads = upload(np.flatnonzero(among), wp.int32, surface.device)
-        relax_distances(twins, surface.bvh.points, quads, limit, distances)
-        return read_back(distances)
+    along_surface = partial(path_lengths, read_back(build_half_edges(surface.crossings).twins), points, limit=limit)
 
     def on_device(some: np.ndarray) -> wp.array:
         return upload(some, wp.vec3, surface.device)
 
-    is_near = along_surface(np.where(is_thin, 0, limit), ~is_thin) < limit
+    is_near = along_surface(~is_thin, np.where(is_thin, 0, limit)) < limit
     centres = points - np.float32(radius) * normals
     is_core = is_near & ~is_thin
     is_core[is_core] = surface.rough_distances(on_device(centres[is_core]), radius) < _FIT - radius
@@ -73,7 +68,7 @@ def _without_relief(
         return is_thin
     core = CrossingSubset(surface, is_core, centres)
     is_raised = is_near & ~is_core
-    paths = along_surface(np.where(is_core, 0, limit), is_raised)
+    paths = along_surface(is_raised, np.where(is_core, 0, limit))
 
     # Walls are found by their far parts, and then followed down to the core.
     is_far = is_raised & (paths >= limit)
@@ -81,7 +76,7 @@ def _without_relief(
     is_far[unsure] = core.nearest(on_device(points[unsure]), radius + thickness) < 0
     unsure = is_thin & ~is_far
     is_far[unsure] = _is_bridge(band, core, middles[unsure], radius + limit)
-    return is_thin & (along_surface(np.where(is_far, -paths, limit), is_raised) + paths <= _DETOUR)
+    return is_thin & (along_surface(is_raised, np.where(is_far, -paths, limit)) + paths <= _DETOUR)
 
 
 def _is_bridge(band: Band, core: CrossingSubset, middles: np.ndarray, reach: float) -> np.ndarray:
