@@ -1,5 +1,7 @@
 """Schedule the rounds of edge collapses: what error each allows, and when to stop. Lengths are in voxels."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from ...kernels.output.decimate.rounds import Decimation
@@ -15,6 +17,11 @@ _FIRST_ERROR_PER_RATIO = 0.002  # The error first allowed, per factor by which t
 _MOST_FIRST_ERROR = 0.25  # and at most.
 _WANTED_YIELD = 0.35  # Below this, the allowed error grows,
 _LEAST_GROWTH, _MOST_GROWTH = 1.1, 2  # by a factor between these.
+_VISIBLE_ERROR = 1  # Before the error grows past this, all else gives way, and after it the error grows
+_CAREFUL_GROWTH = 1.25  # by no more than this.
+_CROWDED_BORDERS = 0.3  # Borders and textures give way for as long as this part of the vertices lie on borders,
+_MOST_DRIFT = 64  # and as far as this.
+_LEEWAY_STEP = 0.5  # In cosine: how the steepness of fans gives way.
 _LEEWAY_PER_STALL = 0.1  # In cosine: how much steeper fans may get after each round that had settled.
 _HOPELESS_STALLS = 10  # After more such rounds than this,
 _HOPELESS_PART = 0.002  # one that removes less of the faces than this ends the attempt.
@@ -28,36 +35,63 @@ def decimate(work: Decimation, tolerance: float, max_faces: int) -> None:
         _meet_budget(work, tolerance, max_faces)
 
 
-def _run_round(work: Decimation, last_yield: float, error: float, leeway: float = 0, portion: float = 1) -> float:
+def _run_round(
+    work: Decimation, last_yield: float, error: float, drift: float, leeway: float = 0, portion: float = 1
+) -> float:
     """Return the yield of one more round."""
     before = work.faces
     edge_length = (work.first_faces / before) ** 0.5
-    work.run_round((1 if last_yield > _BRISK_YIELD else 2) * _TILE_EDGES * edge_length, error, leeway, portion)
+    work.run_round((1 if last_yield > _BRISK_YIELD else 2) * _TILE_EDGES * edge_length, error, drift, leeway, portion)
     return (1 - work.faces / before) / portion
 
 
 def _reach_tolerance(work: Decimation, tolerance: float) -> None:
     last_yield = 1.0
     while last_yield > _SETTLED_YIELD:
-        last_yield = _run_round(work, last_yield, tolerance)
+        last_yield = _run_round(work, last_yield, tolerance, tolerance)
+
+
+class _Allowance(NamedTuple):
+    """What a round allows, as in `Round`."""
+
+    error: float
+    drift: float
+    leeway: float = 0
+
+
+def _loosened(allowed: _Allowance, work: Decimation, growth: float, is_stuck: bool) -> _Allowance:
+    """Return the next allowance. The shape comes first: an error that would show is the last resort."""
+    error, drift, leeway = allowed
+    if error * growth <= _VISIBLE_ERROR:
+        return _Allowance(error * growth, drift * growth)
+    if drift < _MOST_DRIFT and work.border_share() > _CROWDED_BORDERS:
+        return _Allowance(max(error, _VISIBLE_ERROR), drift * growth, leeway)
+    if error < _VISIBLE_ERROR:
+        return _Allowance(_VISIBLE_ERROR, max(drift, _VISIBLE_ERROR))
+    if leeway < 1:
+        return _Allowance(error, drift, leeway + _LEEWAY_STEP)
+    error *= growth if is_stuck else min(growth, _CAREFUL_GROWTH)
+    return _Allowance(error, max(drift, error), leeway)
 
 
 def _meet_budget(work: Decimation, tolerance: float, max_faces: int) -> None:
-    """Raise the allowed error, only when rounds run dry, until the faces fit."""
+    """Allow more, only when rounds run dry, until the faces fit."""
     error = max(tolerance, min(_FIRST_ERROR_PER_RATIO * work.first_faces / max_faces, _MOST_FIRST_ERROR))
+    allowed = _Allowance(error, error)
     last_yield = _BRISK_YIELD / 2 if tolerance else 1  # A tolerance has been used up.
     stalls = 0
     while work.faces > max_faces:
         excess = 1 - max_faces / work.faces
-        if last_yield < _SETTLED_YIELD / 2 and last_yield < 2 * excess:
-            error *= _MOST_GROWTH
-        elif last_yield < min(_WANTED_YIELD, 2 * excess):
-            error *= np.clip(work.faces / max_faces, _LEAST_GROWTH, _MOST_GROWTH)
-        portion = _portion_for(excess)
-        last_yield = _run_round(work, last_yield, error, min(_LEEWAY_PER_STALL * stalls, 1), portion)
+        if last_yield < min(_WANTED_YIELD, 2 * excess):
+            is_stuck = last_yield < _SETTLED_YIELD / 2
+            growth = _MOST_GROWTH if is_stuck else np.clip(work.faces / max_faces, _LEAST_GROWTH, _MOST_GROWTH)
+            allowed = _loosened(allowed, work, growth, is_stuck)
+        allows_anything = allowed.error > np.ptp(work.bounds, axis=0).max()
+        portion = 1 if allows_anything and stalls > _HOPELESS_STALLS else _portion_for(excess)
+        leeway = min(allowed.leeway + _LEEWAY_PER_STALL * stalls, 1)
+        last_yield = _run_round(work, last_yield, allowed.error, allowed.drift, leeway, portion)
         stalls += last_yield < _SETTLED_YIELD
-        allows_anything = error > np.ptp(work.bounds, axis=0).max()
-        if allows_anything and stalls > _HOPELESS_STALLS and last_yield * portion < _HOPELESS_PART:
+        if allows_anything and stalls > _HOPELESS_STALLS and last_yield < _HOPELESS_PART and work.faces > max_faces:
             raise VoxelsmithError(
                 f"max_faces is {max_faces:,}, but keeping every part, handle and wall takes about {work.faces:,} faces."
                 " Raise it, or first close gaps and remove islands"

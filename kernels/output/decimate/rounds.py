@@ -12,7 +12,7 @@ import warp as wp
 from ...contour.half_edges import HalfEdges, quad_step
 from ...core.arrays import empty, full, read_back, reinterpreted, scan, upload
 from ...core.launch import OPTIONS, launch
-from ...core.minmax import smaller
+from ...core.minmax import larger, smaller
 from ...grid.band import Slab
 from ...grid.grid import key_of
 from ...spatial.bins import bin_range, bin_triangles
@@ -44,7 +44,7 @@ wp.set_module_options(OPTIONS)
 
 _SWEEPS = 6  # In a round. The first only lists the vertices.
 _BORDER_SLACK = 0.75  # In voxels. A border is a staircase of quads, and so is known no better than this.
-_UV_SLACK = 0.3  # In voxels: how far beyond the tolerance a texture may drift, away from borders.
+_UV_SLACK = 0.3  # In voxels: how far beyond the drift a texture may move, away from borders.
 _TILE_SHIFT = np.array([0.41, 0.56, 0.62])  # Of a tile's side, per round, so that the same planes do not come back.
 
 # Costs are squared errors, in voxels squared.
@@ -64,6 +64,7 @@ class Round:
 
     number: int
     tolerance: float  # In voxels.
+    drift: float  # How far borders and textures may move, in voxels. It is at least the tolerance.
     leeway: float  # How much steeper than its one-ring a fan may be, in cosine.
     portion: float  # Of the vertices, that may go.
     level: int  # Grows whenever the rules loosen.
@@ -111,13 +112,14 @@ def _quantize_kernel(
 
 
 @wp.func
-def _cost(ring: OneRing, target: int, tolerance: float):
-    """Estimate the squared error of a collapse. A vertex must follow its border, unless it moves within tolerance."""
+def _cost(ring: OneRing, target: int, tolerance: float, drift: float):
+    """Estimate the squared error of a collapse. A vertex must follow its border, unless it moves within `drift`."""
     move = ring.offsets[target]
     square = wp.length_sq(move)
     if ring.borders != 0:
         if wp.bit_count(wp.uint64(ring.borders)) != wp.uint64(2) or (ring.borders >> target) & 1 == 0:
-            return wp.where(square < tolerance * tolerance, square, _BARRED)
+            cost = larger(square * (tolerance / drift) * (tolerance / drift), wp.dot(move, ring.quadric * move))
+            return wp.where(square < drift * drift, cost, _BARRED)
     preference = smaller(_LENGTH_WEIGHT, _MAX_LENGTH_COST * tolerance * tolerance / (square + _LONG_EDGE_SQ)) * square
     if ring.is_level:
         return preference
@@ -125,11 +127,11 @@ def _cost(ring: OneRing, target: int, tolerance: float):
 
 
 @wp.func
-def _cheapest(ring: OneRing, tried: int, tolerance: float):
+def _cheapest(ring: OneRing, tried: int, tolerance: float, drift: float):
     """Return the cheapest target whose bit in `tried` is clear, and its cost."""
     best, least = int(0), float(_BARRED)
     for target in range(ring.count):
-        cost = wp.where((tried >> target) & 1 == 0, _cost(ring, target, tolerance), _BARRED)
+        cost = wp.where((tried >> target) & 1 == 0, _cost(ring, target, tolerance, drift), _BARRED)
         best = wp.where(cost < least, target, best)
         least = wp.where(cost < least, cost, least)
     return best, least
@@ -164,7 +166,7 @@ def _remove_vertices_kernel(
     tile.first_row = (start >> 6) + item
     tile.facing = common_facing(mesh, tile)
     has_bounds = bool(False)
-    tolerance = rules.tolerance + 0.0
+    tolerance, drift = rules.tolerance + 0.0, rules.drift + 0.0
     last = int(start)
     for member in range(start, stop):
         for corner in range(tile.members[member] * 3, tile.members[member] * 3 + 3):
@@ -197,7 +199,7 @@ def _remove_vertices_kernel(
             tried = int(0)
             limit = float(_MAX_COST * tolerance * tolerance)
             while True:
-                target, cost = _cheapest(ring, tried, tolerance)
+                target, cost = _cheapest(ring, tried, tolerance, drift)
                 if cost > limit:
                     break
                 # A much costlier choice than the first would cut across a sharp edge.
@@ -206,11 +208,11 @@ def _remove_vertices_kernel(
                 tried = tried | (1 << target)
                 if not lay_fan(ring, target, rules.leeway):
                     continue
-                if not stays_within(mesh, ring, target, tolerance, wp.max(tolerance, _BORDER_SLACK)):
+                if not stays_within(mesh, ring, target, tolerance, wp.max(drift, _BORDER_SLACK)):
                     continue
                 if mesh.uvs.shape[0] > 0:
                     if not keeps_uvs(
-                        mesh, ring, target, tolerance + wp.where(ring.borders == 0, _UV_SLACK, 2.0 * _BORDER_SLACK)
+                        mesh, ring, target, drift + wp.where(ring.borders == 0, _UV_SLACK, 2.0 * _BORDER_SLACK)
                     ):
                         continue
                 if not keeps_topology(mesh, ring, target):
@@ -287,7 +289,7 @@ class Decimation:
     first_faces: int  # Before any collapse.
     uncounted: int = 0  # Faces that a budget leaves out.
     rounds: int = 0
-    levels: set[tuple[float, float]] = field(default_factory=set)
+    levels: set[tuple[float, float, float]] = field(default_factory=set)
 
     @staticmethod
     def of(half_edges: HalfEdges, wedges: wp.array | None, uvs: wp.array | None, bounds: np.ndarray) -> "Decimation":
@@ -328,13 +330,22 @@ class Decimation:
         self.uncounted = uncounted
         self.first_faces = self.faces
 
-    def run_round(self, side: float, tolerance: float, leeway: float, portion: float) -> None:
+    def border_share(self) -> float:
+        """Return the part of the vertices that lie on a border."""
+        if len(self.mesh.wedges) == 0:
+            return 0
+        corners, wedges = read_back(self.mesh.corners), read_back(self.mesh.wedges)
+        some_wedge = np.empty(len(self.mesh.positions), np.int32)
+        some_wedge[corners] = wedges
+        return len(np.unique(corners[some_wedge.take(corners) != wedges])) / (len(corners) / 6)
+
+    def run_round(self, side: float, tolerance: float, drift: float, leeway: float, portion: float) -> None:
         """Make the collapses that tiles of `side` voxels allow, for a random `portion` of the vertices."""
         mesh, rules, device = self.mesh, self.rules, self.mesh.corners.device
-        self.levels.add((tolerance, leeway))
+        self.levels.add((tolerance, drift, leeway))
         rules.number = self.rounds
         rules.level = len(self.levels)
-        rules.tolerance, rules.leeway, rules.portion = tolerance, leeway, portion
+        rules.tolerance, rules.drift, rules.leeway, rules.portion = tolerance, drift, leeway, portion
         extent = self.bounds[1] - self.bounds[0] + 4
         shift = side * (self.rounds * _TILE_SHIFT % 1)
         shift *= extent > side
