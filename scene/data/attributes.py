@@ -19,6 +19,7 @@ from ...backend.geometry.attributes import (
 )
 from ...backend.geometry.meshes import Output, PolygonMesh
 from .bulk import read_values
+from .shading import mark_flat_borders
 
 # The property that holds each kind of attribute, its type, and its channels.
 _KINDS: dict[str, tuple[str, type, int]] = {
@@ -108,6 +109,8 @@ def write_attributes(mesh: bpy.types.Mesh, made: Output) -> None:
     by_name = _for_polygons(made)
     if made.has_creases and mesh.polygons and not (IS_FLAT in by_name and by_name[IS_FLAT].values.all()):
         mesh.set_sharp_from_angle(angle=CREASE_ANGLE)
+        if isinstance(made, PolygonMesh) and not (made.ngons or made.own_triangles) and made.faces.shape[1] == 3:
+            mark_flat_borders(mesh, made.positions, made.faces)
         _spare_own_edges(mesh, made, by_name)
     normals = by_name.pop(CUSTOM_NORMAL, None)
     for name, attribute in by_name.items():
