@@ -10,7 +10,7 @@ from ...kernels.mesh.measures import moments
 from ..geometry.attributes import CUSTOM_NORMAL, HINTS, POLYGON, Attribute, Attributes
 from ..geometry.geometry import Geometry
 from ..geometry.meshes import PolygonMesh
-from .cutting import Cut, blended
+from .cutting import CutVertices, blended
 from .polygons import Membership, are_whole, as_polygons, count_polygons, membership, real_sides
 from .rounds import Splice
 from .triangulated import Triangulated, flipped
@@ -37,9 +37,9 @@ class _Run(NamedTuple):
 
 def assemble(splice: Splice, inner: Inner, geometry: Geometry, has_creases: bool) -> PolygonMesh:
     """Return the sources' faces, then the seams, then the other new faces."""
-    source, verdict, own, new = splice.source, splice.verdict, splice.own, splice.new
+    source, verdict, own, new = splice.source, splice.verdict, splice.own.cut.pieces, splice.new.cut.pieces
     shows = verdict.pieces != 0
-    strip_parents = new.rim_parents[splice.strips.beside]
+    strip_parents = splice.new.cut.rim.parents[splice.strips.beside]
     strip_weights = _weights_in(splice.contoured, strip_parents, splice.points_at(splice.strips.faces))
     runs = [
         _Run(source.mesh, splice.kept, None, verdict.triangles.take(splice.kept) < 0),
@@ -118,13 +118,15 @@ def _mixed(attribute: Attribute, corners: np.ndarray, weights: np.ndarray) -> np
 
 
 def _at_vertices(splice: Splice, name: str, like: Attribute) -> np.ndarray:
-    def of(mesh: Triangulated, remains: Cut) -> list[np.ndarray]:
+    def of(mesh: Triangulated, added: CutVertices) -> list[np.ndarray]:
         if not (attribute := mesh.attributes.by_name.get(name)):
-            return [_blank(like, len(mesh.positions) + len(remains.positions))]
+            return [_blank(like, len(mesh.positions) + len(added.positions))]
         values = attribute.dense(len(mesh.positions)).values
-        return [values, _mixed(attribute, values[mesh.faces[remains.position_parents]], remains.position_weights)]
+        return [values, _mixed(attribute, values[mesh.faces[added.parents]], added.weights)]
 
-    return np.concatenate(of(splice.source.mesh, splice.own) + of(splice.contoured, splice.new))
+    return np.concatenate(
+        of(splice.source.mesh, splice.own.cut.vertices) + of(splice.contoured, splice.new.cut.vertices)
+    )
 
 
 def _of_run(run: _Run, name: str, like: Attribute, splice: Splice, members: Membership) -> np.ndarray:

@@ -1,22 +1,21 @@
 """Decide which pieces of the sources are the result's surface, by the crossings that lie on them."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import warp as wp
 
 from ...kernels.core.arrays import read_back, upload
 from ...kernels.grid.crossings import place_crossings
-from ...kernels.mesh.connectivity import connected_components
 from ...kernels.output.closest_triangles import closest_triangles
-from ...kernels.splice.box_tree import BoxTree, nearest_balls
-from ...kernels.splice.faults import doubled_areas
+from ...kernels.splice.box_tree import BoxTree, are_within
+from ...kernels.splice.faults import doubled_areas, label_vertices
 from ..geometry.lattice import padded
 from ..isosurface.isosurface import Isosurface
 from ..isosurface.provenance import NO_SOURCE, SourceFaces
-from .cutting import Cut
+from .remains import Remains
 from .seeds import OWN_REACH
-from .triangulated import Welded
+from .triangulated import Triangulated
 
 UNMOVED = 1 / 16  # Voxels. Steps that leave a surface in place still resample it, to about half of this.
 _LEAST_CLAIMED = 0.4  # Of the crossings that a piece would have if all of it showed, net of those facing backward.
@@ -24,29 +23,62 @@ _LEAST_CLAIMS = 8  # More than that, for a piece that would need a strip around 
 _BOX_MARGIN = 4  # Voxels around the result, beyond which the sources cannot matter.
 
 
-@dataclass(frozen=True)
 class Claims:
     """For each crossing of the result, the welded triangle that it lies on, or -1."""
 
-    triangles: np.ndarray
-    points: np.ndarray
-    votes: np.ndarray  # 1 where the triangle faces out of the solid, and -1 where it faces in.
+    def __init__(self, surface: Isosurface, triangles: np.ndarray, mesh: Triangulated) -> None:
+        self.triangles = triangles
+        self.points, directions = map(read_back, place_crossings(surface.crossings))
+        # 1 where the triangle faces out of the solid, and -1 where it faces in.
+        self._votes = np.sign(np.einsum("ij,ij->i", mesh.areas.take(triangles, axis=0), directions))
+        self.shares = crossings_on(mesh.areas)
+        # A vertex of what remains of that triangle, on the same side of the cuts, or -1 near the seeds.
+        self._vertices = np.where(triangles < 0, -1, mesh.faces[:, 0].take(triangles))
 
-    @staticmethod
-    def of(surface: Isosurface, sources: SourceFaces, source: Welded) -> "Claims":
-        found = sources.nearest_to(surface.crossings, UNMOVED, UNMOVED)
-        triangles = source.numbers.take(np.where(found == NO_SOURCE, -1, found.astype(np.int32)))
-        points, directions = map(read_back, place_crossings(surface.crossings))
-        facings = np.einsum("ij,ij->i", source.mesh.areas.take(triangles, axis=0), directions)
-        return Claims(triangles, points, np.sign(facings))
+    def judge(self, own: Remains, points: np.ndarray, fresh: BoxTree) -> "Verdict":
+        """Keep or drop each connected piece of what remains as a whole. `points` are its vertices, in voxels.
 
-    def without(self, is_void: np.ndarray) -> "Claims":
-        return replace(self, triangles=np.where(is_void, -1, self.triangles))
+        The seeds cover every place where the result leaves the sources, so no piece shows only in part.
+        """
+        faces, pieces, rim, count = own.mesh.faces, own.cut.pieces.vertices, own.cut.rim.vertices, len(points)
+        labels = label_vertices(count + 1, faces.compress(own.is_whole, axis=0), pieces, rim[:, (0, 1, 1)])
+        whole_labels, piece_labels = np.where(own.is_whole, labels.take(faces[:, 0]), count), labels.take(pieces[:, 0])
+        shares = np.bincount(piece_labels, crossings_on(doubled_areas(points, pieces)), count + 1)
+        needed = _LEAST_CLAIMED * (shares + np.bincount(whole_labels, self.shares, count + 1))
+        needed[labels.take(rim[:, 0])] += _LEAST_CLAIMS
+
+        self._follow(own, points, fresh, piece_labels)
+        claimed = labels.take(self._vertices)
+        votes = np.bincount(claimed, self._votes, count + 1)
+        signs = (np.sign(votes) * (abs(votes) >= needed)).astype(np.int8)
+        signs[count] = 0
+        is_refused = (claimed < count) & (signs.take(claimed) == 0)
+        self._vertices[is_refused] = -1
+        return Verdict(signs.take(whole_labels), signs.take(piece_labels), signs.take(labels[:-1]), is_refused)
+
+    def _follow(self, own: Remains, points: np.ndarray, fresh: BoxTree, labels: np.ndarray) -> None:
+        """Find the vertices anew for the crossings on triangles that have changed. `labels` are the pieces'."""
+        pieces = own.cut.pieces
+        some = np.full(len(own.is_whole), -1, np.int32)  # A piece of each triangle.
+        some[pieces.parents] = np.arange(len(labels))
+        self._vertices[~(own.is_whole | (some >= 0)).take(self.triangles)] = -1
+        moved = np.flatnonzero(own.is_recut.take(self.triangles) & (self._vertices >= 0))
+        is_covered = are_within(fresh, self.points[moved], OWN_REACH)
+        self._vertices[moved[is_covered]] = -1
+        moved = moved[~is_covered]
+        found = some[self.triangles[moved]]
+        is_split = np.zeros(len(some), bool)
+        is_split[pieces.parents[labels != labels[some[pieces.parents]]]] = True
+        if len(unsure := np.flatnonzero(is_split[self.triangles[moved]])):
+            among = np.flatnonzero((is_split & own.is_recut)[pieces.parents])
+            queries = upload(self.points[moved[unsure]], wp.vec3)
+            found[unsure] = among[read_back(closest_triangles(points, pieces.vertices[among], queries))]
+        self._vertices[moved] = pieces.vertices[found, 0]
 
 
 @dataclass(frozen=True)
 class Verdict:
-    """1 for each triangle that shows as it is, -1 for one that shows its back, and 0 for the rest."""
+    """1 for what shows as it is, -1 for what shows its back, and 0 for the rest."""
 
     triangles: np.ndarray
     pieces: np.ndarray
@@ -54,34 +86,16 @@ class Verdict:
     is_refused: np.ndarray  # [crossing]: whether it lies on a piece that does not show enough to be kept.
 
 
+def crossings_on(areas: np.ndarray) -> np.ndarray:
+    """Return how many crossings triangles with these doubled areas have if they show."""
+    return abs(areas) @ np.full(3, 0.5)
+
+
 def box_around(surface: Isosurface) -> np.ndarray:
     return padded(surface.bounds, _BOX_MARGIN)
 
 
-def judge(source: Welded, remains: Cut, points: np.ndarray, claims: Claims, seeds: BoxTree) -> Verdict:
-    """Keep or drop each connected piece of what `remains` as a whole. `points` are its vertices, in voxels.
-
-    The seeds cover every place where the result leaves the sources, so no piece shows only in part.
-    """
-    mesh, count = source.mesh, len(points)
-    faces = np.concatenate([mesh.faces.compress(remains.is_whole, axis=0), remains.pieces])
-    labels = connected_components(count, np.tile(faces[:, 0], 2), faces[:, 1:].T.ravel())
-    whole_labels = np.where(remains.is_whole, labels.take(mesh.faces[:, 0]), count)
-    piece_labels = labels.take(remains.pieces[:, 0])
-    expected = np.bincount(whole_labels, abs(mesh.areas) @ np.full(3, 0.5), count + 1)
-    expected += np.bincount(piece_labels, abs(doubled_areas(points, remains.pieces)) @ np.full(3, 0.5), count + 1)
-
-    claimed = np.append(whole_labels, np.int32(count)).take(claims.triangles)
-    is_cut = np.zeros(len(mesh.faces) + 1, bool)
-    is_cut[remains.parents] = True
-    unsure = np.flatnonzero(is_cut.take(claims.triangles))
-    if len(unsure := unsure[nearest_balls(seeds, claims.points[unsure], OWN_REACH)[1] < 0]):
-        nearest = closest_triangles(points, remains.pieces, upload(claims.points[unsure], wp.vec3))
-        claimed[unsure] = piece_labels[read_back(nearest)]
-    votes = np.bincount(claimed, claims.votes, count + 1)
-    needed = _LEAST_CLAIMED * expected
-    needed[np.unique(piece_labels)] += _LEAST_CLAIMS
-    signs = (np.sign(votes) * (abs(votes) >= needed)).astype(np.int8)
-    signs[count] = 0
-    is_refused = (claimed < count) & (signs.take(claimed) == 0)
-    return Verdict(signs.take(whole_labels), signs.take(piece_labels), signs.take(labels), is_refused)
+def triangles_under(surface: Isosurface, sources: SourceFaces) -> np.ndarray:
+    """Return for each crossing the triangle of the sources that it lies on, or -1."""
+    found = sources.nearest_to(surface.crossings, UNMOVED, UNMOVED)
+    return np.where(found == NO_SOURCE, -1, found.astype(np.int32))

@@ -11,8 +11,8 @@ from ...kernels.splice.box_tree import ball_tree, nearest_balls
 from ...kernels.splice.strips import span_loops
 
 _WIDEST_GAP = 2.0  # From a point on one rim to the nearest on the other.
-_LONGEST_LEAP = 5.0  # Along one rim, between the points nearest to two neighbours on the other.
-_LONGEST_RUNG = 3.0
+_LONGEST_LEAP = 8.0  # Along one rim, between the points nearest to two neighbours on the other.
+_LONGEST_RUNG = 3.5
 _FOLDED = -0.3  # The cosine to the contoured surface below which a strip's triangle faces backward.
 
 
@@ -61,8 +61,11 @@ class _Loops:
         return begins.repeat(lengths) + steps % lengths.repeat(lengths), starts
 
 
-def join(own: Rim, new: Rim, normals: np.ndarray) -> Strips:
-    """Span the gaps between the sources' rim and the contoured one, at whose edges the surface has `normals`."""
+def join(own: Rim, new: Rim, normals: np.ndarray, *, is_fussy: bool) -> Strips:
+    """Span the gaps between the sources' rim and the contoured one, at whose edges the surface has `normals`.
+
+    One that `is_fussy` also counts it a failure where a strip is folded.
+    """
     loose = np.concatenate([_loose_ends(own), _loose_ends(new)])
     if len(loose) or not (len(own.edges) and len(new.edges)):
         failures = loose if len(loose) else np.concatenate([own.points[:, 0], new.points[:, 0]])
@@ -90,7 +93,7 @@ def join(own: Rim, new: Rim, normals: np.ndarray) -> Strips:
     nodes = np.stack([here, count + there, np.where(is_along, count + other.following[there], one.following[here])], 1)
     a, b, c = np.concatenate([one.points, other.points])[nodes.T]
     is_folded = (normalized(np.cross(b - a, c - a)) * normals[there]).sum(axis=1) < _FOLDED
-    failures.append(a[is_folded | (np.linalg.norm(b - a, axis=1) > _LONGEST_RUNG)])
+    failures.append(a[(is_folded & is_fussy) | (np.linalg.norm(b - a, axis=1) > _LONGEST_RUNG)])
     return Strips(np.concatenate([one.vertices, other.vertices])[nodes], other.edges[there], np.concatenate(failures))
 
 

@@ -4,8 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...kernels.splice.box_tree import BoxTree, ball_tree, nearest_balls, triangle_tree
-from ...kernels.splice.intersections import Triangles
+from ...kernels.splice.box_tree import BoxTree, are_within, ball_tree, triangle_tree
 from ..errors import VoxelsmithError
 from ..geometry.attributes import REMESH, Attributes
 from ..geometry.lattice import Lattice
@@ -15,7 +14,7 @@ from ..meshing.quads import MeshOptions, Pins, pinned_mesh, to_mesh
 from ..meshing.transfer import AttributeTransfer
 from ..runtime.progress import stage
 from .assembly import Inner, assemble
-from .claims import Claims, box_around
+from .claims import Claims, box_around, triangles_under
 from .rounds import Splice, grow
 from .seeds import Seeds, faults_of, marked_triangles, outlines
 from .triangulated import Frame, contoured, welded
@@ -38,22 +37,24 @@ def keeping_source(surface: Isosurface, lattice: Lattice, options: MeshOptions, 
     )
     own = geometry.attributes.by_name if options.attributes else {}
     with stage("kept faces", surface.device):
-        source = welded(sources, Attributes(own | transfer.attributes.by_name, transfer.attributes.materials), frame)
-        claims = Claims.of(surface, sources, source)
-        seeds = Seeds()
-        if marks := geometry.attributes.by_name.get(REMESH):
-            is_marked = marked_triangles(source.mesh, marks.values[:, 0].take(source.mesh.owners, mode="clip"), box)
-            claims = claims.without(is_marked.take(claims.triangles))
-            seeds.sow(outlines(source.mesh, is_marked, box))
-    if (claims.triangles < 0).all():
+        showing = triangles_under(surface, sources)
+    if (showing < 0).all():
         return replace(to_mesh(surface, lattice, options), kept_share=0.0)
 
     even = to_mesh(surface, lattice, replace(options, tolerance=0, max_faces=0))
     with stage("kept faces", surface.device):
-        faces = source.mesh.faces
-        tree = triangle_tree(source.mesh.positions, faces)
-        seeds.sow(faults_of(source, Triangles(faces, tree, np.ones(len(faces), bool)), frame, box))
-        splice = grow(surface, frame, source, tree, contoured(even, frame), claims, seeds)
+        attributes = Attributes(own | transfer.attributes.by_name, transfer.attributes.materials)
+        source = welded(sources, attributes, frame, showing)
+        mesh, claimed, seeds = source.mesh, source.numbers.take(showing), Seeds()
+        tree = triangle_tree(mesh.positions, mesh.faces)
+        seeds.sow(faults_of(source, tree, frame, box))
+        splice = None
+        if len(mesh.faces):
+            if marks := geometry.attributes.by_name.get(REMESH):
+                is_marked = marked_triangles(mesh, marks.values[:, 0].take(mesh.owners, mode="clip"), box)
+                claimed[is_marked.take(claimed)] = -1
+                seeds.sow(outlines(mesh, is_marked, box))
+            splice = grow(surface, frame, source, tree, contoured(even, frame), Claims(surface, claimed, mesh), seeds)
     if not splice:
         is_decimated = options.tolerance or options.max_faces
         return replace(to_mesh(surface, lattice, options) if is_decimated else even, kept_share=0.0)
@@ -89,5 +90,5 @@ def _decimated(surface: Isosurface, splice: Splice, tree: BoxTree, options: Mesh
         faces = (vertices.take(coarse.faces[triangles]) + splice.first_new).astype(np.int32)
         if not len(failures := np.concatenate([splice.crossings(tree, faces), splice.leaks(faces)])):
             return Inner(coarse, triangles, faces)
-        is_pinned |= nearest_balls(ball_tree(failures), even.points, _SPARED_REACH * 2**attempt)[1] >= 0
+        is_pinned |= are_within(ball_tree(failures), even.points, _SPARED_REACH * 2**attempt)
     return None

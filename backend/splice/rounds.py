@@ -1,30 +1,26 @@
 """Grow the region of new faces until every join holds. Lengths are in voxels."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-import warp as wp
 
-from ...kernels.core.arrays import upload
 from ...kernels.mesh.connectivity import find_twins
 from ...kernels.mesh.measures import normalized
-from ...kernels.splice.box_tree import BoxTree, triangle_tree
+from ...kernels.splice.box_tree import BoxTree, are_within, ball_tree, triangle_tree
 from ...kernels.splice.faults import bad_half_edges, doubled_areas
 from ...kernels.splice.intersections import Triangles, meeting_pairs, meeting_segments
 from ..isosurface.isosurface import Isosurface
-from .claims import Claims, Verdict, judge
-from .cutting import Cut, blended, cut
+from .claims import Claims, Verdict
+from .clefts import Clefts, has_clefts
 from .joining import Rim, Strips, join
-from .seeds import NEW_REACH, OWN_REACH, Seeds, frontier
+from .remains import Remains, grown, shrunk
+from .seeds import OWN_REACH, Seeds, frontier
 from .triangulated import Frame, Triangulated, Welded, flipped
 
-_OWN_STEP = 1.0  # The longest edge that a cut through the sources is traced on.
-_MOST_ROUNDS = 40
-_GENTLE_ROUNDS = 8  # After these, the seeds are balls,
-_GROWTH = 1.25  # which grow by this factor in each round.
-_FARTHEST = 2.5  # From the result's crossings. A kept face beyond this is in a cleft that the solid does not have.
-_PROBES, _MOST_PROBES = 4000, 400_000  # Points that look for such faces, and that then cover them.
+_FUSSY_ROUNDS = 3  # In these, a join also fails for its looks.
+_CHECKED_ROUNDS = 4  # One in so many looks for crossing faces even though other joins have failed.
+_MOST_ROUNDS = 100
 
 
 @dataclass(frozen=True)
@@ -33,19 +29,19 @@ class Splice:
 
     frame: Frame
     source: Welded
-    own: Cut
+    own: Remains
     verdict: Verdict
-    contoured: Triangulated
-    new: Cut
+    new: Remains
+    strips: Strips
 
     @cached_property
     def positions(self) -> np.ndarray:
-        blocks = self.source.mesh, self.own, self.contoured, self.new
+        blocks = self.own.mesh, self.own.cut.vertices, self.new.mesh, self.new.cut.vertices
         return np.concatenate([each.positions for each in blocks])
 
     @property
     def first_new(self) -> int:
-        return len(self.source.mesh.positions) + len(self.own.positions)
+        return len(self.source.mesh.positions) + len(self.own.cut.vertices.positions)
 
     @cached_property
     def kept(self) -> np.ndarray:
@@ -56,18 +52,22 @@ class Splice:
     def kept_faces(self) -> np.ndarray:
         return flipped(self.source.mesh.faces.take(self.kept, axis=0), self.verdict.triangles.take(self.kept) < 0)
 
-    @cached_property
-    def strips(self) -> Strips:
-        signs = self.verdict.vertices[self.own.rim[:, :1]]
-        own = np.where(signs < 0, self.own.rim[:, ::-1], self.own.rim)[signs[:, 0] != 0]
-        rims = (Rim(edges, self.points_at(edges)) for edges in (own, self.new.rim + self.first_new))
-        return join(next(rims), next(rims), normalized(self.contoured.areas[self.new.rim_parents]))
+    @property
+    def contoured(self) -> Triangulated:
+        return self.new.mesh
+
+    @property
+    def own_faces(self) -> np.ndarray:
+        """All that is kept of the sources."""
+        return np.concatenate([self.kept_faces, self.own.cut.pieces.vertices[self.verdict.pieces != 0]])
 
     @cached_property
     def seam_faces(self) -> np.ndarray:
         """The pieces of the sources' triangles, the strips, and the pieces of the contoured ones."""
-        pieces = flipped(self.own.pieces, self.verdict.pieces < 0)[self.verdict.pieces != 0]
-        return np.concatenate([pieces, self.strips.faces, self.new.pieces + self.first_new]).astype(np.int32)
+        pieces = flipped(self.own.cut.pieces.vertices, self.verdict.pieces < 0)[self.verdict.pieces != 0]
+        return np.concatenate([pieces, self.strips.faces, self.new.cut.pieces.vertices + self.first_new]).astype(
+            np.int32
+        )
 
     @cached_property
     def inner_faces(self) -> np.ndarray:
@@ -99,8 +99,8 @@ class Splice:
         return self.points_at(faces.ravel()[bad_half_edges(faces, find_twins(faces))])
 
     def failed_joins(self) -> np.ndarray:
-        own = self.own.failures[self.verdict.vertices[self.own.failures] != 0]
-        unfilled = self.points_at(np.concatenate([own, self.new.failures + self.first_new]))
+        own = self.own.cut.failures[self.verdict.vertices[self.own.cut.failures] != 0]
+        unfilled = self.points_at(np.concatenate([own, self.new.cut.failures + self.first_new]))
         return np.concatenate([unfilled, self.strips.failures])
 
 
@@ -115,52 +115,48 @@ def grow(
 ) -> Splice | None:
     """Return a splice that is a solid without crossing faces, or None if nothing of the sources is left."""
     is_new = claims.triangles.take(contoured.owners) < 0
-    seeds.sow(frontier(contoured, is_new))
+    seeds.sow(frontier(contoured, is_new, ~is_new))
+    own, new = Remains.of(source.mesh, frame, True), Remains.of(contoured, frame, False)
+    is_live, clefts = own.is_whole, None
     for number in range(_MOST_ROUNDS):
-        tree = seeds.tree()
-        own = cut(source.mesh, frame, tree, OWN_REACH, _OWN_STEP)
-        verdict = judge(source, own, np.concatenate([source.mesh.points, frame.to_voxels(own.positions)]), claims, tree)
-        if not (verdict.triangles.any() or verdict.pieces.any()):
+        is_fussy = number < _FUSSY_ROUNDS
+        tree, fresh = seeds.trees()
+        own = shrunk(own, frame, tree, fresh, is_live)
+        points = own.points(frame)
+        verdict = claims.judge(own, points, fresh)
+        is_live = verdict.triangles != 0
+        is_live[own.cut.pieces.parents[verdict.pieces != 0]] = True
+        if not is_live.any():
             return None
-        if verdict.is_refused.any():
-            claims = claims.without(verdict.is_refused)
-            is_new = claims.triangles.take(contoured.owners) < 0
-            seeds.sow(frontier(contoured, is_new))
-        new = _by_quads(cut(contoured, frame, tree, NEW_REACH, np.inf, is_new), contoured)
-        splice = Splice(frame, source, own, verdict, contoured, new)
-        failures = np.concatenate([splice.failed_joins(), splice.crossings(source_tree, splice.inner_faces)])
-        failures = failures if len(failures) else splice.leaks(splice.inner_faces)
-        failures = failures if len(failures) else _hidden_points(splice, surface)
-        if not len(failures):
+
+        edges = own.cut.rim.vertices
+        signs = verdict.vertices[edges[:, :1]]
+        edges = np.where(signs < 0, edges[:, ::-1], edges)[signs[:, 0] != 0]
+        new = grown(new, frame, tree, fresh, is_new, points[edges])
+        rim = new.cut.rim
+        normals = normalized(doubled_areas(contoured.points, contoured.faces[rim.parents]))
+        new_rim = Rim(rim.vertices + len(points), new.points(frame)[rim.vertices])
+        strips = join(Rim(edges, points[edges]), new_rim, normals, is_fussy=is_fussy)
+        splice = Splice(frame, source, own, verdict, new.by_quads(), strips)
+
+        failures = splice.failed_joins()
+        if is_unsettled := verdict.is_refused.any():
+            is_refused = verdict.is_refused.take(contoured.owners)
+            is_new |= is_refused
+            seeds.sow(frontier(contoured, is_refused, ~is_new))
+            failures = failures[~are_within(ball_tree(claims.points[verdict.is_refused]), failures, OWN_REACH)]
+        if not (len(failures) or is_unsettled) or number % _CHECKED_ROUNDS == _CHECKED_ROUNDS - 1:
+            failures = np.concatenate([failures, splice.crossings(source_tree, splice.inner_faces)])
+        if not (len(failures) or is_unsettled):
+            failures = splice.leaks(splice.inner_faces)
+        is_unsettled |= len(failures) > 0
+        if not clefts and (
+            not is_fussy if is_unsettled else has_clefts(surface, claims.points, points, splice.own_faces)
+        ):
+            clefts = Clefts(surface, points, splice.own_faces)
+        hidden = clefts.take(failures) if clefts else failures[:0]
+        if not (is_unsettled or len(hidden)):
             return splice
-        seeds.sow(failures, _GROWTH ** max(number - _GENTLE_ROUNDS, 0) - 1)
+        seeds.sow(hidden)
+        seeds.sow_at_failures(failures)
     return None
-
-
-def _by_quads(remains: Cut, mesh: Triangulated) -> Cut:
-    """Count among the pieces a whole triangle whose quad is not whole."""
-    is_whole = (remains.is_whole[::2] & remains.is_whole[1::2]).repeat(2)
-    halves = np.flatnonzero(remains.is_whole & ~is_whole)
-    return replace(
-        remains,
-        is_whole=is_whole,
-        pieces=np.concatenate([remains.pieces, mesh.faces[halves]]),
-        parents=np.concatenate([remains.parents, halves]),
-        weights=np.concatenate([remains.weights, np.broadcast_to(np.eye(3), (len(halves), 3, 3))]),
-    )
-
-
-def _hidden_points(splice: Splice, surface: Isosurface) -> np.ndarray:
-    """Return points on kept faces that are far from the result, as where parts nearly touch over a wide area."""
-    faces = np.concatenate([splice.kept_faces, splice.own.pieces[splice.verdict.pieces != 0]])
-    areas = (
-        np.cumsum(abs(doubled_areas(splice.positions, faces)) @ np.full(3, 0.5)) / splice.frame.lattice.voxel_size**2
-    )
-    random = np.random.default_rng(0)
-    for count in (_PROBES, min(int(areas[-1]) + _PROBES, _MOST_PROBES)):
-        picked = np.searchsorted(areas, (np.arange(count) + 0.5) * areas[-1] / count)
-        points = blended(splice.points_at(faces[picked]), random.dirichlet(np.ones(3), count))
-        distances = surface.rough_distances(upload(points, wp.vec3, surface.device), _FARTHEST + 1)
-        if not len(points := points[abs(distances) > _FARTHEST]):
-            break
-    return points

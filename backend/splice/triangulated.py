@@ -78,7 +78,8 @@ def contoured(mesh: OutputMesh, frame: Frame) -> Triangulated:
     )
 
 
-def welded(sources: SourceFaces, attributes: Attributes, frame: Frame) -> Welded:
+def welded(sources: SourceFaces, attributes: Attributes, frame: Frame, showing: np.ndarray) -> Welded:
+    """Return the parts of the sources that have any of the triangles `showing`, of which -1 is none."""
     points, faces, corners = sources.triangles
     with np.errstate(invalid="ignore", over="ignore"):  # No triangle uses a vertex that is not finite.
         positions = frame.rounded(sources.geometry.vertices - frame.origin)
@@ -90,8 +91,13 @@ def welded(sources: SourceFaces, attributes: Attributes, frame: Frame) -> Welded
     if ((twins := find_twins(mesh.faces)) == NON_MANIFOLD).any():
         mesh, numbers = _merged(mesh, numbers, first_equal(np.sort(mesh.faces, axis=1).astype(np.int64)))
         twins = find_twins(mesh.faces)
-    is_flipped = label_parts(points, mesh.faces, twins.copy())[1] < 0
-    if is_flipped.any():
+    labels, signs = label_parts(points, mesh.faces, twins.copy())
+    shows = np.zeros(len(labels) + 1, bool)
+    shows[np.append(labels, np.int32(-1)).take(numbers.take(showing))] = True
+    if not (stays := shows.take(labels)).all():
+        mesh, numbers = _merged(mesh, numbers, np.where(stays, np.arange(len(stays)), -1))
+    is_flipped = signs[stays] < 0
+    if is_flipped.any() or not stays.all():
         mesh = replace(mesh, faces=flipped(mesh.faces, is_flipped), corners=flipped(mesh.corners, is_flipped))
         twins = find_twins(mesh.faces)
     return Welded(mesh, twins, is_flipped, numbers)

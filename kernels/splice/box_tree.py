@@ -11,6 +11,7 @@ wp.set_module_options(OPTIONS)
 
 BUCKET = 8  # Items under each node of the last level.
 _NOWHERE = 1e18  # The corners of an empty box. Its square still fits a float32.
+_RUN = 512  # Triangles that a thread sorts by their side.
 _MOST_BITS = 16  # Per axis of a Morton code.
 
 
@@ -109,11 +110,17 @@ def _nearest_ball(tree: BoxTree, point: wp.vec3, reach: float, enough: float):
 
 @wp.kernel
 def _nearest_balls_kernel(
-    first: int, tree: BoxTree, points: wp.array[wp.vec3], reach: float, distances: wp.array[float], found: wp.array[int]
+    first: int,
+    tree: BoxTree,
+    points: wp.array[wp.vec3],
+    reach: float,
+    enough: float,
+    distances: wp.array[float],
+    found: wp.array[int],
 ):
     """A thread owns a point."""
     item = first + wp.tid()
-    distance, ball = _nearest_ball(tree, points[item], reach, 0.0)
+    distance, ball = _nearest_ball(tree, points[item], reach, enough)
     distances[item] = distance
     found[item] = ball
 
@@ -129,8 +136,8 @@ def _sides_kernel(
 ):
     """A thread owns a run of triangles. One search that finds nothing also answers for those nearby."""
     run = first + wp.tid()
-    clear_center, clear = wp.vec3(), float(0.0)
-    for item in range(run * 64, wp.min((run + 1) * 64, faces.shape[0])):
+    clear_center, clear, margin = wp.vec3(), float(0.0), float(0.0)
+    for item in range(run * _RUN, wp.min((run + 1) * _RUN, faces.shape[0])):
         face = faces[item]
         a, b, c = wp.vec3(points[face[0]]), wp.vec3(points[face[1]]), wp.vec3(points[face[2]])
         center = (a + b + c) / 3.0
@@ -138,15 +145,15 @@ def _sides_kernel(
         radius = 1.001 * wp.sqrt(size) + 0.01
         side = int(1)
         if clear - wp.length(center - clear_center) <= level + radius:
-            distance, _ball = _nearest_ball(tree, center, level + radius + 8.0, level + radius)
+            enough = wp.where(radius < level, level - radius, level + radius)
+            distance, _ball = _nearest_ball(tree, center, level + radius + margin + 0.01, enough)
             if distance > level + radius:
                 clear_center = center
                 clear = distance
+                margin = wp.where(distance > level + radius + margin, 2.0 * margin + 0.5, 0.0)
             else:
-                side = 0
-                if radius < level:
-                    distance, _ball = _nearest_ball(tree, center, level - radius, level - radius)
-                    side = wp.where(distance < level - radius, -1, 0)
+                side = wp.where(distance < level - radius, -1, 0)
+                margin = 0.0
         sides[item] = wp.int8(side)
 
 
@@ -181,17 +188,24 @@ def ball_tree(centers: np.ndarray, radii: np.ndarray | float = 0) -> BoxTree:
     return _tree_of(np.stack([centers - margins, centers + margins], axis=1).astype(np.float32))
 
 
-def nearest_balls(tree: BoxTree, points: np.ndarray, reach: float) -> tuple[np.ndarray, np.ndarray]:
-    """Return each point's distance from the balls, between zero and `reach`, and the nearest in reach or -1."""
+def nearest_balls(tree: BoxTree, points: np.ndarray, reach: float, enough: float = 0) -> tuple[np.ndarray, np.ndarray]:
+    """Return each point's distance from the balls, between zero and `reach`, and the nearest in reach or -1.
+
+    Any ball that is nearer than `enough` will do.
+    """
     count = len(points)
     distances, found = np.empty(count, np.float32), np.empty(count, np.int32)
     rounded = np.ascontiguousarray(points, np.float32)
-    launch_on_host(_nearest_balls_kernel, count, tree, rounded, reach, distances, found, work=300 * count)
+    launch_on_host(_nearest_balls_kernel, count, tree, rounded, reach, enough, distances, found, work=300 * count)
     return distances, found
+
+
+def are_within(tree: BoxTree, points: np.ndarray, reach: float) -> np.ndarray:
+    return nearest_balls(tree, points, reach, reach)[1] >= 0
 
 
 def sides_of(tree: BoxTree, points: np.ndarray, faces: np.ndarray, level: float) -> np.ndarray:
     """Return 1 for each triangle that lies wholly over `level` from the balls, -1 if wholly under, and 0 if unsure."""
     sides = np.empty(len(faces), np.int8)
-    launch_on_host(_sides_kernel, -(-len(faces) // 64), tree, points, faces, level, sides, work=40 * len(faces))
+    launch_on_host(_sides_kernel, -(-len(faces) // _RUN), tree, points, faces, level, sides, work=40 * len(faces))
     return sides

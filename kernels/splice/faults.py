@@ -3,10 +3,14 @@
 import numpy as np
 import warp as wp
 
-from ..core.launch import EXACT_OPTIONS, launch_on_host
+from ..core.arrays import upload
+from ..core.launch import EXACT_OPTIONS, launch_on_host, run_on_host
 
 wp.set_module_options(EXACT_OPTIONS)
 
+PINCHED = 1  # A vertex where several fans of triangles meet.
+PLAIN = 2  # One whose triangles, seen from some side, lie side by side, and so cannot cross each other.
+_ZERO = wp.constant(wp.float64(0))
 _NO_AREA = wp.constant(wp.float64(1e-20))  # The squared height of a triangle over its longest side squared.
 _MIXERS = np.array([0x9E3779B97F4A7C15, 0xC2B2AE3D27D4EB4F, 0xD6E8FEB86659FD93], np.uint64)
 
@@ -32,25 +36,82 @@ def _bad_edges_kernel(first: int, corners: wp.array[int], twins: wp.array[int], 
 
 
 @wp.kernel
-def _pinched_kernel(
+def _count_corners_kernel(corners: wp.array[int], outgoing: wp.array[int], valences: wp.array[int]):
+    """One thread counts the corners at every vertex, and notes one of them."""
+    for corner in range(corners.shape[0]):
+        vertex = corners[corner]
+        outgoing[vertex] = corner
+        valences[vertex] = valences[vertex] + 1
+
+
+@wp.func
+def _next_around(twins: wp.array[int], edge: int):
+    return twins[edge] + wp.where(twins[edge] % 3 == 2, -2, 1)
+
+
+@wp.kernel
+def _classify_rings_kernel(
     first: int,
+    positions: wp.array[wp.vec3d],
+    corners: wp.array[int],
     outgoing: wp.array[int],
-    valences: wp.array[wp.int64],
+    valences: wp.array[int],
     twins: wp.array[int],
     is_bad: wp.array[wp.bool],
-    is_pinched: wp.array[wp.bool],
+    kinds: wp.array[wp.int8],
 ):
-    """A thread owns a vertex, and walks its one-ring. Where that has a bad edge, the edge is the fault."""
+    """A thread owns a vertex, and walks its one-ring: for its normal, and then to see it along that."""
     vertex = first + wp.tid()
+    center = positions[vertex]
     edge = int(outgoing[vertex])
-    for _step in range(int(valences[vertex]) - 1):
+    spoke, normal = wp.vec3d(), wp.vec3d()
+    for step in range(valences[vertex]):
         if is_bad[edge]:
             return
-        twin = twins[edge]
-        edge = twin + wp.where(twin % 3 == 2, -2, 1)
-        if edge == outgoing[vertex]:
-            is_pinched[vertex] = True
+        if step > 0 and edge == outgoing[vertex]:
+            kinds[vertex] = wp.int8(PINCHED)
             return
+        ahead = positions[corners[twins[edge]]] - center
+        normal += wp.cross(ahead, spoke)
+        spoke = ahead
+        edge = _next_around(twins, edge)
+    across = wp.cross(normal, spoke) + spoke * wp.length(normal) * wp.float64(0.37)  # Along no edge, most likely.
+    turns = int(0)
+    across -= normal * (wp.dot(across, normal) / wp.length_sq(normal))
+    for _step in range(valences[vertex]):
+        ahead = positions[corners[twins[edge]]] - center
+        rise = wp.dot(wp.cross(ahead, spoke), normal)
+        if not (
+            rise > _ZERO and rise * rise > _NO_AREA * wp.length_sq(ahead) * wp.length_sq(spoke) * wp.length_sq(normal)
+        ):
+            return
+        turns += int(wp.dot(spoke, across) < _ZERO) & int(wp.dot(ahead, across) >= _ZERO)
+        spoke = ahead
+        edge = _next_around(twins, edge)
+    kinds[vertex] = wp.int8(wp.where(turns == 1, PLAIN, 0))
+
+
+@wp.func
+def _root(parents: wp.array[int], node: int):
+    found = int(node)
+    while parents[found] != found:
+        parents[found] = parents[parents[found]]
+        found = parents[found]
+    return found
+
+
+@wp.kernel
+def _join_triangles_kernel(faces: wp.array[wp.vec3i], parents: wp.array[int]):
+    """One thread joins the vertices of all the triangles, and then points each at its root."""
+    for item in range(faces.shape[0]):
+        face = faces[item]
+        a, b, c = _root(parents, face[0]), _root(parents, face[1]), _root(parents, face[2])
+        root = wp.min(a, wp.min(b, c))
+        parents[a] = root
+        parents[b] = root
+        parents[c] = root
+    for node in range(parents.shape[0]):
+        parents[node] = parents[parents[node]]
 
 
 def doubled_areas(positions: np.ndarray, faces: np.ndarray) -> np.ndarray:
@@ -67,23 +128,38 @@ def bad_half_edges(faces: np.ndarray, twins: np.ndarray) -> np.ndarray:
     return is_bad
 
 
-def pinched_corners(faces: np.ndarray, twins: np.ndarray, is_bad: np.ndarray) -> np.ndarray:
-    """Return a corner at each vertex where several fans of triangles meet."""
-    valences = np.bincount(faces.ravel()).astype(np.int64, copy=False)
-    outgoing, is_pinched = np.zeros(len(valences), np.int32), np.zeros(len(valences), bool)
-    outgoing[faces.ravel()] = np.arange(faces.size, dtype=np.int32)
-    launch_on_host(_pinched_kernel, len(valences), outgoing, valences, twins, is_bad, is_pinched, work=3 * faces.size)
-    return outgoing[is_pinched]
+def ring_kinds(positions: np.ndarray, faces: np.ndarray, twins: np.ndarray, is_bad: np.ndarray) -> np.ndarray:
+    """Return `PINCHED`, `PLAIN` or else zero for each vertex. One with a bad edge may be zero in any case."""
+    count = len(positions)
+    outgoing, valences, kinds = np.zeros(count, np.int32), np.zeros(count, np.int32), np.zeros(count, np.int8)
+    run_on_host(_count_corners_kernel, faces.ravel(), outgoing, valences)
+    rings = faces.ravel(), outgoing, valences, twins, is_bad
+    launch_on_host(_classify_rings_kernel, count, positions, *rings, kinds, work=15 * faces.size)
+    return kinds
 
 
-def first_equal(rows: np.ndarray) -> np.ndarray:
-    """Return for each row of 64-bit numbers, [n, 3], the first row that has the same bits."""
+def label_vertices(count: int, *triangles: np.ndarray) -> np.ndarray:
+    """Return for each of `count` vertices the lowest that any of the `triangles` connect it to."""
+    parents = np.arange(count, dtype=np.int32)
+    for faces in triangles:
+        run_on_host(_join_triangles_kernel, upload(faces, wp.vec3i), parents)
+    return parents
+
+
+def hashes_of(rows: np.ndarray) -> np.ndarray:
+    """Return 64 bits for each row of 64-bit numbers, [n, 3]."""
     bits = np.ascontiguousarray(rows).view(np.uint64)
     keys = np.zeros(len(rows), np.uint64)
     for column, mixer in zip(bits.T, _MIXERS, strict=True):
         keys ^= column
         keys ^= keys >> np.uint64(29)
         keys *= mixer
+    return keys
+
+
+def first_equal(rows: np.ndarray) -> np.ndarray:
+    """Return for each row of 64-bit numbers, [n, 3], the first row that has the same bits."""
+    bits, keys = np.ascontiguousarray(rows).view(np.uint64), hashes_of(rows)
     # Sorting a hash with the row's number under it is many times faster than sorting the rows.
     shift = np.uint64(len(rows).bit_length())
     numbers = np.arange(len(rows), dtype=np.int32)

@@ -13,6 +13,7 @@ from .box_tree import BUCKET, BoxTree, after
 
 wp.set_module_options(EXACT_OPTIONS)
 
+_Lanes, _VertexLanes = wp.types.vector(BUCKET, wp.float32), wp.types.vector(BUCKET, wp.int32)
 _ZERO, _ONE = wp.constant(wp.float64(0)), wp.constant(wp.float64(1))
 _COPLANAR = wp.constant(wp.float64(1e-20))  # The squared sine of an angle to a plane that counts as none.
 _ROUNDING = wp.constant(wp.float64(1e-28))  # The squared relative error of a determinant, generously.
@@ -76,11 +77,14 @@ def _hits(p: wp.vec3d, q: wp.vec3d, a: wp.vec3d, b: wp.vec3d, c: wp.vec3d):
 
 
 @wp.func
+def _is_among(vertex: int, face: wp.vec3i):
+    return int(vertex == face[0]) | int(vertex == face[1]) | int(vertex == face[2])
+
+
+@wp.func
 def _shared_first(face: wp.vec3i, other: wp.vec3i):
     """Return a triangle turned so that the vertices which `other` has too come first, and their number."""
-    a = int(face[0] == other[0]) | int(face[0] == other[1]) | int(face[0] == other[2])
-    b = int(face[1] == other[0]) | int(face[1] == other[1]) | int(face[1] == other[2])
-    c = int(face[2] == other[0]) | int(face[2] == other[1]) | int(face[2] == other[2])
+    a, b, c = _is_among(face[0], other), _is_among(face[1], other), _is_among(face[2], other)
     turned = wp.where(c > b, wp.vec3i(face[2], face[0], face[1]), face)
     return wp.where(b > a, wp.vec3i(face[1], face[2], face[0]), turned), a + b + c
 
@@ -126,6 +130,7 @@ def _meeting_pairs_kernel(
     other: BoxTree,
     other_active: wp.array[wp.bool],
     is_same: bool,
+    is_plain: wp.array[wp.bool],
     starts: wp.array[int],
     pairs: wp.array[wp.vec2i],
 ):
@@ -136,6 +141,24 @@ def _meeting_pairs_kernel(
         return
     begin, end = bucket * BUCKET, wp.min((bucket + 1) * BUCKET, tree.items.shape[0])
     low, high = tree.boxes[tree.first_bucket + bucket, 0], tree.boxes[tree.first_bucket + bucket, 1]
+    # The bucket's boxes and plain vertices, side by side so that the tests vectorize.
+    low_x, low_y, low_z = _Lanes(wp.inf), _Lanes(), _Lanes()
+    high_x, high_y, high_z = _Lanes(), _Lanes(), _Lanes()
+    plain_a, plain_b, plain_c = _VertexLanes(-1), _VertexLanes(-1), _VertexLanes(-1)
+    for place in range(begin, end):
+        item, slot = tree.items[place] + 0, place - begin
+        if active[item]:
+            least, most, corners = tree.item_boxes[place, 0], tree.item_boxes[place, 1], faces[item]
+            low_x[slot] = least[0]
+            low_y[slot] = least[1]
+            low_z[slot] = least[2]
+            high_x[slot] = most[0]
+            high_y[slot] = most[1]
+            high_z[slot] = most[2]
+            if is_plain.shape[0] > 0:
+                plain_a[slot] = wp.where(is_plain[corners[0]], corners[0], -1)
+                plain_b[slot] = wp.where(is_plain[corners[1]], corners[1], -1)
+                plain_c[slot] = wp.where(is_plain[corners[2]], corners[2], -1)
     count = int(0)
     # Within one tree, each pair is left to the earlier of the two.
     node = int(wp.where(is_same, tree.first_bucket + bucket, 1))
@@ -149,14 +172,25 @@ def _meeting_pairs_kernel(
             for far in range(start, wp.min(start + BUCKET, other.items.shape[0])):
                 if _overlap(low, high, other.item_boxes, far):
                     far_low, far_high, that = other.item_boxes[far, 0], other.item_boxes[far, 1], other.items[far]
-                    for own in range(begin, wp.where(is_same, wp.min(end, far), end)):
-                        if _overlap(far_low, far_high, tree.item_boxes, own):
-                            item = tree.items[own]
-                            if active[item] and other_active[that]:
-                                if _meet(positions, faces[item], other_faces[that]):
-                                    if is_listing:
-                                        pairs[starts[bucket] + count] = wp.vec2i(item, that)
-                                    count += 1
+                    face = other_faces[that]
+                    suspects = int(0)
+                    for lane in range(BUCKET):
+                        apart = int(low_x[lane] > far_high[0]) | int(high_x[lane] < far_low[0])
+                        apart = apart | int(low_y[lane] > far_high[1]) | int(high_y[lane] < far_low[1])
+                        apart = apart | int(low_z[lane] > far_high[2]) | int(high_z[lane] < far_low[2])
+                        apart = apart | _is_among(plain_a[lane], face) | _is_among(plain_b[lane], face)
+                        suspects = suspects | ((1 - (apart | _is_among(plain_c[lane], face))) << lane)
+                    if is_same and far < end:
+                        suspects = suspects & ((1 << (far - begin)) - 1)
+                    own = int(begin)
+                    while suspects != 0 and other_active[that]:
+                        if (suspects & 1) != 0:
+                            if _meet(positions, faces[tree.items[own]], face):
+                                if is_listing:
+                                    pairs[starts[bucket] + count] = wp.vec2i(tree.items[own], that)
+                                count += 1
+                        suspects = suspects >> 1
+                        own += 1
             node = after(node)
     if not is_listing:
         starts[bucket + 1] = count
@@ -189,11 +223,16 @@ def _meeting_points_kernel(
     counts[pair] = wp.max(count, 1)
 
 
-def meeting_pairs(positions: np.ndarray, one: Triangles, other: Triangles | None = None) -> np.ndarray:
-    """Return the pairs [n, 2] of a triangle of `one` and one of `other` that meet, or those within `one`."""
+def meeting_pairs(
+    positions: np.ndarray, one: Triangles, other: Triangles | None = None, plain: np.ndarray | None = None
+) -> np.ndarray:
+    """Return the pairs [n, 2] of a triangle of `one` and one of `other` that meet, or those within `one`.
+
+    Triangles that share a vertex which is marked as `plain` are known not to.
+    """
     buckets = -(-len(one.faces) // BUCKET)
     starts, pairs = np.zeros(buckets + 1, np.int32), np.empty((0, 2), np.int32)
-    arguments = positions, *one, *(other or one), other is None, starts
+    arguments = positions, *one, *(other or one), other is None, np.empty(0, bool) if plain is None else plain, starts
     launch_on_host(_meeting_pairs_kernel, buckets, *arguments, pairs, work=400 * len(one.faces))
     if total := np.cumsum(starts, out=starts)[-1]:
         pairs = np.empty((total, 2), np.int32)

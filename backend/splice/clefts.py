@@ -1,0 +1,75 @@
+"""Find kept faces that lie in clefts too narrow for the lattice, as where parts nearly touch. Lengths are in voxels.
+
+A shallow cleft is detail to keep. A deep one is no part of the solid, and none can be joined to a mesh that lacks it.
+"""
+
+from itertools import product
+
+import numpy as np
+import warp as wp
+
+from ...kernels.core.arrays import upload
+from ...kernels.mesh.connectivity import connected_components
+from ...kernels.splice.box_tree import are_within, ball_tree
+from ...kernels.splice.faults import doubled_areas, first_equal
+from ..isosurface.isosurface import Isosurface
+from .claims import crossings_on
+from .cutting import blended
+
+_SHALLOW, _DEEP = 1.1, 3.0  # From the nearest crossing.
+_FEW_PROBES, _MOST_PROBES = 2000, 1_000_000
+_LINK = 2.0  # Probes in neighbouring cubes of this side are in one cleft.
+_NEAR = 2.5  # From a failed join to a cleft that may have caused it.
+_TABLE_BITS = 23
+_DIAGONALS = np.array(list(product((-1, 1), repeat=3)))
+_AHEAD = np.array(list(product((-1, 0, 1), repeat=3))[13:])
+
+
+class Clefts:
+    """Points in the clefts of some triangles, about one for each square voxel."""
+
+    def __init__(self, surface: Isosurface, points: np.ndarray, faces: np.ndarray) -> None:
+        depths = _depths(surface, probes := _probes_on(points, faces, _MOST_PROBES))
+        self._points, depths = probes[depths > _SHALLOW], depths[depths > _SHALLOW]
+        cubes = np.floor(self._points / _LINK).astype(np.int64)
+        count = len(cubes)
+        neighbours = np.concatenate([first_equal(np.concatenate([cubes, cubes + each]))[count:] for each in _AHEAD])
+        links = np.flatnonzero(neighbours < count)
+        self._labels = connected_components(count, links % max(count, 1), neighbours[links])
+        self._is_deep = depths > _DEEP
+
+    def take(self, failures: np.ndarray) -> np.ndarray:
+        """Remove and return the points of the clefts that are deep, or that reach to any of the `failures`."""
+        is_cause = self._is_deep | are_within(ball_tree(failures), self._points, _NEAR)
+        is_taken = np.isin(self._labels, self._labels[is_cause])
+        taken = self._points[is_taken]
+        self._points, self._labels, self._is_deep = (
+            each[~is_taken] for each in (self._points, self._labels, self._is_deep)
+        )
+        return taken
+
+
+def has_clefts(surface: Isosurface, crossings: np.ndarray, points: np.ndarray, faces: np.ndarray) -> bool:
+    """Tell by a few probes whether any sizable part of the triangles lies in a deep cleft."""
+    probes = _probes_on(points, faces, _FEW_PROBES)
+    # Most have a crossing in a cube beside them, which a hash table shows for much less than a BVH would cost.
+    is_occupied = np.zeros(1 << _TABLE_BITS, bool)
+    is_occupied[_slots(crossings)] = True
+    probes = probes[~is_occupied[_slots(probes[:, None] + _DIAGONALS)].any(axis=1)]
+    return len(probes) > 0 and bool((_depths(surface, probes) > _DEEP).any())
+
+
+def _slots(points: np.ndarray) -> np.ndarray:
+    x, y, z = np.moveaxis(np.floor(points / _LINK).astype(np.int32), -1, 0)
+    return (x * np.int32(73856093) ^ y * np.int32(19349663) ^ z * np.int32(83492791)) & ((1 << _TABLE_BITS) - 1)
+
+
+def _probes_on(points: np.ndarray, faces: np.ndarray, most: int) -> np.ndarray:
+    areas = np.cumsum(crossings_on(doubled_areas(points, faces)))
+    count = min(int(areas[-1]) + _FEW_PROBES, most)
+    picked = np.searchsorted(areas, (np.arange(count) + 0.5) * areas[-1] / count)
+    return blended(points[faces[picked]], np.random.default_rng(0).dirichlet(np.ones(3), count))
+
+
+def _depths(surface: Isosurface, probes: np.ndarray) -> np.ndarray:
+    return abs(surface.rough_distances(upload(probes, wp.vec3, surface.device), _DEEP + 1))
