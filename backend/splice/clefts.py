@@ -61,7 +61,7 @@ def has_clefts(surface: Isosurface, crossings: np.ndarray, points: np.ndarray, f
 
 def _slots(points: np.ndarray) -> np.ndarray:
     x, y, z = np.moveaxis(np.floor(points / _LINK).astype(np.int32), -1, 0)
-    return (x * np.int32(73856093) ^ y * np.int32(19349663) ^ z * np.int32(83492791)) & ((1 << _TABLE_BITS) - 1)
+    return (x * np.int32(73856093) + y * np.int32(19349663) + z * np.int32(83492791)) & ((1 << _TABLE_BITS) - 1)
 
 
 def _probes_on(points: np.ndarray, faces: np.ndarray, most: int) -> np.ndarray:

@@ -14,7 +14,7 @@ _SPACING = 0.7  # Of the seeds along a line.
 _BIN = 0.4  # Seeds within one cube of this side are as good as one.
 _GENTLE_TRIES = 5  # After so many failures in one place, its seeds are balls,
 _GROWTH = 1.3  # which grow by about this factor with each more.
-_SPARED_REACH = OWN_REACH + 0.2
+_SPARED_REACH = 2 * OWN_REACH + 0.5  # Room for a join to fail once.
 
 
 class Seeds:
