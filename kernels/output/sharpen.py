@@ -161,7 +161,7 @@ def _untangled_position(mesh: MovingMesh, positions: wp.array[wp.vec3], vertex: 
         before = positions[mesh.corners[quad_step(corner, 3)]] - p
         normal = mesh.normals[corner >> 2]
         spare = convexity(wp.cross(after, before), normal, rounding_at(p))
-        if spare <= 0.0:
+        if spare <= 0.0 and mesh.is_dented[corner >> 2]:
             outward = wp.cross(after - before, normal)
             depth = smaller(-spare / (wp.length(outward) + 1e-9), MOST_DENT)
             push += wp.normalize(outward) * (_DENT_OVERSHOOT * depth + _DENT_CLEARANCE)
@@ -234,7 +234,8 @@ def sharpen(crossings: Crossings, half_edges: HalfEdges, hermite: HermiteData) -
     mesh.normals = empty(quads, wp.vec3, device)
     mesh.attempts = full(len(positions), 0, wp.uint8, device)
     mesh.axes = empty(len(positions), wp.vec3, device)
-    mesh.is_rotated, mesh.is_irregular, mesh.is_tangled, mesh.fold_checks, mesh.collision_checks = (
+    mesh.irregular = full(quads, 0, wp.uint8, device)
+    mesh.is_dented, mesh.is_rotated, mesh.is_tangled, mesh.fold_checks, mesh.collision_checks = (
         full(quads, 0, wp.bool, device) for _ in range(5)
     )
     mesh.is_rough, mesh.to_place = (full(len(positions), 0, wp.bool, device) for _ in range(2))

@@ -6,6 +6,7 @@ and its two neighbours. It is folded unless it is convex as seen along its plane
 
 import warp as wp
 
+from ..contour.dual_mesh import quad_normal
 from ..core.bits import ALL, FIRST_Z, NONE, ONE, lowest_bit
 from ..core.launch import OPTIONS, launch
 from ..core.minmax import highest, larger, lowest, smaller
@@ -21,10 +22,13 @@ _SLIVER_AREA = 0.01  # Twice the area, in voxels squared, at which a triangle's 
 _ROUNDING = 1.2e-6  # A few float32 roundings, relative to a coordinate, times a triangle's perimeter.
 MOST_DENT = 0.2  # In voxels. A corner that must move farther than this to be convex tangles its whole quad.
 LAST_ATTEMPT = 5  # After this many moves, a vertex is put back where it was.
+_STRICT_ATTEMPTS = 4  # After this many, its quads need only be convex in themselves.
 
 _FAN_COS = 0.15  # The least cosine between a regular quad's triangles and the axis of each of its vertices.
 _OPPOSED_COS = -0.2  # Regular quads whose normals agree better than this are not tested against each other.
 _LONGEST_REGULAR_MOVE = 1.0  # In voxels. A longer one can take a whole quad through a wall.
+_ALL_CORNERS = 15
+_FAR_MOVED = 16  # Beside the corners' bits in `irregular`: the quad has moved farther.
 _HEIGHT_MARGIN = 2e-3  # In voxels, above and below a quad.
 _SEARCH_BELOW = 0.3  # Voxels around a quad's box in which to look for the lattice edges of other quads.
 _SEARCH_ABOVE = 1.2
@@ -42,8 +46,10 @@ class MovingMesh:
     normals: wp.array[wp.vec3]
     attempts: wp.array[wp.uint8]  # [vertex]: how often it has been placed.
     axes: wp.array[wp.vec3]  # [vertex], once it has been placed: a direction that all its planes face.
+    is_dented: wp.array[bool]  # [quad]
     is_rotated: wp.array[bool]  # Whether a quad is better split along its second diagonal.
-    is_irregular: wp.array[bool]  # Whether a quad may cross any other, and not only one that opposes it.
+    # [quad]: a bit for each corner at which it may cross the others there. With none, it is *regular*.
+    irregular: wp.array[wp.uint8]
     # Threads only ever set these, so it does not matter which is last.
     is_rough: wp.array[bool]  # Whether a vertex has a quad whose plane is only its own.
     is_tangled: wp.array[bool]  # Whether a quad is badly folded or crosses another, until its next fold check.
@@ -96,33 +102,42 @@ def _find_folds_kernel(first: int, mesh: MovingMesh, listed: wp.array[int], posi
     rounding = rounding_at(positions[vertices[0]])
     axes = wp.matrix(shape=(4, 3), dtype=float)
     move_sq = float(0.0)
-    is_irregular = bool(False)
+    irregular, attempts = int(0), int(0)
     for corner in range(4):
         vertex = vertices[corner]
         move_sq = larger(move_sq, wp.length_sq(positions[vertex] - mesh.original[vertex]))
+        attempts = wp.max(attempts, int(mesh.attempts[vertex]))
         axes[corner] = wp.where(int(mesh.attempts[vertex]) > 0, mesh.axes[vertex], normal)
-        is_irregular = is_irregular or (mesh.is_rough[vertex] and int(mesh.attempts[vertex]) == 0)
+        irregular = irregular | (int(mesh.is_rough[vertex] and int(mesh.attempts[vertex]) == 0) << corner)
+    # A quad whose lattice edge grazes the surface starts out across its plane, and with a vertex put back it cannot
+    # lie along it. Were that a fold, one vertex after another would be put back, along a whole crease.
+    own_normal = quad_normal(positions, mesh.corners, quad)
+    is_excused = (
+        attempts > _STRICT_ATTEMPTS and wp.dot(own_normal, quad_normal(mesh.original, mesh.corners, quad)) > 0.0
+    )
+    if is_excused:
+        normal, irregular = own_normal, _ALL_CORNERS
     alignments = wp.vec2(1.0)  # Of the worse triangle of each diagonal.
     is_folded, is_tangled = bool(False), bool(False)
-    is_irregular = is_irregular or move_sq > _LONGEST_REGULAR_MOVE * _LONGEST_REGULAR_MOVE
+    irregular = irregular | wp.where(move_sq > _LONGEST_REGULAR_MOVE * _LONGEST_REGULAR_MOVE, _FAR_MOVED, 0)
     for corner in range(4):
         area = _corner_area(positions, vertices, corner)
         size = wp.length(area)
         spare = convexity(area, normal, rounding)
         alignments[1 - (corner & 1)] = smaller(alignments[1 - (corner & 1)], spare / (size + _SLIVER_AREA))
         leans = axes * area
-        least_lean = smaller(smaller(leans[0], leans[1]), smaller(leans[2], leans[3]))
-        is_irregular = is_irregular or least_lean < _FAN_COS * size + rounding
+        for other in range(4):
+            irregular = irregular | (int(leans[other] < _FAN_COS * size + rounding) << other)
         if spare <= 0.0 and move_sq > 0.0:
             span = wp.length(positions[vertices[(corner + 1) & 3]] - positions[vertices[(corner + 3) & 3]])
-            is_spent = int(mesh.attempts[vertices[corner]]) > LAST_ATTEMPT
-            is_tangled = is_tangled or is_folded or is_spent or -spare >= MOST_DENT * span
+            is_tangled = is_tangled or is_folded or attempts > _STRICT_ATTEMPTS or -spare >= MOST_DENT * span
             is_folded = True
             mesh.to_place[vertices[corner]] = True
     mesh.is_rotated[quad] = move_sq > 0.0 and alignments[1] > alignments[0] + _DIAGONAL_BIAS
-    mesh.is_irregular[quad] = is_irregular
+    mesh.irregular[quad] = wp.uint8(irregular)
+    mesh.is_dented[quad] = is_folded
     mesh.is_tangled[quad] = is_tangled
-    mesh.collision_checks[quad] = move_sq > 0.0 and not is_folded
+    mesh.collision_checks[quad] = (move_sq > 0.0 or irregular != 0) and not is_folded
     if is_tangled:
         mark_vertices(mesh, quad)
 
@@ -148,6 +163,24 @@ def _heights(positions: wp.array[wp.vec3], vertices: wp.vec4i, origin: wp.vec3, 
         height = wp.dot(positions[vertices[corner]] - origin, up)
         low, high = smaller(low, height), larger(high, height)
     return low, high
+
+
+@wp.func
+def _shared_corners(own: wp.vec4i, other: wp.vec4i):
+    """Return a bit for each corner of `own` whose vertex `other` has too."""
+    shared = int(0)
+    for corner in range(4):
+        for their in range(4):
+            shared = shared | (int(own[corner] == other[their]) << corner)
+    return shared
+
+
+@wp.func
+def _has_moved(mesh: MovingMesh, positions: wp.array[wp.vec3], vertices: wp.vec4i):
+    moved = int(0)
+    for corner in range(4):
+        moved += int(wp.length_sq(positions[vertices[corner]] - mesh.original[vertices[corner]]) > 0.0)
+    return moved > 0
 
 
 @wp.func
@@ -178,10 +211,16 @@ def _is_pierced(positions: wp.array[wp.vec3], own: wp.vec4i, other: wp.vec4i):
 
 
 @wp.func
-def _quads_collide(positions: wp.array[wp.vec3], own: wp.vec4i, other: wp.vec4i):
-    if _is_pierced(positions, own, other):
-        return True
-    return _is_pierced(positions, other, own)
+def _mark_if_crossing(mesh: MovingMesh, positions: wp.array[wp.vec3], quad: int, found: int):
+    own, other = _vertices_of(mesh, quad), _vertices_of(mesh, found)
+    if not _is_pierced(positions, own, other):
+        if not _is_pierced(positions, other, own):
+            return
+    if _has_moved(mesh, positions, own) or _has_moved(mesh, positions, other):  # Or no retreat would ever end it.
+        mesh.is_tangled[quad] = True
+        mesh.is_tangled[found] = True
+        mark_vertices(mesh, quad)
+        mark_vertices(mesh, found)
 
 
 @wp.kernel
@@ -206,7 +245,8 @@ def _find_collisions_kernel(
         far[axis] = int(wp.floor(high[axis] + _SEARCH_ABOVE))
     up = wp.vec3(mesh.normals[quad])
     under, over = _heights(positions, own, low, up)
-    most_cos = wp.where(mesh.is_irregular[quad], 2.0, _OPPOSED_COS)
+    irregular = int(mesh.irregular[quad])
+    most_cos = wp.where(irregular != 0, 2.0, _OPPOSED_COS)
     home = home_at(grid, leaf_coords_of(near))
     for i in range(near[0] >> 3, (far[0] >> 3) + 1):
         for j in range(near[1] >> 3, (far[1] >> 3) + 1):
@@ -224,20 +264,23 @@ def _find_collisions_kernel(
                         if wp.dot(up, mesh.normals[found]) >= most_cos or found == quad:
                             continue
                         other = _vertices_of(mesh, found)
+                        shared = _shared_corners(own, other)
+                        if (
+                            shared != 0
+                            and (shared & irregular) == 0
+                            and wp.dot(up, mesh.normals[found]) >= _OPPOSED_COS
+                        ):
+                            continue
                         least, most = _heights(positions, other, low, up)
                         if least > over + _HEIGHT_MARGIN or most < under - _HEIGHT_MARGIN:
                             continue
                         other_low, other_high = _box_of(positions, other)
                         if boxes_meet(low, high, other_low, other_high):
-                            if _quads_collide(positions, own, other):
-                                mesh.is_tangled[quad] = True
-                                mesh.is_tangled[found] = True
-                                mark_vertices(mesh, quad)
-                                mark_vertices(mesh, found)
+                            _mark_if_crossing(mesh, positions, quad, found)
 
 
 def find_folds(mesh: MovingMesh, listed: wp.array, positions: wp.array) -> None:
-    """Mark the vertices of the listed quads that are folded, and queue those that have moved for `find_collisions`."""
+    """Mark the vertices of the listed quads that are folded, and queue others that may cross for `find_collisions`."""
     launch(_find_folds_kernel, len(listed), mesh, listed, positions, cost=50)
 
 

@@ -12,6 +12,7 @@ from objects import read_file
 from shapes import DATA, data_file
 
 from voxelsmith.backend import LevelSet
+from voxelsmith.kernels.output import sharpen, tangles
 
 ASSETS = DATA.parent / "assets"
 LIMITS = (Path(__file__).resolve().parents[2] / "docs/limits.md").read_text(encoding="utf-8")
@@ -66,3 +67,10 @@ def test_no_faces_cross(name, folder):
         mesh = solid.to_mesh(**settings)
         assert_solid(mesh)
         assert not crossing_faces(mesh, any_split=True), settings
+
+
+def test_one_tangle_does_not_blunt_a_whole_crease(monkeypatch):
+    rounds = []
+    monkeypatch.setattr(sharpen, "find_folds", lambda *args: rounds.append(tangles.find_folds(*args)))
+    convert("robot_panda_hand.obj", 256, ASSETS)[1].to_mesh(sharp=True)
+    assert 0 < len(rounds) < 20
