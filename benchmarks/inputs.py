@@ -63,6 +63,14 @@ def stretched(mesh: Mesh) -> Mesh:
     return turned((mesh[0] * (0.5, 3, 1), mesh[1]))
 
 
+def holed(mesh: Mesh) -> Mesh:
+    """Give the mesh with five round holes, each a twentieth of its longest side wide."""
+    vertices, faces = mesh
+    centers = np.random.default_rng(0).choice(vertices[faces[:, 0]], 5)
+    distances = np.linalg.norm(vertices[:, None] - centers, axis=2).min(axis=1)
+    return vertices, faces[distances[faces].min(axis=1) > np.ptp(vertices, axis=0).max() / 40]
+
+
 def cutters(mesh: Mesh, count: int) -> list[Mesh]:
     """Give one shifted copy of the mesh, or many small knots on its surface."""
     side = np.ptp(mesh[0], axis=0).max()
@@ -77,8 +85,8 @@ def load(name: str) -> Mesh:
     """Give a data file by its name, or a made-up mesh by one such as "knot:50000" or "turned:cow.obj"."""
     if ":" in name and not Path(name).drive:
         kind, rest = name.split(":", 1)
-        if kind in ("turned", "stretched"):
-            return {"turned": turned, "stretched": stretched}[kind](load(rest))
+        if kind in ("turned", "stretched", "holed"):
+            return {"turned": turned, "stretched": stretched, "holed": holed}[kind](load(rest))
         return {"knot": knot, "soup": soup, "slivers": slivers, "parts": parts}[kind](int(rest))
     from voxelsmith.backend.geometry.source_mesh import checked_faces
     from voxelsmith.scene.files.importing import read_geometry

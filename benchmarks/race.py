@@ -27,6 +27,7 @@ DIRTY = (
     *("teapot.stl", "reference_colored.ply", "boeing.obj", "featuretype.stl", "dungeon_table.fbx", "milk_truck.glb"),
     *("pizza.obj", "stanford_bunny.ply", "sheen_cloth.glb", "soup:500000"),
 )
+HOLED = "stanford_bunny.ply", "holed:stanford_armadillo.ply", "holed:stanford_dragon.ply"
 ASSETS = tuple(map(str, sorted((DATA.parent / "assets").glob("*_*.*"))))
 EVERY_SIZE = CLEAN, (128, 512, 1024)
 VOXEL_CASES = ("cow.obj", "stanford_dragon.ply"), (64, 512, 1024)
@@ -82,6 +83,7 @@ RACES = {
     "groups": Race(*output.GROUPS),
     "sharp": Race(Feature(output={"sharp": True}), output.meshlib_sharp),
     "sharp_cost": Race(Feature(output={"sharp": True}).operator, Feature().operator),
+    "keep_source": Race(Feature(output={"keep_source": True}).operator, Feature().operator, HOLED, (256, 512)),
     "tolerance": Race(Feature(output={"tolerance": "0.1vx"}), output.adaptive_modifier),
     "decimate": Race(Feature(output={"tolerance": "0.1vx"}), output.remesh_and_decimate),
     "dilate": Race(*voxel.DILATE, *VOXEL_CASES),
