@@ -9,36 +9,41 @@ from tempfile import TemporaryDirectory
 
 import bpy
 import numpy as np
-from inputs import Mesh
+from inputs import Mesh, Model
 
 import voxelsmith
 from voxelsmith.backend import LevelSet, cache
 from voxelsmith.backend.io.vdb import openvdb
-from voxelsmith.scene.files.importing import clear_scene
+from voxelsmith.scene.files.importing import clear_scene, import_file
 
 Timed = Iterator[Callable[[], object]]
 voxelsmith.register()
 
 
+def _add_object(mesh: Mesh) -> bpy.types.Object:
+    vertices, faces = mesh
+    data = bpy.data.meshes.new("Source")
+    data.vertices.add(len(vertices))
+    data.loops.add(faces.size)
+    data.polygons.add(len(faces))
+    data.attributes["position"].data.foreach_set("vector", vertices.ravel())
+    data.attributes[".corner_vert"].data.foreach_set("value", faces.ravel())
+    data.polygons.foreach_set("loop_start", np.arange(0, faces.size, 3, dtype=np.int32))
+    data.update(calc_edges=True)
+    bpy.context.scene.collection.objects.link(added := bpy.data.objects.new("Source", data))
+    return added
+
+
 @contextmanager
-def in_scene(*meshes: Mesh) -> Iterator[list[bpy.types.Object]]:
-    """Hold only these meshes in the scene, evaluated, with the first selected."""
-    objects = []
+def in_scene(first: Mesh, *others: Mesh) -> Iterator[list[bpy.types.Object]]:
+    """Hold only these meshes in the scene, evaluated, with the first selected. Yields an object for each."""
     clear_scene()
     cache.clear()
-    for vertices, faces in meshes:
-        data = bpy.data.meshes.new("Source")
-        data.vertices.add(len(vertices))
-        data.loops.add(faces.size)
-        data.polygons.add(len(faces))
-        data.attributes["position"].data.foreach_set("vector", vertices.ravel())
-        data.attributes[".corner_vert"].data.foreach_set("value", faces.ravel())
-        data.polygons.foreach_set("loop_start", np.arange(0, faces.size, 3, dtype=np.int32))
-        data.update(calc_edges=True)
-        objects.append(bpy.data.objects.new("Source", data))
-        bpy.context.scene.collection.objects.link(objects[-1])
-    objects[0].select_set(True)
-    bpy.context.view_layer.objects.active = objects[0]
+    parts = import_file(first.path).objects if isinstance(first, Model) else [_add_object(first)]
+    for each in parts:
+        each.select_set(each.type == "MESH")
+    bpy.context.view_layer.objects.active = next(each for each in parts if each.type == "MESH")
+    objects = [bpy.context.object, *map(_add_object, others)]
     bpy.context.view_layer.update()
     yield objects
     clear_scene()
@@ -46,8 +51,15 @@ def in_scene(*meshes: Mesh) -> Iterator[list[bpy.types.Object]]:
 
 @contextmanager
 def remesh_modifier(mesh: Mesh, size: float) -> Timed:
-    with in_scene(mesh) as (source,):
-        source.modifiers.new("Remesh", "REMESH").voxel_size = size
+    with in_scene(mesh):
+        if isinstance(mesh, Model):  # The modifier needs one unscaled object. Making that is not timed.
+            bpy.ops.object.convert(target="MESH")
+            bpy.ops.object.make_single_user(obdata=True)
+            bpy.ops.object.parent_clear(type="CLEAR_KEEP_TRANSFORM")
+            bpy.ops.object.join()
+            bpy.ops.object.transform_apply()
+            bpy.context.view_layer.update()
+        bpy.context.object.modifiers.new("Remesh", "REMESH").voxel_size = size
         yield bpy.context.view_layer.update
 
 
@@ -81,10 +93,22 @@ def meshlib_holes(mesh: Mesh, size: float) -> Timed:
 
 _BLENDER_SCRIPT = """
 import sys, bpy
-bpy.ops.wm.ply_import(filepath=sys.argv[1])
-bpy.context.object.modifiers.new("Remesh", "REMESH").voxel_size = float(sys.argv[3])
-bpy.ops.wm.ply_export(filepath=sys.argv[2], export_selected_objects=True)
+source, result, size = sys.argv[1:]
+kind = source.rsplit(".", 1)[1]
+bpy.data.batch_remove(list(bpy.data.objects))
+(bpy.ops.import_scene.gltf if kind == "glb" else getattr(bpy.ops.wm, kind + "_import"))(filepath=source)
+meshes = [each for each in bpy.context.selected_objects if each.type == "MESH"]
+bpy.context.view_layer.objects.active = meshes[0]
+if len(meshes) > 1:
+    bpy.ops.object.join()
+meshes[0].modifiers.new("Remesh", "REMESH").voxel_size = float(size) / max(meshes[0].matrix_world.to_scale())
+(bpy.ops.export_scene.gltf if kind == "glb" else getattr(bpy.ops.wm, kind + "_export"))(filepath=result)
 """
+
+
+def files_for(mesh: Mesh) -> tuple[str, str]:
+    """Give the input and the output of a process. A model comes back in its own format."""
+    return (str(mesh.path), f"./out{mesh.path.suffix}") if isinstance(mesh, Model) else ("./0.ply", "./out.ply")
 
 
 @contextmanager
@@ -92,10 +116,10 @@ def run_process(meshes: list[Mesh], *words: str) -> Timed:
     """Run Python in a folder that holds the meshes as 0.ply, 1.ply and so on."""
     with TemporaryDirectory() as folder:
         for number, mesh in enumerate(meshes):
-            with in_scene(mesh):
+            with in_scene(mesh[:]):
                 bpy.ops.wm.ply_export(filepath=str(Path(folder, f"{number}.ply")))
         yield lambda: subprocess.run([sys.executable, *words], cwd=folder, check=True, capture_output=True)
 
 
 def blender_script(mesh: Mesh, size: float) -> Timed:
-    return run_process([mesh], "-c", _BLENDER_SCRIPT, "./0.ply", "./out.ply", str(size))
+    return run_process([mesh], "-c", _BLENDER_SCRIPT, *files_for(mesh), str(size))

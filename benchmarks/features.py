@@ -8,7 +8,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import bpy
-from contenders import Timed, in_scene, run_process
+from contenders import Timed, files_for, in_scene, run_process
 from inputs import Mesh, cutters
 
 from voxelsmith.backend import LevelSet, Voxels
@@ -64,6 +64,7 @@ class Feature:
 
     def command(self, mesh: Mesh, size: float) -> Timed:
         recipe = self._recipe(size, [f"{number}.ply" for number in range(1, self.operands + 1)])
-        output = "out.vdb" if self.output.get("type") == "volume" else "out.ply"
-        words = "-m", "voxelsmith", "run", "0.ply", "-o", output, "--recipe", recipe, "--device", "cpu"
+        source, output = files_for(mesh)
+        output = "out.vdb" if self.output.get("type") == "volume" else output
+        words = "-m", "voxelsmith", "run", source, "-o", output, "--recipe", recipe, "--device", "cpu"
         return run_process([mesh, *cutters(mesh, self.operands)], *words)

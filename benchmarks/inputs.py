@@ -9,6 +9,12 @@ DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 Mesh = tuple[np.ndarray, np.ndarray]
 
 
+class Model(tuple):
+    """The mesh of a file that goes into Blender as artists have it: its own objects, with their materials and UVs."""
+
+    path: Path
+
+
 def knot(triangles: int) -> Mesh:
     """Give a closed, bumpy tube around a trefoil knot."""
     around = int((triangles / 16) ** 0.5)
@@ -82,9 +88,13 @@ def cutters(mesh: Mesh, count: int) -> list[Mesh]:
 
 @cache
 def load(name: str) -> Mesh:
-    """Give a data file by its name, or a made-up mesh by one such as "knot:50000" or "turned:cow.obj"."""
+    """Give a data file by its name, or a mesh by one such as "knot:50000", "turned:cow.obj" or "model:cow.obj"."""
     if ":" in name and not Path(name).drive:
         kind, rest = name.split(":", 1)
+        if kind == "model":
+            model = Model(load(rest))
+            model.path = DATA / rest
+            return model
         if kind in ("turned", "stretched", "holed"):
             return {"turned": turned, "stretched": stretched, "holed": holed}[kind](load(rest))
         return {"knot": knot, "soup": soup, "slivers": slivers, "parts": parts}[kind](int(rest))

@@ -28,7 +28,7 @@ DIRTY = (
     *("pizza.obj", "stanford_bunny.ply", "sheen_cloth.glb", "soup:500000"),
 )
 HOLED = "stanford_bunny.ply", "holed:stanford_armadillo.ply", "holed:stanford_dragon.ply"
-ASSETS = tuple(map(str, sorted((DATA.parent / "assets").glob("*_*.*"))))
+MODELS = tuple(f"model:../assets/{each.name}" for each in sorted((DATA.parent / "assets").glob("*_*.*")))
 EVERY_SIZE = CLEAN, (128, 512, 1024)
 VOXEL_CASES = ("cow.obj", "stanford_dragon.ply"), (64, 512, 1024)
 Contender = Callable[..., Any]
@@ -48,10 +48,10 @@ def _step(name: str, operands: int = 0, **settings: object) -> Feature:
 
 
 RACES = {
+    "models": Race(Feature(), run.remesh_modifier, MODELS, (256,), run.blender_script),
     "remesh": Race(Feature(), run.remesh_modifier, *EVERY_SIZE, run.blender_script),
     "untuned": Race(Feature(), run.remesh_modifier, UNTUNED, (128, 512, 1024), run.blender_script),
     "dirty": Race(Feature(), run.remesh_modifier, DIRTY),
-    "assets": Race(Feature(), run.remesh_modifier, ASSETS, (256,)),
     "holes": Race(Feature(), run.meshlib_holes, DIRTY, (128,)),
     "from_mesh": Race(run.from_mesh, run.openvdb_convert, *EVERY_SIZE),
     "volume": Race(Feature(output={"type": "volume"}), run.openvdb_write),
