@@ -19,7 +19,7 @@ ROOT = Path(__file__).resolve().parents[1]
 LAYERS = ["kernels", "backend", "scene", "cli", "operators", "panels"]
 ROOMS = {
     "kernels": "core grid spatial mesh contour distance voxelize filters occupancy output splice",
-    "backend": """errors cache runtime recipe geometry repair isosurface tools convert meshing splice steps io
+    "backend": """errors cache runtime recipe geometry repair isosurface tools convert meshing splice sculpt steps io
         points level_set voxels reference jobs worker""",
     "cli": "console arguments inputs records runners recipes batch demo info",
     "scene": "preferences data files stack jobs handlers",

@@ -24,6 +24,15 @@ class Resources:
 
 
 @dataclass(frozen=True)
+class Sculpting:
+    """The options of Remesh in Place, which puts vertices on the source's surface, and where possible on its own."""
+
+    only_needed: bool = False
+    only_unmasked: bool = False
+    is_mirrored: bool = False  # Whether the object's scale has turned the source inside out.
+
+
+@dataclass(frozen=True)
 class Job:
     """A recipe and all that it needs. With a `volume_path`, the level set is written there."""
 
@@ -40,7 +49,7 @@ class Job:
     is_preview: bool = False  # Asks for a quick result, on a coarser lattice if need be.
     longest_side: float = 0  # Stands for that of the sources, so that all frames of an animation have one lattice.
     may_be_empty: bool = False
-    fits_source: bool = False  # Asks for vertices on the source's surface, and where possible on its own vertices.
+    sculpting: Sculpting | None = None
     marks_repairs: bool = False  # Asks for colours that show what was capped and thickened.
 
     @property

@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Iterator
 from contextvars import copy_context
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -33,15 +34,25 @@ def run_job(job: Job) -> tuple[Output, Report]:
     choose_device(job.resources.device)
     try:
         with timed_stages() as stages:
-            return copy_context().run(_run, job, stages)
+            return copy_context().run(_run_within_limits, job, stages)
     finally:
         cache.trim()
 
 
-def _run(job: Job, stages: dict[str, float]) -> tuple[Output, Report]:
-    start = time.perf_counter()
+def _run_within_limits(job: Job, stages: dict[str, float]) -> tuple[Output, Report]:
     thread_count.set(job.resources.threads or CORES)
     memory_budget.set(job.resources.memory_bytes or math.inf)
+    if not job.sculpting:
+        return _run(job, stages)
+    from .sculpting import run_sculpting  # Late, since few jobs need its kernels.
+
+    start = time.perf_counter()
+    output, report = run_sculpting(job, job.sculpting, partial(_run, stages=stages))
+    return output, replace(report, seconds=time.perf_counter() - start)
+
+
+def _run(job: Job, stages: dict[str, float]) -> tuple[Output, Report]:
+    start = time.perf_counter()
     announce("Making a solid", 0)
     try:
         (setup, repairs, output), device, note = run_with_fallback(partial(_compute, job), job.resources.device)

@@ -14,7 +14,7 @@ from ..geometry.attributes import widened
 from ..geometry.meshes import QuadMesh
 from .transfer import AttributeTransfer
 
-_SAME_MIRRORED = 0.01  # In voxels: how far apart rounding may leave a vertex and the mirror image of its twin.
+SAME_MIRRORED = 0.01  # In voxels: how far apart rounding may leave a vertex and the mirror image of its twin.
 _MIRROR_IMAGES = 8
 _KEY_FACTORS = np.array([1 << 42, 1 << 21, 1])
 
@@ -66,7 +66,7 @@ def _exactly_mirrored(positions: np.ndarray) -> np.ndarray:
     for lag in range(1, _MIRROR_IMAGES):  # The first of a set of twins comes last, and so leads them all.
         pairs = np.flatnonzero(keys[lag:] == keys[:-lag])
         first, second = order.take(pairs), order.take(pairs + lag)
-        is_twin = (abs(folded[first] - folded[second]) < _SAME_MIRRORED).all(axis=1)
+        is_twin = (abs(folded[first] - folded[second]) < SAME_MIRRORED).all(axis=1)
         is_twin &= (np.signbit(positions[first]) != np.signbit(positions[second])).any(axis=1)
         leaders[second[is_twin]] = first[is_twin]
     return np.copysign(folded.take(leaders, axis=0), positions)

@@ -17,7 +17,7 @@ from ..geometry.geometry import Geometry, PlacedVolume
 from ..geometry.meshes import PolygonMesh, Polygons, QuadMesh, VolumeFile
 from ..geometry.primitive import Primitive
 from ..io.atomic import patiently
-from ..jobs.job import Job, Resources
+from ..jobs.job import Job, Resources, Sculpting
 from ..recipe.operands import Named
 from ..recipe.recipe import Recipe
 from ..runtime.report import Repairs, Report
@@ -36,6 +36,7 @@ _KINDS = {
         Repairs,
         Report,
         Resources,
+        Sculpting,
         PolygonMesh,
         Polygons,
         VolumeFile,

@@ -203,9 +203,9 @@ def _read_mesh(evaluated: bpy.types.Object, materials: tuple[str, ...] | None, f
         evaluated.to_mesh_clear()
 
 
-def read_base_mesh(owner: bpy.types.Object, linear: np.ndarray, for_keeping: bool = False) -> Geometry:
+def read_base_mesh(owner: bpy.types.Object, linear: np.ndarray) -> Geometry:
     """Read an object's mesh, attributes and hidden faces as they are before any modifier, under a 3 x 3 matrix."""
-    geometry = _read_faces(owner.data, materials_of(owner), for_keeping, with_hidden=True)
+    geometry = _read_faces(owner.data, materials_of(owner), for_keeping=True, with_hidden=True)
     if owner.vertex_groups:
         geometry = _with_groups(geometry, read_groups([owner.data])[0])
     return replace(

@@ -222,17 +222,99 @@ def test_odd_meshes_become_solids(kind, options):
     assert volume(mesh) == pytest.approx(2 * np.pi if kind == "n-gons" else 4 / 3 * np.pi, rel=0.02)
 
 
-def test_masked_faces_that_cannot_stay_are_reported_or_refused(capfd):
+def monkey(levels=0):
+    """Suzanne has open eyes in open sockets, and thin ears."""
+    bpy.ops.mesh.primitive_monkey_add()
+    if levels:
+        bpy.ops.object.subdivision_set(level=levels)
+        bpy.ops.object.modifier_apply(modifier=bpy.context.object.modifiers[0].name)
+    return bpy.context.object
+
+
+def corners(owner):
+    """Return each face's corners with their UVs, in their order from the least on, with its material."""
+    positions, uvs = values(owner, "position")[values(owner, ".corner_vert")], values(owner, "UVMap")
+    rows = list(map(tuple, np.c_[positions, uvs].tolist()))
+    faces = ((rows[each.loop_start :][: each.loop_total], each.material_index) for each in owner.data.polygons)
+    return {(*face[(first := face.index(min(face))) :], *face[:first], (material,)) for face, material in faces}
+
+
+def open_edges(owner):
+    return np.count_nonzero(np.bincount(values(owner, ".corner_edge")) != 2)
+
+
+@pytest.mark.parametrize(("levels", "scale"), [(0, 1), (2, 1), (1, -1.3)])
+@pytest.mark.parametrize(("axis", "border"), [(0, 0.0), (2, 0.25)], ids=["one side", "through the eyes"])
+def test_a_mask_keeps_faces_that_are_no_solid(levels, scale, axis, border):
+    sculpt = monkey(levels)
+    sculpt.scale = scale, abs(scale), abs(scale)
+    for name in "AB":
+        sculpt.data.materials.append(bpy.data.materials.new(name))
+    sculpt.data.polygons.foreach_set("material_index", np.arange(len(sculpt.data.polygons)) % 2)
+    mask(sculpt, values(sculpt, "position")[:, axis] > border)
+    before, rims = corners(sculpt), open_edges(sculpt)
+    remesh(voxel_size=0.04, only_unmasked=True)
+    after = corners(sculpt)
+    assert {face for face in before if any(each[axis] > border for each in face[:-1])} <= after
+    assert not {face for face in before if all(each[axis] < -0.9 for each in face[:-1])} & after
+    assert open_edges(sculpt) == (rims / 2 if axis == 0 and levels else rims)  # Coarse faces join the two sockets.
+    assert not sculpt.data.validate()
+
+
+def test_masked_parts_stay_apart_from_those_that_they_overlap_or_lie_in():
     sculpt = add(joined(sphere(), sphere(0.3, (1, 0, 0), 500), sphere(0.2, points=100)))
-    radii = np.linalg.norm(values(sculpt, "position"), axis=1)
-    mask(sculpt, radii < 0.25)
     before = polygons(sculpt)
-    with pytest.raises(RuntimeError, match="No masked face can be kept"):
-        remesh(voxel_size=0.06, only_unmasked=True)
-    assert polygons(sculpt) == before
-    mask(sculpt, values(sculpt, "position")[:, 0] > 0)
-    remesh(voxel_size=0.06, only_unmasked=True)
-    assert "masked vertices where faces crossed" in capfd.readouterr().out
+    mask(sculpt, np.arange(len(sculpt.data.vertices)) >= len(sphere()[0]))
+    remesh(voxel_size=0.03, only_unmasked=True)
+    assert len(before & polygons(sculpt)) == 996 + 196
+    assert (len(shell_volumes(world_mesh(sculpt))), open_edges(sculpt)) == (3, 0)
+
+
+def test_an_intersection_that_reaches_under_the_mask_stays_whole_with_a_warning(capfd):
+    sculpt = add(joined(sphere(), sphere(0.3, (1, 0, 0), 500)))
+    mask(sculpt, values(sculpt, "position")[:, 2] > 0)
+    before = polygons(sculpt)
+    remesh(voxel_size=0.03, only_unmasked=True)
+    assert {face for face in before if any(z > 0 for _, _, z in face)} <= polygons(sculpt)
+    assert not {face for face in before if all(z < -0.7 for _, _, z in face)} & polygons(sculpt)
+    assert open_edges(sculpt) == 0
+    assert "reach under the mask" in capfd.readouterr().out
+
+
+@pytest.mark.parametrize("options", [{}, {"only_needed": True}, {"only_unmasked": True}])
+@pytest.mark.parametrize("size", [0.021, 0.05])
+def test_caps_sheaths_and_seams_are_symmetric_but_paint_need_not_be(options, size):
+    sculpt = monkey(2)
+    positions = values(sculpt, "position")
+    mask(sculpt, positions[:, 2] < -0.4)
+    sculpt.data.attributes.new("Side", "FLOAT", "POINT").data.foreach_set("value", positions[:, 0].copy())
+    remesh(voxel_size=size, **options)
+    positions = values(sculpt, "position")
+    gaps, twins = cKDTree(positions).query(positions * (-1, 1, 1))
+    assert gaps.max() < 0.01 * size
+    faces = {frozenset(face.vertices) for face in sculpt.data.polygons}
+    assert faces == {frozenset(twins[list(face)]) for face in faces}
+    assert abs(values(sculpt, "Side") - positions[:, 0]).max() < 3 * size
+    assert open_edges(sculpt) == 0
+
+
+def test_a_hole_on_one_side_is_no_symmetry():
+    vertices, faces = joined(box((1, 0, 0), (2, 1, 1)), box((-2, 0, 0), (-1, 1, 1)))
+    sculpt = add((vertices, faces[: len(faces) // 2 + 1]))
+    remesh(voxel_size=0.07)
+    assert volume(world_mesh(sculpt)) < 1.3
+
+
+@pytest.mark.parametrize("size", [0.03, 0.06])
+def test_only_where_needed_comes_to_rest_around_thin_parts(size):
+    sculpt = monkey(2)
+    remesh(voxel_size=size)
+    pull_top(sculpt, 0.3, 0.5)
+    low = {face for face in polygons(sculpt) if all(z < 0.5 for _, _, z in face)}
+    remesh(voxel_size=size, only_needed=True)
+    assert low <= (first := polygons(sculpt))
+    remesh(voxel_size=size, only_needed=True)
+    assert polygons(sculpt) == first
 
 
 @pytest.mark.parametrize("preset", ["blender_default", "industry_compatible_data"])

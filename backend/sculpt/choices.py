@@ -1,22 +1,21 @@
-"""Choose the faces of a sculpt to remesh, and find the vertices that stayed."""
+"""Choose the faces of a sculpt to remesh."""
 
 from dataclasses import replace
 
 import numpy as np
 
-from .attributes import REMESH, SCULPT_MASK, Attribute
-from .geometry import Geometry
+from ..geometry.attributes import REMESH, SCULPT_MASK, Attribute
+from ..geometry.geometry import Geometry
 
 _STRETCHED = 2  # In voxels: an edge longer than this. Those of a fresh remesh are shorter.
 _MASKED = 0.5  # A vertex with at least this mask is masked.
 _CELL_FACTORS = np.array([1 << 42, 1 << 21, 1])
-_HASH_FACTORS = np.array([0x9E3779B97F4A7C15, 0xC2B2AE3D27D4EB4F, 0x165667B19E3779F9], np.uint64)
 
 
-def masked_vertices(sculpt: Geometry) -> np.ndarray:
-    """Return whether each vertex is under the sculpt mask."""
+def masked_faces(sculpt: Geometry) -> np.ndarray:
+    """Return whether each face has a vertex under the sculpt mask."""
     mask = sculpt.attributes.by_name.get(SCULPT_MASK)
-    return mask.values[:, 0] >= _MASKED if mask else np.zeros(len(sculpt.vertices), bool)
+    return (mask.values[:, 0] >= _MASKED).take(sculpt.faces).any(axis=1) if mask else np.zeros(len(sculpt.faces), bool)
 
 
 def stretched_faces(sculpt: Geometry, voxel_size: float) -> np.ndarray:
@@ -52,10 +51,21 @@ def with_marks(sculpt: Geometry, is_remeshed: np.ndarray, is_spared: np.ndarray)
     return replace(sculpt, attributes=replace(sculpt.attributes, by_name=sculpt.attributes.by_name | {REMESH: marks}))
 
 
-def find_positions(wanted: np.ndarray, known: np.ndarray) -> np.ndarray:
-    """Return for each `wanted` point the index of a `known` one that is the same in 32 bits, or -1."""
-    wanted, known = (np.ascontiguousarray(each + 0.0, np.float32) for each in (wanted, known))  # Without -0.
-    wanted_keys, keys = (each.view(np.uint32) @ _HASH_FACTORS for each in (wanted, known))
-    order = keys.argsort()
-    found = order.take(np.searchsorted(keys.take(order), wanted_keys), mode="clip")
-    return np.where((known.take(found, axis=0) == wanted).all(axis=1), found, -1)
+def only(sculpt: Geometry, is_kept: np.ndarray) -> Geometry:
+    """Return some faces, with all the vertices."""
+    if is_kept.all():
+        return sculpt
+    by_name = {
+        name: each if each.domain == "POINT" or each.is_uniform else replace(each, values=each.values[is_kept])
+        for name, each in sculpt.attributes.by_name.items()
+    }
+    return replace(sculpt, faces=sculpt.faces[is_kept], attributes=replace(sculpt.attributes, by_name=by_name))
+
+
+def split_alike(sculpt: Geometry, is_chosen: np.ndarray) -> Geometry:
+    """Return the mesh with the chosen quads split along their shorter diagonal, as their mirror images then are."""
+    if sculpt.faces.shape[1] == 3:
+        return sculpt
+    a, b, c, d = (sculpt.vertices.take(column, axis=0) for column in sculpt.faces.T)
+    first, second = (np.einsum("ij,ij->i", each, each) for each in (c - a, d - b))
+    return sculpt.with_quads_rotated(is_chosen & (second < first) & (sculpt.faces[:, 2] != sculpt.faces[:, 3]))
