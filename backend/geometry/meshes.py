@@ -51,6 +51,8 @@ class Polygons:
 
     corners: np.ndarray  # For each of their corners, end to end, that of a triangle which has the edge that leaves it.
     starts: np.ndarray  # [polygon]: its first corner.
+    corner_edges: np.ndarray
+    edge_vertices: np.ndarray
 
 
 @dataclass(frozen=True)

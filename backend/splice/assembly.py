@@ -7,12 +7,14 @@ import numpy as np
 
 from ...kernels.mesh.corners import without_loose_vertices
 from ...kernels.mesh.measures import moments
-from ..geometry.attributes import CUSTOM_NORMAL, HINTS, POLYGON, Attribute, Attributes
+from ...kernels.splice.faults import doubled_areas
+from ...kernels.splice.twins import number_edges
+from ..geometry.attributes import CUSTOM_NORMAL, HINTS, Attribute, Attributes
 from ..geometry.geometry import Geometry
-from ..geometry.meshes import PolygonMesh
+from ..geometry.meshes import PolygonMesh, Polygons
 from .cutting import CutVertices, blended
-from .polygons import Membership, are_whole, as_polygons, count_polygons, membership, real_sides
-from .rounds import Splice
+from .polygons import Membership, are_whole, as_polygons, count_polygons, has_only_triangles, membership, real_sides
+from .rounds import Joined, Splice
 from .triangulated import Triangulated, flipped
 
 _MOST_WEIGHT = 4  # A UV map is continued beyond a triangle as far as this barycentric coordinate.
@@ -23,7 +25,7 @@ class Inner(NamedTuple):
 
     mesh: Triangulated
     triangles: np.ndarray
-    faces: np.ndarray  # With the splice's vertices.
+    joined: Joined  # The splice with them.
 
 
 class _Run(NamedTuple):
@@ -42,16 +44,13 @@ def assemble(splice: Splice, inner: Inner, geometry: Geometry, has_creases: bool
     strip_parents = splice.new.cut.rim.parents[splice.strips.beside]
     strip_weights = _weights_in(splice.contoured, strip_parents, splice.points_at(splice.strips.faces))
     runs = [
-        _Run(source.mesh, splice.kept, None, verdict.triangles.take(splice.kept) < 0),
+        _Run(source.mesh, splice.kept, None, splice.is_flipped),
         _Run(source.mesh, own.parents[shows], own.weights[shows], verdict.pieces[shows] < 0),
         _plain_run(splice.contoured, strip_parents, strip_weights),
         _plain_run(splice.contoured, new.parents, new.weights),
         _plain_run(inner.mesh, inner.triangles, None),
     ]
-    members = membership(source.mesh, geometry.faces, geometry.attributes.by_name.get(POLYGON))
-    kept = members.of(splice.kept)
-    all_faces = np.concatenate([splice.kept_faces, splice.seam_faces, inner.faces])
-    is_used, faces = without_loose_vertices(all_faces, len(splice.positions))
+    is_used, faces = without_loose_vertices(inner.joined.faces, len(splice.positions))
     positions = splice.positions.compress(is_used, axis=0)
     by_name = {}
     for name, attribute in source.mesh.attributes.by_name.items():
@@ -63,11 +62,20 @@ def assemble(splice: Splice, inner: Inner, geometry: Geometry, has_creases: bool
         elif attribute.is_uniform and name in inner.mesh.attributes.by_name:
             by_name[name] = attribute
         else:
-            parts = [_of_run(run, name, attribute, splice, members) for run in runs]
+            parts = [_of_run(run, name, attribute, splice, geometry) for run in runs]
             by_name[name] = replace(attribute, values=np.concatenate(parts))
 
     sums = moments(positions, faces, np.zeros(len(faces), np.int32), 1)
-    kept_polygons = np.count_nonzero(np.diff(kept.polygons[are_whole(kept)], prepend=-1))
+    lone = (
+        len(splice.kept) if has_only_triangles(geometry) else 0
+    )  # So many, from the first on, are polygons as they are.
+    kept = membership(source.mesh, splice.kept[lone:], geometry)
+    kept_polygons = lone + np.count_nonzero(np.diff(kept.polygons[are_whole(kept)], prepend=-1))
+    members = _all_members(kept._replace(ranks=flipped(kept.ranks, splice.is_flipped[lone:])), splice, inner)
+    corners, starts = (
+        np.concatenate([np.arange(0, 3 * lone, step, np.int32), rest + 3 * lone])
+        for step, rest in zip((1, 3), as_polygons(members), strict=True)
+    )
     return PolygonMesh(
         splice.frame.origin,
         positions.astype(splice.frame.dtype, copy=False),
@@ -78,7 +86,7 @@ def assemble(splice: Splice, inner: Inner, geometry: Geometry, has_creases: bool
         has_creases,
         kept_share=kept_polygons / count_polygons(geometry.faces, geometry.attributes.by_name),
         own_triangles=len(runs[0].parents) + len(runs[1].parents),
-        ngons=as_polygons(_all_members(kept._replace(ranks=flipped(kept.ranks, runs[0].is_flipped)), splice, inner)),
+        ngons=Polygons(corners, starts, *number_edges(faces, inner.joined.twins, corners)),
     )
 
 
@@ -98,7 +106,7 @@ def _all_members(kept: Membership, splice: Splice, inner: Inner) -> Membership:
 
 def _weights_in(mesh: Triangulated, parents: np.ndarray, points: np.ndarray) -> np.ndarray:
     """Return the barycentric coordinates of `points` [triangle, corner, 3] in the planes of their parents."""
-    corners, areas = mesh.points[mesh.faces[parents]], mesh.areas[parents]
+    corners, areas = mesh.points[mesh.faces[parents]], doubled_areas(mesh.points, mesh.faces[parents])
     opposite = np.roll(corners, 1, axis=1) - np.roll(corners, -1, axis=1)
     gradients = np.cross(areas[:, None], opposite) / (areas * areas).sum(axis=1).clip(1e-30)[:, None, None]
     weights = (points - corners[:, :1]) @ gradients.transpose(0, 2, 1) + (1, 0, 0)
@@ -129,7 +137,7 @@ def _at_vertices(splice: Splice, name: str, like: Attribute) -> np.ndarray:
     )
 
 
-def _of_run(run: _Run, name: str, like: Attribute, splice: Splice, members: Membership) -> np.ndarray:
+def _of_run(run: _Run, name: str, like: Attribute, splice: Splice, geometry: Geometry) -> np.ndarray:
     """Return an attribute for each triangle of a run, or for each of their corners."""
     mesh, parents = run.mesh, run.parents
     if not (attribute := mesh.attributes.by_name.get(name)):
@@ -140,7 +148,8 @@ def _of_run(run: _Run, name: str, like: Attribute, splice: Splice, members: Memb
     values = attribute.values.reshape(-1, channels).take(mesh.corners.take(parents, axis=0), axis=0)
     is_own = mesh is splice.source.mesh
     if attribute.domain == "EDGE" and is_own:
-        return _on_edges(run, values, splice.source.is_flipped[parents], members.of(parents)).reshape(-1, channels)
+        members = membership(mesh, parents, geometry)
+        return _on_edges(run, values, splice.source.is_flipped[parents], members).reshape(-1, channels)
     if run.weights is not None:
         values = _mixed(attribute, values.repeat(3, axis=0), run.weights.reshape(-1, 3)).reshape(values.shape)
     if name == CUSTOM_NORMAL:

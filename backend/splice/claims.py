@@ -9,10 +9,11 @@ from ...kernels.core.arrays import read_back, upload
 from ...kernels.grid.crossings import place_crossings
 from ...kernels.output.closest_triangles import closest_triangles
 from ...kernels.splice.box_tree import BoxTree, are_within
-from ...kernels.splice.faults import doubled_areas, label_vertices
+from ...kernels.splice.faults import label_vertices
+from ...kernels.splice.tallies import crossings_on, totals, votes_of
 from ..geometry.lattice import padded
 from ..isosurface.isosurface import Isosurface
-from ..isosurface.provenance import NO_SOURCE, SourceFaces
+from ..isosurface.provenance import SourceFaces
 from .remains import Remains
 from .seeds import OWN_REACH
 from .triangulated import Triangulated
@@ -26,14 +27,12 @@ _BOX_MARGIN = 4  # Voxels around the result, beyond which the sources cannot mat
 class Claims:
     """For each crossing of the result, the welded triangle that it lies on, or -1."""
 
-    def __init__(self, surface: Isosurface, triangles: np.ndarray, mesh: Triangulated) -> None:
-        self.triangles = triangles
+    def __init__(self, surface: Isosurface, triangles: np.ndarray, mesh: Triangulated, shares: np.ndarray) -> None:
+        self.triangles, self._shares = triangles, shares
         self.points, directions = map(read_back, place_crossings(surface.crossings))
-        # 1 where the triangle faces out of the solid, and -1 where it faces in.
-        self._votes = np.sign(np.einsum("ij,ij->i", mesh.areas.take(triangles, axis=0), directions))
-        self.shares = crossings_on(mesh.areas)
-        # A vertex of what remains of that triangle, on the same side of the cuts, or -1 near the seeds.
-        self._vertices = np.where(triangles < 0, -1, mesh.faces[:, 0].take(triangles))
+        # A vote is 1 where the triangle faces out of the solid, and -1 where it faces in. A vertex is one of what
+        # remains of that triangle, on the same side of the cuts, or -1 near the seeds.
+        self._votes, self._vertices = votes_of(mesh.points, mesh.faces, triangles, directions)
 
     def judge(self, own: Remains, points: np.ndarray, fresh: BoxTree) -> "Verdict":
         """Keep or drop each connected piece of what remains as a whole. `points` are its vertices, in voxels.
@@ -41,28 +40,28 @@ class Claims:
         The seeds cover every place where the result leaves the sources, so no piece shows only in part.
         """
         faces, pieces, rim, count = own.mesh.faces, own.cut.pieces.vertices, own.cut.rim.vertices, len(points)
-        labels = label_vertices(count + 1, faces.compress(own.is_whole, axis=0), pieces, rim[:, (0, 1, 1)])
-        whole_labels, piece_labels = np.where(own.is_whole, labels.take(faces[:, 0]), count), labels.take(pieces[:, 0])
-        shares = np.bincount(piece_labels, crossings_on(doubled_areas(points, pieces)), count + 1)
-        needed = _LEAST_CLAIMED * (shares + np.bincount(whole_labels, self.shares, count + 1))
+        labels = label_vertices(count + 1, faces, own.is_whole, np.concatenate([pieces, rim[:, (0, 1, 1)]]))
+        firsts = np.where(own.is_whole, faces[:, 0], -1)
+        shares = totals(labels, firsts, self._shares) + totals(labels, pieces[:, 0], crossings_on(points, pieces))
+        needed = _LEAST_CLAIMED * shares
         needed[labels.take(rim[:, 0])] += _LEAST_CLAIMS
 
-        self._follow(own, points, fresh, piece_labels)
-        claimed = labels.take(self._vertices)
-        votes = np.bincount(claimed, self._votes, count + 1)
-        signs = (np.sign(votes) * (abs(votes) >= needed)).astype(np.int8)
-        signs[count] = 0
-        is_refused = (claimed < count) & (signs.take(claimed) == 0)
+        self._follow(own, points, fresh, labels.take(pieces[:, 0]))
+        votes = totals(labels, self._vertices, self._votes)
+        signs = (np.sign(votes) * (abs(votes) >= needed)).astype(np.int8).take(labels)  # The last is zero, for -1.
+        is_refused = (self._vertices >= 0) & (signs.take(self._vertices) == 0)
         self._vertices[is_refused] = -1
-        return Verdict(signs.take(whole_labels), signs.take(piece_labels), signs.take(labels[:-1]), is_refused)
+        return Verdict(signs.take(firsts), signs.take(pieces[:, 0]), signs[:-1], is_refused)
 
     def _follow(self, own: Remains, points: np.ndarray, fresh: BoxTree, labels: np.ndarray) -> None:
         """Find the vertices anew for the crossings on triangles that have changed. `labels` are the pieces'."""
         pieces = own.cut.pieces
         some = np.full(len(own.is_whole), -1, np.int32)  # A piece of each triangle.
         some[pieces.parents] = np.arange(len(labels))
-        self._vertices[~(own.is_whole | (some >= 0)).take(self.triangles)] = -1
-        moved = np.flatnonzero(own.is_recut.take(self.triangles) & (self._vertices >= 0))
+        moved = np.flatnonzero(~own.is_whole.take(self.triangles) & (self._vertices >= 0))
+        is_gone = some[self.triangles[moved]] < 0
+        self._vertices[moved[is_gone]] = -1
+        moved = moved[~is_gone & own.is_recut[self.triangles[moved]]]
         is_covered = are_within(fresh, self.points[moved], OWN_REACH)
         self._vertices[moved[is_covered]] = -1
         moved = moved[~is_covered]
@@ -86,11 +85,6 @@ class Verdict:
     is_refused: np.ndarray  # [crossing]: whether it lies on a piece that does not show enough to be kept.
 
 
-def crossings_on(areas: np.ndarray) -> np.ndarray:
-    """Return how many crossings triangles with these doubled areas have if they show."""
-    return abs(areas) @ np.full(3, 0.5)
-
-
 def box_around(surface: Isosurface) -> np.ndarray:
     return padded(surface.bounds, _BOX_MARGIN)
 
@@ -98,4 +92,4 @@ def box_around(surface: Isosurface) -> np.ndarray:
 def triangles_under(surface: Isosurface, sources: SourceFaces) -> np.ndarray:
     """Return for each crossing the triangle of the sources that it lies on, or -1."""
     found = sources.nearest_to(surface.crossings, UNMOVED, UNMOVED)
-    return np.where(found == NO_SOURCE, -1, found.astype(np.int32))
+    return found.astype(np.int32)  # The low half, which for no source is -1 too.

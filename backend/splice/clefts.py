@@ -11,17 +11,15 @@ import warp as wp
 from ...kernels.core.arrays import upload
 from ...kernels.mesh.connectivity import connected_components
 from ...kernels.splice.box_tree import are_within, ball_tree
-from ...kernels.splice.faults import doubled_areas, first_equal
+from ...kernels.splice.faults import first_equal
+from ...kernels.splice.tallies import are_beside, crossings_on
 from ..isosurface.isosurface import Isosurface
-from .claims import crossings_on
 from .cutting import blended
 
 _SHALLOW, _DEEP = 1.1, 3.0  # From the nearest crossing.
 _FEW_PROBES, _MOST_PROBES = 2000, 1_000_000
 _LINK = 2.0  # Probes in neighbouring cubes of this side are in one cleft.
 _NEAR = 2.5  # From a failed join to a cleft that may have caused it.
-_TABLE_BITS = 23
-_DIAGONALS = np.array(list(product((-1, 1), repeat=3)))
 _AHEAD = np.array(list(product((-1, 0, 1), repeat=3))[13:])
 
 
@@ -49,23 +47,15 @@ class Clefts:
         return taken
 
 
-def has_clefts(surface: Isosurface, crossings: np.ndarray, points: np.ndarray, faces: np.ndarray) -> bool:
+def has_clefts(surface: Isosurface, points: np.ndarray, faces: np.ndarray) -> bool:
     """Tell by a few probes whether any sizable part of the triangles lies in a deep cleft."""
     probes = _probes_on(points, faces, _FEW_PROBES)
-    # Most have a crossing in a cube beside them, which a hash table shows for much less than a BVH would cost.
-    is_occupied = np.zeros(1 << _TABLE_BITS, bool)
-    is_occupied[_slots(crossings)] = True
-    probes = probes[~is_occupied[_slots(probes[:, None] + _DIAGONALS)].any(axis=1)]
+    probes = probes[~are_beside(surface.crossings, probes)]  # Mostly none are left, and no BVH need be built.
     return len(probes) > 0 and bool((_depths(surface, probes) > _DEEP).any())
 
 
-def _slots(points: np.ndarray) -> np.ndarray:
-    x, y, z = np.moveaxis(np.floor(points / _LINK).astype(np.int32), -1, 0)
-    return (x * np.int32(73856093) + y * np.int32(19349663) + z * np.int32(83492791)) & ((1 << _TABLE_BITS) - 1)
-
-
 def _probes_on(points: np.ndarray, faces: np.ndarray, most: int) -> np.ndarray:
-    areas = np.cumsum(crossings_on(doubled_areas(points, faces)))
+    areas = np.cumsum(crossings_on(points, faces), dtype=float)
     count = min(int(areas[-1]) + _FEW_PROBES, most)
     picked = np.searchsorted(areas, (np.arange(count) + 0.5) * areas[-1] / count)
     return blended(points[faces[picked]], np.random.default_rng(0).dirichlet(np.ones(3), count))

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..geometry.attributes import POLYGON, Attribute
-from ..geometry.meshes import Polygons
+from ..geometry.geometry import Geometry
 from .triangulated import Triangulated
 
 
@@ -20,19 +20,24 @@ class Membership(NamedTuple):
         return Membership(*(each.take(triangles, axis=0) for each in self))
 
 
-def membership(mesh: Triangulated, faces: np.ndarray, tessellation: Attribute | None = None) -> Membership:
-    """Return that of a mesh made from `faces`, of which some may be the `tessellation` of larger polygons."""
-    polygons, ranks = mesh.owners, mesh.corners % mesh.width
+def membership(mesh: Triangulated, triangles: np.ndarray, geometry: Geometry) -> Membership:
+    """Return that of some triangles of a mesh that was made from `geometry`."""
+    corners, faces = mesh.corners.take(triangles, axis=0), geometry.faces
+    polygons, ranks = corners[:, 0] // mesh.width, corners % mesh.width
     sizes = np.full(len(polygons), 3, np.int32)
     if mesh.width == 4:
         sizes += ((faces[:, 2] != faces[:, 1]) & (faces[:, 2] != faces[:, 3])).take(polygons)
-    if tessellation:
+    if tessellation := geometry.attributes.by_name.get(POLYGON):
         continues, own_ranks, own_sizes = np.moveaxis(tessellation.values, 2, 0)
         is_given = own_sizes[polygons, 0] > 0
-        ranks = np.where(is_given[:, None], own_ranks.take(mesh.corners), ranks)
+        ranks = np.where(is_given[:, None], own_ranks.take(corners), ranks)
         sizes = np.where(is_given, own_sizes[polygons, 0], sizes)
         polygons = np.cumsum(continues[:, 0] == 0, dtype=np.int32).take(polygons) - 1
     return Membership(polygons, sizes, ranks)
+
+
+def has_only_triangles(geometry: Geometry) -> bool:
+    return geometry.faces.shape[1] == 3 and POLYGON not in geometry.attributes.by_name
 
 
 def count_polygons(faces: np.ndarray, by_name: dict[str, Attribute]) -> int:
@@ -50,8 +55,8 @@ def real_sides(members: Membership) -> np.ndarray:
     return (steps == 1) | (steps == members.sizes[:, None] - 1) | (members.sizes == 3)[:, None]
 
 
-def as_polygons(members: Membership) -> Polygons:
-    """Return the polygons of triangles. One whose polygon is not whole stands for itself."""
+def as_polygons(members: Membership) -> tuple[np.ndarray, np.ndarray]:
+    """Return the `corners` and `starts` of `Polygons`. A triangle whose polygon is not whole stands for itself."""
     joined = np.flatnonzero((members.sizes > 3) & are_whole(members))
     sizes = np.full(len(members.sizes), 3, np.int32)
     polygons, own_sizes, ranks = own = members.of(joined)
@@ -67,4 +72,4 @@ def as_polygons(members: Membership) -> Polygons:
     places = np.where(rises[:, None] == 2, ranks, -ranks % own_sizes[:, None]) + (ends[joined] - own_sizes)[:, None]
     is_side = real_sides(own)
     corners[places[is_side]] = (3 * joined[:, None] + np.arange(3))[is_side]
-    return Polygons(corners, (ends - sizes)[sizes > 0])
+    return corners, (ends - sizes)[sizes > 0]

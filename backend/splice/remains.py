@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ...kernels.splice.box_tree import BoxTree, are_within, ball_tree, nearest_balls, sides_of
+from ...kernels.splice.box_tree import BoxTree, are_within, ball_tree, items_near, nearest_balls, sides_of
 from ...kernels.splice.faults import first_equal
 from .cutting import Cut, Shards, Simplices, cut, taken, together
 from .seeds import NEW_REACH, OWN_REACH
@@ -44,10 +44,13 @@ class Remains:
         return replace(self, is_whole=is_whole, cut=replace(self.cut, pieces=together(self.cut.pieces, more)))
 
 
-def shrunk(own: Remains, frame: Frame, seeds: BoxTree, fresh: BoxTree, is_live: np.ndarray) -> Remains:
-    """Cut the sources back from the `fresh` seeds. Triangles that are not live will never show, and go."""
+def shrunk(own: Remains, tree: BoxTree, frame: Frame, seeds: BoxTree, fresh: BoxTree, is_live: np.ndarray) -> Remains:
+    """Cut the sources, whose BVH is `tree`, back from the `fresh` seeds. Triangles that are not live go."""
     mesh = own.mesh
-    near = np.flatnonzero(is_live & (sides_of(fresh, mesh.points, mesh.faces, OWN_REACH) <= 0))
+    near = np.flatnonzero(
+        is_live & items_near(tree, frame.lattice.voxel_size, frame.to_voxels(np.zeros(3)), fresh, OWN_REACH)
+    )
+    near = near[sides_of(fresh, mesh.points, mesh.faces[near], OWN_REACH) <= 0]
     vertices = _vertices_of(mesh, near)
     vertex_stays = own.vertex_stays.copy()
     vertex_stays[vertices] &= ~are_within(fresh, mesh.points[vertices], OWN_REACH)

@@ -2,14 +2,15 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from ...kernels.mesh.connectivity import find_twins
 from ...kernels.mesh.measures import normalized
 from ...kernels.splice.box_tree import BoxTree, are_within, ball_tree, triangle_tree
 from ...kernels.splice.faults import bad_half_edges, doubled_areas
 from ...kernels.splice.intersections import Triangles, meeting_pairs, meeting_segments
+from ...kernels.splice.twins import carried_twins
 from ..isosurface.isosurface import Isosurface
 from .claims import Claims, Verdict
 from .clefts import Clefts, has_clefts
@@ -17,22 +18,34 @@ from .joining import Rim, Strips, join
 from .remains import Remains, grown, shrunk
 from .seeds import OWN_REACH, Seeds, frontier
 from .triangulated import Frame, Triangulated, Welded, flipped
+from .window import Window
 
 _FUSSY_ROUNDS = 3  # In these, a join also fails for its looks.
 _CHECKED_ROUNDS = 4  # One in so many looks for crossing faces even though other joins have failed.
 _MOST_ROUNDS = 100
 
 
+class Joined(NamedTuple):
+    """All the triangles of a splice: those that are kept, the seams, and the inner ones."""
+
+    faces: np.ndarray
+    twins: np.ndarray
+
+
 @dataclass(frozen=True)
 class Splice:
     """A joined mesh. Its vertices are the sources', those on their cuts, the contoured mesh's, and those on its."""
 
-    frame: Frame
+    window: Window
     source: Welded
     own: Remains
     verdict: Verdict
     new: Remains
     strips: Strips
+
+    @property
+    def frame(self) -> Frame:
+        return self.window.frame
 
     @cached_property
     def positions(self) -> np.ndarray:
@@ -49,8 +62,13 @@ class Splice:
         return np.flatnonzero(self.verdict.triangles)
 
     @cached_property
+    def is_flipped(self) -> np.ndarray:
+        """Whether each of those shows its back."""
+        return self.verdict.triangles.take(self.kept) < 0
+
+    @cached_property
     def kept_faces(self) -> np.ndarray:
-        return flipped(self.source.mesh.faces.take(self.kept, axis=0), self.verdict.triangles.take(self.kept) < 0)
+        return flipped(self.source.mesh.faces.take(self.kept, axis=0), self.is_flipped)
 
     @property
     def contoured(self) -> Triangulated:
@@ -93,10 +111,17 @@ class Splice:
             found.append(meeting_segments(positions, faces)[0].reshape(-1, 3))
         return self.frame.to_voxels(np.concatenate(found))
 
-    def leaks(self, inner: np.ndarray) -> np.ndarray:
+    def joined(self, inner: np.ndarray) -> Joined:
+        faces = np.concatenate([self.kept_faces, self.seam_faces, inner], dtype=np.int32)
+        return Joined(faces, carried_twins(self.source.twins, self.kept, self.is_flipped, faces))
+
+    @cached_property
+    def with_even_faces(self) -> Joined:
+        return self.joined(self.inner_faces)
+
+    def leaks(self, joined: Joined) -> np.ndarray:
         """Return the starts of the edges that do not have two faces."""
-        faces = np.concatenate([self.kept_faces, self.seam_faces, inner])
-        return self.points_at(faces.ravel()[bad_half_edges(faces, find_twins(faces))])
+        return self.points_at(joined.faces.ravel()[bad_half_edges(*joined)])
 
     def failed_joins(self) -> np.ndarray:
         own = self.own.cut.failures[self.verdict.vertices[self.own.cut.failures] != 0]
@@ -105,23 +130,17 @@ class Splice:
 
 
 def grow(
-    surface: Isosurface,
-    frame: Frame,
-    source: Welded,
-    source_tree: BoxTree,
-    contoured: Triangulated,
-    claims: Claims,
-    seeds: Seeds,
+    surface: Isosurface, window: Window, source: Welded, source_tree: BoxTree, claims: Claims, seeds: Seeds
 ) -> Splice | None:
     """Return a splice that is a solid without crossing faces, or None if nothing of the sources is left."""
-    is_new = claims.triangles.take(contoured.owners) < 0
-    seeds.sow(frontier(contoured, is_new, ~is_new))
-    own, new = Remains.of(source.mesh, frame, True), Remains.of(contoured, frame, False)
+    frame, is_new = window.frame, claims.triangles < 0
+    window = _sown_around(is_new, is_new, window, seeds)
+    own, new = Remains.of(source.mesh, frame, True), Remains.of(window.mesh, frame, False)
     is_live, clefts = own.is_whole, None
     for number in range(_MOST_ROUNDS):
         is_fussy = number < _FUSSY_ROUNDS
         tree, fresh = seeds.trees()
-        own = shrunk(own, frame, tree, fresh, is_live)
+        own = shrunk(own, source_tree, frame, tree, fresh, is_live)
         points = own.points(frame)
         verdict = claims.judge(own, points, fresh)
         is_live = verdict.triangles != 0
@@ -132,27 +151,27 @@ def grow(
         edges = own.cut.rim.vertices
         signs = verdict.vertices[edges[:, :1]]
         edges = np.where(signs < 0, edges[:, ::-1], edges)[signs[:, 0] != 0]
-        new = grown(new, frame, tree, fresh, is_new, points[edges])
+        window = window.around_seeds(fresh)
+        if (contoured := window.mesh) is not new.mesh:
+            new, fresh = Remains.of(contoured, frame, False), tree
+        new = grown(new, frame, tree, fresh, is_new.take(contoured.owners), points[edges])
         rim = new.cut.rim
         normals = normalized(doubled_areas(contoured.points, contoured.faces[rim.parents]))
         new_rim = Rim(rim.vertices + len(points), new.points(frame)[rim.vertices])
         strips = join(Rim(edges, points[edges]), new_rim, normals, is_fussy=is_fussy)
-        splice = Splice(frame, source, own, verdict, new.by_quads(), strips)
+        splice = Splice(window, source, own, verdict, new.by_quads(), strips)
 
         failures = splice.failed_joins()
         if is_unsettled := verdict.is_refused.any():
-            is_refused = verdict.is_refused.take(contoured.owners)
-            is_new |= is_refused
-            seeds.sow(frontier(contoured, is_refused, ~is_new))
+            is_new |= verdict.is_refused
+            window = _sown_around(verdict.is_refused, is_new, window, seeds)
             failures = failures[~are_within(ball_tree(claims.points[verdict.is_refused]), failures, OWN_REACH)]
         if not (len(failures) or is_unsettled) or number % _CHECKED_ROUNDS == _CHECKED_ROUNDS - 1:
             failures = np.concatenate([failures, splice.crossings(source_tree, splice.inner_faces)])
         if not (len(failures) or is_unsettled):
-            failures = splice.leaks(splice.inner_faces)
+            failures = splice.leaks(splice.with_even_faces)
         is_unsettled |= len(failures) > 0
-        if not clefts and (
-            not is_fussy if is_unsettled else has_clefts(surface, claims.points, points, splice.own_faces)
-        ):
+        if not clefts and (not is_fussy if is_unsettled else has_clefts(surface, points, splice.own_faces)):
             clefts = Clefts(surface, points, splice.own_faces)
         hidden = clefts.take(failures) if clefts else failures[:0]
         if not (is_unsettled or len(hidden)):
@@ -160,3 +179,11 @@ def grow(
         seeds.sow(hidden)
         seeds.sow_at_failures(failures)
     return None
+
+
+def _sown_around(is_chosen: np.ndarray, is_new: np.ndarray, window: Window, seeds: Seeds) -> Window:
+    """Sow seeds where some of the new quads meet those that are not new. Return a window that has them."""
+    window = window.around_quads(is_chosen)
+    quads = window.mesh.owners
+    seeds.sow(frontier(window.mesh, is_chosen.take(quads), ~is_new.take(quads)))
+    return window

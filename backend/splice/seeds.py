@@ -4,7 +4,7 @@ import numpy as np
 
 from ...kernels.mesh.connectivity import half_edge_vertices
 from ...kernels.splice.box_tree import BoxTree, ball_tree, nearest_balls, sides_of
-from ...kernels.splice.faults import PINCHED, PLAIN, bad_half_edges, doubled_areas, first_equal, ring_kinds
+from ...kernels.splice.faults import PINCHED, PLAIN, bad_half_edges, first_equal, ring_kinds
 from ...kernels.splice.intersections import Triangles, meeting_pairs, meeting_segments
 from .triangulated import Frame, Triangulated, Welded
 
@@ -48,13 +48,12 @@ class Seeds:
         self._tries = np.concatenate([self._tries, tries])
 
 
-def faults_of(source: Welded, tree: BoxTree, frame: Frame, box: np.ndarray) -> np.ndarray:
+def faults_of(source: Welded, tree: BoxTree, has_area: np.ndarray, frame: Frame, box: np.ndarray) -> np.ndarray:
     """Return points along all that keeps the sources from being a solid, within a `box`."""
     mesh = source.mesh
     is_bad = bad_half_edges(mesh.faces, source.twins)
     kinds = ring_kinds(mesh.positions, mesh.faces, source.twins, is_bad)
     pinches = mesh.points[kinds == PINCHED]
-    has_area = _has_area(mesh)
     is_bad.reshape(-1, 3)[~has_area] = True
     pairs = meeting_pairs(mesh.positions, Triangles(mesh.faces, tree, has_area), plain=kinds == PLAIN)
     overlaps = frame.to_voxels(meeting_segments(mesh.positions, mesh.faces[pairs])[0])
@@ -82,10 +81,6 @@ def frontier(mesh: Triangulated, is_new: np.ndarray, is_old: np.ndarray) -> np.n
     uses = np.zeros((2, len(mesh.points)), bool)
     uses[0, mesh.faces.compress(is_new, axis=0)] = uses[1, mesh.faces.compress(is_old, axis=0)] = True
     return mesh.points[uses[0] & uses[1]]
-
-
-def _has_area(mesh: Triangulated) -> np.ndarray:
-    return abs(doubled_areas(mesh.positions, mesh.faces)) @ np.ones(3) > 0
 
 
 def _segments(mesh: Triangulated, half_edges: np.ndarray) -> np.ndarray:

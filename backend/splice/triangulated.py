@@ -8,7 +8,8 @@ import numpy as np
 from ...kernels.mesh.connectivity import NON_MANIFOLD, find_twins, label_parts
 from ...kernels.mesh.corners import collapsed_faces, renumbered
 from ...kernels.mesh.triangulate import split_quads
-from ...kernels.splice.faults import doubled_areas, first_equal
+from ...kernels.splice.faults import first_equal
+from ...kernels.splice.twins import carried_twins
 from ..geometry.attributes import Attributes
 from ..geometry.lattice import Lattice
 from ..geometry.meshes import OutputMesh
@@ -47,11 +48,6 @@ class Triangulated:
     attributes: Attributes
 
     @cached_property
-    def areas(self) -> np.ndarray:
-        """Each triangle's normal at twice its area, in voxels."""
-        return doubled_areas(self.points, self.faces)
-
-    @cached_property
     def owners(self) -> np.ndarray:
         """The face that each triangle is part of."""
         return self.corners[:, 0] // self.width
@@ -72,7 +68,7 @@ def contoured(mesh: OutputMesh, frame: Frame) -> Triangulated:
     faces = mesh.faces
     corners = np.arange(faces.size, dtype=np.int32).reshape(faces.shape)
     if faces.shape[1] == 4:
-        corners = split_quads(positions, faces, corners)
+        corners = split_quads(positions, faces, corners) if len(faces) else corners.reshape(0, 3)
     return Triangulated(
         positions, frame.to_voxels(positions), faces.take(corners), corners, faces.shape[1], mesh.attributes
     )
@@ -88,18 +84,26 @@ def welded(sources: SourceFaces, attributes: Attributes, frame: Frame, showing: 
     mesh = Triangulated(positions, points, faces, corners, sources.geometry.faces.shape[1], attributes)
     if (is_collapsed := collapsed_faces(faces)).any():
         mesh, numbers = _merged(mesh, numbers, np.where(is_collapsed, -1, numbers[:-1]))
-    if ((twins := find_twins(mesh.faces)) == NON_MANIFOLD).any():
-        mesh, numbers = _merged(mesh, numbers, first_equal(np.sort(mesh.faces, axis=1).astype(np.int64)))
-        twins = find_twins(mesh.faces)
+    twins = find_twins(mesh.faces)
+    if len(crowded := np.unique(np.flatnonzero(twins == NON_MANIFOLD) // 3)):
+        leaders = np.arange(len(mesh.faces), dtype=np.int32)
+        leaders[crowded] = crowded[first_equal(np.sort(mesh.faces[crowded], axis=1).astype(np.int64))]
+        if (leaders[crowded] != crowded).any():
+            origins = np.flatnonzero(leaders == np.arange(len(leaders)))
+            mesh, numbers = _merged(mesh, numbers, leaders)
+            twins = carried_twins(twins, origins, np.zeros(len(origins), bool), mesh.faces)
     labels, signs = label_parts(points, mesh.faces, twins.copy())
-    shows = np.zeros(len(labels) + 1, bool)
-    shows[np.append(labels, np.int32(-1)).take(numbers.take(showing))] = True
-    if not (stays := shows.take(labels)).all():
+    is_showing = np.zeros(len(numbers), bool)
+    is_showing[showing] = True
+    shows = np.zeros(labels.max(initial=0) + 1, bool)
+    shows[labels.take(numbers.compress(is_showing & (numbers >= 0)))] = True
+    stays = np.ones(len(labels), bool) if shows.all() else shows.take(labels)
+    if not stays.all():
         mesh, numbers = _merged(mesh, numbers, np.where(stays, np.arange(len(stays)), -1))
     is_flipped = signs[stays] < 0
     if is_flipped.any() or not stays.all():
         mesh = replace(mesh, faces=flipped(mesh.faces, is_flipped), corners=flipped(mesh.corners, is_flipped))
-        twins = find_twins(mesh.faces)
+        twins = carried_twins(twins, np.flatnonzero(stays), is_flipped, mesh.faces)
     return Welded(mesh, twins, is_flipped, numbers)
 
 
@@ -115,6 +119,5 @@ def _merged(mesh: Triangulated, numbers: np.ndarray, leaders: np.ndarray) -> tup
     """Drop the triangles that are not their own `leaders`, and make `numbers` follow."""
     stays = leaders == np.arange(len(leaders))
     places = np.append(np.cumsum(stays, dtype=np.int32) - 1, np.int32(-1))
-    return replace(mesh, faces=mesh.faces[stays], corners=mesh.corners[stays]), places[
-        np.append(leaders, np.int32(-1))[numbers]
-    ]
+    faces, corners = mesh.faces.compress(stays, axis=0), mesh.corners.compress(stays, axis=0)
+    return replace(mesh, faces=faces, corners=corners), places.take(np.append(leaders, np.int32(-1)).take(numbers))

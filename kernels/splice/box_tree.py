@@ -12,6 +12,8 @@ wp.set_module_options(OPTIONS)
 BUCKET = 8  # Items under each node of the last level.
 _NOWHERE = 1e18  # The corners of an empty box. Its square still fits a float32.
 _RUN = 512  # Triangles that a thread sorts by their side.
+_BRANCHES = 64  # Of a tree, which threads share out.
+_ROUNDING = 1e-6  # Of a box's coordinates, generously.
 _MOST_BITS = 16  # Per axis of a Morton code.
 
 
@@ -157,6 +159,41 @@ def _sides_kernel(
         sides[item] = wp.int8(side)
 
 
+@wp.kernel
+def _items_near_kernel(
+    first: int,
+    branches: int,
+    tree: BoxTree,
+    scale: float,
+    shift: wp.vec3,
+    balls: BoxTree,
+    reach: float,
+    is_near: wp.array[wp.bool],
+):
+    """A thread owns the items under one node."""
+    top = branches + first + wp.tid()
+    node = int(top)
+    while True:
+        low, high = tree.boxes[node, 0], tree.boxes[node, 1]
+        ball = int(-1)
+        if low[0] <= high[0]:
+            center = (low + high) * (0.5 * scale)
+            radius = 0.501 * scale * wp.length(high - low) + _ROUNDING * (wp.length(center) + wp.length(shift)) + reach
+            _distance, ball = _nearest_ball(balls, center + shift, radius + 0.01, radius + 0.01)
+        if ball >= 0 and node < tree.first_bucket:
+            node = 2 * node
+            continue
+        if ball >= 0:
+            start = (node - tree.first_bucket) * BUCKET
+            for place in range(start, wp.min(start + BUCKET, tree.items.shape[0])):
+                is_near[tree.items[place]] = True
+        while node != top and (node & 1) == 1:
+            node = node >> 1
+        if node == top:
+            return
+        node += 1
+
+
 def _tree_of(boxes: np.ndarray) -> BoxTree:
     count = len(boxes)
     keys = np.empty(count, np.int64)
@@ -202,6 +239,14 @@ def nearest_balls(tree: BoxTree, points: np.ndarray, reach: float, enough: float
 
 def are_within(tree: BoxTree, points: np.ndarray, reach: float) -> np.ndarray:
     return nearest_balls(tree, points, reach, reach)[1] >= 0
+
+
+def items_near(tree: BoxTree, unit: float, zero: np.ndarray, balls: BoxTree, reach: float) -> np.ndarray:
+    """Mark at least those items that come within `reach` of the balls, among which x lies at `zero + x / unit`."""
+    is_near, branches = np.zeros(len(tree.items), bool), min(tree.first_bucket, _BRANCHES)
+    placed = tree, 1 / unit, wp.vec3(*zero)
+    launch_on_host(_items_near_kernel, branches, branches, *placed, balls, reach, is_near, work=100 * len(balls.items))
+    return is_near
 
 
 def sides_of(tree: BoxTree, points: np.ndarray, faces: np.ndarray, level: float) -> np.ndarray:

@@ -15,17 +15,21 @@ _NO_AREA = wp.constant(wp.float64(1e-20))  # The squared height of a triangle ov
 _MIXERS = np.array([0x9E3779B97F4A7C15, 0xC2B2AE3D27D4EB4F, 0xD6E8FEB86659FD93], np.uint64)
 
 
+@wp.func
+def doubled_area(positions: wp.array[wp.vec3d], face: wp.vec3i):
+    u, v = positions[face[1]] - positions[face[0]], positions[face[2]] - positions[face[0]]
+    area = wp.cross(u, v)
+    longest = wp.max(wp.length_sq(u), wp.length_sq(v))
+    return wp.where(wp.length_sq(area) > _NO_AREA * longest * longest, area, wp.vec3d())
+
+
 @wp.kernel
 def _doubled_areas_kernel(
     first: int, positions: wp.array[wp.vec3d], faces: wp.array[wp.vec3i], areas: wp.array[wp.vec3d]
 ):
     """A thread owns a triangle."""
     item = first + wp.tid()
-    face = faces[item]
-    u, v = positions[face[1]] - positions[face[0]], positions[face[2]] - positions[face[0]]
-    area = wp.cross(u, v)
-    longest = wp.max(wp.length_sq(u), wp.length_sq(v))
-    areas[item] = wp.where(wp.length_sq(area) > _NO_AREA * longest * longest, area, wp.vec3d())
+    areas[item] = doubled_area(positions, faces[item])
 
 
 @wp.kernel
@@ -100,18 +104,30 @@ def _root(parents: wp.array[int], node: int):
     return found
 
 
+@wp.func
+def _join(parents: wp.array[int], face: wp.vec3i):
+    a, b, c = _root(parents, face[0]), _root(parents, face[1]), _root(parents, face[2])
+    root = wp.min(a, wp.min(b, c))
+    parents[a] = root
+    parents[b] = root
+    parents[c] = root
+
+
 @wp.kernel
-def _join_triangles_kernel(faces: wp.array[wp.vec3i], parents: wp.array[int]):
-    """One thread joins the vertices of all the triangles, and then points each at its root."""
+def _label_vertices_kernel(
+    faces: wp.array[wp.vec3i], is_chosen: wp.array[wp.bool], others: wp.array[wp.vec3i], parents: wp.array[int]
+):
+    """One thread joins the vertices of all the triangles, and then turns `parents` into labels."""
     for item in range(faces.shape[0]):
-        face = faces[item]
-        a, b, c = _root(parents, face[0]), _root(parents, face[1]), _root(parents, face[2])
-        root = wp.min(a, wp.min(b, c))
-        parents[a] = root
-        parents[b] = root
-        parents[c] = root
-    for node in range(parents.shape[0]):
-        parents[node] = parents[parents[node]]
+        if is_chosen[item]:
+            _join(parents, faces[item])
+    for item in range(others.shape[0]):
+        _join(parents, others[item])
+    count = int(0)
+    for node in range(parents.shape[0]):  # A parent comes before its children, and now holds their label.
+        parent = parents[node] + 0
+        parents[node] = wp.where(parent == node, count, parents[parent])
+        count += int(parent == node)
 
 
 def doubled_areas(positions: np.ndarray, faces: np.ndarray) -> np.ndarray:
@@ -138,12 +154,11 @@ def ring_kinds(positions: np.ndarray, faces: np.ndarray, twins: np.ndarray, is_b
     return kinds
 
 
-def label_vertices(count: int, *triangles: np.ndarray) -> np.ndarray:
-    """Return for each of `count` vertices the lowest that any of the `triangles` connect it to."""
-    parents = np.arange(count, dtype=np.int32)
-    for faces in triangles:
-        run_on_host(_join_triangles_kernel, upload(faces, wp.vec3i), parents)
-    return parents
+def label_vertices(count: int, faces: np.ndarray, is_chosen: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """Number in order the pieces that the chosen `faces` and all `others` join `count` vertices into."""
+    labels = np.arange(count, dtype=np.int32)
+    run_on_host(_label_vertices_kernel, faces, is_chosen, upload(others, wp.vec3i), labels)
+    return labels
 
 
 def hashes_of(rows: np.ndarray) -> np.ndarray:

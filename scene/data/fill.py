@@ -16,6 +16,7 @@ def fill_mesh(owner: bpy.types.Object, made: Output) -> None:
     """Replace the geometry of an object's mesh by that at `made.positions`. Its material slots stay as they are."""
     mesh = owner.data
     corners = made.faces.ravel()
+    edges = made.ngons if isinstance(made, PolygonMesh) else made
     if isinstance(made, PolygonMesh) and made.ngons:
         corners, starts = corners.take(made.ngons.corners), made.ngons.starts
     else:
@@ -27,14 +28,14 @@ def fill_mesh(owner: bpy.types.Object, made: Output) -> None:
     mesh.loops.add(len(corners))
     mesh.polygons.add(len(starts))
     columns = {"position": ("vector", made.positions), ".corner_vert": ("value", corners)}
-    if not isinstance(made, PolygonMesh):
-        mesh.edges.add(len(made.edge_vertices))  # Three times faster than letting Blender find them.
-        columns |= {".edge_verts": ("value", made.edge_vertices), ".corner_edge": ("value", made.corner_edges)}
+    if edges:
+        mesh.edges.add(len(edges.edge_vertices))  # Three times faster than letting Blender find them.
+        columns |= {".edge_verts": ("value", edges.edge_vertices), ".corner_edge": ("value", edges.corner_edges)}
     write_new_columns(
         (mesh.polygons, "loop_start", starts),
         *((mesh.attributes[name].data, *column) for name, column in columns.items() if column[1].size),
     )
-    if isinstance(made, PolygonMesh):
+    if not edges:
         mesh.update(calc_edges=True)
     write_attributes(mesh, made)
     write_groups(owner, made.attributes)
