@@ -8,14 +8,18 @@ from typing import NamedTuple
 import numpy as np
 import warp as wp
 
+from ..core.bits import NONE, ONE, lowest_bit
 from ..core.launch import EXACT_OPTIONS, launch_on_host
+from ..core.minmax import highest, larger, lowest
 from .box_tree import BUCKET, BoxTree, after
 
 wp.set_module_options(EXACT_OPTIONS)
 
-_Lanes, _VertexLanes = wp.types.vector(BUCKET, wp.float32), wp.types.vector(BUCKET, wp.int32)
+_GROUP = 32  # Triangles that are tested side by side. Warp unrolls a loop over fewer, which then stays scalar.
+_Lanes, _VertexLanes = wp.types.vector(_GROUP, wp.float32), wp.types.vector(_GROUP, wp.int32)
 _ZERO, _ONE = wp.constant(wp.float64(0)), wp.constant(wp.float64(1))
 _COPLANAR = wp.constant(wp.float64(1e-20))  # The squared sine of an angle to a plane that counts as none.
+_CLEAR = wp.constant(wp.float64(1e-16))  # The square of a gap that is beyond doubt, relative to the triangles.
 _ROUNDING = wp.constant(wp.float64(1e-28))  # The squared relative error of a determinant, generously.
 
 
@@ -90,11 +94,23 @@ def _shared_first(face: wp.vec3i, other: wp.vec3i):
 
 
 @wp.func
+def _are_apart(b: wp.vec3d, c: wp.vec3d, p: wp.vec3d, q: wp.vec3d, r: wp.vec3d):
+    """Tell whether the triangles 0bc and pqr have a gap along the line between their centroids, as most do."""
+    axis = p + q + r - b - c
+    nearest = wp.min(wp.dot(p, axis), wp.min(wp.dot(q, axis), wp.dot(r, axis)))
+    gap = nearest - wp.max(_ZERO, wp.max(wp.dot(b, axis), wp.dot(c, axis)))
+    size = wp.length_sq(b) + wp.length_sq(c) + wp.length_sq(p) + wp.length_sq(q) + wp.length_sq(r)
+    return gap * wp.abs(gap) > _CLEAR * size * size
+
+
+@wp.func
 def _meet(positions: wp.array[wp.vec3d], one: wp.vec3i, other: wp.vec3i):
     own, shared = _shared_first(one, other)
     far, _shared = _shared_first(other, one)
     a, b, c = positions[own[0]], positions[own[1]], positions[own[2]]
     p, q, r = positions[far[0]], positions[far[1]], positions[far[2]]
+    if shared == 0 and _are_apart(b - a, c - a, p - a, q - a, r - a):
+        return False
     normal = wp.cross(b - a, c - a)
     if shared == 3:
         return True
@@ -114,9 +130,8 @@ def _meet(positions: wp.array[wp.vec3d], one: wp.vec3i, other: wp.vec3i):
 
 @wp.func
 def _overlap(low: wp.vec3, high: wp.vec3, boxes: wp.array2d[wp.vec3], row: int):
-    start, end = boxes[row, 0], boxes[row, 1]
-    reaches = int(low[0] <= end[0]) & int(low[1] <= end[1]) & int(low[2] <= end[2])
-    return (reaches & int(start[0] <= high[0]) & int(start[1] <= high[1]) & int(start[2] <= high[2])) != 0
+    gaps = highest(low - boxes[row, 1], boxes[row, 0] - high)
+    return larger(gaps[0], larger(gaps[1], gaps[2])) <= 0.0
 
 
 @wp.kernel
@@ -134,14 +149,14 @@ def _meeting_pairs_kernel(
     starts: wp.array[int],
     pairs: wp.array[wp.vec2i],
 ):
-    """A thread owns a bucket of the first tree. Without `pairs` it counts them, and then it lists them."""
-    bucket = first + wp.tid()
+    """A thread owns a group of the first tree's triangles. Without `pairs` it counts them, and then it lists them."""
+    group = first + wp.tid()
     is_listing = pairs.shape[0] > 0
-    if is_listing and starts[bucket] == starts[bucket + 1]:
+    if is_listing and starts[group] == starts[group + 1]:
         return
-    begin, end = bucket * BUCKET, wp.min((bucket + 1) * BUCKET, tree.items.shape[0])
-    low, high = tree.boxes[tree.first_bucket + bucket, 0], tree.boxes[tree.first_bucket + bucket, 1]
-    # The bucket's boxes and plain vertices, side by side so that the tests vectorize.
+    begin, end = group * _GROUP, wp.min((group + 1) * _GROUP, tree.items.shape[0])
+    low, high = wp.vec3(wp.inf), wp.vec3(-wp.inf)
+    # The group's boxes and plain vertices, side by side so that the tests vectorize.
     low_x, low_y, low_z = _Lanes(wp.inf), _Lanes(), _Lanes()
     high_x, high_y, high_z = _Lanes(), _Lanes(), _Lanes()
     plain_a, plain_b, plain_c = _VertexLanes(-1), _VertexLanes(-1), _VertexLanes(-1)
@@ -149,6 +164,7 @@ def _meeting_pairs_kernel(
         item, slot = tree.items[place] + 0, place - begin
         if active[item]:
             least, most, corners = tree.item_boxes[place, 0], tree.item_boxes[place, 1], faces[item]
+            low, high = lowest(low, least), highest(high, most)
             low_x[slot] = least[0]
             low_y[slot] = least[1]
             low_z[slot] = least[2]
@@ -161,7 +177,7 @@ def _meeting_pairs_kernel(
                 plain_c[slot] = wp.where(is_plain[corners[2]], corners[2], -1)
     count = int(0)
     # Within one tree, each pair is left to the earlier of the two.
-    node = int(wp.where(is_same, tree.first_bucket + bucket, 1))
+    node = int(wp.where(is_same, wp.max(tree.first_bucket * BUCKET // _GROUP, 1) + group, 1))
     while node != 0:
         if not _overlap(low, high, other.boxes, node):
             node = after(node)
@@ -169,31 +185,37 @@ def _meeting_pairs_kernel(
             node = 2 * node
         else:
             start = (node - other.first_bucket) * BUCKET
+            near = wp.uint64(0)
             for far in range(start, wp.min(start + BUCKET, other.items.shape[0])):
-                if _overlap(low, high, other.item_boxes, far):
-                    far_low, far_high, that = other.item_boxes[far, 0], other.item_boxes[far, 1], other.items[far]
-                    face = other_faces[that]
-                    suspects = int(0)
-                    for lane in range(BUCKET):
-                        apart = int(low_x[lane] > far_high[0]) | int(high_x[lane] < far_low[0])
-                        apart = apart | int(low_y[lane] > far_high[1]) | int(high_y[lane] < far_low[1])
-                        apart = apart | int(low_z[lane] > far_high[2]) | int(high_z[lane] < far_low[2])
-                        apart = apart | _is_among(plain_a[lane], face) | _is_among(plain_b[lane], face)
-                        suspects = suspects | ((1 - (apart | _is_among(plain_c[lane], face))) << lane)
-                    if is_same and far < end:
-                        suspects = suspects & ((1 << (far - begin)) - 1)
-                    own = int(begin)
-                    while suspects != 0 and other_active[that]:
-                        if (suspects & 1) != 0:
-                            if _meet(positions, faces[tree.items[own]], face):
-                                if is_listing:
-                                    pairs[starts[bucket] + count] = wp.vec2i(tree.items[own], that)
-                                count += 1
-                        suspects = suspects >> 1
-                        own += 1
+                near = near | (wp.uint64(_overlap(low, high, other.item_boxes, far)) << wp.uint64(far - start))
+            while near != NONE:
+                far = start + lowest_bit(near)
+                near = near & (near - ONE)
+                that = other.items[far] + 0
+                if not other_active[that]:
+                    continue
+                far_low, far_high = wp.vec3(other.item_boxes[far, 0]), wp.vec3(other.item_boxes[far, 1])
+                face = wp.vec3i(other_faces[that])
+                lanes = wp.uint32(0)
+                for lane in range(_GROUP):
+                    apart = int(low_x[lane] > far_high[0]) | int(high_x[lane] < far_low[0])
+                    apart = apart | int(low_y[lane] > far_high[1]) | int(high_y[lane] < far_low[1])
+                    apart = apart | int(low_z[lane] > far_high[2]) | int(high_z[lane] < far_low[2])
+                    apart = apart | _is_among(plain_a[lane], face) | _is_among(plain_b[lane], face)
+                    lanes = lanes | (wp.uint32(1 - (apart | _is_among(plain_c[lane], face))) << wp.uint32(lane))
+                suspects = wp.uint64(lanes)
+                if is_same and far < end:
+                    suspects = suspects & ((ONE << wp.uint64(far - begin)) - ONE)
+                while suspects != NONE:
+                    own = tree.items[begin + lowest_bit(suspects)]
+                    suspects = suspects & (suspects - ONE)
+                    if _meet(positions, faces[own], face):
+                        if is_listing:
+                            pairs[starts[group] + count] = wp.vec2i(own, that)
+                        count += 1
             node = after(node)
     if not is_listing:
-        starts[bucket + 1] = count
+        starts[group + 1] = count
 
 
 @wp.kernel
@@ -230,13 +252,13 @@ def meeting_pairs(
 
     Triangles that share a vertex which is marked as `plain` are known not to.
     """
-    buckets = -(-len(one.faces) // BUCKET)
-    starts, pairs = np.zeros(buckets + 1, np.int32), np.empty((0, 2), np.int32)
+    groups = -(-len(one.faces) // _GROUP)
+    starts, pairs = np.zeros(groups + 1, np.int32), np.empty((0, 2), np.int32)
     arguments = positions, *one, *(other or one), other is None, np.empty(0, bool) if plain is None else plain, starts
-    launch_on_host(_meeting_pairs_kernel, buckets, *arguments, pairs, work=400 * len(one.faces))
+    launch_on_host(_meeting_pairs_kernel, groups, *arguments, pairs, work=200 * len(one.faces))
     if total := np.cumsum(starts, out=starts)[-1]:
         pairs = np.empty((total, 2), np.int32)
-        launch_on_host(_meeting_pairs_kernel, buckets, *arguments, pairs, work=1000 * total)
+        launch_on_host(_meeting_pairs_kernel, groups, *arguments, pairs, work=1000 * total)
     return pairs
 
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from checks import assert_solid, crossing_faces, distances, shell_volumes, triangulated, volume
+from igl.copyleft.cgal import remesh_self_intersections
 from scipy.spatial import cKDTree
 from shapes import box, flipped, joined, moved, plane, rod, sphere, tilted, torus, unwelded, without
 
@@ -243,3 +244,15 @@ def test_crossing_triangles_are_those_that_exact_arithmetic_finds(seed):
         if np.cross(b - a, c - a).any(axis=1).all() and len(np.unique(faces)) > 3:
             pairs = meeting_pairs(vertices, Triangles(faces, triangle_tree(vertices, faces), np.ones(2, bool)))
             assert bool(len(pairs)) == bool(crossing_faces((vertices, faces))), vertices[faces]
+
+
+@pytest.mark.parametrize("count", [5, 33, 700])
+def test_every_crossing_pair_among_many_triangles_is_found_once(count):
+    random = np.random.default_rng(count)
+    vertices = (random.uniform(0, count ** (1 / 3), (count, 1, 3)) + random.normal(0, 0.6, (count, 3, 3))).reshape(
+        -1, 3
+    )
+    faces = np.arange(3 * count, dtype=np.int32).reshape(-1, 3)
+    pairs = meeting_pairs(vertices, Triangles(faces, triangle_tree(vertices, faces), np.ones(count, bool)))
+    exact = remesh_self_intersections(vertices, faces.astype(np.int64), detect_only=True)[2]
+    assert sorted(map(sorted, pairs.tolist())) == sorted(map(sorted, exact.tolist()))
