@@ -1,15 +1,22 @@
 """Limit a tool to where a mask's weights are above zero."""
 
 from collections.abc import Callable
+from itertools import permutations
 
 import numpy as np
 import warp as wp
 
 from ...kernels.core.arrays import read_back, upload
 from ...kernels.distance.points import measure_points
+from ...kernels.distance.provenance import match_crossings
 from ...kernels.grid.band import new_values
-from ...kernels.grid.crossings import restore
+from ...kernels.grid.crossings import carry_over, restore
+from ...kernels.grid.grid import DIFFERENCE, combined_signs
+from ...kernels.grid.topology import trimmed
+from ...kernels.spatial.boxes import make_box_set
 from ...kernels.spatial.point_bvh import PointBvh
+from ...kernels.voxelize.specks import remove_specks
+from ..isosurface.derived import derive
 from ..isosurface.isosurface import Isosurface
 
 Mask = Callable[[wp.array], np.ndarray]  # From points on a surface to weights between 0 and 1.
@@ -35,6 +42,21 @@ class MaskedSurface:
 
     def restored_in(self, changed: Isosurface) -> Isosurface:
         """Return `changed` with the crossings of weight zero put back. It is edited in place, so it must be new."""
+        changed = self._with_specks(changed)
         fractions = np.where(self.weights > 0, -1, read_back(self.surface.crossings.fractions))
         restore(changed.crossings, self.surface.crossings, upload(fractions, wp.float32, changed.device))
         return changed
+
+    def _with_specks(self, changed: Isosurface) -> Isosurface:
+        """Return `changed` with the specks of weight zero, which tools sweep up along with those that they make."""
+        old, device = self.surface, self.surface.device
+        if (cleaned := remove_specks(old.grid)) is old.grid:
+            return changed
+        is_on_speck = read_back(match_crossings(old.crossings, [carry_over(cleaned, old.crossings)])) < 0
+        if len(weighted := read_back(old.bvh.points)[is_on_speck & (self.weights > 0)]):
+            cleaned = remove_specks(old.grid, spared=make_box_set(upload(np.floor(weighted), wp.vec3i, device), 1, 0))
+        crumbs, bubbles = (combined_signs(*pair, operation=DIFFERENCE) for pair in permutations((old.grid, cleaned)))
+        signs = trimmed(combined_signs(combined_signs(changed.grid, crumbs), bubbles, operation=DIFFERENCE))
+        crossings = carry_over(signs, old.crossings)
+        restore(crossings, changed.crossings, changed.crossings.fractions)
+        return derive(crossings, changed, old)

@@ -83,20 +83,21 @@ def _blurred(grid: Grid, weights: wp.array) -> wp.array:
 
 
 def _without_scraps(mixed: Isosurface, masked: MaskedSurface) -> Isosurface:
-    """Return the solid without the small islands and cavities that the mask's edge has parted from larger shells."""
+    """Return the solid without the small islands and cavities that the mask's edge has parted from larger shells.
+
+    One that has any surface of weight zero stays.
+    """
     shells = Shells(mixed)
     is_scrap = abs(shells.volumes) < _LARGEST_SCRAP
     if not is_scrap.any():
         return mixed
     is_small = is_scrap[shells.labels]
-    points = read_back(mixed.bvh.points)[is_small]
-    nearest = masked.surface.nearest_crossings(points)
-    covered = CrossingSubset(masked.surface, masked.weights > 0)
-    is_beyond_mask = covered.nearest(upload(points, wp.vec3, mixed.device), _MARGIN) < 0
+    nearest = masked.surface.nearest_crossings(read_back(mixed.bvh.points)[is_small])
+    is_same = read_back(match_crossings(mixed.crossings, [masked.surface.crossings]))[is_small] >= 0
     old, weights = Shells(masked.surface), masked.weights[nearest]
 
     def has_any(crossings: np.ndarray) -> np.ndarray:
         return np.bincount(shells.labels[is_small], crossings, len(is_scrap)) > 0
 
     was_small = abs(old.volumes[old.labels[nearest]]) < _LARGEST_SCRAP
-    return shells.enclosed_by(~has_any(weights < 1) | has_any(was_small | (is_beyond_mask & (weights == 0))))
+    return shells.enclosed_by(~has_any(weights < 1) | has_any(was_small | (is_same & (weights == 0))))

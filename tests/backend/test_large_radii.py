@@ -47,7 +47,7 @@ def test_a_huge_closing_is_the_convex_hull(device, measured):
     mesh = LevelSet.from_mesh(*parts, 1, device=device).close(20_000).to_mesh()
     assert_solid(mesh)
     misses = signed_distances(mesh[0], hull(parts[0]))
-    assert misses.max() < 0.2
+    assert -0.75 < misses.min() < misses.max() < 0.2
     assert np.quantile(misses, 0.05) > -0.25  # The rest is the rounding of edges.
     assert max(measured) < 2000
 

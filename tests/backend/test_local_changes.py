@@ -100,8 +100,46 @@ def test_a_masked_opening_may_remove_all_that_it_covers(device):
 
 def test_a_ragged_mask_leaves_no_crumbs(device):
     vertices, faces = plane(24)
-    weights = np.random.default_rng(0).random(len(vertices)) < 0.8
+    weights = np.where(np.random.default_rng(0).random(len(vertices)) < 0.8, 1, 0.01)  # What has none must stay.
+    weights[vertices[:, 0] < -0.7] = 0
     sheet = LevelSet.from_shape("box", 1, size=(90, 90, 2.4), device=device)
     mesh = sheet.open(3, mask=(vertices * 48, faces, weights)).to_mesh()
     assert_solid(mesh)
     assert min(shell_volumes(mesh)) > 40
+
+
+MASKED_STEPS = {
+    "open": lambda solid, mask: solid.open(3, mask=mask),
+    "close": lambda solid, mask: solid.close(3, mask=mask),
+    "thicken": lambda solid, mask: solid.thicken(6, mask=mask),
+    "grow": lambda solid, mask: solid.offset(1, mask=mask),
+    "shrink": lambda solid, mask: solid.offset(-1, mask=mask),
+    "smooth": lambda solid, mask: solid.smooth(mask=mask),
+}
+
+
+@pytest.mark.parametrize("step", MASKED_STEPS)
+def test_small_islands_and_cavities_stay_where_the_weight_is_zero(device, step):
+    x, y, z = np.indices((64, 40, 40)) - 20
+    slab = np.maximum.reduce([abs(x - 12) - 28.5, abs(y) - 16.5, abs(z + 8) - 7.5])
+    values = np.minimum(slab, np.maximum.reduce([abs(x + 8) - 1.3, abs(y) - 9.5, abs(z) - 12.5]))  # With a fin.
+    for place in 4, 12, 30:
+        for side, radius in (-10, 0.7), (0, 1.2), (10, 2.2):
+            values = np.minimum(values, np.sqrt((x - place) ** 2 + (y - side) ** 2 + (z - 8) ** 2) - radius)
+            values = np.maximum(values, radius - np.sqrt((x - place) ** 2 + (y - side) ** 2 + (z + 8) ** 2))
+    original = LevelSet.from_dense(values.T, 1, device=device)
+    before = original.to_mesh()
+    after = MASKED_STEPS[step](original, {"type": "box", "size": 100, "center": (-29, 20, 20)}).to_mesh()
+    assert_solid(after)
+    assert len(shell_volumes(before)) == 19
+    assert rows(before[0]) != rows(after[0])
+    assert rows(before[0][before[0][:, 0] > 23]) == rows(after[0][after[0][:, 0] > 23])
+
+
+def test_a_scrap_of_weight_zero_stays_though_all_around_it_goes(device):
+    vertices, faces = plane(60)
+    weights = np.linalg.norm(vertices, axis=1) * 30 > 2
+    sheet = LevelSet.from_shape("box", 1, size=(40, 40, 2.4), device=device)
+    before, after = sheet.to_mesh()[0], sheet.open(3, mask=(vertices * 30, faces, weights)).to_mesh()[0]
+    assert rows(before[np.hypot(*before.T[:2]) < 0.8]) <= rows(after)
+    assert abs(after).max() < 6
