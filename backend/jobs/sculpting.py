@@ -1,7 +1,7 @@
 """Run the job of Remesh in Place: remesh the faces that its options choose, and keep the sculpt's symmetry."""
 
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from ..geometry.positions import find_positions, longest_side
 from ..meshing.fit import SAME_MIRRORED
 from ..recipe.lengths import Scale
 from ..recipe.outputs import MeshOutput
-from ..runtime.report import Report, count_of
+from ..runtime.report import Repairs, Report, count_of
 from ..sculpt import choices
 from ..sculpt.changes import Changes
 from ..sculpt.polygon_list import PolygonList, polygon_numbers
@@ -20,7 +20,8 @@ from .job import Job, Sculpting
 
 Run = Callable[[Job], tuple[Output, Report]]
 
-_RETREATS = 3, 6, 9  # In voxels, for each further try: how far around a seam that enters the mask faces are spared too.
+_SEAM_REACH = 5  # In voxels: how far from spared faces a seam may start.
+_RETREATS = 4, 8, 16  # In voxels, for each further try: how far to spare faces around a seam that enters the mask.
 
 
 def run_sculpting(job: Job, options: Sculpting, run: Run) -> tuple[Output, Report]:
@@ -58,6 +59,17 @@ def _of_polygons(job: Job, is_marked: np.ndarray) -> np.ndarray:
     return np.bincount(polygon_numbers(job.source), is_marked) > 0
 
 
+@dataclass(frozen=True)
+class _Try:
+    """A remesh that was asked to spare some polygons."""
+
+    is_spared: np.ndarray
+    is_wanted: np.ndarray  # Those worth a change. The last round's seam is not, or each round would cut it finer.
+    mesh: OutputMesh
+    report: Report
+    changes: Changes
+
+
 class _Partial:
     """A remesh of some polygons. `keep_source` also replaces all that is faulty or thin, and that is taken back."""
 
@@ -66,56 +78,70 @@ class _Partial:
         self._size = checked_voxel_size(job.recipe.voxel_size.resolve(Scale(job.metres_per_unit, side)), side)
         self._job = replace(job, longest_side=side, recipe=replace(job.recipe, output=MeshOutput(keep_source=True)))
         self._run, self._is_mirrored = run, options.is_mirrored
-        self._polygons = polygons = PolygonList.of_source(source, np.zeros(3))
+        polygons = PolygonList.of_source(source, np.zeros(3))
         self._is_finite = ~polygons.has_corner(~np.isfinite(polygons.positions).all(axis=1)[polygons.corners])
+        polygons = _finite(polygons)
+        self._polygons = polygons.renumbered(find_positions(polygons.positions, polygons.positions))  # Welded.
         self._is_masked = _of_polygons(job, is_masked) & self._is_finite
-        # Faces that would come back the same are not chosen, or each round would cut the last one's seams again.
         choose = choices.stretched_faces if options.only_needed else choices.off_lattice_faces
-        self._is_chosen = _of_polygons(job, choose(source, self._size)) & ~self._is_masked
+        self._is_due = _of_polygons(job, choose(source, self._size))
+        # Faces that come back the same are remeshed too, or a seam would part them from each stroke.
+        self._is_chosen = self._is_due | (not options.only_needed)
         # A part that is masked all over is left out, so that the others need not stop short of it.
-        numbers = find_positions(polygons.positions, polygons.positions)
-        parts = polygons.renumbered(np.where(numbers < 0, np.arange(len(numbers)), numbers)).parts()
+        parts = self._polygons.parts()
         self._is_given = np.isin(parts, parts[~self._is_masked])
         self._is_given |= not self._is_given.any()
 
     def result(self) -> tuple[OutputMesh, Report]:
-        is_spared = self._is_masked
-        mesh, report, changes = self._tried(is_spared)
-        if self._is_blocked(changes, is_spared):
+        first = last = self._tried(self._is_masked)
+        if self._is_blocked(first):
             # Faults that reach under the mask stay whole. A ring of faces parts them from what is remeshed.
-            is_faulty = self._tried(np.ones_like(is_spared))[2].sharing_with(self._is_masked & self._is_given)
+            is_faulty = self._tried(np.ones_like(self._is_masked)).changes.sharing_with(self._is_masked)
+            is_faulty &= self._is_given
             is_ring = self._polygons.has_corner(self._polygons.uses(is_faulty)[self._polygons.corners])
-            if (is_ring & ~is_spared).any():
-                is_spared = is_spared | is_ring
-                mesh, report, changes = self._tried(is_spared)
+            last = self._retried(last, is_ring)
             for reach in _RETREATS:
-                if not self._is_blocked(changes, is_spared):
-                    break
-                is_breach = changes.sharing_with(self._is_masked & self._is_given) & is_spared & ~is_faulty
-                is_near = choices.faces_near(self._job.source, self._polygons.uses(is_breach), reach * self._size)
-                if ((is_near := _of_polygons(self._job, is_near)) & ~is_spared).any():
-                    is_spared = is_spared | is_near
-                    mesh, report, changes = self._tried(is_spared)
+                if self._is_blocked(last):
+                    is_breach = last.changes.sharing_with(self._is_masked) & last.is_spared
+                    is_seam = is_breach & ~is_faulty
+                    last = self._retried(last, self._near(is_seam if is_seam.any() else is_breach, reach))
 
+        mesh, report, changes = last.mesh, last.report, last.changes
         is_faulty, is_held = changes.faults() | ~self._is_finite, changes.sharing_with(self._is_masked)
-        is_restored = is_held | (changes.is_lost & ~changes.sharing_with(self._is_chosen | is_faulty))
+        is_restored = is_held | (changes.is_lost & ~changes.sharing_with(last.is_wanted | is_faulty))
         if (is_restored := is_restored & self._is_finite).any():
             mesh = changes.reverted(is_restored, is_inside_out=self._is_mirrored).to_output(mesh.origin)
-        if left := np.count_nonzero(is_held & ~self._is_masked & (self._is_chosen | is_faulty)):
+            repairs = report.repairs if (is_faulty & ~is_restored).any() else Repairs()
+            report = replace(report, repairs=repairs, kept_share=None)
+        if left := np.count_nonzero((is_held | last.is_spared) & ~self._is_masked & (first.is_wanted | is_faulty)):
             faces = count_of(left, "unmasked face", "unmasked faces")
             warning = f"Left {faces} around holes, intersections or thin parts that reach under the mask"
             report = replace(report, warnings=(*report.warnings, warning))
         return mesh, report
 
-    def _is_blocked(self, changes: Changes, is_spared: np.ndarray) -> bool:
+    def _is_blocked(self, tried: _Try) -> bool:
         """Tell whether taking back the changes to masked polygons would undo some that were asked for."""
-        return bool((changes.sharing_with(self._is_masked) & self._is_chosen & ~is_spared).any())
+        return bool((tried.changes.sharing_with(self._is_masked) & tried.is_wanted).any())
 
-    def _tried(self, is_spared: np.ndarray) -> tuple[OutputMesh, Report, Changes]:
+    def _near(self, is_marked: np.ndarray, reach: float) -> np.ndarray:
+        """Return the polygons within `reach` voxels of the marked ones that are given to the remesh."""
+        return self._polygons.near(is_marked & self._is_given, reach * self._size, self._size)
+
+    def _retried(self, last: _Try, is_spared: np.ndarray) -> _Try:
+        return self._tried(last.is_spared | is_spared) if (is_spared & ~last.is_spared).any() else last
+
+    def _tried(self, is_spared: np.ndarray) -> _Try:
         source, numbers = self._job.source, polygon_numbers(self._job.source)
-        rotated = choices.split_alike(source, (self._is_chosen & ~is_spared)[numbers])
+        rotated = choices.split_alike(source, (self._is_due & ~is_spared)[numbers])
         marked = choices.with_marks(rotated, self._is_chosen[numbers], is_spared[numbers])
         mesh, report = _meshed(self._run, replace(self._job, source=choices.only(marked, self._is_given[numbers])))
-        polygons = PolygonList.of_source(source, mesh.origin)
-        polygons = replace(polygons, positions=np.nan_to_num(polygons.positions, posinf=0, neginf=0))
-        return mesh, report, Changes(polygons, PolygonList.of_output(mesh), self._is_given & self._is_finite)
+        polygons = _finite(PolygonList.of_source(source, mesh.origin))
+        changes = Changes(polygons, PolygonList.of_output(mesh), self._is_given & self._is_finite)
+        is_wanted = self._is_due & ~is_spared
+        if is_wanted.any():
+            is_wanted &= ~self._near(is_spared, _SEAM_REACH)
+        return _Try(is_spared, is_wanted, mesh, report, changes)
+
+
+def _finite(polygons: PolygonList) -> PolygonList:
+    return replace(polygons, positions=np.nan_to_num(polygons.positions, posinf=0, neginf=0))

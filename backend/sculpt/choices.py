@@ -9,7 +9,6 @@ from ..geometry.geometry import Geometry
 
 _STRETCHED = 2  # In voxels: an edge longer than this. Those of a fresh remesh are shorter.
 _MASKED = 0.5  # A vertex with at least this mask is masked.
-_CELL_FACTORS = np.array([1 << 42, 1 << 21, 1])
 
 
 def masked_faces(sculpt: Geometry) -> np.ndarray:
@@ -35,14 +34,6 @@ def off_lattice_faces(sculpt: Geometry, voxel_size: float) -> np.ndarray:
         along, across, ones = b - a, d - a, np.ones(3)
         is_square = (abs(along) @ ones == 1) & (abs(across) @ ones == 1) & (abs(along * across) @ ones == 0)
         return ~is_square | (abs(c - b - across) @ ones != 0)
-
-
-def faces_near(sculpt: Geometry, vertices: np.ndarray, reach: float) -> np.ndarray:
-    """Return whether each face has a corner within `reach` of `vertices`. Some up to twice as far count too."""
-    with np.errstate(invalid="ignore"):
-        keys = np.floor(sculpt.vertices / reach).astype(np.int64) @ _CELL_FACTORS
-    around = (np.indices((3, 3, 3)).reshape(3, -1).T - 1) @ _CELL_FACTORS
-    return np.isin(keys, np.unique(keys[vertices])[:, None] + around).take(sculpt.faces).any(axis=1)
 
 
 def with_marks(sculpt: Geometry, is_remeshed: np.ndarray, is_spared: np.ndarray) -> Geometry:

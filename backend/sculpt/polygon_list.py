@@ -8,13 +8,15 @@ import numpy as np
 from ...kernels.mesh.connectivity import connected_components
 from ...kernels.mesh.measures import moments
 from ...kernels.mesh.triangulate import split_quads
-from ...kernels.splice.box_tree import triangle_tree
+from ...kernels.splice.box_tree import are_within, ball_tree, triangle_tree
 from ...kernels.splice.faults import doubled_areas
 from ...kernels.splice.intersections import Triangles, meeting_pairs
 from ..geometry.attributes import CUSTOM_NORMAL, HINTS, POLYGON, Attribute, Attributes
 from ..geometry.geometry import Geometry
 from ..geometry.meshes import OutputMesh, PolygonMesh, Polygons
 from ..geometry.positions import scrambled
+
+_MOST_SAMPLES = 1000  # Along one edge, which may lead to a stray vertex far away.
 
 
 @dataclass(frozen=True)
@@ -85,6 +87,19 @@ class PolygonList:
     def uses(self, is_chosen: np.ndarray) -> np.ndarray:
         """Return whether each vertex belongs to a chosen polygon."""
         return np.bincount(self.corners[is_chosen[self.owners]], minlength=len(self.positions)) > 0
+
+    def near(self, is_marked: np.ndarray, reach: float, spacing: float) -> np.ndarray:
+        """Return whether each polygon has a corner within `reach` of a marked one's edges, sampled at `spacing`."""
+        rows = np.flatnonzero(is_marked[self.owners])
+        if not len(rows):
+            return is_marked
+        starts = self.positions[self.corners[rows]]
+        runs = self.positions[self.corners[self.following[rows]]] - starts
+        counts = (np.linalg.norm(runs, axis=1) / spacing).clip(1, _MOST_SAMPLES).astype(int)
+        edges = np.arange(len(rows)).repeat(counts - 1)
+        shares = (np.arange(1, len(edges) + 1) - (np.cumsum(counts - 1) - counts + 1)[edges]) / counts[edges]
+        points = np.concatenate([self.positions[self.uses(is_marked)], starts[edges] + runs[edges] * shares[:, None]])
+        return self.has_corner(are_within(ball_tree(points), self.positions, reach)[self.corners])
 
     def keys(self, *, with_winding: bool = False) -> np.ndarray:
         """Return a hash of each polygon's vertices, whichever comes first."""

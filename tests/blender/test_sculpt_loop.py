@@ -317,6 +317,18 @@ def test_only_where_needed_comes_to_rest_around_thin_parts(size):
     assert polygons(sculpt) == first
 
 
+def test_strokes_beside_a_mask_get_no_seams_of_their_own():
+    sculpt = add(sphere(points=3000))
+    mask(sculpt, values(sculpt, "position")[:, 2] < -0.5)
+    remesh(voxel_size=0.06, only_unmasked=True)
+    seam = {face for face in polygons(sculpt) if len(face) == 3}
+    for _ in range(3):
+        pull_top(sculpt, 0.4, 0.2)
+        remesh(voxel_size=0.06, only_unmasked=True)
+    assert {face for face in polygons(sculpt) if len(face) == 3} == seam
+    assert longest_edge(sculpt) < 0.15 < values(sculpt, "position")[:, 2].max() - 1
+
+
 @pytest.mark.parametrize("preset", ["blender_default", "industry_compatible_data"])
 def test_the_hotkey_is_none_of_blenders(preset):
     path = bpy.utils.system_resource("SCRIPTS", path=f"presets/keyconfig/keymap_data/{preset}.py")
