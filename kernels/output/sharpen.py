@@ -22,6 +22,7 @@ from .tangles import (
     LAST_ATTEMPT,
     MOST_DENT,
     MovingMesh,
+    bound_normals,
     convexity,
     find_collisions,
     find_folds,
@@ -240,6 +241,7 @@ def sharpen(crossings: Crossings, half_edges: HalfEdges, hermite: HermiteData) -
     )
     mesh.is_rough, mesh.to_place = (full(len(positions), 0, wp.bool, device) for _ in range(2))
     launch(_filter_normals_kernel, quads, hermite.normals, mesh, mesh.normals, cost=15)
+    mesh.normal_boxes = bound_normals(crossings, mesh.normals)
     for number in count():
         if number > _SLIDING_ROUNDS + 1 or len(vertices := marked(mesh.to_place)) == 0:  # Most folds are undone first.
             find_collisions(crossings, mesh, marked(mesh.collision_checks), positions)

@@ -7,6 +7,7 @@ and its two neighbours. It is folded unless it is convex as seen along its plane
 import warp as wp
 
 from ..contour.dual_mesh import quad_normal
+from ..core.arrays import empty
 from ..core.bits import ALL, FIRST_Z, NONE, ONE, lowest_bit
 from ..core.launch import OPTIONS, launch
 from ..core.minmax import highest, larger, lowest, smaller
@@ -44,6 +45,7 @@ class MovingMesh:
     original: wp.array[wp.vec3]  # The positions before any move.
     points: wp.array[wp.vec3]  # With `normals`, each quad's plane.
     normals: wp.array[wp.vec3]
+    normal_boxes: wp.array2d[wp.vec3]  # [leaf, lowest or highest corner]: around the normals of its quads.
     attempts: wp.array[wp.uint8]  # [vertex]: how often it has been placed.
     axes: wp.array[wp.vec3]  # [vertex], once it has been placed: a direction that all its planes face.
     is_dented: wp.array[bool]  # [quad]
@@ -224,6 +226,24 @@ def _mark_if_crossing(mesh: MovingMesh, positions: wp.array[wp.vec3], quad: int,
 
 
 @wp.kernel
+def _bound_normals_kernel(first: int, starts: wp.array[int], normals: wp.array[wp.vec3], boxes: wp.array2d[wp.vec3]):
+    """A thread owns a leaf's box."""
+    leaf = first + wp.tid()
+    low, high = wp.vec3(1.0), wp.vec3(-1.0)
+    for quad in range(starts[edge_slot(leaf, 0, 0)], starts[edge_slot(leaf + 1, 0, 0)]):
+        low, high = lowest(low, normals[quad]), highest(high, normals[quad])
+    boxes[leaf, 0] = low
+    boxes[leaf, 1] = high
+
+
+@wp.func
+def _least_cos(mesh: MovingMesh, leaf: int, normal: wp.vec3):
+    """Return a lower bound on the cosines between a normal and those of a leaf's quads."""
+    least = lowest(wp.cw_mul(normal, mesh.normal_boxes[leaf, 0]), wp.cw_mul(normal, mesh.normal_boxes[leaf, 1]))
+    return least[0] + least[1] + least[2]
+
+
+@wp.kernel
 def _find_collisions_kernel(
     first: int,
     grid: Grid,  # That of `crossings`. Read from there, this kernel compiles to slower code.
@@ -252,10 +272,14 @@ def _find_collisions_kernel(
         for j in range(near[1] >> 3, (far[1] >> 3) + 1):
             for k in range(near[2] >> 3, (far[2] >> 3) + 1):
                 leaf = find_from(grid, home, wp.vec3i(i, j, k))
+                if leaf >= grid.count:
+                    continue
+                if _least_cos(mesh, leaf, up) >= most_cos:
+                    continue
                 origin = wp.vec3i(i, j, k) * 8
                 box_mask = _box_mask(near - origin, far - origin)
                 start = wp.max(near[0] - origin[0], 0)
-                stop = wp.where(leaf < grid.count, wp.min(far[0] - origin[0], 7) + 1, 0)
+                stop = wp.min(far[0] - origin[0], 7) + 1
                 for slot in range(edge_slot(leaf, start, 0), edge_slot(leaf, stop, 0)):
                     edges = crossings.edges[slot] & box_mask
                     while edges != NONE:
@@ -279,6 +303,13 @@ def _find_collisions_kernel(
                             _mark_if_crossing(mesh, positions, quad, found)
 
 
+def bound_normals(crossings: Crossings, normals: wp.array) -> wp.array:
+    """Return the `normal_boxes` of a `MovingMesh`."""
+    boxes = empty((crossings.grid.count, 2), wp.vec3, normals.device)
+    launch(_bound_normals_kernel, len(boxes), crossings.starts, normals, boxes, cost=100)
+    return boxes
+
+
 def find_folds(mesh: MovingMesh, listed: wp.array, positions: wp.array) -> None:
     """Mark the vertices of the listed quads that are folded, and queue others that may cross for `find_collisions`."""
     launch(_find_folds_kernel, len(listed), mesh, listed, positions, cost=50)
@@ -286,4 +317,4 @@ def find_folds(mesh: MovingMesh, listed: wp.array, positions: wp.array) -> None:
 
 def find_collisions(crossings: Crossings, mesh: MovingMesh, listed: wp.array, positions: wp.array) -> None:
     """Mark the vertices of the listed quads that cross another, and of that other."""
-    launch(_find_collisions_kernel, len(listed), crossings.grid, crossings, mesh, listed, positions, cost=200)
+    launch(_find_collisions_kernel, len(listed), crossings.grid, crossings, mesh, listed, positions, cost=80)
