@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ...kernels.mesh.connectivity import NON_MANIFOLD, find_twins, label_parts
+from ...kernels.mesh.connectivity import NON_MANIFOLD, OPEN, connected_components, find_twins, label_parts
 from ...kernels.mesh.corners import collapsed_faces, renumbered
 from ...kernels.mesh.triangulate import split_quads
 from ...kernels.splice.faults import first_equal
@@ -16,6 +16,7 @@ from ..geometry.meshes import OutputMesh
 from ..isosurface.provenance import SourceFaces
 
 REVERSED = [0, 2, 1]
+_HAIRLINE = 1e-3  # Voxels. A crack under a quarter of this wide comes of rounding, and is welded.
 
 
 @dataclass(frozen=True)
@@ -82,9 +83,11 @@ def welded(sources: SourceFaces, attributes: Attributes, frame: Frame, showing: 
     faces = renumbered(faces, first_equal(positions + 0.0))  # Adding zero makes the two zeros one.
     numbers = np.append(np.arange(len(faces), dtype=np.int32), np.int32(-1))
     mesh = Triangulated(positions, points, faces, corners, sources.geometry.faces.shape[1], attributes)
-    if (is_collapsed := collapsed_faces(faces)).any():
-        mesh, numbers = _merged(mesh, numbers, np.where(is_collapsed, -1, numbers[:-1]))
+    mesh, numbers = _without_collapsed(mesh, numbers)
     twins = find_twins(mesh.faces)
+    if (faces := _without_hairlines(mesh, twins)) is not mesh.faces:
+        mesh, numbers = _without_collapsed(replace(mesh, faces=faces), numbers)
+        twins = find_twins(mesh.faces)
     if len(crowded := np.unique(np.flatnonzero(twins == NON_MANIFOLD) // 3)):
         leaders = np.arange(len(mesh.faces), dtype=np.int32)
         leaders[crowded] = crowded[first_equal(np.sort(mesh.faces[crowded], axis=1).astype(np.int64))]
@@ -113,6 +116,26 @@ def flipped(rows: np.ndarray, is_flipped: np.ndarray) -> np.ndarray:
         rows = rows.copy()
         rows[is_flipped] = rows[is_flipped][:, REVERSED]
     return rows
+
+
+def _without_collapsed(mesh: Triangulated, numbers: np.ndarray) -> tuple[Triangulated, np.ndarray]:
+    if not (is_collapsed := collapsed_faces(mesh.faces)).any():
+        return mesh, numbers
+    return _merged(mesh, numbers, np.where(is_collapsed, -1, np.arange(len(is_collapsed))))
+
+
+def _without_hairlines(mesh: Triangulated, twins: np.ndarray) -> np.ndarray:
+    """Return the faces, joined at those vertices of open edges that all but coincide."""
+    rim = np.unique(mesh.faces.ravel()[twins == OPEN])
+    places, cubes = np.arange(len(rim)), (mesh.points[rim] / _HAIRLINE).clip(-1e18, 1e18)
+    # Two points share a cube in one of four shifted lattices, since each axis can part them in only one.
+    equals = np.concatenate([first_equal(np.floor(cubes + shift / 4).astype(np.int64)) for shift in range(4)])
+    leaders = connected_components(len(rim), np.tile(places, 4), equals)
+    if (leaders == places).all():
+        return mesh.faces
+    vertices = np.arange(len(mesh.points), dtype=np.int32)
+    vertices[rim] = rim[leaders]
+    return renumbered(mesh.faces, vertices)
 
 
 def _merged(mesh: Triangulated, numbers: np.ndarray, leaders: np.ndarray) -> tuple[Triangulated, np.ndarray]:

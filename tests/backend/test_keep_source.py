@@ -95,6 +95,13 @@ def test_faces_are_kept_however_they_are_joined_and_wound(damage):
     assert survivors(sphere(), mesh).all()
 
 
+@pytest.mark.parametrize(("gap", "is_welded"), [(1e-4, True), (0.02, False)])
+def test_cracks_that_only_rounding_made_are_welded(gap, is_welded):
+    vertices, faces = unwelded(box())
+    vertices = vertices + np.random.default_rng(0).uniform(-gap * H, gap * H, vertices.shape)
+    assert (len(sound(LevelSet.from_mesh(vertices, faces, H))[1]) == 12) == is_welded
+
+
 @pytest.mark.parametrize("turn", [lambda mesh: mesh, tilted], ids=["on the lattice", "tilted"])
 @pytest.mark.parametrize("wall", [1.5 * H, 0.2])
 def test_a_cube_keeps_every_triangle_that_no_drain_touches(turn, wall):
