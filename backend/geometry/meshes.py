@@ -1,6 +1,7 @@
 """What jobs end in."""
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
@@ -45,14 +46,18 @@ class QuadMesh(_Mesh):
         return self.corner_vertices.reshape(-1, 4)
 
 
+class Edges(NamedTuple):
+    corner_edges: np.ndarray
+    edge_vertices: np.ndarray
+
+
 @dataclass(frozen=True)
 class Polygons:
     """Faces of any size, laid over the triangles that they split into."""
 
     corners: np.ndarray  # For each of their corners, end to end, that of a triangle which has the edge that leaves it.
     starts: np.ndarray  # [polygon]: its first corner.
-    corner_edges: np.ndarray
-    edge_vertices: np.ndarray
+    edges: Edges | None = None  # If they are known.
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from ...kernels.splice.faults import doubled_areas
 from ...kernels.splice.twins import number_edges
 from ..geometry.attributes import CUSTOM_NORMAL, HINTS, Attribute, Attributes
 from ..geometry.geometry import Geometry
-from ..geometry.meshes import PolygonMesh, Polygons
+from ..geometry.meshes import Edges, PolygonMesh, Polygons
 from .cutting import CutVertices, blended
 from .polygons import Membership, are_whole, as_polygons, count_polygons, has_only_triangles, membership, real_sides
 from .rounds import Joined, Splice
@@ -86,7 +86,7 @@ def assemble(splice: Splice, inner: Inner, geometry: Geometry, has_creases: bool
         has_creases,
         kept_share=kept_polygons / count_polygons(geometry.faces, geometry.attributes.by_name),
         own_triangles=len(runs[0].parents) + len(runs[1].parents),
-        ngons=Polygons(corners, starts, *number_edges(faces, inner.joined.twins, corners)),
+        ngons=Polygons(corners, starts, Edges(*number_edges(faces, inner.joined.twins, corners))),
     )
 
 

@@ -16,7 +16,7 @@ def fill_mesh(owner: bpy.types.Object, made: Output) -> None:
     """Replace the geometry of an object's mesh by that at `made.positions`. Its material slots stay as they are."""
     mesh = owner.data
     corners = made.faces.ravel()
-    edges = made.ngons if isinstance(made, PolygonMesh) else made
+    edges = (made.ngons and made.ngons.edges) if isinstance(made, PolygonMesh) else made
     if isinstance(made, PolygonMesh) and made.ngons:
         corners, starts = corners.take(made.ngons.corners), made.ngons.starts
     else:
