@@ -6,7 +6,7 @@ from ..backend.recipe.recipe import Recipe
 from ..operators.buttons import draw_settings
 from ..operators.in_place import sidebar_recipe
 from ..scene.data.selection import involves_points, selected_sources
-from ..scene.jobs import estimates
+from ..scene.jobs import estimates, warm_up
 from ..scene.stack.fields import read_settings
 from ..scene.stack.stack import has_stack
 from .common import Sidebar, draw_text
@@ -18,6 +18,7 @@ class VIEW3D_PT_voxelsmith(Sidebar):
     bl_label = "Voxelsmith"
 
     def draw_header_preset(self, _context: bpy.types.Context) -> None:
+        warm_up.ask()  # Here, since the header is drawn even while the panel is closed.
         self.layout.menu("VIEW3D_MT_voxelsmith_presets", text="", icon="PRESET")
 
     def draw(self, context: bpy.types.Context) -> None:

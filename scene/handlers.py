@@ -9,7 +9,7 @@ import bpy
 from bpy.app.handlers import persistent
 
 from .data import volume_files
-from .jobs import estimates
+from .jobs import estimates, warm_up
 from .stack import hiding
 from .stack.stack import STATE, has_stack, is_editable, shows_preview
 
@@ -29,6 +29,8 @@ def _live() -> ModuleType | None:
 
 def _on_update(_scene: bpy.types.Scene, depsgraph: bpy.types.Depsgraph) -> None:
     estimates.forget()
+    if kept := loaded("jobs.kept"):
+        kept.note_updates(depsgraph)
     if depsgraph.mode == "VIEWPORT" and any(map(depsgraph.id_type_updated, ("SCENE", "COLLECTION"))):
         hiding.follow()
     if live := _live():
@@ -36,6 +38,7 @@ def _on_update(_scene: bpy.types.Scene, depsgraph: bpy.types.Depsgraph) -> None:
 
 
 def _on_frame(_scene: bpy.types.Scene, depsgraph: bpy.types.Depsgraph) -> None:
+    _doubt_sources()
     if depsgraph.mode == "VIEWPORT" and (live := _live()):
         live.note_updates(depsgraph, is_played=True)
 
@@ -50,7 +53,18 @@ def _on_redo(*_: Any) -> None:
     _after_history()
 
 
+def _doubt_sources() -> None:
+    if kept := loaded("jobs.kept"):
+        kept.doubt()
+
+
+def _forget_sources() -> None:
+    if kept := loaded("jobs.kept"):
+        kept.forget()
+
+
 def _after_history() -> None:
+    _doubt_sources()
     volume_files.recover()
     if live := _live():
         live.forget(recheck=True)
@@ -58,6 +72,7 @@ def _after_history() -> None:
 
 def _on_load(*_: Any) -> None:
     estimates.forget()
+    _forget_sources()
     volume_files.prune()
     hiding.start()
     if older := [each for each in bpy.data.objects if is_editable(each) and "fingerprint" in each.data.get(STATE, {})]:
@@ -108,5 +123,7 @@ def unregister() -> None:
     if (live := loaded("jobs.live")) and bpy.app.timers.is_registered(live.tick):
         bpy.app.timers.unregister(live.tick)
     hiding.forget()
+    warm_up.forget()
+    _forget_sources()
     if running := loaded("jobs.running"):
         running.client().close()

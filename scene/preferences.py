@@ -1,6 +1,7 @@
 """The add-on's preferences, and its own folders."""
 
 from pathlib import Path
+from typing import Any
 
 import bpy
 
@@ -45,6 +46,11 @@ def preferences() -> VoxelsmithPreferences | None:
     """Return the preferences, which exist only when Blender itself has enabled the add-on."""
     addon = bpy.context.preferences.addons.get(_PACKAGE)
     return addon.preferences if addon else None
+
+
+def chosen_limits() -> tuple[Any, ...]:
+    """Return the fields of the `Resources` that the preferences ask for, or none."""
+    return (chosen.device, chosen.threads, chosen.memory_budget * 1e9) if (chosen := preferences()) else ()
 
 
 def user_folder(name: str) -> Path:

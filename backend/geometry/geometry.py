@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import accumulate, chain
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -80,6 +81,11 @@ class Geometry:
             tuple((each.content, each.matrix) for each in self.volumes),
             *self.surfaces,
         )
+
+    @cached_property
+    def findings(self) -> dict[str, Any]:
+        """What jobs have worked out from this geometry alone, for those that are given the same object."""
+        return {}
 
     def read_as(self, surfaces: str) -> "Geometry":
         """Return the geometry with `surfaces` overriding the recipe's for all its faces, unless that is "recipe"."""

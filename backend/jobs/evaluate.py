@@ -22,8 +22,6 @@ from ..recipe.steps import Step, has_clearance
 from ..runtime.arguments import as_finite_points
 from ..runtime.memory_model import BAND_BYTES
 from ..runtime.progress import announce, stage
-from ..steps import weights
-from ..steps.apply import apply_step
 from ..steps.evaluator import StepEvaluator
 from ..steps.result import StepResult
 from ..tools.csg import combine
@@ -54,6 +52,8 @@ class JobEvaluator(StepEvaluator):
         done = next((count for count in range(len(steps), 0, -1) if cache.find(keys[count])), 0)
         result = cache.find(keys[done]) if done else self.source()
         for count, (place, step) in enumerate(steps[done:], done + 1):
+            from ..steps.apply import apply_step  # Late, since a plain remesh needs none of the tools' kernels.
+
             announce(place.title, count / (len(steps) + 2))
             with blaming(place), stage(step.name, self.device):
                 given, result = result, cache.remembered(keys[count], partial(apply_step, step, result, self))
@@ -102,6 +102,8 @@ class JobEvaluator(StepEvaluator):
         return [combine(UNION, *parts) if parts else Isosurface.empty(self.device) for parts in each_parts]
 
     def mask(self, masks: Masks, region: np.ndarray | None) -> Mask | None:
+        from ..steps import weights
+
         found: list[Mask] = []
         for item in masks.items:
             if (group := self.job.groups.get(item)) and group.weights is not None:
@@ -130,9 +132,9 @@ class JobEvaluator(StepEvaluator):
         """Return the solids whose union is one operand, which are none if it has vanished."""
         if isinstance(item, Shape):
             return [self._shape(Primitive.of(item, self.scale, self.job.frame), region)]
-        geometry = Geometry.of([self._find(item)])
+        geometry = self._find(item)
         with blaming(repr(item.name)):
-            if geometry.is_empty and not self._find(item).has_vanished:
+            if geometry.is_empty and not geometry.has_vanished:
                 hint = "" if self.job.recipe.takes_points else ". Points need a point_radius"
                 raise VoxelsmithError(f"it has no faces and is no shape{hint}")
             surfaces = self._without_shapes(geometry, region)
@@ -143,7 +145,9 @@ class JobEvaluator(StepEvaluator):
 
     def _without_shapes(self, geometry: Geometry, region: np.ndarray | None) -> list[StepResult]:
         """Convert the rest of an operand. Only a very large one is cut to `region`, so others are used again."""
-        if (geometry := replace(geometry, primitives=())).is_empty:
+        if geometry.primitives:  # Otherwise the same object, whose key is known.
+            geometry = replace(geometry, primitives=())
+        if geometry.is_empty:
             return []
         if whole := cache.find(key := self._geometry_key(geometry)):
             return [whole]

@@ -47,6 +47,7 @@ class Job:
     export_bytes: float = 0  # What the caller will need for each face of the result.
     resources: Resources = Resources()
     is_preview: bool = False  # Asks for a quick result, on a coarser lattice if need be.
+    quick_seconds: float = 0  # In the worker, a preview gives way to a full result that takes less than this.
     longest_side: float = 0  # Stands for that of the sources, so that all frames of an animation have one lattice.
     may_be_empty: bool = False
     sculpting: Sculpting | None = None

@@ -6,11 +6,8 @@ from functools import singledispatch
 import numpy as np
 
 from ...kernels.contour.dual_mesh import count_vertices
-from ...kernels.filters.volume import enclosed_volume
 from ..errors import blaming
 from ..geometry.meshes import Output, VolumeFile
-from ..io.export_volume import save_level_set
-from ..meshing.blocks import blocks, centres
 from ..meshing.quads import MeshOptions
 from ..recipe.outputs import AnyOutput, BlocksOutput, MeshOutput, PointsOutput, VolumeOutput
 from ..steps.result import StepResult
@@ -36,6 +33,9 @@ def _mesh(output: MeshOutput, result: StepResult, evaluator: JobEvaluator) -> Ou
 
 @make_output.register
 def _volume(output: VolumeOutput, result: StepResult, evaluator: JobEvaluator) -> Output:
+    from ...kernels.filters.volume import enclosed_volume
+    from ..io.export_volume import save_level_set
+
     assert evaluator.job.volume_path
     save_level_set(result, evaluator.job.volume_path, output.fog)
     volume = enclosed_volume(result.band) * result.lattice.voxel_size**3
@@ -45,10 +45,14 @@ def _volume(output: VolumeOutput, result: StepResult, evaluator: JobEvaluator) -
 @make_output.register
 @blaming("Output")
 def _blocks(output: BlocksOutput, result: StepResult, evaluator: JobEvaluator) -> Output:
+    from ..meshing.blocks import blocks
+
     return blocks(result.surface, result.lattice, output.attributes)
 
 
 @make_output.register
 @blaming("Output")
 def _points(output: PointsOutput, result: StepResult, evaluator: JobEvaluator) -> Output:
+    from ..meshing.blocks import centres
+
     return centres(result.surface, result.lattice, output.attributes)

@@ -1,4 +1,7 @@
-"""Run a job from its sources to its output, and report on it."""
+"""Run a job from its sources to its output, and report on it.
+
+Here and in what this calls, kernels that a plain remesh does not launch are imported late: defining them takes time.
+"""
 
 import math
 import time
@@ -14,8 +17,6 @@ from ...kernels.core.launch import CORES, thread_count
 from .. import cache
 from ..errors import EmptyError
 from ..geometry.meshes import Output, PolygonMesh, VolumeFile
-from ..meshing.blocks import averaged
-from ..meshing.repair_marks import with_repairs_marked
 from ..recipe.outputs import PointsOutput
 from ..runtime.budget import memory_budget
 from ..runtime.devices import choose_device, describe, run_with_fallback
@@ -92,6 +93,8 @@ def _compute(job: Job, device: wp.Device) -> tuple[JobSetup, Repairs, Output]:
     steps, cloud = job.recipe.numbered_steps(), setup.source.cloud
     has_more = setup.geometry.has_surfaces or setup.geometry.primitives or steps or job.recipe.point_radius.value
     if cloud and not has_more and isinstance(job.output, PointsOutput) and job.output.average:
+        from ..meshing.blocks import averaged
+
         return setup, Repairs(), averaged(cloud, setup.lattice, job.output.attributes, device)
 
     evaluator = JobEvaluator(setup.scale, setup.lattice, device, job.down, job, setup)
@@ -102,6 +105,8 @@ def _compute(job: Job, device: wp.Device) -> tuple[JobSetup, Repairs, Output]:
     with stage(activity, device):
         output = make_output(job.output, result, evaluator)
     if start and not isinstance(output, VolumeFile):
+        from ..meshing.repair_marks import with_repairs_marked
+
         output = with_repairs_marked(output, start.surface, setup.lattice)
     return setup, result.repairs, output
 

@@ -8,7 +8,6 @@ import warp as wp
 
 from ...kernels.spatial.fixed_point import bounds
 from ..errors import EmptyError, VoxelsmithError, blaming
-from ..geometry.clusters import box_without_crumbs
 from ..geometry.geometry import Geometry
 from ..geometry.lattice import Lattice, checked_voxel_size, padded
 from ..geometry.primitive import Primitive
@@ -43,8 +42,8 @@ class JobSetup:
         mesh = source.mesh
         boxes = _boxes_besides_faces(job, source, device)
         box = main = _joined([*boxes, np.array([mesh.low, mesh.high])] if mesh else boxes)
-        if mesh and (without_crumbs := box_without_crumbs(mesh)) is not None:
-            main = _joined([*boxes, without_crumbs])
+        if source.main_box is not None:
+            main = _joined([*boxes, source.main_box])
         scale = _scale_of(job, float(np.ptp(main, axis=0).max()))
         size = scale.voxel_size
         if job.is_preview and scale.longest_side:
@@ -85,7 +84,7 @@ def _with_listed_sources(job: Job) -> Geometry:
             parts.append(job.named[item].read_as(item.surfaces))
         else:
             raise VoxelsmithError(f"The source {item.name!r} is missing")
-    return Geometry.of(parts)
+    return Geometry.of(parts) if len(parts) > 1 else job.source
 
 
 def _boxes_besides_faces(job: Job, source: CheckedGeometry, device: wp.Device) -> list[np.ndarray]:

@@ -1,14 +1,15 @@
 """Check the geometry of a source or an operand, and convert all its kinds to one isosurface."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import warp as wp
 
 from ...kernels.grid.grid import UNION
 from ..convert.from_mesh import from_mesh
-from ..convert.from_points import finite_cloud, from_points
 from ..geometry.attributes import Attributes
+from ..geometry.clusters import box_without_crumbs
 from ..geometry.geometry import Geometry, PlacedVolume
 from ..geometry.lattice import Lattice
 from ..geometry.source_mesh import SourceMesh, source_mesh
@@ -36,13 +37,30 @@ class CheckedGeometry:
 
     @staticmethod
     def of(geometry: Geometry, lattice: Lattice | None, device: wp.Device) -> "CheckedGeometry":
+        if geometry.volumes:
+            return CheckedGeometry._anew(geometry, lattice, device)
+        if "checked" not in geometry.findings:
+            geometry.findings["checked"] = CheckedGeometry._anew(geometry, lattice, device)
+        return geometry.findings["checked"]
+
+    @staticmethod
+    def _anew(geometry: Geometry, lattice: Lattice | None, device: wp.Device) -> "CheckedGeometry":
         matching = tuple(
             each for each in geometry.volumes if lattice and leaf_offset(each, lattice, device) is not None
         )
         rest = replace(geometry, volumes=tuple(each for each in geometry.volumes if each not in matching))
         has_no_faces = not (len(rest.faces) or rest.volumes) and (matching or rest.primitives or rest.clouds)
         mesh = None if has_no_faces else _mesh_of(rest, device)
-        return CheckedGeometry(rest, mesh, matching, *finite_cloud(rest) if rest.clouds else (None, 0))
+        if not rest.clouds:
+            return CheckedGeometry(rest, mesh, matching, None, 0)
+        from ..convert.from_points import finite_cloud
+
+        return CheckedGeometry(rest, mesh, matching, *finite_cloud(rest))
+
+    @cached_property
+    def main_box(self) -> np.ndarray | None:
+        """The box of the mesh without far crumbs, if it has any."""
+        return box_without_crumbs(self.mesh) if self.mesh else None
 
     def readings(self, recipe: Recipe, device: wp.Device) -> dict[Reading, SourceMesh]:
         """Divide the mesh into those that are made solid together."""
@@ -63,6 +81,8 @@ class CheckedGeometry:
         """Return the union of everything. With a `region`, meshes and shapes are right only there."""
         others = [primitive_surface(each, lattice, device, region) for each in self.geometry.primitives]
         if self.cloud:
+            from ..convert.from_points import from_points
+
             others.append(from_points(self.cloud, lattice, point_radius, device))
         volumes = [as_volume(each, lattice, device) for each in self.matching]
         require_fit(Estimate(lattice.voxel_size, sum(each.surface.faces for each in volumes), bytes_per_face), device)

@@ -1,6 +1,7 @@
 """From an isosurface to a mesh output: contour it, then sharpen, decimate and transfer attributes as asked."""
 
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 import warp as wp
@@ -11,17 +12,16 @@ from ...kernels.core.arrays import read_back, upload
 from ...kernels.grid.crossings import place_crossings
 from ...kernels.mesh.corners import without_loose_vertices
 from ...kernels.mesh.measures import moments
-from ...kernels.output.decimate.rounds import Decimation
-from ...kernels.output.sharpen import sharpen
 from ...kernels.output.wedges import Wedges, project_wedges
 from ..geometry.attributes import Attributes
 from ..geometry.lattice import Lattice
 from ..geometry.meshes import OutputMesh, PolygonMesh, QuadMesh
 from ..isosurface.isosurface import Isosurface
 from ..runtime.progress import stage
-from .decimate import decimate
-from .fit import fit_to_source
 from .transfer import AttributeTransfer
+
+if TYPE_CHECKING:
+    from ...kernels.output.decimate.rounds import Decimation
 
 
 @dataclass(frozen=True)
@@ -101,10 +101,14 @@ def _drafted(surface: Isosurface, lattice: Lattice, options: MeshOptions, pins: 
     half_edges = build_half_edges(surface.crossings)
     edge_vertices = list_edges(half_edges.corners)  # Before sharpening rotates any quad.
     if options.sharp:
+        from ...kernels.output.sharpen import sharpen  # Late, as are the next: defining kernels takes time.
+
         with stage("sharp edges", device):
             half_edges = sharpen(surface.crossings, half_edges, surface.hermite)
     kept = None
     if options.fits_source and surface.history.sources:
+        from .fit import fit_to_source
+
         with stage("fitting", device):
             kept = fit_to_source(half_edges, surface.crossings, transfer or AttributeTransfer(surface, False, False))
     wedges = None
@@ -113,6 +117,9 @@ def _drafted(surface: Isosurface, lattice: Lattice, options: MeshOptions, pins: 
             triangles = upload(transfer.triangles, wp.int32, device)
             wedges = project_wedges(transfer.source, triangles, place_crossings(surface.crossings)[0], half_edges)
     if is_decimated:
+        from ...kernels.output.decimate.rounds import Decimation
+        from .decimate import decimate
+
         with stage("fewer faces", device):
             uvs = transfer.uvs_at(wedges.points) if transfer and wedges else None
             work = Decimation.of(half_edges, wedges.of_corner if wedges else None, uvs, surface.bounds)
@@ -126,7 +133,7 @@ def _drafted(surface: Isosurface, lattice: Lattice, options: MeshOptions, pins: 
     return _with_attributes(_Draft(kept.restored_in(mesh) if kept else mesh, wedges), transfer, uniform, device)
 
 
-def _remaining_triangles(work: Decimation, wedges: Wedges | None, lattice: Lattice) -> _Draft:
+def _remaining_triangles(work: "Decimation", wedges: Wedges | None, lattice: Lattice) -> _Draft:
     """Return what decimation has left, with its vertices numbered anew."""
     corners, corner_wedges, quads = work.arrays()
     is_used, numbers = without_loose_vertices(corners, len(work.mesh.positions))

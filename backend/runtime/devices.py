@@ -8,8 +8,10 @@ from typing import ParamSpec, TypeAlias, TypeVar
 
 import warp as wp
 
+from ...kernels.core import compiled
 from ...kernels.core.launch import thread_count, threads
 from ..errors import TooLargeError, VoxelsmithError, unknown
+from . import compilers
 from .ascii_paths import path_hint, shorten_warp_paths
 from .budget import within_memory
 from .report import count_of
@@ -24,6 +26,8 @@ _DEVICE_FAULT = re.compile(
     r"CUDA (error|kernel|module)|NVRTC|Warp (copy )?error|out of memory|Error launching kernel: "
     r"|Failed to (allocate|acquire|create (BVH|mesh|volume|HashGrid)|find \w+ kernel|load|set memory pool|synchronize)"
 )
+
+compiled.on_miss = compilers.provide
 
 
 @cache

@@ -23,7 +23,6 @@ from ..runtime.budget import require_fit
 from ..runtime.memory_model import HELD_BAND_LEAF_BYTES, Estimate, meshing_bytes
 from ..runtime.progress import stage
 from ..runtime.report import Repairs
-from ..splice.keep import keeping_source
 
 _BEYOND = 512  # Voxels past the largest coordinate, where no band reaches and numbers still fit.
 
@@ -90,5 +89,7 @@ class StepResult(Held):
         )
         with stage("meshing"):
             if keeps:
+                from ..splice.keep import keeping_source  # Late, since few jobs need its kernels.
+
                 return keeping_source(self.surface, self.lattice, options, counts_kept=not options.keep_source)
             return to_mesh(self.surface, self.lattice, options)

@@ -1,5 +1,9 @@
-"""Hand jobs to the worker process without ever waiting for it, and without threads."""
+"""Hand jobs to the worker process without ever waiting for it, and without threads.
 
+NumPy is imported only with the first job, so that the worker can start before that.
+"""
+
+import json
 import math
 import os
 import shutil
@@ -9,16 +13,21 @@ import tempfile
 import time
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
+from dataclasses import astuple
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ..errors import VoxelsmithError
-from ..geometry.meshes import Output
-from ..jobs.job import Job
-from ..runtime.report import Report
-from . import wire
+from ..runtime.spawn import NO_WINDOW, python_command, start_code
 from .crashes import ErrorLog, cause_of_exit
-from .spawn import python_command, start_code
 
+if TYPE_CHECKING:
+    from ..geometry.meshes import Output
+    from ..jobs.job import Job, Resources
+    from ..runtime.report import Report
+    from .held import Sender
+
+COMPILING = "Compiling kernels, which is needed only once"  # The text of the progress meanwhile.
 _PATIENCE_SECONDS = 10  # For a result that another program holds.
 
 
@@ -35,26 +44,44 @@ class Client:
         self._held = ExitStack()
         self._is_claimed = False
         self._deadline = math.inf
+        self._sender: Sender | None = None
+        self._prepared: Resources | None = None
 
-    def submit(self, job: Job) -> int:
-        """Start a job, and return its number."""
+    def start(self) -> None:
+        """Start the process, unless it is running."""
         # Systems clear old temporary folders away, even under a Blender that has stayed open.
         if self.process is None or self.process.poll() is not None or not self._folder.exists():
             self._start()
+
+    def prepare(self, resources: "Resources") -> None:
+        """Have the worker compile and load kernels whenever it has no job."""
+        self.start()
+        if self._prepared != resources:
+            self._prepared = resources
+            self._send(astuple(resources))
+
+    def submit(self, job: "Job") -> int:
+        """Start a job, and return its number."""
+        from . import held, wire
+
+        self.start()
+        self._sender = self._sender or held.Sender(self._folder)
         self.number += 1
         self.progress = "Starting", 0.0
         self._is_claimed, self._deadline = False, math.inf
         for unclaimed in (*self._folder.glob("*.done"), *self._folder.glob("*.progress")):
             wire.discard(unclaimed)
         try:
-            wire.write(self._folder / f"{self.number}.job", job)
+            self._sender.write(self._folder / f"{self.number}.job", job)
         except OSError as error:
             raise VoxelsmithError(f"Cannot hand the job over in {self._folder}: {error.strerror}") from error
-        self._want(self.number)
+        self._send(self.number)
         return self.number
 
-    def poll(self) -> tuple[Output, Report] | None:
+    def poll(self) -> "tuple[Output, Report] | None":
         """Return the latest job's result, once, if it is ready. Raises its refusal."""
+        from . import wire
+
         if self.process is None:
             raise VoxelsmithError("The worker process was closed. The next job starts a new one")
         status = self.process.poll()  # First, since it may leave a result and then stop.
@@ -81,7 +108,7 @@ class Client:
         return outcome
 
     def cancel(self) -> None:
-        self._want(0)
+        self._send(0)
 
     def close(self) -> None:
         if self.process:
@@ -95,6 +122,7 @@ class Client:
         try:
             self._folder = Path(tempfile.mkdtemp(prefix="voxelsmith-"))
             self._held.callback(shutil.rmtree, self._folder, ignore_errors=True)
+            self._sender = None
             self._errors = ErrorLog()
             self._held.enter_context(self._errors.file)
             # Blender dies of writing to a pipe that has no reader, so it keeps the reading end open too.
@@ -106,16 +134,18 @@ class Client:
                 python_command(code, self._python_options),
                 stdin=self._pipe[0],
                 stderr=self._errors.file,
-                creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
+                creationflags=NO_WINDOW,
             )
         except OSError as error:
             raise VoxelsmithError(f"Cannot start the worker process: {error}") from error
+        if self._prepared:
+            self._send(astuple(self._prepared))
 
     def _relay_errors(self) -> str:
         """Pass the worker's warnings and tracebacks on to Blender's console, and return them."""
         print(said := self._errors.take(), end="", file=sys.stderr)
         return said
 
-    def _want(self, number: int) -> None:
+    def _send(self, request: object) -> None:
         if self.process:
-            os.write(self._pipe[1], b"%d\n" % number)
+            os.write(self._pipe[1], f"{json.dumps(request)}\n".encode())

@@ -1,29 +1,35 @@
 """The process that runs jobs for a Blender with a window.
 
 Each line on its input is the number of the one job that is wanted now, or 0 for none. Job n is the file
-`n.job` in its folder. It leaves `n.progress` there while it works, and `n.done` in the end.
+`n.job` in its folder. It leaves `n.progress` there while it works, and `n.done` in the end. A line with a list
+gives the `Resources` with which to prepare between jobs.
 """
 
+import json
 import os
 import shutil
+import tempfile
 import traceback
+from collections.abc import Iterator
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
-from queue import SimpleQueue
+from queue import Empty, SimpleQueue
 from threading import Lock, Thread
 
 import warp as wp
 
-from ...kernels.core.launch import watched
+from ...kernels import CORES
 from ..errors import VoxelsmithError
-from ..io.atomic import patiently
-from ..jobs.run import run_job
-from ..runtime.progress import announcing
+from ..jobs.job import Resources
+from ..runtime import compilers
+from ..runtime.spawn import private_input
 from . import wire
-from .spawn import private_input
+from .ahead import preparing
+from .client import COMPILING
+from .held import Receiver
+from .previews import run_soonest
 
-_LOADING = "Compiling kernels, which is needed only once"
+_TIDY_SECONDS = 1  # Between looks at the compilers, whose processes must be waited for once they have ended.
 
 
 class _SupersededError(BaseException):
@@ -35,25 +41,53 @@ class _Worker:
         self.folder = folder
         self.requests = private_input()
         self.wanted = 0
-        self.queue: SimpleQueue[int] = SimpleQueue()
+        self.queue: SimpleQueue[int | list] = SimpleQueue()
+        self.receiver = Receiver(folder)
+        self.resources: Resources | None = None  # Those to prepare with.
+        self.chores: Iterator[None] | None = None
         self.writing = Lock()
 
     def listen(self) -> None:
         for line in self.requests:
-            self.wanted = int(line)
-            self.queue.put(self.wanted)
+            if isinstance(request := json.loads(line), int):
+                self.wanted = request
+            self.queue.put(request)
         self.writing.acquire()  # Or a file written just now would keep the folder from going.
         shutil.rmtree(self.folder, ignore_errors=True)
         os._exit(0)  # Blender has gone, however it went, and no job is worth finishing.
 
+    def step(self) -> None:
+        """Follow the next request, or without one do a chore."""
+        try:
+            request = self.queue.get(not self.chores, _TIDY_SECONDS if compilers.are_running() else None)
+        except Empty:
+            self.do_chore()
+            return
+        if isinstance(request, list):
+            self.resources = Resources(*request)
+            self.chores = preparing(self.resources)
+        elif request and request == self.wanted:
+            self.run(request)
+        else:
+            wire.discard(self.folder / f"{request}.job")
+
+    def do_chore(self) -> None:
+        try:
+            next(self.chores or iter(()))
+        except Exception:  # The last one is done, or has met a fault that the next job will report.
+            self.chores = None
+
     def run(self, number: int) -> None:
+        if self.resources and 0 < self.resources.threads < CORES and compilers.are_running():
+            compilers.stop()  # The job gets all the threads that are allowed.
+            self.chores = preparing(self.resources)
         shown = ["", 0.0, False]
 
         def show(text: str, share: float, is_loading: bool) -> None:
             if shown != [text, share, is_loading]:
                 shown[:] = text, share, is_loading
                 with self.writing, suppress(OSError):  # As on Windows, while Blender reads the last one.
-                    wire.write(self.folder / f"{number}.progress", (_LOADING if is_loading else text, share))
+                    wire.write(self.folder / f"{number}.progress", (COMPILING if is_loading else text, share))
 
         def before_launch(is_loading: bool) -> None:
             if self.wanted != number:
@@ -62,14 +96,15 @@ class _Worker:
 
         outcome: object
         try:
-            with watched(before_launch), announcing(lambda text, share: show(text, share, False)):
-                outcome = run_job(patiently(partial(wire.take, self.folder / f"{number}.job")))
+            job = self.receiver.take(self.folder / f"{number}.job")
+            outcome = run_soonest(job, before_launch, lambda text, share: show(text, share, False))
         except _SupersededError:
             outcome = None
         except VoxelsmithError as error:
             outcome = error
         except Exception as error:
-            traceback.print_exc()
+            if self.wanted == number:  # The files of a job that is no longer wanted may have gone.
+                traceback.print_exc()
             outcome = VoxelsmithError(f"The job failed unexpectedly: {error!r}")
         done = self.folder / f"{number}.done"
         with self.writing:
@@ -82,8 +117,8 @@ class _Worker:
 def serve(folder: str, kernel_cache: str | None) -> None:
     """Run jobs until the input ends."""
     wp.config.kernel_cache_dir = kernel_cache
+    tempfile.tempdir = folder  # Warp's precompiled headers would outlast a process that is killed.
     worker = _Worker(Path(folder))
     Thread(target=worker.listen, daemon=True).start()
     while True:
-        if number := worker.queue.get():
-            worker.run(number)
+        worker.step()

@@ -2,11 +2,14 @@
 
 import json
 import math
+import mmap
+import os
+import sys
 from contextlib import suppress
 from dataclasses import fields
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 
@@ -22,6 +25,8 @@ from ..recipe.operands import Named
 from ..recipe.recipe import Recipe
 from ..runtime.report import Repairs, Report
 
+_ALIGNMENT = 64  # Bytes. Each array starts at a multiple of this.
+_WORTH_MAPPING = 4 << 20  # Bytes in a file.
 _KINDS = {
     kind.__name__: kind
     for kind in (
@@ -55,6 +60,7 @@ def write(path: Path, value: Any) -> None:
         with draft.open("wb") as file:
             file.write(f"{header}\n".encode())
             for array in arrays:  # `np.save` would not say why a write fails.
+                file.write(bytes(-file.tell() % _ALIGNMENT))
                 file.write(array.ravel().data)
         patiently(partial(draft.replace, path))
     except OSError:
@@ -66,9 +72,23 @@ def take(path: Path) -> Any:
     """Read a file, and delete it."""
     with path.open("rb") as file:
         layouts, encoded = json.loads(file.readline())
-        arrays = [np.fromfile(file, dtype, math.prod(shape)).reshape(shape) for shape, dtype in layouts]
+        start, content, arrays = file.tell(), _content_of(file), []
+    for shape, dtype in layouts:
+        start += -start % _ALIGNMENT
+        stop = start + math.prod(shape) * np.dtype(dtype).itemsize
+        arrays.append(content[start:stop].view(dtype).reshape(shape))
+        start = stop
     discard(path)
     return _decode(encoded, arrays)
+
+
+def _content_of(file: BinaryIO) -> np.ndarray:
+    """Return all of a file's bytes. Mapping spares a copy, but on Windows it would keep the file from being deleted."""
+    if file.seek(0, os.SEEK_END) >= _WORTH_MAPPING and sys.platform != "win32":
+        with suppress(OSError):
+            return np.frombuffer(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY), np.uint8)
+    file.seek(0)
+    return np.fromfile(file, np.uint8)
 
 
 def discard(path: Path) -> None:

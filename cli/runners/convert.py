@@ -16,10 +16,8 @@ from ...backend.geometry.meshes import Output
 from ...backend.io.atomic import fingerprint, guarded
 from ...backend.io.formats import USD_SUFFIXES, VOLUME_SUFFIXES, texture_folder
 from ...backend.jobs.job import Job, Resources
-from ...backend.jobs.run import run_job
 from ...backend.recipe.outputs import VolumeOutput
 from ...backend.recipe.recipe import Recipe
-from ...backend.runtime.devices import nth_device
 from ...backend.runtime.report import Report
 from ...scene.files.exporting import EXPORT_BYTES, keeps_attributes, write_file
 from ...scene.files.sequences import Sequence
@@ -31,21 +29,36 @@ from ..inputs import open_input
 from ..records.ownership import Owner
 from ..records.tasks import Row, Task, failure, identity
 
-_Runner = Callable[[Job], tuple[Output, Report]]
+Outcome = tuple[Output, Report]
+_Runner = Callable[[Job], Outcome]
 
 
-def attempt(task: Task, device: str | None = None, threads: int = 0, slot: int = 0) -> Row:
+def run_here(job: Job) -> Outcome:
+    from ...backend.jobs.run import run_job  # Late, since another process may run the job.
+
+    return run_job(job)
+
+
+def _checked_device(name: str | None, slot: int) -> str | None:
+    if name in (None, "auto", "cpu") and not slot:  # Nothing to check or to hand out, so Warp is not needed.
+        return name
+    from ...backend.runtime.devices import nth_device
+
+    return nth_device(name, slot)
+
+
+def attempt(task: Task, device: str | None = None, threads: int = 0, slot: int = 0, runner: _Runner = run_here) -> Row:
     """Return the task's row, whatever goes wrong."""
     start = time.perf_counter()
     try:
-        resources = Resources(nth_device(device, slot), threads)
+        resources = Resources(_checked_device(device, slot), threads)
     except VoxelsmithError as error:
         return failure(task, str(error)) | {"is_bad_usage": True}
     owner = Owner(task)
     try:
         owner.require_ours(task.files)
         with guarded(owner.admit):
-            row = _convert(task, resources)
+            row = _convert(task, resources, runner)
         row["side_files"] = sorted({*owner.fingerprints} - {*map(owner.name_of, task.files)})
     except (VoxelsmithError, OSError) as error:
         row = failure(task, str(error)) | {"may_fit_alone": isinstance(error, TooLargeError)}
@@ -58,7 +71,7 @@ def attempt(task: Task, device: str | None = None, threads: int = 0, slot: int =
     return row | {"fingerprints": owner.fingerprints, "seconds": time.perf_counter() - start}
 
 
-def _convert(task: Task, resources: Resources) -> Row:
+def _convert(task: Task, resources: Resources, runner: _Runner) -> Row:
     recipe = Recipe.from_json(task.recipe)
     output = Path(task.output)
     operands = [Path(name.name) for _, _, name in recipe.names() if Path(name.name).is_absolute()]
@@ -70,8 +83,8 @@ def _convert(task: Task, resources: Resources) -> Row:
     if not isinstance(recipe.output, VolumeOutput) and not keeps_attributes(output, opened.objects):
         recipe = replace(recipe, output=replace(recipe.output, attributes=False))
 
-    def run(job: Job) -> tuple[Output, Report]:
-        return run_job(replace(job, resources=resources, export_bytes=EXPORT_BYTES.get(output.suffix.lower(), 300)))
+    def run(job: Job) -> Outcome:
+        return runner(replace(job, resources=resources, export_bytes=EXPORT_BYTES.get(output.suffix.lower(), 300)))
 
     if opened.is_blend and output.suffix.lower() == ".blend" and not task.frames:
         report = _into_same_scene(opened, recipe, task, run)

@@ -11,8 +11,8 @@ from queue import Empty, SimpleQueue
 from threading import Thread
 from typing import Any
 
+from ...backend.runtime.spawn import python_command, start_code
 from ...backend.worker.crashes import ErrorLog, cause_of_exit
-from ...backend.worker.spawn import python_command, start_code
 from ...kernels import CORES
 from ..records.tasks import Row, Task, failure
 
@@ -20,7 +20,8 @@ from ..records.tasks import Row, Task, failure
 class Helper:
     """One process, which takes a line of JSON for each task and answers with a row. It starts on demand."""
 
-    def __init__(self, device: str | None, threads: int, slot: int = 0) -> None:
+    def __init__(self, device: str | None, threads: int, slot: int = 0, *, has_one_task: bool = False) -> None:
+        self._has_one_task = has_one_task
         self._resources: dict[str, Any] = {"device": device, "threads": threads, "slot": slot}
         self._process: subprocess.Popen[bytes] | None = None
         self._command = _command()
@@ -36,7 +37,7 @@ class Helper:
         self._errors.take()  # What it said of earlier tasks is no cause for this one.
         assert process.stdin and process.stdout
         with suppress(OSError):
-            process.stdin.write(json.dumps([asdict(task), self._resources]).encode() + b"\n")
+            process.stdin.write(json.dumps([asdict(task), self._resources, self._has_one_task]).encode() + b"\n")
             process.stdin.flush()
         for line in process.stdout:
             if line.startswith(b'{"input"'):  # Blender greets before the helper can silence it.
@@ -93,7 +94,7 @@ def run_here(
                 except (OSError, ValueError) as error:
                     done.put((task, failure(task, f"Its process could not be run: {error}")))
 
-    helpers = [Helper(device, math.ceil(CORES / jobs), slot) for slot in range(jobs)]
+    helpers = [Helper(device, math.ceil(CORES / jobs), slot, has_one_task=len(tasks) == 1) for slot in range(jobs)]
     threads = [Thread(target=work, args=(helper,), daemon=True) for helper in helpers]
     try:
         for thread in threads:

@@ -1,13 +1,25 @@
 """The other end of a `Helper`."""
 
+import gc
 import json
 import os
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
 from queue import SimpleQueue
 from threading import Thread
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from ...backend.worker.spawn import private_input
-from ..records.tasks import Task
+from ...backend.errors import VoxelsmithError
+from ...backend.runtime.spawn import private_input
+from ...kernels import CORES
+from ..records.tasks import Row, Task
+from .beside import Beside, suits
+
+if TYPE_CHECKING:
+    from ...backend.jobs.job import Job
+    from .convert import Outcome
 
 _COMPILING = "Compiling kernels for this kind of job, which is needed only once"
 
@@ -27,14 +39,43 @@ def serve(kernel_cache: str | None) -> None:
             lines.put(line)
         os._exit(0)  # The command has gone, however it went.
 
+    notify = cache(lambda: answer({"notice": _COMPILING}))
+    Thread(target=listen, daemon=True).start()
+    while True:
+        fields, resources, is_only_task = json.loads(lines.get())
+        task, beside = Task(**fields), None
+        if is_only_task and CORES > 1 and "bpy" not in sys.modules and suits(task, resources["device"]):
+            with suppress(VoxelsmithError):
+                beside = Beside(kernel_cache, notify)
+        answer(_attempt(task, resources, beside, kernel_cache, notify))
+
+
+def _attempt(
+    task: Task, resources: dict[str, Any], beside: Beside | None, kernel_cache: str | None, notify: Callable[[], None]
+) -> Row:
+    def run(job: "Job") -> "Outcome":
+        if outcome := beside and beside.run(job):
+            return outcome
+        _import_jobs(kernel_cache)
+        from ...kernels.core.launch import watched
+
+        with watched(lambda is_compiling: notify() if is_compiling else None):
+            return convert.run_here(job)
+
+    gc.disable()  # As while this process started.
+    from . import convert
+
+    if not beside:
+        _import_jobs(kernel_cache)
+    gc.enable()
+    return convert.attempt(task, **resources, runner=run)
+
+
+@cache
+def _import_jobs(kernel_cache: str | None) -> None:
     import warp as wp
 
-    from ...kernels.core.launch import watched
-    from .convert import attempt
+    from ...backend.jobs import run  # noqa: F401
 
     wp.config.kernel_cache_dir = kernel_cache
-    Thread(target=listen, daemon=True).start()
-    with watched(lambda is_compiling: answer({"notice": _COMPILING}) if is_compiling else None):
-        while True:
-            task, resources = json.loads(lines.get())
-            answer(attempt(Task(**task), **resources))
+    gc.freeze()

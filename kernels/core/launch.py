@@ -10,7 +10,6 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
 from itertools import pairwise
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -18,6 +17,7 @@ import warp as wp
 
 from .. import CORES
 from .bits import unsigned
+from .compiled import before_launch
 
 _BASE_OPTIONS = {"enable_backward": False, "optimization_level": 3}
 # Warp writes a statement for each operation, and Clang by default fuses only within one.
@@ -30,7 +30,6 @@ _SMALLEST_PIECE_NS = 300_000  # Waking a thread costs about a quarter of this.
 _SHUFFLED_PIECES = 61  # A prime, so that pieces do not line up with leaves.
 
 thread_count = ContextVar("thread_count", default=CORES)
-_used_modules: set[tuple[str, str]] = set()
 _watcher: ContextVar[Callable[[bool], None] | None] = ContextVar("watcher", default=None)
 _pool: ContextVar[ThreadPoolExecutor | None] = ContextVar("pool", default=None)
 _shuffler: ContextVar[random.Random | None] = ContextVar("shuffler", default=None)
@@ -133,13 +132,7 @@ def owned_slabs(item: int, span: int):
 
 def _announce(kernel: wp.Kernel, device: wp.Device) -> None:
     """Tell the watcher, if there is one, of a launch and whether it will compile."""
-    if watcher := _watcher.get():
-        is_new = (key := (kernel.module.name, str(device))) not in _used_modules
-        _used_modules.add(key)
-        block_dim = 256 if device.is_cuda else 1  # What Warp launches with, and part of the name that it caches under.
-        watcher(
-            is_new and not Path(wp.config.kernel_cache_dir, kernel.module.get_module_identifier(block_dim)).exists()
-        )
+    before_launch(kernel.module, device, _watcher.get())
 
 
 def _device_of(args: tuple[Any, ...]) -> wp.Device:

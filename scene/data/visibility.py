@@ -5,6 +5,13 @@ from contextlib import ExitStack, contextmanager
 
 import bpy
 
+_revealed: list[bpy.types.Object] = []
+
+
+def is_revealed(candidate: bpy.types.Object) -> bool:
+    """Tell whether an object is shown only for the moment."""
+    return candidate in _revealed
+
 
 def is_plain(candidate: bpy.types.Object) -> bool:
     """Tell whether an object is at most one mesh, so that it can be read without listing instances."""
@@ -23,6 +30,8 @@ def revealed(objects: Sequence[bpy.types.Object]) -> Iterator[None]:
         if not any(collection.hide_viewport for collection in bpy.data.collections):  # The eye alone stops nothing.
             hidden = [each for each in hidden if each.hide_viewport or not (each.hide_get() and is_plain(each))]
         for each in hidden:
+            _revealed.append(each)
+            undo.callback(_revealed.pop)
             if each.hide_viewport:
                 each.hide_viewport = False
                 undo.callback(setattr, each, "hide_viewport", True)

@@ -19,6 +19,7 @@ from ..data.visibility import revealed
 from ..data.volume_files import begin_reading
 from ..files.importing import IMPORTERS, read_with_unit
 from ..stack.stack import find, members_of
+from . import kept
 
 
 def without_named(chosen: Sequence[bpy.types.Object], recipe: Recipe) -> list[bpy.types.Object]:
@@ -60,9 +61,11 @@ def make_job(
                 raise VoxelsmithError(f"{name.name!r} cannot be used on itself")
             else:
                 sets[name] = [each for each in members_of(name.name, result) if each not in own]
+    with_attributes = getattr(recipe.output, "attributes", False)
+    options = with_attributes, recipe.takes_points, may_be_empty, recipe.keeps_source
     with revealed(list({each for name, objects in sets.items() if name.name for each in objects})):
-        with_attributes = getattr(recipe.output, "attributes", False)
-        named = read_sets(sets, frame, with_attributes, recipe.takes_points, may_be_empty, recipe.keeps_source) | files
+        settings = frame.tobytes(), options
+        named = kept.read_changed(sets, lambda some: read_sets(some, frame, *options), settings) | files
     source = _united({name: named.pop(name) for name in readings})
     if sources and source.is_empty and not (recipe.sources.items or may_be_empty):
         names = ", ".join(repr(each.name) for each in sources[:3])

@@ -5,17 +5,18 @@ Objects are remembered by their `session_uid`, since undo makes any pointer to t
 
 import threading
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import bpy
 
 from ...backend.errors import VoxelsmithError
 from ..stack import results, stack
-from . import running
+from . import kept, running
 from .plans import Plan, plan_update, unfinished, update_now
 
 _TICK_SECONDS = 0.004
 _PAUSE_SECONDS = 0.25  # Blender does not say when a field is released, so a drag ends when its changes do.
+_QUICK_SECONDS = 0.1  # A full job that takes less in the worker needs no preview.
 _WATCH_SECONDS = 0.1  # Between ticks while only a preview is left, which a render may yet ask to have finished.
 _PATIENCE_SECONDS = 30  # How long a render waits for the main thread to answer.
 EDITED = "The mesh has been edited by hand, so live updates are paused. Update discards those edits"
@@ -201,6 +202,13 @@ def _find_stale(stacks: dict[int, bpy.types.Object]) -> None:
     state.needs_check = False
 
 
+def plan_live(result: bpy.types.Object, *, is_preview: bool) -> Plan:
+    """Plan the update that follows a change."""
+    with kept.trusted():
+        plan = plan_update(result, is_preview=is_preview, is_live=True)
+    return replace(plan, job=replace(plan.job, quick_seconds=_QUICK_SECONDS))
+
+
 def _start_next(stacks: dict[int, bpy.types.Object], is_dragging: bool) -> None:
     unpreviewed = [
         number
@@ -220,7 +228,7 @@ def _start_next(stacks: dict[int, bpy.types.Object], is_dragging: bool) -> None:
     state.previewed[number] = state.stale[number]
     state.is_reading = True
     try:
-        plan = plan_update(result, is_preview=bool(unpreviewed), is_live=True) if result.mode == "OBJECT" else None
+        plan = plan_live(result, is_preview=bool(unpreviewed)) if result.mode == "OBJECT" else None
         if plan is None:
             _conclude(result, None, is_outdated=result.voxelsmith.is_outdated)
         elif plan.job.key == results.shown_inputs(result):

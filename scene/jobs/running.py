@@ -1,16 +1,18 @@
 """Run jobs: in the worker process when Blender has a window, and in this one when it has none."""
 
 import time
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 
 import bpy
 
+from ...backend.errors import VoxelsmithError
 from ...backend.geometry.meshes import Output
 from ...backend.jobs.job import Job, Resources
 from ...backend.runtime.report import Report
 from ...backend.worker.client import Client
-from ..preferences import kernel_cache, preferences
+from ..preferences import chosen_limits, kernel_cache
 
 _POLL_SECONDS = 0.002
 
@@ -21,14 +23,21 @@ def client() -> Client:
 
 
 def _with_preferences(job: Job) -> Job:
-    if chosen := preferences():
-        return replace(job, resources=Resources(chosen.device, chosen.threads, chosen.memory_budget * 1e9))
-    return job
+    return replace(job, resources=Resources(*limits)) if (limits := chosen_limits()) else job
+
+
+def prepare() -> None:
+    """Start the worker ahead of need. If that fails, the first job will say why."""
+    with suppress(VoxelsmithError):
+        client().prepare(Resources(*chosen_limits()))
 
 
 def submit(job: Job) -> int:
     """Start a job in the worker, in place of any other, and return its number."""
-    return client().submit(_with_preferences(job))
+    number = client().submit(_with_preferences(job))
+    if not job.source.volumes:
+        _ = job.source.key  # A result stores it, and meanwhile the worker is busy anyway.
+    return number
 
 
 def run_now(job: Job) -> tuple[Output, Report]:

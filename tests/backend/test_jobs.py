@@ -11,12 +11,13 @@ from shapes import box, joined, moved, plane, sphere, tilted
 from voxelsmith.backend import LevelSet, VoxelsmithError, cache
 from voxelsmith.backend.errors import EmptyError, TooLargeError
 from voxelsmith.backend.geometry.geometry import Geometry, PlacedVolume
-from voxelsmith.backend.jobs import evaluate, sources
+from voxelsmith.backend.jobs import sources
 from voxelsmith.backend.jobs.inspect import inspect_job
 from voxelsmith.backend.jobs.job import Job, Resources
 from voxelsmith.backend.recipe.recipe import Recipe
 from voxelsmith.backend.recipe.settings import settings_of
 from voxelsmith.backend.recipe.steps import STEPS
+from voxelsmith.backend.steps import apply
 from voxelsmith.backend.worker import wire
 from voxelsmith.kernels.core import launch
 
@@ -24,8 +25,8 @@ from voxelsmith.kernels.core import launch
 @pytest.fixture
 def work(monkeypatch):
     """Lists the steps that are applied, and the meshes that are converted."""
-    done, apply_step, from_mesh = [], evaluate.apply_step, sources.from_mesh
-    monkeypatch.setattr(evaluate, "apply_step", lambda step, *rest: done.append(step.name) or apply_step(step, *rest))
+    done, apply_step, from_mesh = [], apply.apply_step, sources.from_mesh
+    monkeypatch.setattr(apply, "apply_step", lambda step, *rest: done.append(step.name) or apply_step(step, *rest))
     monkeypatch.setattr(sources, "from_mesh", lambda *given: done.append("mesh") or from_mesh(*given))
     return done
 

@@ -19,11 +19,11 @@ from voxelsmith.backend.jobs.job import Job, Resources
 from voxelsmith.backend.jobs.run import run_job
 from voxelsmith.backend.recipe.operands import Named
 from voxelsmith.backend.recipe.recipe import Recipe
+from voxelsmith.backend.runtime.spawn import python_command, start_code
 from voxelsmith.backend.worker import client as client_module
-from voxelsmith.backend.worker import wire
+from voxelsmith.backend.worker import held, previews, wire
 from voxelsmith.backend.worker.client import Client
 from voxelsmith.backend.worker.crashes import cause_of_exit
-from voxelsmith.backend.worker.spawn import python_command, start_code
 
 STEPS = [{"type": "difference", "operand": ["Bö x", {"type": "sphere", "radius": 0.2}]}, {"type": "smooth"}]
 JOB = Job(
@@ -92,7 +92,7 @@ def test_a_python_that_ignores_the_environment_starts_others_that_do(tmp_path):
     code = f"""
 import subprocess, sys
 sys.path[:] = {sys.path!r}
-from voxelsmith.backend.worker.spawn import python_command
+from voxelsmith.backend.runtime.spawn import python_command
 subprocess.run(python_command("pass"), check=True)
 """
     assert (
@@ -117,7 +117,7 @@ def test_the_cause_of_an_exit(status, said, cause):
 
 
 def test_a_result_that_another_program_holds_is_tried_again(client, monkeypatch):
-    def held(*_):
+    def refuse(*_):
         raise PermissionError
 
     def poll_while_held():
@@ -125,10 +125,10 @@ def test_a_result_that_another_program_holds_is_tried_again(client, monkeypatch)
         while not (client._folder / f"{number}.done").exists():
             time.sleep(0.01)
         with monkeypatch.context() as patch:
-            patch.setattr(Path, "open", held)
+            patch.setattr(Path, "open", refuse)
             return client.poll()
 
-    monkeypatch.setattr(Path, "unlink", held)
+    monkeypatch.setattr(Path, "unlink", refuse)
     assert poll_while_held() is None
     assert outcome(client)[1].faces > 0
     assert client.poll() is None
@@ -160,12 +160,55 @@ def test_no_thread_waits_on_standard_input(module, tmp_path):
     assert subprocess.run(python_command(spy + start_code(module, *arguments)), input=b"0\n").returncode == 7
 
 
-def test_arrays_of_any_layout_cross_the_wire(tmp_path):
+def test_a_large_source_is_sent_once_whatever_becomes_of_jobs_and_workers(client, monkeypatch):
+    sent, write = [], wire.write
+    monkeypatch.setattr(wire, "write", lambda path, value: sent.append(path.suffix) or write(path, value))
+
+    def volume_of(source):
+        client.submit(Job(source, Recipe.from_json({"voxel_size": 0.05})))
+        return outcome(client)[1].volume
+
+    source, ball = Geometry(*sphere(points=4000)), pytest.approx(4 / 3 * np.pi, rel=0.02)
+    client.submit(Job(source, ENDLESS.recipe))  # It is replaced before the worker has even started.
+    assert (volume_of(source), volume_of(source), sent.count(".geometry")) == (ball, ball, 1)
+    assert volume_of(Geometry(source.vertices * 2, source.faces)) / 8 == ball
+    client.process.kill()
+    client.process.wait()
+    assert (volume_of(source), sent.count(".geometry")) == (ball, 3)
+
+
+def test_the_worker_lets_go_of_a_source_with_its_sender(tmp_path):
+    sender, receiver = held.Sender(tmp_path), held.Receiver(tmp_path)
+    for radius in (1, 2, 3):
+        sender.write(tmp_path / "1.job", Job(Geometry(*sphere(radius, points=4000)), Recipe()))
+        assert receiver.take(tmp_path / "1.job").source.vertices.max() == pytest.approx(radius, rel=0.01)
+    assert (len(receiver._held), list(tmp_path.iterdir())) == (1, [])
+
+
+def test_a_preview_gives_way_to_a_full_result_that_is_known_to_be_quick(monkeypatch):
+    def is_preview(**fields):
+        job = Job(JOB.source, Recipe.from_json({"voxel_size": 0.02}), **fields)
+        return previews.run_soonest(job, lambda _: None, lambda *_: None)[1].is_preview
+
+    monkeypatch.setattr(previews, "_records", type(previews._records)())
+    assert is_preview(is_preview=True, quick_seconds=1e6)  # Nothing is known yet.
+    assert not is_preview()
+    assert is_preview(is_preview=True, quick_seconds=0)
+    assert not is_preview(is_preview=True, quick_seconds=1e6)
+    monkeypatch.setattr(previews, "_OVERRUN", 0)
+    assert is_preview(is_preview=True, quick_seconds=1e6)
+
+
+@pytest.mark.parametrize("is_mapped", [False, True])
+def test_arrays_of_any_layout_cross_the_wire(tmp_path, monkeypatch, is_mapped):
+    monkeypatch.setattr(wire, "_WORTH_MAPPING", 0 if is_mapped else 1 << 30)
     cube = np.arange(24.0).reshape(2, 3, 4)
     arrays = cube.T, cube[:, ::2] > 5, np.empty((0, 3), np.int32), np.array(2.5), np.broadcast_to(np.int8(3), 5)
     wire.write(tmp_path / "1.job", arrays)
     for found, sent in zip(wire.take(tmp_path / "1.job"), arrays, strict=True):
         assert (found.dtype, found.shape, found.tolist()) == (sent.dtype, sent.shape, sent.tolist())
+        assert found.flags.aligned
+        assert found.flags.writeable
     assert not any(tmp_path.iterdir())
 
 

@@ -15,9 +15,11 @@ from objects import read_file
 from shapes import box, sphere
 from test_cli import obj_text
 
+from voxelsmith.backend.recipe.recipe import Recipe
 from voxelsmith.cli import main
 from voxelsmith.cli.records.tasks import Task
 from voxelsmith.cli.runners.helpers import Helper
+from voxelsmith.kernels import CORES
 
 COMMAND = sys.executable, "-m", "voxelsmith", "run"
 
@@ -50,6 +52,22 @@ def wait_for(condition):
     while not condition():
         assert time.monotonic() < deadline
         time.sleep(0.02)
+
+
+def test_for_one_file_blender_and_warp_start_in_a_process_each(tmp_path):
+    source, helper = next(fill(tmp_path / "in", 1).iterdir()), Helper(None, 0, has_one_task=True)
+    try:
+        row = helper.run(
+            Task(str(source), str(tmp_path / "out.ply"), Recipe.load('{"voxel_size": 0.1}').to_json()), print
+        )
+        assert row["status"] == "ok", row
+        assert row["volume"] == pytest.approx(4.19, rel=0.05)
+        own = psutil.Process(helper._process.pid)
+        assert not own.children()
+        if CORES > 1 and sys.platform == "linux":
+            assert not [each.path for each in own.memory_maps() if each.path.endswith("warp.so")]
+    finally:
+        helper.close()
 
 
 def test_each_file_succeeds_or_fails_alone_under_a_name_of_its_own(tmp_path):
@@ -147,7 +165,7 @@ def test_memory_stays_flat(tmp_path):
                     Task(
                         str(path),
                         str(tmp_path / "out.glb" if number % 2 else tmp_path / "out.ply"),
-                        {"voxel_size": "5%"},
+                        Recipe.from_json({"voxel_size": "5%"}).to_json(),
                     ),
                     print,
                 )["status"]

@@ -15,9 +15,9 @@ from test_attributes import globe
 from test_cli import obj_text
 
 from voxelsmith.backend.io import atomic
+from voxelsmith.backend.jobs import run as jobs_run
 from voxelsmith.cli import batch, demo, main
 from voxelsmith.cli.records import ledger, tasks
-from voxelsmith.cli.runners import convert
 
 pytestmark = pytest.mark.usefixtures("in_this_process")
 
@@ -81,8 +81,8 @@ def test_a_retouched_result_is_kept(out, run):
 
 
 def test_a_file_that_is_saved_while_its_job_runs_is_kept(out, run, monkeypatch):
-    run_job = convert.run_job
-    monkeypatch.setattr(convert, "run_job", lambda job: ((out / "cube.ply").write_text("mine"), run_job(job))[1])
+    run_job = jobs_run.run_job
+    monkeypatch.setattr(jobs_run, "run_job", lambda job: ((out / "cube.ply").write_text("mine"), run_job(job))[1])
     assert run() == (1, 0, 1)
     assert (out / "cube.ply").read_text() == "mine"
 

@@ -83,13 +83,14 @@ def settled():
 
 @contextmanager
 def only_previews():
-    """Make every pause too short for the full job to start."""
+    """Make every pause too short, and every job too slow, for the full job to start."""
     live = module("scene.jobs.live")
-    usual, live._PAUSE_SECONDS = live._PAUSE_SECONDS, float("inf")
+    usual = live._PAUSE_SECONDS, live._QUICK_SECONDS
+    live._PAUSE_SECONDS, live._QUICK_SECONDS = float("inf"), 0
     try:
         yield
     finally:
-        live._PAUSE_SECONDS = usual
+        live._PAUSE_SECONDS, live._QUICK_SECONDS = usual
 
 
 def previewed():
@@ -172,9 +173,9 @@ def screenshot(name):
     bpy.data.images.remove(image)
 
 
-def run(quick, others):
+def run(quick, others, by_name):
     """Run the scenarios named after `--`, and exit with the number that failed."""
-    groups = {"quick": quick, "all": quick + others} | {each.__name__: [each] for each in quick + others}
+    groups = {"quick": quick, "all": quick + others} | {each.__name__: [each] for each in quick + others + by_name}
     wanted = [scenario for name in sys.argv[sys.argv.index("--") + 1 :] for scenario in groups[name]]
     # Blender prints what a panel, timer or handler raises, and goes on.
     raised = []

@@ -1,7 +1,9 @@
 """What an artist does, in a real window. Started by `run`."""
 
+import json
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 import bpy
@@ -584,8 +586,63 @@ def a_dense_field_is_a_3d_texture():
     yield
 
 
+def the_worker_starts_with_the_tab():
+    """It must come first, before any other scenario opens the tab."""
+    yield from drawn()
+    if not viewport()["area"].spaces.active.show_region_ui:
+        assert "bl_ext.user_default.voxelsmith.scene.jobs.running" not in sys.modules
+    yield from start(shapes.sphere())
+    yield from until(lambda: module("scene.jobs.running").client().process, seconds=20)
+
+
+def benchmark():
+    """Time a click on Remesh beside the Remesh modifier, each up to the drawn result. This checks nothing."""
+    rows, ratios = [], []
+    for path in sorted((shapes.DATA.parent / "assets").glob("*_*.*")):
+        ours, theirs = [], []
+        for attempt in range(3):  # The first may load kernels, and the voxel size differs to get past the cache.
+            yield from start(across=256 + attempt / 100)
+            parts = module("scene.files.importing").import_file(path).objects
+            select(*(meshes := [each for each in parts if each.type == "MESH"]))
+            yield from show()
+            yield from point_at("voxelsmith.remesh(")
+            begun = time.perf_counter()
+            yield from press("LEFTMOUSE")
+            yield from until(lambda: active().voxelsmith.report_json)
+            filled = time.perf_counter()
+            yield
+            ours.append((filled - begun, time.perf_counter() - begun))
+            voxel_size = json.loads(active().voxelsmith.report_json)["voxel_size"]
+            bpy.data.objects.remove(active())
+            yield from settled()
+            for each in meshes:
+                each.hide_set(False)
+            select(*meshes)
+            with bpy.context.temp_override(**viewport()):  # The modifier needs one unscaled object.
+                bpy.ops.object.convert(target="MESH")
+                bpy.ops.object.make_single_user(obdata=True)
+                bpy.ops.object.parent_clear(type="CLEAR_KEEP_TRANSFORM")
+                bpy.ops.object.join()
+                bpy.ops.object.transform_apply()
+            yield from drawn()
+            begun = time.perf_counter()
+            active().modifiers.new("Remesh", "REMESH").voxel_size = voxel_size
+            bpy.context.view_layer.update()
+            filled = time.perf_counter()
+            yield
+            theirs.append((filled - begun, time.perf_counter() - begun))
+        own, other = np.min(ours[1:], axis=0), np.min(theirs[1:], axis=0)
+        ratios.append(other / own)
+        cells = (f"{1000 * a:.0f} / {1000 * b:.0f} | {b / a:.1f}" for a, b in zip(own, other, strict=True))
+        rows.append(f"| {path.name} | {' | '.join(cells)} |")
+        print(rows[-1], flush=True)
+    print("| Model | Ours / modifier, ms | Ratio | With drawing, ms | Ratio |", "| --- " * 5 + "|", *rows, sep="\n")
+    print("Geometric means {:.1f} and {:.1f}".format(*np.exp(np.log(ratios).mean(axis=0))))
+
+
 run(
     quick=[
+        the_worker_starts_with_the_tab,
         one_click_is_one_undo_step,
         repairs_are_shown_and_a_source_has_its_own_surfaces,
         the_redo_panel_ends_in_a_full_result,
@@ -609,4 +666,5 @@ run(
         a_kitbash,
         a_dense_field_is_a_3d_texture,
     ],
+    by_name=[benchmark],
 )

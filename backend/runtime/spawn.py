@@ -1,27 +1,34 @@
 """Start one of our modules in another Python, or in another Blender."""
 
 import os
+import subprocess
 import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import BinaryIO
 
+NO_WINDOW = getattr(subprocess, "CREATE_NO_WINDOW", 0)
 # Installed, the package has a name that only Blender can import, so it is loaded by its folder.
+# Imports leave next to no garbage, and looking for it would go over all their objects again and again.
 _START = """
-import importlib.util, sys
-sys.path[:], package, module, arguments = {}
-spec = importlib.util.spec_from_file_location("voxelsmith", package)
-sys.modules["voxelsmith"] = importlib.util.module_from_spec(spec)
-importlib.import_module("voxelsmith." + module).serve(*arguments)
+import gc, importlib.util, sys
+gc.disable()
+sys.path[:], package, file, module, arguments = {}
+sys.modules[package] = importlib.util.module_from_spec(importlib.util.spec_from_file_location(package, file))
+sys.modules.setdefault(package.partition(".")[0], sys.modules[package])
+serve = importlib.import_module(package + "." + module).serve
+gc.freeze()
+gc.enable()
+serve(*arguments)
 """
 
 
-def start_code(module: str, *arguments: str | None) -> str:
+def start_code(module: str, *arguments: str | None, package: str = "voxelsmith") -> str:
     """Return a program that calls `serve` in a module, with this process's import path."""
-    package = str(Path(__file__).parents[2] / "__init__.py")
+    file = str(Path(__file__).parents[2] / "__init__.py")
     # Once imported, the `bpy` module puts its own scripts first, where they would hide it from a new Python.
     paths = sorted(map(str, sys.path), key=lambda each: Path(each, "bpy", "ops.py").exists())
-    return _START.format(ascii((paths, package, module, arguments)))
+    return _START.format(ascii((paths, package, file, module, arguments)))
 
 
 def python_command(code: str, options: Sequence[str] = ()) -> list[str]:
