@@ -22,6 +22,7 @@ _MARGIN = 2 / UNIT  # In voxels, from a cell's faces: rounding to fixed point mu
 _ON_SOURCE = 4 / UNIT  # In voxels. A crossing farther from its triangle belongs to a cap or a sheath.
 _STEPS = 3  # Each meets the plane of one triangle, and then walks to the triangle that is there.
 _LONGEST_MOVE = 0.75  # In voxels. A plane that lies farther along the normal runs almost parallel to it.
+_MOST_PATCHES = 4  # In one cell. Their vertices are consecutive.
 _SMOOTH_COS = 0.5  # Triangles within 60 degrees of one direction are taken not to fold over each other.
 
 
@@ -78,6 +79,24 @@ def _kept_vertex(matches: wp.array[int], twins: wp.array[int], start: int):
     return wp.where(votes > 0, found, -1)
 
 
+@wp.kernel
+def _claim_vertices_kernel(
+    first: int, matches: wp.array[int], twins: wp.array[int], outgoing: wp.array[int], claims: wp.array[int]
+):
+    """A thread owns a vertex."""
+    vertex = first + wp.tid()
+    claims[vertex] = _kept_vertex(matches, twins, outgoing[vertex])
+
+
+@wp.func
+def _sole_claim(claims: wp.array[int], vertex: int):
+    """Return a vertex's claim, or -1 if another patch of its cell has the same. The two would meet in one point."""
+    for other in range(wp.max(vertex - _MOST_PATCHES + 1, 0), wp.min(vertex + _MOST_PATCHES, claims.shape[0])):
+        if other != vertex and claims[other] == claims[vertex]:
+            return -1
+    return claims[vertex]
+
+
 @wp.func
 def _along_normal(source: SourceTriangles, start: int, point: wp.vec3, normal: wp.vec3):
     """Return where the line through `point` meets the source near triangle `start`, or else a point close to that.
@@ -108,7 +127,7 @@ def _fit_vertices_kernel(
     source: SourceTriangles,
     triangles: wp.array[int],
     points: wp.array[wp.vec3],
-    matches: wp.array[int],
+    claims: wp.array[int],
     twins: wp.array[int],
     outgoing: wp.array[int],
     positions: wp.array[wp.vec3],
@@ -117,7 +136,7 @@ def _fit_vertices_kernel(
     """A thread owns a vertex. One on a cap or a sheath stays at the mean."""
     vertex = first + wp.tid()
     start = int(outgoing[vertex])
-    kept[vertex] = _kept_vertex(matches, twins, start)
+    kept[vertex] = _sole_claim(claims, vertex)
     if kept[vertex] >= 0:
         positions[vertex] = source.positions[kept[vertex]]
         return
@@ -248,7 +267,9 @@ def fit_vertices(
     matches, kept = empty(len(corners), wp.int32, device), empty(count, wp.int32, device)
     launch(_match_quads_kernel, len(points), source, crossed, positions, corners, matches, cost=30)
     adjacency = half_edges.twins, half_edges.outgoing
-    launch(_fit_vertices_kernel, count, source, triangles, points, matches, *adjacency, positions, kept, cost=300)
+    claims = empty(count, wp.int32, device)
+    launch(_claim_vertices_kernel, count, matches, *adjacency, claims, cost=15)
+    launch(_fit_vertices_kernel, count, source, triangles, points, claims, *adjacency, positions, kept, cost=300)
     while True:
         is_colliding = full(count, 0, wp.bool, device)
         launch(_find_collisions_kernel, count, positions, corners, *adjacency, is_colliding, cost=150)
