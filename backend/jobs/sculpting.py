@@ -41,9 +41,10 @@ def run_sculpting(job: Job, options: Sculpting, run: Run) -> tuple[Output, Repor
             continue
         if not is_partial and is_exactly_symmetric(mesh.positions, axis):
             continue
-        if is_symmetric(PolygonList.of_source(source, mesh.origin), _of_polygons(job, is_masked), axis, tolerance):
+        old = PolygonList.of_source(source, mesh.origin)
+        if is_symmetric(old, _of_polygons(job, is_masked), axis, tolerance):
             polygons = PolygonList.of_output(mesh)
-            if (mirrored := symmetrized(polygons, axis, tolerance)) is not polygons:
+            if (mirrored := symmetrized(polygons, old, axis, tolerance)) is not polygons:
                 mesh = mirrored.to_output(mesh.origin)
     return mesh, replace(report, volume=mesh.volume, faces=mesh.counts[0], vertices=mesh.counts[1])
 

@@ -42,7 +42,12 @@ class Changes:
 
     def faults(self) -> np.ndarray:
         """Return the lost polygons that cross, or that border a hole or a non-manifold edge."""
-        return self.is_lost & (self._old.has_corner(self._old.bad_edges()) | self._old.crossing(self.is_lost))
+        is_faulty = self._old.crossing(self.is_lost)
+        is_around = self._old.has_corner(self._old.uses(self.is_lost)[self._old.corners])
+        if is_around.any():
+            around = self._old.only(is_around)
+            is_faulty[is_around] |= around.has_corner(around.bad_edges())
+        return is_faulty & self.is_lost
 
     def reverted(self, is_restored: np.ndarray, *, is_inside_out: bool) -> PolygonList:
         """Return the result without the changes in which those polygons were lost.

@@ -31,9 +31,10 @@ def is_symmetric(mesh: PolygonList, is_masked: np.ndarray, axis: int, tolerance:
     return bool((twins[mesh.corners] >= 0).all() and np.isin(mirrored, keys).all())
 
 
-def symmetrized(mesh: PolygonList, axis: int, tolerance: float) -> PolygonList:
-    """Return the mesh with one side's odd polygons in place of the other's, or as it is if either would spoil it."""
+def symmetrized(mesh: PolygonList, source: PolygonList, axis: int, tolerance: float) -> PolygonList:
+    """Return the mesh with one side's odd polygons in place of the other's, unless either would spoil it."""
     twins = _twins(mesh, axis, tolerance)
+    mesh = _snapped(mesh, source, twins, axis)
     is_odd = mesh.has_corner(twins[mesh.corners] < 0) | ~np.isin(mesh.renumbered(twins).keys(), mesh.keys())
     if not is_odd.any():
         return mesh
@@ -63,6 +64,23 @@ def _twins(mesh: PolygonList, axis: int, tolerance: float) -> np.ndarray:
     twins = np.full(len(mesh.positions), -1)
     twins[used] = np.where((found >= 0) & (found[found] == np.arange(len(found))), used[found], -1)
     return twins
+
+
+def _snapped(mesh: PolygonList, source: PolygonList, twins: np.ndarray, axis: int) -> PolygonList:
+    """Return the mesh with each new vertex at its twin's very image. Strokes would widen a gap, round by round."""
+    own = np.flatnonzero(twins >= 0)
+    own = own[(mesh.positions[own] != _mirrored(mesh.positions[twins[own]], axis)).any(axis=1)]
+    points, images = mesh.positions[own], _mirrored(mesh.positions[twins[own]], axis)
+    is_new = np.zeros(len(twins), bool)
+    is_new[own] = find_positions(points, source.positions) < 0
+    is_on_plane = twins[own] == own
+    follows = is_new[own] & (~is_new[twins[own]] | (points[:, axis] < -images[:, axis]) | is_on_plane)
+    if not follows.any():
+        return mesh
+    images[is_on_plane, axis] = 0
+    positions = mesh.positions.copy()
+    positions[own[follows]] = images[follows]
+    return replace(mesh, positions=positions)
 
 
 def _with_side_mirrored(

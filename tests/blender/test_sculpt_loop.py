@@ -298,6 +298,19 @@ def test_caps_sheaths_and_seams_are_symmetric_but_paint_need_not_be(options, siz
     assert open_edges(sculpt) == 0
 
 
+def test_the_seams_of_mirrored_strokes_are_exact_images():
+    sculpt = monkey(2)
+    remesh(voxel_size=0.05)
+    for height in 0.7, 0.1, -0.6:
+        positions = values(sculpt, "position")
+        gaps = np.linalg.norm(np.c_[abs(positions[:, 0]), positions[:, 1:]] - (0.2, -0.7, height), axis=1)
+        move_to(sculpt, positions - (1 - gaps[:, None] / 0.3).clip(0) ** 2 * (0, 0.5, 0))
+        remesh(voxel_size=0.05, only_needed=True)
+    assert any(len(face) == 3 for face in polygons(sculpt))
+    positions = values(sculpt, "position")
+    assert cKDTree(positions).query(positions * (-1, 1, 1))[0].max() < 1e-6  # The monkey's own rounding.
+
+
 def test_a_hole_on_one_side_is_no_symmetry():
     vertices, faces = joined(box((1, 0, 0), (2, 1, 1)), box((-2, 0, 0), (-1, 1, 1)))
     sculpt = add((vertices, faces[: len(faces) // 2 + 1]))
