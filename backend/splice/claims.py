@@ -11,6 +11,7 @@ from ...kernels.output.closest_triangles import closest_triangles
 from ...kernels.splice.box_tree import BoxTree, are_within
 from ...kernels.splice.faults import label_vertices
 from ...kernels.splice.tallies import crossings_on, totals, votes_of
+from ..convert.mesh_history import MeshHistory
 from ..geometry.lattice import padded
 from ..isosurface.isosurface import Isosurface
 from ..isosurface.provenance import SourceFaces
@@ -91,5 +92,7 @@ def box_around(surface: Isosurface) -> np.ndarray:
 
 def triangles_under(surface: Isosurface, sources: SourceFaces) -> np.ndarray:
     """Return for each crossing the triangle of the sources that it lies on, or -1."""
-    found = sources.nearest_to(surface.crossings, UNMOVED, UNMOVED)
+    # Before any step, only the triangles that lattice lines pass through have crossings, and in a fine scan few do.
+    margin = 0 if isinstance(surface.history, MeshHistory) else UNMOVED
+    found = sources.nearest_to(surface.crossings, margin, UNMOVED)
     return found.astype(np.int32)  # The low half, which for no source is -1 too.

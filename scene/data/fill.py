@@ -9,6 +9,7 @@ from ...backend.geometry.attributes import IS_FLAT, Attribute
 from ...backend.geometry.meshes import Output, PolygonMesh
 from .attributes import carried_attributes, write_attributes
 from .bulk import write_new_columns
+from .shading import mark_new_flat_borders
 from .weights import write_groups
 
 
@@ -38,6 +39,8 @@ def fill_mesh(owner: bpy.types.Object, made: Output) -> None:
     if not edges:
         mesh.update(calc_edges=True)
     write_attributes(mesh, made)
+    if isinstance(made, PolygonMesh):
+        mark_new_flat_borders(mesh, made)
     write_groups(owner, made.attributes)
     mesh.update_tag()
 

@@ -8,6 +8,7 @@ the corners at a vertex between two sharp edges.
 import bpy
 import numpy as np
 
+from ...backend.geometry.meshes import PolygonMesh
 from .bulk import read_values
 
 # A fan's *bulge* is how far its outer vertices lie from the plane that its normal implies.
@@ -18,19 +19,41 @@ _SLACK = np.radians(1.5)  # How much farther from the better normal than the lar
 _MIXERS = np.array([0x9E3779B1, 0x85EBCA77, 0xC2B2AE3D], np.uint32)  # Odd, and otherwise arbitrary.
 
 
-def mark_flat_borders(mesh: bpy.types.Mesh, positions: np.ndarray, triangles: np.ndarray) -> None:
-    """Mark the edges sharp that part large faces from the small, steep ones which would tilt their normals."""
-    usual = read_values(mesh.corner_normals, "vector", np.float32, 3)
+def mark_flat_borders(
+    mesh: bpy.types.Mesh, positions: np.ndarray, triangles: np.ndarray, is_spared: np.ndarray | None = None
+) -> None:
+    """Mark the edges sharp that part large faces from the small, steep ones which would tilt their normals.
+
+    The `triangles` are the mesh's last faces. No edge is marked at a vertex that `is_spared`.
+    """
+    usual = read_values(mesh.corner_normals, "vector", np.float32, 3)[-triangles.size :]
     corners = _tilting_corners(positions, triangles, usual)
-    edges = read_values(mesh.attributes[".corner_edge"].data, "value", np.int32).astype(np.int64)
+    edges = read_values(mesh.attributes[".corner_edge"].data, "value", np.int32)[-triangles.size :].astype(np.int64)
     ends = edges.take([corners, _beside(corners, -1)]) << 32 | triangles.take(corners)
     ends, counts = np.unique(ends, return_counts=True)
-    if len(borders := ends[counts == 1] >> 32):  # At that end, the corner on the edge's other side stays.
+    borders = ends[counts == 1] >> 32  # At that end, the corner on the edge's other side stays.
+    if is_spared is not None:
+        borders = np.setdiff1d(
+            borders, edges[(is_spared[triangles] | np.roll(is_spared[triangles], -1, axis=1)).ravel()]
+        )
+    if len(borders):
         column = mesh.attributes.get("sharp_edge") or mesh.attributes.new("sharp_edge", "BOOLEAN", "EDGE")
         is_sharp = read_values(column.data, "value", bool)
         is_sharp[borders] = True
         column.data.foreach_set("value", is_sharp)
         mesh.update()  # Or it would keep the normals that were read above.
+
+
+def mark_new_flat_borders(mesh: bpy.types.Mesh, made: PolygonMesh) -> None:
+    """Do so for the decimated faces beside kept ones, whose own normals must not change."""
+    new = made.faces[made.own_triangles :]
+    if not (made.ngons and made.has_creases and 0 < len(new) <= len(made.ngons.starts)):
+        return
+    are_triangles = made.ngons.starts[-len(new)] == len(made.ngons.corners) - new.size
+    if are_triangles and mesh.normals_domain != "FACE":
+        is_own = np.zeros(len(made.positions), bool)
+        is_own[made.faces[: made.own_triangles]] = True
+        mark_flat_borders(mesh, made.positions, new, is_own)
 
 
 def _beside(corners: np.ndarray, step: int) -> np.ndarray:

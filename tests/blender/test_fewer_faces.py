@@ -38,6 +38,15 @@ def test_flat_faces_look_flat(source):
     assert not results.is_edited(result)
 
 
+def test_new_flat_faces_look_flat_beside_kept_ones():
+    add(sphere(points=3000)).data.shade_smooth()
+    cut = {"type": "difference", "operand": {"type": "box", "center": [1.21, 0, 1.21]}}
+    mesh = run(H, steps=[cut], output={"tolerance": "0.25vx", "keep_source": True}).data
+    large = [face for face in mesh.polygons if face.area > 30 * H**2 and face.center.length < 0.97]
+    tilts = [face.normal.angle(mesh.corner_normals[each].vector) for face in large for each in face.loop_indices]
+    assert np.degrees(np.quantile(tilts, 0.75)) < 2
+
+
 def test_a_ball_stays_smooth():
     result = smooth_result(ball := sphere(points=20000))
     assert sum(edge.use_edge_sharp for edge in result.data.edges) < 0.02 * len(result.data.edges)
