@@ -17,7 +17,7 @@ from ..isosurface.isosurface import Isosurface
 from ..isosurface.provenance import SourceFaces
 from .remains import Remains
 from .seeds import OWN_REACH
-from .triangulated import Triangulated
+from .triangulated import Frame, Triangulated
 
 UNMOVED = 1 / 16  # Voxels. Steps that leave a surface in place still resample it, to about half of this.
 _LEAST_CLAIMED = 0.4  # Of the crossings that a piece would have if all of it showed, net of those facing backward.
@@ -35,27 +35,28 @@ class Claims:
         # remains of that triangle, on the same side of the cuts, or -1 near the seeds.
         self._votes, self._vertices = votes_of(mesh.points, mesh.faces, triangles, directions)
 
-    def judge(self, own: Remains, points: np.ndarray, fresh: BoxTree) -> "Verdict":
-        """Keep or drop each connected piece of what remains as a whole. `points` are its vertices, in voxels.
+    def judge(self, own: Remains, frame: Frame, fresh: BoxTree) -> "Verdict":
+        """Keep or drop each connected piece of what remains as a whole.
 
         The seeds cover every place where the result leaves the sources, so no piece shows only in part.
         """
-        faces, pieces, rim, count = own.mesh.faces, own.cut.pieces.vertices, own.cut.rim.vertices, len(points)
+        faces, pieces, rim, count = own.mesh.faces, own.cut.pieces.vertices, own.cut.rim.vertices, own.vertex_count
+        corners = own.points_at(frame, pieces)
         labels = label_vertices(count + 1, faces, own.is_whole, np.concatenate([pieces, rim[:, (0, 1, 1)]]))
         firsts = np.where(own.is_whole, faces[:, 0], -1)
-        shares = totals(labels, firsts, self._shares) + totals(labels, pieces[:, 0], crossings_on(points, pieces))
+        shares = totals(labels, firsts, self._shares) + totals(labels, pieces[:, 0], crossings_on(*_apart(corners)))
         needed = _LEAST_CLAIMED * shares
         needed[labels.take(rim[:, 0])] += _LEAST_CLAIMS
 
-        self._follow(own, points, fresh, labels.take(pieces[:, 0]))
+        self._follow(own, corners, fresh, labels.take(pieces[:, 0]))
         votes = totals(labels, self._vertices, self._votes)
         signs = (np.sign(votes) * (abs(votes) >= needed)).astype(np.int8).take(labels)  # The last is zero, for -1.
         is_refused = (self._vertices >= 0) & (signs.take(self._vertices) == 0)
         self._vertices[is_refused] = -1
         return Verdict(signs.take(firsts), signs.take(pieces[:, 0]), signs[:-1], is_refused)
 
-    def _follow(self, own: Remains, points: np.ndarray, fresh: BoxTree, labels: np.ndarray) -> None:
-        """Find the vertices anew for the crossings on triangles that have changed. `labels` are the pieces'."""
+    def _follow(self, own: Remains, corners: np.ndarray, fresh: BoxTree, labels: np.ndarray) -> None:
+        """Find the vertices anew for the crossings on changed triangles, from the pieces' `corners` and `labels`."""
         pieces = own.cut.pieces
         some = np.full(len(own.is_whole), -1, np.int32)  # A piece of each triangle.
         some[pieces.parents] = np.arange(len(labels))
@@ -72,7 +73,7 @@ class Claims:
         if len(unsure := np.flatnonzero(is_split[self.triangles[moved]])):
             among = np.flatnonzero((is_split & own.is_recut)[pieces.parents])
             queries = upload(self.points[moved[unsure]], wp.vec3)
-            found[unsure] = among[read_back(closest_triangles(points, pieces.vertices[among], queries))]
+            found[unsure] = among[read_back(closest_triangles(*_apart(corners[among]), queries))]
         self._vertices[moved] = pieces.vertices[found, 0]
 
 
@@ -84,6 +85,11 @@ class Verdict:
     pieces: np.ndarray
     vertices: np.ndarray
     is_refused: np.ndarray  # [crossing]: whether it lies on a piece that does not show enough to be kept.
+
+
+def _apart(corners: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the vertices and faces of triangles that share no vertex."""
+    return corners.reshape(-1, 3), np.arange(3 * len(corners), dtype=np.int32).reshape(-1, 3)
 
 
 def box_around(surface: Isosurface) -> np.ndarray:

@@ -6,15 +6,14 @@ A shallow cleft is detail to keep. A deep one is no part of the solid, and none 
 from itertools import product
 
 import numpy as np
-import warp as wp
 
-from ...kernels.core.arrays import upload
 from ...kernels.mesh.connectivity import connected_components
 from ...kernels.splice.box_tree import are_within, ball_tree
 from ...kernels.splice.faults import first_equal
-from ...kernels.splice.tallies import are_beside, crossings_on
+from ...kernels.splice.probes import depths_of, probes_on
+from ...kernels.splice.tallies import crossings_on
 from ..isosurface.isosurface import Isosurface
-from .cutting import blended
+from .triangulated import Frame
 
 _SHALLOW, _DEEP = 1.1, 3.0  # From the nearest crossing.
 _FEW_PROBES, _MOST_PROBES = 2000, 1_000_000
@@ -26,8 +25,8 @@ _AHEAD = np.array(list(product((-1, 0, 1), repeat=3))[13:])
 class Clefts:
     """Points in the clefts of some triangles, about one for each square voxel."""
 
-    def __init__(self, surface: Isosurface, points: np.ndarray, faces: np.ndarray) -> None:
-        depths = _depths(surface, probes := _probes_on(points, faces, _MOST_PROBES))
+    def __init__(self, surface: Isosurface, frame: Frame, positions: np.ndarray, faces: np.ndarray) -> None:
+        probes, depths = _probed(surface, frame, positions, faces, _MOST_PROBES)
         self._points, depths = probes[depths > _SHALLOW], depths[depths > _SHALLOW]
         cubes = np.floor(self._points / _LINK).astype(np.int64)
         count = len(cubes)
@@ -47,19 +46,17 @@ class Clefts:
         return taken
 
 
-def has_clefts(surface: Isosurface, points: np.ndarray, faces: np.ndarray) -> bool:
+def has_clefts(surface: Isosurface, frame: Frame, positions: np.ndarray, faces: np.ndarray) -> bool:
     """Tell by a few probes whether any sizable part of the triangles lies in a deep cleft."""
-    probes = _probes_on(points, faces, _FEW_PROBES)
-    probes = probes[~are_beside(surface.crossings, probes)]  # Mostly none are left, and no BVH need be built.
-    return len(probes) > 0 and bool((_depths(surface, probes) > _DEEP).any())
+    return bool((_probed(surface, frame, positions, faces, _FEW_PROBES)[1] > _DEEP).any())
 
 
-def _probes_on(points: np.ndarray, faces: np.ndarray, most: int) -> np.ndarray:
-    areas = np.cumsum(crossings_on(points, faces), dtype=float)
+def _probed(
+    surface: Isosurface, frame: Frame, positions: np.ndarray, faces: np.ndarray, most: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return points on the triangles, and their depths."""
+    areas = np.cumsum(crossings_on(positions, faces, frame.lattice.voxel_size), dtype=float)
     count = min(int(areas[-1]) + _FEW_PROBES, most)
     picked = np.searchsorted(areas, (np.arange(count) + 0.5) * areas[-1] / count)
-    return blended(points[faces[picked]], np.random.default_rng(0).dirichlet(np.ones(3), count))
-
-
-def _depths(surface: Isosurface, probes: np.ndarray) -> np.ndarray:
-    return abs(surface.rough_distances(upload(probes, wp.vec3, surface.device), _DEEP + 1))
+    probes = frame.to_voxels(probes_on(positions, faces, picked))
+    return probes, depths_of(surface.crossings, probes, _SHALLOW, int(_DEEP) + 1)

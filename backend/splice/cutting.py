@@ -76,9 +76,10 @@ class Cut:
         vertices = together(self.vertices, taken(fresh.vertices, is_new))
         for column, values in zip(vertices, fresh.vertices, strict=True):
             column[places] = values
-        numbers = np.concatenate([np.arange(first), first + places], dtype=np.int32)
         pieces, rim = (
-            together(taken(old, ~is_stale[old.parents]), new._replace(vertices=numbers[new.vertices]))
+            together(
+                taken(old, ~is_stale[old.parents]), new._replace(vertices=_renumbered(new.vertices, first, places))
+            )
             for old, new in ((self.pieces, fresh.pieces), (self.rim, fresh.rim))
         )
         return Cut(vertices, pieces, rim, np.concatenate([self.unfilled[~is_stale[self.unfilled]], fresh.unfilled]))
@@ -133,10 +134,10 @@ def cut(mesh: Triangulated, frame: Frame, shards: Shards, vertex_stays: np.ndarr
     owners, places = parents[firsts // 2], weights.reshape(-1, 3)[firsts]
     positions = frame.rounded(blended(mesh.positions[mesh.faces[owners]], places))
     count = len(mesh.points)
-    numbers = np.concatenate([np.arange(count), count + np.cumsum(is_used) - 1], dtype=np.int32)
+    numbers = np.cumsum(is_used) - 1
     pieces, rim = (
-        pieces._replace(vertices=numbers[pieces.vertices]),
-        rim._replace(vertices=numbers[count + rim.vertices]),
+        pieces._replace(vertices=_renumbered(pieces.vertices, count, numbers)),
+        rim._replace(vertices=_renumbered(count + rim.vertices, count, numbers)),
     )
     return Cut(CutVertices(positions, places, owners, keys[firsts]), pieces, rim, unfilled)
 
@@ -145,6 +146,13 @@ def blended(corners: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """Interpolate values [n, corner, channel] with weights [n, corner]. What is constant stays exactly so."""
     start = corners[:, 0]
     return start + (corners[:, 1] - start) * weights[:, 1:2] + (corners[:, 2] - start) * weights[:, 2:]
+
+
+def _renumbered(vertices: np.ndarray, first: int, places: np.ndarray) -> np.ndarray:
+    """Return the vertices with those from the `first` on in new `places` after it."""
+    moved, is_added = vertices.astype(np.int32), vertices >= first
+    moved[is_added] = first + places[vertices[is_added] - first]
+    return moved
 
 
 def _keys(mesh: Triangulated, middles: np.ndarray, weights: np.ndarray, parents: np.ndarray) -> np.ndarray:

@@ -99,11 +99,11 @@ def join(own: Rim, new: Rim, normals: np.ndarray, *, is_fussy: bool) -> Strips:
 
 def _loose_ends(rim: Rim) -> np.ndarray:
     """Return the points that do not have one edge in and one out."""
-    count = rim.edges.max(initial=0) + 1
-    is_loose = (np.bincount(rim.edges[:, 0], minlength=count) != 1) | (
-        np.bincount(rim.edges[:, 1], minlength=count) != 1
+    vertices, ends = np.unique(rim.edges.ravel(), return_inverse=True)
+    is_loose = (np.bincount(ends[::2], minlength=len(vertices)) != 1) | (
+        np.bincount(ends[1::2], minlength=len(vertices)) != 1
     )
-    return rim.points[is_loose[rim.edges]]
+    return rim.points[is_loose[ends].reshape(-1, 2)]
 
 
 def _partners(loops: _Loops, others: _Loops) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

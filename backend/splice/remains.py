@@ -32,9 +32,15 @@ class Remains:
         uncut = cut(mesh, frame, shards, signs, lambda points: np.zeros(len(points), bool))
         return Remains(mesh, signs, np.full(count, stays), uncut, shards, np.zeros(count, bool))
 
-    def points(self, frame: Frame) -> np.ndarray:
-        """Return the mesh's vertices and then the cut's, in voxels."""
-        return np.concatenate([self.mesh.points, frame.to_voxels(self.cut.vertices.positions)])
+    @property
+    def vertex_count(self) -> int:
+        """The mesh's vertices are numbered first, and then the cut's."""
+        return len(self.mesh.points) + len(self.cut.vertices.positions)
+
+    def points_at(self, frame: Frame, vertices: np.ndarray) -> np.ndarray:
+        points, added = self.mesh.points.take(vertices, axis=0, mode="clip"), vertices - len(self.mesh.points)
+        points[added >= 0] = frame.to_voxels(self.cut.vertices.positions.take(added[added >= 0], axis=0))
+        return points
 
     def by_quads(self) -> "Remains":
         """Count among the pieces each whole triangle whose quad is not whole."""

@@ -54,7 +54,7 @@ class Splice:
 
     @property
     def first_new(self) -> int:
-        return len(self.source.mesh.positions) + len(self.own.cut.vertices.positions)
+        return self.own.vertex_count
 
     @cached_property
     def kept(self) -> np.ndarray:
@@ -74,7 +74,7 @@ class Splice:
     def contoured(self) -> Triangulated:
         return self.new.mesh
 
-    @property
+    @cached_property
     def own_faces(self) -> np.ndarray:
         """All that is kept of the sources."""
         return np.concatenate([self.kept_faces, self.own.cut.pieces.vertices[self.verdict.pieces != 0]])
@@ -125,8 +125,8 @@ class Splice:
 
     def failed_joins(self) -> np.ndarray:
         own = self.own.cut.failures[self.verdict.vertices[self.own.cut.failures] != 0]
-        unfilled = self.points_at(np.concatenate([own, self.new.cut.failures + self.first_new]))
-        return np.concatenate([unfilled, self.strips.failures])
+        unfilled = self.own.points_at(self.frame, own), self.new.points_at(self.frame, self.new.cut.failures)
+        return np.concatenate([*unfilled, self.strips.failures])
 
 
 def grow(
@@ -141,8 +141,7 @@ def grow(
         is_fussy = number < _FUSSY_ROUNDS
         tree, fresh = seeds.trees()
         own = shrunk(own, source_tree, frame, tree, fresh, is_live)
-        points = own.points(frame)
-        verdict = claims.judge(own, points, fresh)
+        verdict = claims.judge(own, frame, fresh)
         is_live = verdict.triangles != 0
         is_live[own.cut.pieces.parents[verdict.pieces != 0]] = True
         if not is_live.any():
@@ -151,14 +150,15 @@ def grow(
         edges = own.cut.rim.vertices
         signs = verdict.vertices[edges[:, :1]]
         edges = np.where(signs < 0, edges[:, ::-1], edges)[signs[:, 0] != 0]
+        own_rim = Rim(edges, own.points_at(frame, edges))
         window = window.around_seeds(fresh)
         if (contoured := window.mesh) is not new.mesh:
             new, fresh = Remains.of(contoured, frame, False), tree
-        new = grown(new, frame, tree, fresh, is_new.take(contoured.owners), points[edges])
+        new = grown(new, frame, tree, fresh, is_new.take(contoured.owners), own_rim.points)
         rim = new.cut.rim
         normals = normalized(doubled_areas(contoured.points, contoured.faces[rim.parents]))
-        new_rim = Rim(rim.vertices + len(points), new.points(frame)[rim.vertices])
-        strips = join(Rim(edges, points[edges]), new_rim, normals, is_fussy=is_fussy)
+        new_rim = Rim(rim.vertices + own.vertex_count, new.points_at(frame, rim.vertices))
+        strips = join(own_rim, new_rim, normals, is_fussy=is_fussy)
         splice = Splice(window, source, own, verdict, new.by_quads(), strips)
 
         failures = splice.failed_joins()
@@ -171,8 +171,10 @@ def grow(
         if not (len(failures) or is_unsettled):
             failures = splice.leaks(splice.with_even_faces)
         is_unsettled |= len(failures) > 0
-        if not clefts and (not is_fussy if is_unsettled else has_clefts(surface, points, splice.own_faces)):
-            clefts = Clefts(surface, points, splice.own_faces)
+        if not clefts and (
+            not is_fussy if is_unsettled else has_clefts(surface, frame, splice.positions, splice.own_faces)
+        ):
+            clefts = Clefts(surface, frame, splice.positions, splice.own_faces)
         hidden = clefts.take(failures) if clefts else failures[:0]
         if not (is_unsettled or len(hidden)):
             return splice

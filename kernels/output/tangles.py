@@ -145,7 +145,7 @@ def _find_folds_kernel(first: int, mesh: MovingMesh, listed: wp.array[int], posi
 
 
 @wp.func
-def _box_mask(low: wp.vec3i, high: wp.vec3i):
+def slab_mask(low: wp.vec3i, high: wp.vec3i):
     """Return the mask of a slab's samples from `low` to `high` in y and z, which may lie beyond it."""
     rows = (ALL << wp.uint64(8 * wp.max(low[1], 0))) & (ALL >> wp.uint64(8 * (7 - wp.min(high[1], 7))))
     return rows & (FIRST_Z * wp.uint64((255 << wp.max(low[2], 0)) & (255 >> (7 - wp.min(high[2], 7)))))
@@ -277,7 +277,7 @@ def _find_collisions_kernel(
                 if _least_cos(mesh, leaf, up) >= most_cos:
                     continue
                 origin = wp.vec3i(i, j, k) * 8
-                box_mask = _box_mask(near - origin, far - origin)
+                box_mask = slab_mask(near - origin, far - origin)
                 start = wp.max(near[0] - origin[0], 0)
                 stop = wp.min(far[0] - origin[0], 7) + 1
                 for slot in range(edge_slot(leaf, start, 0), edge_slot(leaf, stop, 0)):

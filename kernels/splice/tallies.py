@@ -3,16 +3,11 @@
 import numpy as np
 import warp as wp
 
-from ..core.arrays import empty, read_back, upload
-from ..core.bits import NONE, ONE
-from ..core.launch import EXACT_OPTIONS, launch, launch_on_host, run_on_host
-from ..grid.crossings import Crossings, edge_slot
-from ..grid.grid import find
+from ..core.arrays import upload
+from ..core.launch import EXACT_OPTIONS, launch_on_host, run_on_host
 from .faults import doubled_area
 
 wp.set_module_options(EXACT_OPTIONS)
-
-_BESIDE = 2  # Samples along each axis, from the one below a point.
 
 
 @wp.kernel
@@ -57,26 +52,6 @@ def _totals_kernel(labels: wp.array[int], vertices: wp.array[int], values: wp.ar
     sums[label] = sums[label] + total
 
 
-@wp.kernel
-def _beside_crossings_kernel(first: int, crossings: Crossings, samples: wp.array[wp.vec3i], found: wp.array[wp.bool]):
-    """A thread owns a sample, and looks at ever larger cubes around it."""
-    item = first + wp.tid()
-    found[item] = True
-    reach = int(0)
-    while reach <= _BESIDE:
-        side = 2 * reach + 1
-        for step in range(side * side * side):
-            at = samples[item] + wp.vec3i(step // (side * side), (step // side) % side, step % side) - wp.vec3i(reach)
-            leaf = find(crossings.grid, wp.vec3i(at[0] >> 3, at[1] >> 3, at[2] >> 3))
-            if leaf < crossings.grid.count:
-                slot = edge_slot(leaf, at[0] & 7, 0)
-                edges = crossings.edges[slot] | crossings.edges[slot + 1] | crossings.edges[slot + 2]
-                if (edges >> wp.uint64((at[1] & 7) * 8 + (at[2] & 7))) & ONE != NONE:
-                    return
-        reach += 1
-    found[item] = False
-
-
 def crossings_on(positions: np.ndarray, faces: np.ndarray, voxel_size: float = 1) -> np.ndarray:
     """Return how many crossings each triangle has if it shows, and exactly zero if it has no area to speak of."""
     shares = np.empty(len(faces), np.float32)
@@ -99,13 +74,3 @@ def totals(labels: np.ndarray, vertices: np.ndarray, values: np.ndarray) -> np.n
     sums = np.zeros(labels[-1] + 1)
     run_on_host(_totals_kernel, labels, upload(vertices, wp.int32), upload(values, wp.float32), sums)
     return sums
-
-
-def are_beside(crossings: Crossings, points: np.ndarray) -> np.ndarray:
-    """Tell which points have a crossing within a few voxels."""
-    device = crossings.grid.masks.device
-    found = empty(len(points), wp.bool, device)
-    launch(
-        _beside_crossings_kernel, len(points), crossings, upload(np.floor(points), wp.vec3i, device), found, cost=100
-    )
-    return read_back(found)

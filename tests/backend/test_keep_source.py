@@ -16,8 +16,10 @@ from voxelsmith.backend.jobs.job import Job
 from voxelsmith.backend.jobs.run import run_job
 from voxelsmith.backend.recipe.recipe import Recipe
 from voxelsmith.backend.splice import rounds
+from voxelsmith.kernels.grid.crossings import place_crossings
 from voxelsmith.kernels.splice.box_tree import triangle_tree
 from voxelsmith.kernels.splice.intersections import Triangles, meeting_pairs
+from voxelsmith.kernels.splice.probes import depths_of
 
 H = 0.04
 
@@ -150,6 +152,13 @@ def test_parts_that_nearly_touch_are_one_solid_as_in_the_level_set():
     boxes = joined(box(), moved(box(), (2 + H / 4, 0.5, 0)))
     mesh = sound(LevelSet.from_mesh(*moved(boxes, (H / 3, 0, 0)), H))
     assert len(shell_volumes(mesh)) == 1
+
+
+def test_probes_are_as_deep_as_their_nearest_crossing_is_far(device):
+    crossings = LevelSet.from_mesh(*sphere(), 0.1, device=device).result.surface.crossings
+    points = np.random.default_rng(0).uniform(-14, 14, (3000, 3))
+    true = cKDTree(place_crossings(crossings)[0].numpy()).query(points)[0]
+    assert depths_of(crossings, points, 1.1, 4).clip(1.1) == pytest.approx(true.clip(1.1, 4), abs=1e-4)
 
 
 def test_a_buried_part_costs_no_face():
