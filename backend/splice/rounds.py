@@ -74,7 +74,7 @@ class Splice:
     def contoured(self) -> Triangulated:
         return self.new.mesh
 
-    @cached_property
+    @property
     def own_faces(self) -> np.ndarray:
         """All that is kept of the sources."""
         return np.concatenate([self.kept_faces, self.own.cut.pieces.vertices[self.verdict.pieces != 0]])
@@ -162,23 +162,21 @@ def grow(
         splice = Splice(window, source, own, verdict, new.by_quads(), strips)
 
         failures = splice.failed_joins()
-        if is_unsettled := verdict.is_refused.any():
+        if is_unsettled := bool(verdict.is_refused.any()):
             is_new |= verdict.is_refused
             window = _sown_around(verdict.is_refused, is_new, window, seeds)
             failures = failures[~are_within(ball_tree(claims.points[verdict.is_refused]), failures, OWN_REACH)]
+        if number == 0 and has_clefts(surface, frame, splice.positions, splice.own_faces):
+            clefts = Clefts(surface, frame, splice.positions, splice.own_faces)
+            seeds.sow(clefts.take(failures[:0]))
+            is_unsettled = True
         if not (len(failures) or is_unsettled) or number % _CHECKED_ROUNDS == _CHECKED_ROUNDS - 1:
             failures = np.concatenate([failures, splice.crossings(source_tree, splice.inner_faces)])
-        if not (len(failures) or is_unsettled):
-            failures = splice.leaks(splice.with_even_faces)
-        is_unsettled |= len(failures) > 0
-        if not clefts and (
-            not is_fussy if is_unsettled else has_clefts(surface, frame, splice.positions, splice.own_faces)
-        ):
-            clefts = Clefts(surface, frame, splice.positions, splice.own_faces)
-        hidden = clefts.take(failures) if clefts else failures[:0]
-        if not (is_unsettled or len(hidden)):
+        if not (len(failures) or is_unsettled) and not len(failures := splice.leaks(splice.with_even_faces)):
             return splice
-        seeds.sow(hidden)
+        if not is_fussy:
+            clefts = clefts or Clefts(surface, frame, splice.positions, splice.own_faces)
+            seeds.sow(clefts.take(failures))
         seeds.sow_at_failures(failures)
     return None
 
