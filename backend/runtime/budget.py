@@ -40,9 +40,10 @@ def within_memory() -> Iterator[None]:
 
 def _room(device: wp.Device, needed: float) -> float:
     """Return the memory that a job may use, after giving up the cache if it needs that."""
-    if free_bytes(device) * _USABLE_SHARE < needed:
+    if (free := free_bytes(device) * _USABLE_SHARE) < needed:
         cache.clear()
-    return min(free_bytes(device) * _USABLE_SHARE, max(memory_budget.get(), _ALWAYS_FITS))
+        free = free_bytes(device) * _USABLE_SHARE
+    return min(free, max(memory_budget.get(), _ALWAYS_FITS))
 
 
 def require_bytes(needed: float, device: wp.Device, what: str = "The result", limit: bool = False) -> None:

@@ -5,11 +5,13 @@ what it writes, so the order of the pieces never shows in the result.
 """
 
 import random
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
 from itertools import pairwise
+from threading import Lock
 from typing import Any
 
 import numpy as np
@@ -30,6 +32,8 @@ _SMALLEST_PIECE_NS = 300_000  # Waking a thread costs about a quarter of this.
 _SHUFFLED_PIECES = 61  # A prime, so that pieces do not line up with leaves.
 
 thread_count = ContextVar("thread_count", default=CORES)
+_recorded: dict[tuple[Any, ...], list[wp.Launch]] = defaultdict(list)  # Those not in use, by kernel and types.
+_recording = Lock()
 _watcher: ContextVar[Callable[[bool], None] | None] = ContextVar("watcher", default=None)
 _pool: ContextVar[ThreadPoolExecutor | None] = ContextVar("pool", default=None)
 _shuffler: ContextVar[random.Random | None] = ContextVar("shuffler", default=None)
@@ -84,19 +88,20 @@ def launch(kernel: wp.Kernel, count: int, *args: Any, cost: float = 10) -> None:
         shuffler.shuffle(ranges)
         for start, stop in ranges:
             wp.launch(kernel, stop - start, [start, *args], device=device)
-    elif device.is_cuda or pieces < 2 or cores == 1:
+    elif device.is_cuda:
         wp.launch(kernel, count, [0, *args], device=device)
+    elif pieces < 2 or cores == 1:
+        _drain(kernel, args, iter([(0, count)]))
     else:
-        # Recording loads the module on this thread, and gives each worker arguments of its own.
-        own, *others = (
-            wp.launch(kernel, count, [0, *args], device=device, record_cmd=True) for _ in range(min(cores, pieces))
-        )
         queue = iter(_split(count, pieces))
         with threads() as pool:
-            running = [pool.submit(_drain, command, queue) for command in others]
-            _drain(own, queue)
-            for future in running:
-                future.result()
+            others = [pool.submit(_drain, kernel, args, queue) for _ in range(min(cores, pieces) - 1)]
+            try:
+                _drain(kernel, args, queue)
+            finally:
+                for future in others:
+                    if not future.cancel():  # One that has not begun is not worth waiting for.
+                        future.result()
 
 
 def launch_slabs(kernel: wp.Kernel, leaves: int, *args: Any, cost: float) -> None:
@@ -143,9 +148,26 @@ def _split(count: int, pieces: int) -> list[tuple[int, int]]:
     return list(pairwise(count * piece // pieces for piece in range(pieces + 1)))
 
 
-def _drain(command: wp.Launch, queue: Iterator[tuple[int, int]]) -> None:
-    """Launch ranges of items from a queue that all workers take from, until it is empty."""
+def _drain(kernel: wp.Kernel, args: tuple[Any, ...], queue: Iterator[tuple[int, int]]) -> None:
+    """Launch ranges of items on the CPU, from a queue that all workers take from, until it is empty.
+
+    Replaying a recorded launch takes half the time of a new one. Warp checks the types when it records.
+    """
+    idle = _recorded[kernel, *((arg.dtype, arg.ndim) if type(arg) is wp.array else type(arg) for arg in args)]
+    try:
+        command = idle.pop()
+    except IndexError:
+        with _recording:
+            command = wp.launch(kernel, 1, [0, *args], device="cpu", record_cmd=True)
+    for index, arg in enumerate(args, 1):
+        if type(arg) in (int, float):
+            command.set_param_at_index_from_ctype(index, arg)
+        elif hasattr(arg, "__ctype__"):  # An array or a struct, which the command then does not keep alive.
+            command.set_param_at_index_from_ctype(index, arg.__ctype__())
+        else:
+            command.set_param_at_index(index, arg)
     for start, stop in queue:
-        command.set_param_at_index(0, start)
+        command.set_param_at_index_from_ctype(0, start)
         command.set_dim(stop - start)
         command.launch()
+    idle.append(command)

@@ -4,13 +4,13 @@ Leaves are sorted by (x, y, z), so each column along z is a run. No sign changes
 missing leaf: its samples and the next on each upper side, 9 x 9 x 9. It therefore has the sign of the first sample of
 the next stored leaf in its column.
 
-Leaves are found by bisection, which is faster than building and walking a NanoVDB tree over them.
+Leaves are found by a hash, or else by bisection. That is faster than building and walking a NanoVDB tree over them.
 Arrays over leaves end with two constant ones, outside and then inside, which stand for all missing leaves.
 """
 
 import warp as wp
 
-from ..core.arrays import collect, empty
+from ..core.arrays import collect, empty, full
 from ..core.bits import ALL, NONE, ONE, bit_of, next_y, next_z, unsigned
 from ..core.launch import OPTIONS, launch
 
@@ -19,6 +19,7 @@ wp.set_module_options(OPTIONS)
 UNION, INTERSECTION, DIFFERENCE = 0, 1, 2
 _KEY_BIAS = 1 << 20  # A key holds each coordinate, plus this, in 21 bits.
 _LEAVES_PER_SEARCH = 32
+_KEYS_PER_THREAD = 32
 
 
 @wp.struct
@@ -28,6 +29,7 @@ class Grid:
     count: int
     coords: wp.array[wp.vec3i]  # Each leaf's first sample, divided by 8.
     keys: wp.array[wp.int64]  # The coordinates as sortable numbers.
+    guesses: wp.array[int]  # For each hash of a key, any one leaf that has it. The length is a power of two.
     masks: wp.array2d[wp.uint64]  # [leaf, slab]: the samples that are inside.
     neighbours: wp.array2d[int]  # [leaf, 27]: the leaf at offset (x, y, z) is entry 9x + 3y + z + 13.
 
@@ -51,7 +53,7 @@ def sample_below(p: wp.vec3):
 
 
 @wp.func
-def _leaf_at_rank(grid: Grid, rank: int, key: wp.int64):
+def leaf_at_rank(grid: Grid, rank: int, key: wp.int64):
     """Return the leaf with `key`, or the constant leaf with its sign. `rank` is the key's lower bound in the grid."""
     found = grid.keys[rank]
     if found == key:
@@ -62,11 +64,21 @@ def _leaf_at_rank(grid: Grid, rank: int, key: wp.int64):
 
 
 @wp.func
+def _hash_of(coords: wp.vec3i, size: int):
+    """Return a hash that keeps the leaves of a column together."""
+    mixed = wp.uint32(coords[0]) * wp.uint32(0x1E3779B1) + wp.uint32(coords[1]) * wp.uint32(0x7FEB352D)
+    return unsigned((int(mixed >> wp.uint32(8)) + coords[2]) & (size - 1))
+
+
+@wp.func
 def find(grid: Grid, coords: wp.vec3i):
     """Return the leaf at `coords`, or the constant leaf with its sign."""
     if grid.count == 0:
         return 0
-    return _leaf_at_rank(grid, wp.lower_bound(grid.keys, key_of(coords)), key_of(coords))
+    guess = unsigned(grid.guesses[_hash_of(coords, grid.guesses.shape[0])])
+    if grid.keys[guess] == key_of(coords):
+        return guess
+    return leaf_at_rank(grid, wp.lower_bound(grid.keys, key_of(coords)), key_of(coords))
 
 
 @wp.func
@@ -148,7 +160,7 @@ def _find_neighbours_kernel(first: int, grid: Grid, neighbours: wp.array2d[int])
             rank += 1
         ahead = int(rank)
         for z in range(3):
-            neighbours[leaf, column * 3 + z] = _leaf_at_rank(grid, ahead, key)
+            neighbours[leaf, column * 3 + z] = leaf_at_rank(grid, ahead, key)
             ahead += int(grid.keys[ahead] == key and ahead + 1 < grid.count)
             key += step
 
@@ -188,14 +200,27 @@ def _encode_keys_kernel(first: int, coords: wp.array[wp.vec3i], keys: wp.array[w
 
 
 @wp.kernel
-def run_starts_kernel(first: int, keys: wp.array[wp.int64], starts: wp.array[int], heads: wp.array[int]):
-    """A thread owns a sorted key. For `collect`, it lists its index if a run of equal keys starts there."""
-    item = first + wp.tid()
-    if item == 0 or keys[item] != keys[item - 1]:
-        if heads.shape[0] == 0:
-            starts[item] = 1
-        else:
-            heads[starts[item]] = item
+def _index_leaves_kernel(first: int, coords: wp.array[wp.vec3i], keys: wp.array[wp.int64], guesses: wp.array[int]):
+    """A thread owns a leaf's key. Of the leaves with one hash any may win, since `find` checks."""
+    leaf = first + wp.tid()
+    keys[leaf] = key_of(coords[leaf])
+    guesses[_hash_of(coords[leaf], guesses.shape[0])] = leaf
+
+
+@wp.kernel
+def _run_starts_kernel(first: int, keys: wp.array[wp.int64], count: int, starts: wp.array[int], heads: wp.array[int]):
+    """A thread owns a chunk of sorted keys. For `collect`, it lists the indices at which runs of equal ones start."""
+    chunk = first + wp.tid()
+    slot = int(starts[chunk])
+    last = wp.where(chunk == 0, wp.int64(-1), keys[unsigned(wp.max(chunk * _KEYS_PER_THREAD - 1, 0))])
+    for item in range(chunk * _KEYS_PER_THREAD, wp.min((chunk + 1) * _KEYS_PER_THREAD, count)):
+        key = wp.int64(keys[unsigned(item)])
+        if heads.shape[0] > 0 and key != last:
+            heads[slot] = item
+        slot += int(key != last)
+        last = key
+    if heads.shape[0] == 0:
+        starts[chunk] = slot
 
 
 @wp.kernel
@@ -222,6 +247,12 @@ def leaf_origins(coords: wp.array) -> wp.array:
     return origins
 
 
+def run_starts(keys: wp.array, count: int) -> wp.array:
+    """Return the index of the first of each run among `count` sorted keys, none of which is negative."""
+    chunks = -(-count // _KEYS_PER_THREAD)
+    return collect(_run_starts_kernel, chunks, keys, count, dtypes=(wp.int32,), device=keys.device, cost=16)[0]
+
+
 def unique_coords(*groups: wp.array) -> wp.array:
     """Return the distinct leaf coordinates of all `groups`, sorted."""
     device = groups[0].device
@@ -233,7 +264,7 @@ def unique_coords(*groups: wp.array) -> wp.array:
         count += len(group)
     if total:
         wp.utils.radix_sort_pairs(keys, empty(2 * total, wp.int32, device), total)
-    (heads,) = collect(run_starts_kernel, total, keys, dtypes=(wp.int32,), device=device, cost=1)
+    heads = run_starts(keys, total)
     coords = empty(len(heads), wp.vec3i, device)
     launch(_decode_keys_kernel, len(heads), keys, heads, coords, cost=2)
     return coords
@@ -275,8 +306,10 @@ def make_grid(coords: wp.array, masks: wp.array) -> Grid:
     grid.count = count
     grid.coords = coords
     grid.masks = masks
-    grid.keys = keys_of(coords)
+    grid.keys = empty(count, wp.int64, device)
+    grid.guesses = full(4 << count.bit_length(), 0, wp.int32, device)
     grid.neighbours = empty((count, 27), wp.int32, device)
+    launch(_index_leaves_kernel, count, coords, grid.keys, grid.guesses, cost=3)
     launch(
         _find_neighbours_kernel, -(-count // _LEAVES_PER_SEARCH) * 9, grid, grid.neighbours, cost=8 * _LEAVES_PER_SEARCH
     )

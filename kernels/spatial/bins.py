@@ -9,7 +9,7 @@ import warp as wp
 from ..core.arrays import collect, empty
 from ..core.bits import unsigned
 from ..core.launch import OPTIONS, launch
-from ..grid.grid import key_of, run_starts_kernel
+from ..grid.grid import key_of, run_starts
 from .fixed_point import (
     FRACTION_BITS,
     LEAF_BITS,
@@ -227,7 +227,7 @@ def sort_into_bins(keys: wp.array, members: wp.array, corner: wp.vec3i, size: wp
     if pairs:
         wp.utils.radix_sort_pairs(keys, members, pairs, end_bit=math.prod(map(int, size)).bit_length())
         members = members[:pairs]
-    (starts,) = collect(run_starts_kernel, pairs, keys, dtypes=(wp.int32,), device=keys.device, cost=1)
+    starts = run_starts(keys, pairs)
     coords = empty(len(starts), wp.vec3i, keys.device)
     launch(_decode_keys_kernel, len(coords), keys, starts, corner, size, coords)
     return Bins(coords, starts, members)
