@@ -58,7 +58,7 @@ class Derived(History):
         if not self.sources:
             return super().source_triangles(crossings)
         found = None if self.distance else match_crossings(crossings, [each.crossings for each in self.parents])
-        if len(self.parents) == 1:
+        if len(self.parents) == 1 and (found is None or read_back(found).min(initial=0) < 0):
             found = nearest_crossings(crossings, self.parents[0].bvh, self.distance, found)
         return np.concatenate([*(each.source_triangles for each in self.parents), [NO_SOURCE]]).take(read_back(found))
 

@@ -5,9 +5,10 @@ import warp as wp
 
 from ...kernels.contour.dual_mesh import build_quads
 from ...kernels.core.arrays import read_back, upload
+from ...kernels.filters.air_spans import AirSpans
 from ...kernels.filters.shells import enclosed_signs, pair_crossings
-from ...kernels.grid.crossings import carry_over, place_crossings
-from ...kernels.grid.grid import DIFFERENCE, UNION, Grid, make_grid, signs_of
+from ...kernels.grid.crossings import carry_over
+from ...kernels.grid.grid import DIFFERENCE, UNION, Grid, make_grid
 from ...kernels.grid.topology import trimmed, with_lower_neighbours
 from ...kernels.mesh.connectivity import connected_components
 from ..isosurface.derived import derive
@@ -26,9 +27,8 @@ class Shells:
     `labels` holds each crossing's shell, and `volumes` each shell's volume, which is negative for a cavity.
     """
 
-    def __init__(self, surface: Isosurface, *, by_faces: bool = False) -> None:
-        """With `by_faces`, outside samples are 6-connected. Otherwise they are connected as in the manifold mesh."""
-        quads = build_quads(surface.crossings, 1.0, is_manifold=not by_faces)
+    def __init__(self, surface: Isosurface) -> None:
+        quads = build_quads(surface.crossings, 1.0)
         roots = connected_components(len(quads.positions), *read_back(quads.edge_vertices).T)
         self.surface = surface
         self.labels = _ranks(roots).take(read_back(quads.corner_vertices)[::4])
@@ -62,17 +62,24 @@ def _ranks(roots: np.ndarray) -> np.ndarray:
     return (np.cumsum(roots == np.arange(len(roots)), dtype=np.int32) - 1).take(roots)
 
 
-def fill_cavities(surface: Isosurface, spared: "Grid | None" = None) -> tuple[Isosurface, int]:
-    """Return the solid with its cavities filled, and their number. One that touches `spared` samples stays."""
+def fill_cavities(surface: Isosurface, spared: "Grid | None" = None, largest: float = np.inf) -> tuple[Isosurface, int]:
+    """Return the solid with its cavities of up to `largest` samples filled, and their number.
+
+    A cavity is outside samples that are joined along edges. One that rests on `spared` samples stays.
+    """
     if surface.faces == 0:
         return surface, 0
-    shells = Shells(surface)
-    is_kept = shells.volumes > 0
-    if spared:
-        points, directions = map(read_back, place_crossings(surface.crossings))
-        in_air = upload(np.rint(points + 0.5 * directions), wp.vec3i, surface.device)
-        is_kept |= np.bincount(shells.labels, read_back(signs_of(spared, in_air))) > 0
-    return shells.enclosed_by(is_kept), int(np.count_nonzero(~is_kept))
+    spans = AirSpans(surface.crossings, spared)
+    links = read_back(spans.links)
+    own = np.arange(1, len(links) + 1, dtype=np.int32)
+    roots = connected_components(len(links) + 1, own.repeat(links.shape[1]), links.ravel())[1:]
+    is_filled = roots > 0
+    if largest < np.inf:
+        is_filled &= np.bincount(roots, read_back(spans.lengths)).take(roots) <= largest
+    if not is_filled.any():
+        return surface, 0
+    grid = trimmed(make_grid(surface.grid.coords, spans.filled(upload(is_filled, wp.bool, surface.device))))
+    return derive(carry_over(grid, surface.crossings), surface), int(np.count_nonzero(is_filled & (roots == own)))
 
 
 def plug_openings(surface: Isosurface, seal: float) -> Isosurface:

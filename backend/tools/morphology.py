@@ -17,7 +17,7 @@ from ..isosurface.isosurface import Isosurface
 from ..isosurface.leaf_search import CROSSING_GAP, leaves_within
 from ..runtime.budget import require_bytes
 from ..runtime.memory_model import CELL_LEAF_BYTES
-from .components import Shells
+from . import components
 
 _FEW_LEAVES = 2000  # Trimming a smaller grid costs more than it saves.
 
@@ -66,10 +66,7 @@ def outer_cells(grid: Grid, connectivity: int, iterations: int) -> Grid:
 
 def fill_cavities(grid: Grid, largest: float = np.inf) -> Grid:
     """Return the cells with each 6-connected cavity of up to `largest` cells filled."""
-    if (surface := cell_surface(grid)).faces == 0:
-        return grid
-    shells = Shells(surface, by_faces=True)
-    return shells.enclosed_by((shells.volumes > 0) | (shells.volumes < -largest - 0.5)).grid
+    return components.fill_cavities(cell_surface(grid), largest=largest)[0].grid
 
 
 def resampled(grid: Grid, ratio: float, shift: np.ndarray) -> Grid:

@@ -8,7 +8,6 @@ mesh edge is run upward by exactly one quad, which numbers it: quad q owns edges
 from dataclasses import dataclass
 from functools import cache
 
-import numpy as np
 import warp as wp
 
 from ..core.arrays import empty, read_back, scan
@@ -186,9 +185,8 @@ def _sum_quads_kernel(
 
 
 @cache
-def _cell_table(device: str, is_manifold: bool) -> tuple[wp.array, wp.array]:
+def _cell_table(device: str) -> tuple[wp.array, wp.array]:
     cases, records = build_table()
-    cases = cases if is_manifold else np.tile(cases[:256], 2)
     return wp.array(cases, Case, device=device), wp.array(records, Record, device=device)
 
 
@@ -204,19 +202,17 @@ def _number_vertices(crossings: Crossings, cases: wp.array) -> tuple[wp.array, i
 
 def count_vertices(crossings: Crossings) -> int:
     """Return how many vertices the mesh would have, without making it."""
-    return _number_vertices(crossings, _cell_table(str(crossings.grid.masks.device), True)[0])[1]
+    return _number_vertices(crossings, _cell_table(str(crossings.grid.masks.device))[0])[1]
 
 
-def build_vertices(
-    crossings: Crossings, scale: float, is_manifold: bool = True, *, with_outgoing: bool = False
-) -> list[wp.array]:
+def build_vertices(crossings: Crossings, scale: float, *, with_outgoing: bool = False) -> list[wp.array]:
     """Return positions, each corner's vertex and edge, and if `with_outgoing` a half-edge from each vertex.
 
     Quad n belongs to crossing n.
     """
     device = crossings.grid.masks.device
     corners = 4 * len(crossings.fractions)
-    table = _cell_table(str(device), is_manifold)
+    table = _cell_table(str(device))
     starts, count = _number_vertices(crossings, table[0])
     mesh = [
         empty(count, wp.vec3, device),
@@ -233,9 +229,9 @@ def list_edges(corner_vertices: wp.array) -> wp.array:
     return edge_vertices
 
 
-def build_quads(crossings: Crossings, scale: float, is_manifold: bool = True) -> QuadArrays:
-    """Return the dual mesh, at `scale` units per voxel. Unless `is_manifold`, no face is ever cut the other way."""
-    positions, corner_vertices, corner_edges = build_vertices(crossings, scale, is_manifold)[:3]
+def build_quads(crossings: Crossings, scale: float) -> QuadArrays:
+    """Return the dual mesh, at `scale` units per voxel."""
+    positions, corner_vertices, corner_edges = build_vertices(crossings, scale)[:3]
     return QuadArrays(positions, corner_vertices, corner_edges, list_edges(corner_vertices))
 
 
