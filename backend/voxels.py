@@ -21,9 +21,11 @@ from .convert.cells import cells_of, lattice_for
 from .errors import VoxelsmithError, blaming
 from .geometry.lattice import Lattice
 from .geometry.source_mesh import checked_faces
-from .io import nanovdb, vdb
+from .io import nanovdb
 from .io.atomic import replacing
 from .io.formats import VOLUME_SUFFIXES
+from .io.vdb.reading import empty_lattice
+from .io.vdb.writing import write_cells
 from .level_set import LevelSet
 from .meshing import cubes
 from .recipe.steps import Connectivity
@@ -151,7 +153,7 @@ class Voxels:
                 volume = nanovdb.read_volumes(Path(path), choose_device(device)[0])[0]
                 if volume.is_index:
                     return cls.from_volume(volume)
-            elif suffix == ".vdb" and (lattice := vdb.empty_lattice(Path(path))):
+            elif suffix == ".vdb" and (lattice := empty_lattice(Path(path))):
                 size, centre = lattice
                 return cls.from_cells([], size, origin=centre - size / 2, device=device)
         return cls.from_level_set(LevelSet.load(path, device=device))
@@ -356,7 +358,7 @@ class Voxels:
             raise VoxelsmithError(f"Cannot write {path}: voxels are saved as .vdb or .nvdb")
         with replacing(Path(path)) as draft:
             if suffix == ".vdb":
-                vdb.write_cells(self.grid, self.voxel_size, self._centre, draft)
+                write_cells(self.grid, self.voxel_size, self._centre, draft)
             else:
                 nanovdb.save(self.to_volume(), draft)
 

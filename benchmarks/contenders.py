@@ -13,7 +13,7 @@ from inputs import Mesh, Model
 
 import voxelsmith
 from voxelsmith.backend import LevelSet, cache
-from voxelsmith.backend.io.vdb import openvdb
+from voxelsmith.backend.io.vdb.reading import openvdb
 from voxelsmith.scene.files.importing import clear_scene, import_file
 
 Timed = Iterator[Callable[[], object]]

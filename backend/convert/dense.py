@@ -47,9 +47,7 @@ def to_dense(band: Band, lattice: Lattice, padding: int) -> DenseField:
         leaves.prod(dtype=float) * 512 * DENSE_OUT_BYTES, device, what, limit=leaves.prod(dtype=float) * 512 >= 2**29
     )
     largest = np.float32(lattice.voxel_size) * np.float32(band.width)
-    bricks = gather_bricks(
-        band, upload(low[None], wp.vec3i, device), tuple(leaves.tolist()), lattice.voxel_size, -band.width
-    )
+    bricks = gather_bricks(band, upload(low[None], wp.vec3i, device), tuple(leaves.tolist()), lattice.voxel_size)
     values = read_back(bricks).reshape(leaves * 8)
     is_active = (values < largest) & (values > -largest)
     used = [np.flatnonzero(is_active.any(axis=others)) for others in ((1, 2), (0, 2), (0, 1))]

@@ -5,9 +5,10 @@ from pathlib import Path
 from ..errors import VoxelsmithError
 from ..runtime.progress import stage
 from ..steps.result import StepResult
-from . import nanovdb, vdb
+from . import nanovdb
 from .atomic import replacing
 from .formats import VOLUME_SUFFIXES
+from .vdb.writing import write_vdb
 
 
 def save_level_set(result: StepResult, path: Path, fog: bool) -> None:
@@ -17,6 +18,6 @@ def save_level_set(result: StepResult, path: Path, fog: bool) -> None:
         raise VoxelsmithError(f"Cannot write {path}: a level set is saved as .vdb or .nvdb")
     with replacing(path) as draft, stage("writing the volume"):
         if suffix == ".vdb":
-            vdb.write_vdb(result.band, result.lattice, draft, fog)
+            write_vdb(result.band, result.lattice, draft, fog)
         else:
             nanovdb.save(nanovdb.to_volume(result.band, result.lattice, result.surface.device), draft)

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+GRID_NAME = "surface"  # Of the level sets that we write.
+
 
 @dataclass(frozen=True)
 class FloatGrid:

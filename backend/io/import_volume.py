@@ -23,9 +23,10 @@ from ..repair import Reading
 from ..runtime.arguments import as_number
 from ..runtime.memory_model import conversion_bytes
 from ..steps.result import StepResult
-from . import nanovdb, vdb
+from . import nanovdb
 from .formats import VOLUME_SUFFIXES
 from .grids import Candidate, FloatGrid, UnusableGrid
+from .vdb import reading as vdb
 
 _FOG_SHARE = 0.1  # Of the densest value. For densities up to 1, that is where Blender meshes a fog.
 

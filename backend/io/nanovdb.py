@@ -21,9 +21,8 @@ from ..errors import VoxelsmithError, reason_of
 from ..geometry.lattice import Lattice
 from ..runtime.budget import require_bytes
 from ..runtime.memory_model import NANOVDB_LEAF_BYTES
-from .grids import Candidate, FloatGrid, UnusableGrid
+from .grids import GRID_NAME, Candidate, FloatGrid, UnusableGrid
 from .nvdb_files import single_grids, write_grid
-from .vdb import GRID_NAME
 
 
 def _layout(size: int, **fields: tuple[int, Any]) -> np.dtype:
@@ -96,7 +95,7 @@ def to_volume(band: Band, lattice: Lattice, device: wp.Device) -> wp.Volume:
     buffer = read_back(tree.array()).view(np.uint8).copy()
 
     leaves = _nodes(buffer, 0)
-    values = read_back(gather_bricks(band, upload(leaves["low"] >> 3, wp.vec3i, source), (1, 1, 1), size, -band.width))
+    values = read_back(gather_bricks(band, upload(leaves["low"] >> 3, wp.vec3i, source), (1, 1, 1), size))
     leaves["values"] = values.reshape(-1, 512)
     is_active = abs(leaves["values"]) < background
     leaves["mask"] = np.packbits(is_active, axis=1, bitorder="little")

@@ -5,7 +5,6 @@ from pathlib import Path
 
 from ..errors import CutShortError
 from .ply import require_whole_ply
-from .vdb_structure import require_whole_vdb
 
 STL_HEADER = 84
 STL_TRIANGLE = 50
@@ -16,9 +15,7 @@ _USD_SECTION = 32
 def require_written(path: Path) -> None:
     """Raise `CutShortError` unless a file that a library has just written reaches the end that its format gives."""
     suffix = path.suffix.lower()
-    if suffix == ".vdb":
-        require_whole_vdb(path)
-    elif suffix == ".ply":
+    if suffix == ".ply":
         require_whole_ply(path.read_bytes())
     elif suffix in _ENDINGS and not _ENDINGS[suffix](path):
         raise CutShortError

@@ -51,8 +51,6 @@ def _gather_bricks_kernel(
     grid: Grid,
     values: wp.array2d[Row],
     coords: wp.array[wp.vec3i],
-    width: float,
-    deep: float,
     scale: float,
     bricks: wp.array4d[Row],
 ):
@@ -62,11 +60,7 @@ def _gather_bricks_kernel(
     brick, x, y, z = item // (nx * ny * nz), (item // (ny * nz)) % nx, (item // nz) % ny, item % nz
     leaf = find(grid, coords[brick] + wp.vec3i(x, y, z))
     for row in range(64):
-        own = values[leaf, row]
-        scaled = Row()
-        for lane in range(8):
-            scaled[lane] = scale * wp.where(own[lane] > -width, own[lane], deep)
-        bricks[brick, x * 8 + (row >> 3), y * 8 + (row & 7), z] = scaled
+        bricks[brick, x * 8 + (row >> 3), y * 8 + (row & 7), z] = values[leaf, row] * scale
 
 
 @wp.kernel
@@ -83,25 +77,11 @@ def sample(band: Band, points: wp.array) -> wp.array:
     return results
 
 
-def gather_bricks(band: Band, coords: wp.array, leaves: tuple[int, ...], scale: float, deep: float) -> wp.array:
-    """Return [brick, x, y, z / 8] rows of values times `scale`, for bricks of `leaves` that start at `coords`.
-
-    Values at the band's inner limit are replaced by `deep` first.
-    """
+def gather_bricks(band: Band, coords: wp.array, leaves: tuple[int, ...], scale: float) -> wp.array:
+    """Return [brick, x, y, z / 8] rows of values times `scale`, for bricks of `leaves` that start at `coords`."""
     nx, ny, nz = leaves
     bricks = empty((len(coords), nx * 8, ny * 8, nz), Row, coords.device)
-    launch(
-        _gather_bricks_kernel,
-        len(coords) * nx * ny * nz,
-        band.grid,
-        band.values,
-        coords,
-        band.width,
-        deep,
-        scale,
-        bricks,
-        cost=300,
-    )
+    launch(_gather_bricks_kernel, len(coords) * nx * ny * nz, band.grid, band.values, coords, scale, bricks, cost=300)
     return bricks
 
 

@@ -11,7 +11,7 @@ from shapes import box
 from test_cli import HIGH, LOW, assert_box, obj_text
 
 from voxelsmith.backend import LevelSet, VoxelsmithError
-from voxelsmith.backend.io import vdb
+from voxelsmith.backend.io.vdb import reading as vdb
 from voxelsmith.scene.files.importing import import_file
 
 VERTICES, FACES = box(LOW, HIGH)

@@ -15,7 +15,7 @@ from shapes import box, data_file, sphere
 
 import voxelsmith
 from voxelsmith.backend import LevelSet
-from voxelsmith.backend.io.vdb import openvdb
+from voxelsmith.backend.io.vdb.reading import openvdb
 from voxelsmith.backend.recipe.recipe import Recipe
 from voxelsmith.scene.data import volume_files
 from voxelsmith.scene.jobs import estimates

@@ -11,7 +11,7 @@ from objects import add, link, read_file, run, select, state, world_mesh
 from shapes import box, data_file, flipped, joined, moved, sphere
 
 from voxelsmith.backend import LevelSet, VoxelsmithError, cache
-from voxelsmith.backend.io.vdb import openvdb
+from voxelsmith.backend.io.vdb.reading import openvdb
 from voxelsmith.backend.recipe.steps import STEPS
 from voxelsmith.cli import main
 

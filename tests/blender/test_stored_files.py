@@ -11,7 +11,7 @@ from objects import select, world_mesh
 from stored import FORMAT_1, stored_part
 
 from voxelsmith.backend import LevelSet, Voxels
-from voxelsmith.backend.io.vdb import openvdb
+from voxelsmith.backend.io.vdb.reading import openvdb
 from voxelsmith.scene.stack.stack import recipe_of
 
 STACKS = json.loads((FORMAT_1 / "stacks.json").read_bytes())

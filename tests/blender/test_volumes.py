@@ -9,8 +9,8 @@ from checks import distances, samples_near, shell_volumes, signed_distances
 from objects import add, link, node_modifier, run, select, world_mesh
 from shapes import box, flipped, joined, moved, sphere, surface_points
 
-from voxelsmith.backend import LevelSet
-from voxelsmith.backend.io.vdb import openvdb
+from voxelsmith.backend import LevelSet, Voxels
+from voxelsmith.backend.io.vdb.reading import openvdb
 
 VOLUME = {"type": "volume"}
 
@@ -30,6 +30,43 @@ def test_file_is_a_level_set_with_only_its_band_active(tmp_path, shift):
     exact = signed_distances(points, mesh)
     assert abs(values - exact.clip(-3 * size, 3 * size)).max() < 0.02 * size
     assert (active == (abs(exact) < 3 * size))[abs(abs(exact) - 3 * size) > 0.02 * size].all()
+
+
+def assert_described(grid):
+    """OpenVDB's own count and bounds are those of the metadata."""
+    assert grid.metadata["file_voxel_count"] == grid.activeVoxelCount()
+    assert (grid.metadata["file_bbox_min"], grid.metadata["file_bbox_max"]) == grid.evalActiveVoxelBoundingBox()
+
+
+def test_fog_and_level_set_agree_down_to_tiles_of_whole_nodes(tmp_path):
+    LevelSet.from_mesh(*box((-140.3, -135, -150), (141, 137.6, 133)), 1).save(tmp_path / "box.vdb", fog=True)
+    fog, surface = sorted(openvdb().readAll(str(tmp_path / "box.vdb"))[0], key=lambda grid: grid.name)
+    values = np.empty((2, 300, 300, 40), np.float32)
+    for z in (-160, -20, 110):
+        fog.copyToArray(values[0], (-150, -150, z))
+        surface.copyToArray(values[1], (-150, -150, z))
+        x, y, depth = np.ogrid[-150:150, -150:150, z : z + 40]
+        inward = np.minimum(np.minimum(x + 140.3, 141 - x), np.minimum(y + 135, 137.6 - y))
+        inward = np.minimum(inward, np.minimum(depth + 150, 133 - depth))
+        assert abs(values[0] - (inward / 3).clip(0, 1)).max() < 0.002
+        assert abs(values[1].clip(max=0) + inward.clip(0, 3)).max() < 0.005
+    assert [fog.getAccessor().probeValue((5, 5, 5)), surface.getAccessor().probeValue((5, 5, 5))] == [(1, 1), (-3, 0)]
+    assert (fog.metadata["class"], fog.getAccessor().getValueDepth((5, 5, 5))) == ("fog volume", 1)
+    assert_described(fog)
+    assert_described(surface)
+
+
+@pytest.mark.parametrize("low", [(0, 0, 0), (104, -24, 4080), (-4133, 5, -9)])
+def test_exactly_the_set_cells_are_active_wherever_they_meet_the_nodes(tmp_path, low):
+    cells = np.zeros((90, 90, 90), bool)
+    cells[:64, :64, :64] = True  # From a whole leaf on, so that the lowest leaves inside are not stored.
+    cells[70:] = np.random.default_rng(0).random((20, 90, 90)) < 0.3
+    Voxels.from_cells(np.argwhere(cells) + low).save(tmp_path / "cells.vdb")
+    grid, found = openvdb().read(str(tmp_path / "cells.vdb"), "density"), np.empty(cells.shape, np.float32)
+    grid.copyToArray(found, low)
+    assert np.array_equal(found, cells)
+    assert grid.activeVoxelCount() == cells.sum()
+    assert_described(grid)
 
 
 @pytest.mark.skipif(bpy.app.version < (5, 0), reason="older nodes move their mesh by half a voxel")

@@ -1,8 +1,7 @@
-"""Read and write .vdb files with the OpenVDB that comes with Blender."""
+"""Read .vdb files with the OpenVDB that comes with Blender."""
 
 import importlib
 import sys
-from collections.abc import Callable
 from contextlib import suppress
 from functools import cache, partial
 from importlib.machinery import PathFinder
@@ -14,20 +13,13 @@ from typing import Any
 import numpy as np
 import warp as wp
 
-from ...kernels.core.arrays import read_back, upload
-from ...kernels.grid.band import Band
-from ...kernels.grid.grid import Grid, unique_coords
-from ...kernels.grid.sample import gather_bricks
-from ..errors import VoxelsmithError, reason_of
-from ..geometry.lattice import Lattice
-from .atomic import use_utf8_paths
-from .grids import Candidate, FloatGrid, UnusableGrid
-from .vdb_structure import require_whole_vdb
+from ....kernels.core.arrays import read_back, upload
+from ....kernels.grid.grid import unique_coords
+from ...errors import VoxelsmithError, reason_of
+from ..atomic import use_utf8_paths
+from ..grids import Candidate, FloatGrid, UnusableGrid
+from .structure import require_whole_vdb
 
-GRID_NAME = "surface"
-_BRICK = 2  # Leaves along a side of one copy: half the time of single leaves, and less than larger bricks.
-_BATCH = 128  # Bricks.
-_FINEST = 1.5e-5  # Its transforms count as singular below this.
 _FAR = 2.0**80  # A step so long that the transform's translation does not round it.
 
 
@@ -50,41 +42,11 @@ def _import_openvdb() -> ModuleType:
     spec = PathFinder.find_spec("openvdb", folders)
     if spec is None or spec.loader is None:
         raise VoxelsmithError(
-            ".vdb files need Blender's OpenVDB, and neither Blender nor bpy is here; .nvdb files do not"
+            "reading .vdb files needs Blender's OpenVDB, and neither Blender nor bpy is here; .nvdb files need neither"
         )
     module = sys.modules["openvdb"] = module_from_spec(spec)
     spec.loader.exec_module(module)
     return module
-
-
-def write_vdb(band: Band, lattice: Lattice, path: Path, fog: bool = False) -> None:
-    """Write a level set in which exactly the band is active, and for a `fog` a density before it."""
-    vdb = openvdb()
-    size = lattice.voxel_size
-    surface = vdb.FloatGrid(float(np.float32(size) * np.float32(band.width)))
-    # Only plus the background is stored as inactive; the flood fill gives the interior its sign back.
-    _copy_band(band, surface, size, band.width, np.copy)
-    surface.signedFloodFill()
-    surface.name = GRID_NAME
-    surface.gridClass = vdb.GridClass.LEVEL_SET
-    _write(path, [_density(band), surface] if fog else [surface], size, lattice.zero)
-
-
-def write_cells(cells: Grid, size: float, centre: np.ndarray, path: Path) -> None:
-    """Write a density that is one, and active, exactly in the cells that are set."""
-    fog = _buried_fog(cells)
-    for masks, corners in zip(
-        *(
-            np.array_split(each, cells.count // _BATCH + 1)
-            for each in (read_back(cells.masks)[:-2], read_back(cells.coords))
-        ),
-        strict=True,
-    ):
-        leaves = np.unpackbits(masks.view(np.uint8), axis=1, bitorder="little").astype(np.float32)
-        for leaf, corner in zip(leaves.reshape(-1, 8, 8, 8), (corners * 8).tolist(), strict=True):
-            fog.copyFromArray(leaf, corner)
-    fog.prune()
-    _write(path, [fog], size, centre)
 
 
 def empty_lattice(path: Path) -> tuple[float, np.ndarray] | None:
@@ -95,52 +57,6 @@ def empty_lattice(path: Path) -> tuple[float, np.ndarray] | None:
         if not others and first.metadata.get("file_voxel_count") == 0:
             return first.transform.voxelSize()[0], np.array(first.transform.indexToWorld((0, 0, 0)))
     return None
-
-
-def _write(path: Path, grids: list[Any], size: float, zero: np.ndarray) -> None:
-    if size < _FINEST:
-        raise VoxelsmithError(
-            f"OpenVDB takes no voxels under {_FINEST}, and these are {size:.3g}; use .nvdb or a smaller unit"
-        )
-    matrix = np.diag([size, size, size, 1.0])
-    matrix[3, :3] = zero
-    for grid in grids:
-        grid.transform = openvdb().createLinearTransform(matrix.tolist())
-    openvdb().write(str(path), grids=grids)
-
-
-def _copy_band(band: Band, grid: Any, scale: float, deep: float, finish: Callable[[np.ndarray], np.ndarray]) -> None:
-    """Copy values as `gather_bricks` gives them, through `finish`, which makes the writable array OpenVDB wants."""
-    device = band.values.device
-    corners = read_back(unique_coords(upload(read_back(band.grid.coords) & -_BRICK, wp.vec3i, device)))
-    for start in range(0, len(corners), _BATCH):
-        batch = corners[start : start + _BATCH]
-        bricks = read_back(gather_bricks(band, upload(batch, wp.vec3i, device), (_BRICK,) * 3, scale, deep))
-        for brick, corner in zip(finish(bricks.reshape(-1, *[8 * _BRICK] * 3)), (batch * 8).tolist(), strict=True):
-            grid.copyFromArray(brick, corner)
-
-
-def _buried_fog(signs: Grid) -> Any:
-    """Return a fog that is one in the leaves which are inside and not stored."""
-    vdb = openvdb()
-    coords = read_back(signs.coords)
-    grid = vdb.FloatGrid(0.0)
-    grid.name = "density"
-    grid.gridClass = vdb.GridClass.FOG_VOLUME
-    gaps = np.flatnonzero(read_back(signs.neighbours)[:, 14] == signs.count + 1)
-    lows = coords[gaps] * 8 + (0, 0, 8)
-    highs = coords[gaps + 1] * 8 + (7, 7, -1)
-    for low, high in zip(lows.tolist(), highs.tolist(), strict=True):
-        grid.fill(low, high, 1.0)
-    return grid
-
-
-def _density(band: Band) -> Any:
-    """Return a fog that rises from 0 at the surface to 1 at the band's inner edge."""
-    grid = _buried_fog(band.grid)
-    _copy_band(band, grid, -1 / band.width, -band.width, lambda values: values.clip(0, 1))
-    grid.prune()
-    return grid
 
 
 def candidates(path: Path) -> list[Candidate]:

@@ -8,9 +8,9 @@ from io import BytesIO
 from pathlib import Path
 from typing import BinaryIO
 
-from ..errors import CutShortError
+from ...errors import CutShortError
 
-_MAGIC = b" BDV\0\0\0\0"
+MAGIC = b" BDV\0\0\0\0"
 _OLDEST = 222  # The format of OpenVDB 1.0. Earlier headers differ, and are left to OpenVDB.
 _NO_COLUMN = 2**32 - 1
 _LEAF_MASK = 64  # Bytes that every leaf takes.
@@ -66,7 +66,7 @@ def require_whole_vdb(path: Path) -> None:
     size = path.stat().st_size
     with path.open("rb") as file:
         reader = _Reader(file, size, CutShortError("it is cut short or damaged"))
-        if reader.read(8) != _MAGIC:
+        if reader.read(8) != MAGIC:
             raise OSError("it is not a .vdb file")
         if reader.number() < _OLDEST:
             return
