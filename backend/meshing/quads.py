@@ -95,10 +95,12 @@ def _drafted(surface: Isosurface, lattice: Lattice, options: MeshOptions, pins: 
         transfer, uniform = transfer_for(surface, options)
     # Decimation needs wedges even for attributes of faces, to know where their borders run.
     needs_wedges = transfer is not None and (transfer.needs_surface_points or is_decimated)
-    if not (options.sharp or is_decimated or needs_wedges or options.fits_source):
-        return _with_attributes(_Draft(quad_mesh(surface, lattice)), transfer, uniform, device)
+    if not (options.sharp or is_decimated or transfer or options.fits_source):
+        return _with_attributes(_Draft(quad_mesh(surface, lattice)), None, uniform, device)
 
-    half_edges = build_half_edges(surface.crossings)
+    half_edges = transfer.half_edges if transfer else build_half_edges(surface.crossings)
+    with stage("attributes", device):
+        triangles = upload(transfer.triangles, wp.int32, device) if transfer else None
     edge_vertices = list_edges(half_edges.corners)  # Before sharpening rotates any quad.
     if options.sharp:
         from ...kernels.output.sharpen import sharpen  # Late, as are the next: defining kernels takes time.
@@ -114,7 +116,6 @@ def _drafted(surface: Isosurface, lattice: Lattice, options: MeshOptions, pins: 
     wedges = None
     if transfer and needs_wedges:
         with stage("attributes", device):
-            triangles = upload(transfer.triangles, wp.int32, device)
             wedges = project_wedges(transfer.source, triangles, place_crossings(surface.crossings)[0], half_edges)
     if is_decimated:
         from ...kernels.output.decimate.rounds import Decimation

@@ -6,6 +6,8 @@ from functools import cached_property
 import numpy as np
 import warp as wp
 
+from ...kernels.contour.flood import nearest_known
+from ...kernels.contour.half_edges import HalfEdges, build_half_edges
 from ...kernels.core.arrays import read_back, upload
 from ...kernels.mesh.connectivity import connected_components, find_twins
 from ...kernels.output.surface_points import CHANNELS, SourceTriangles, SurfacePoints, interpolate
@@ -38,15 +40,23 @@ class AttributeTransfer:
         return any(attribute.domain != "FACE" for attribute in self.attributes.by_name.values())
 
     @cached_property
+    def half_edges(self) -> HalfEdges:
+        """The isosurface's even quads. Whoever changes them asks for `triangles` first."""
+        return build_half_edges(self._surface.crossings)
+
+    @cached_property
     def triangles(self) -> np.ndarray:
         """The triangle behind each quad. One on a cap or a shape takes that of the nearest other."""
         surface, triangles = self._surface, self._surface.source_triangles
-        if (is_missing := triangles == NO_SOURCE).all():
+        if len(missing := np.flatnonzero(triangles == NO_SOURCE)) == len(triangles):
             return np.zeros(len(triangles), np.int32)
-        if is_missing.any():
-            points = upload(read_back(surface.bvh.points)[is_missing], wp.vec3, surface.device)
+        if len(missing):
+            nearest = nearest_known(self.half_edges, missing)
+            if (is_apart := nearest < 0).any():
+                points = upload(read_back(surface.bvh.points)[missing[is_apart]], wp.vec3, surface.device)
+                nearest[is_apart] = CrossingSubset(surface, triangles != NO_SOURCE).nearest(points, 1e12)
             triangles = triangles.copy()
-            triangles[is_missing] = triangles[CrossingSubset(surface, ~is_missing).nearest(points, 1e12)]
+            triangles[missing] = triangles.take(nearest)
         found = triangles.astype(np.int32)
         if len(surface.history.sources) > 1:
             serials = np.array(list(surface.history.sources))

@@ -9,6 +9,7 @@ from typing import Any
 import warp as wp
 
 from ..core.arrays import empty
+from ..core.bits import unsigned
 from ..core.launch import OPTIONS, launch
 from ..core.minmax import larger, smaller
 
@@ -47,9 +48,9 @@ def _closest_on_segment(p: wp.vec3, end: wp.vec3):
 @wp.func
 def closest_on_triangle(source: SourceTriangles, triangle: int, point: wp.vec3):
     """Return the closest point's barycentric coordinates, its squared distance, and the unclamped coordinates."""
-    face = source.faces[triangle]
-    a = source.positions[face[0]]
-    u, v, p = source.positions[face[1]] - a, source.positions[face[2]] - a, point - a
+    face = source.faces[unsigned(triangle)]
+    a = source.positions[unsigned(face[0])]
+    u, v, p = source.positions[unsigned(face[1])] - a, source.positions[unsigned(face[2])] - a, point - a
     normal = wp.cross(u, v)
     scale = 1.0 / (wp.length_sq(normal) + 1e-20)
     s, t = wp.dot(wp.cross(p, v), normal) * scale, wp.dot(wp.cross(u, p), normal) * scale
@@ -118,23 +119,29 @@ def _project_points_kernel(first: int, source: SourceTriangles, found: SurfacePo
 def _interpolate_kernel(
     first: int,
     surface_points: SurfacePoints,
-    picked: wp.array[int],
     rows: wp.array[wp.vec3i],
     values: wp.array[Any],
     found: wp.array[Any],
 ):
+    """A thread owns a surface point."""
+    item = unsigned(first + wp.tid())
+    row, weights = rows[unsigned(surface_points.triangles[item])], surface_points.weights[item]
+    a, b, c = values[unsigned(row[0])], values[unsigned(row[1])], values[unsigned(row[2])]
+    found[item] = a + (b - a) * weights[1] + (c - a) * weights[2]  # So that equal values come through exactly.
+
+
+@wp.kernel
+def _pick_kernel(first: int, picked: wp.array[int], values: wp.array[Any], found: wp.array[Any]):
     """A thread owns an entry of `picked`."""
-    item = first + wp.tid()
-    row, weights = rows[surface_points.triangles[picked[item]]], surface_points.weights[picked[item]]
-    start = values[row[0]]  # Differences, so that equal values come through exactly.
-    found[item] = start + (values[row[1]] - start) * weights[1] + (values[row[2]] - start) * weights[2]
+    item = unsigned(first + wp.tid())
+    found[item] = values[unsigned(picked[item])]
 
 
 CHANNELS = {1: wp.float32, 2: wp.vec2, 3: wp.vec3, 4: wp.vec4}
-_INTERPOLATE = {
-    dtype: wp.overload(_interpolate_kernel, {"values": wp.array[dtype], "found": wp.array[dtype]})
-    for dtype in CHANNELS.values()
-}
+_INTERPOLATE, _PICK = (
+    {each: wp.overload(kernel, {"values": wp.array[each], "found": wp.array[each]}) for each in CHANNELS.values()}
+    for kernel in (_interpolate_kernel, _pick_kernel)
+)
 
 
 def project_points(source: SourceTriangles, starts: wp.array, points: wp.array) -> SurfacePoints:
@@ -148,6 +155,8 @@ def project_points(source: SourceTriangles, starts: wp.array, points: wp.array) 
 
 def interpolate(surface_points: SurfacePoints, picked: wp.array, rows: wp.array, values: wp.array) -> wp.array:
     """Return `values` interpolated at the `picked` surface points. `rows` indexes each triangle's three values."""
-    found = empty(len(picked), values.dtype, picked.device)
-    launch(_INTERPOLATE[values.dtype], len(picked), surface_points, picked, rows, values, found, cost=4)
+    count = len(surface_points.triangles)
+    at_points, found = (empty(size, values.dtype, picked.device) for size in (count, len(picked)))
+    launch(_INTERPOLATE[values.dtype], count, surface_points, rows, values, at_points, cost=3)
+    launch(_PICK[values.dtype], len(picked), picked, at_points, found, cost=1)
     return found

@@ -11,7 +11,8 @@ from dataclasses import dataclass
 import warp as wp
 
 from ..contour.half_edges import HalfEdges, next_around_vertex
-from ..core.arrays import empty, scan
+from ..core.arrays import empty, full, scan
+from ..core.bits import unsigned
 from ..core.launch import OPTIONS, launch
 from ..core.minmax import smaller
 from .surface_points import SourceTriangles, SurfacePoints, closest_on_triangle, walk_toward
@@ -67,12 +68,23 @@ def _map_quads_kernel(
     first: int,
     source: SourceTriangles,
     source_triangles: wp.array[int],
+    twins: wp.array[int],
     points: wp.array[wp.vec3],
     mapped: wp.array2d[wp.vec3],
+    is_mixed: wp.array[bool],
 ):
-    """A thread owns a quad. It moves its point onto its triangle, and stores (u, v, squared UV gradient) per map."""
-    quad = first + wp.tid()
-    triangle = source_triangles[quad]
+    """A thread owns a quad, which `is_mixed` if a neighbour has another triangle.
+
+    Then it moves its point onto its triangle, and stores (u, v, squared UV gradient) per map.
+    """
+    quad = unsigned(first + wp.tid())
+    triangle = int(source_triangles[quad])
+    differences = int(0)
+    for side in range(4):
+        differences = differences | (source_triangles[unsigned(twins[unsigned(quad * 4 + side)] >> 2)] ^ triangle)
+    is_mixed[quad] = differences != 0
+    if differences == 0 or source.uvs.shape[0] == 0:
+        return
     weights, _square, _unclamped = closest_on_triangle(source, triangle, points[quad])
     face = source.faces[triangle]
     a = source.positions[face[0]]
@@ -120,17 +132,24 @@ def _find_borders_kernel(
     points: wp.array[wp.vec3],
     mapped: wp.array2d[wp.vec3],
     twins: wp.array[int],
+    corners: wp.array[int],
+    is_mixed: wp.array[bool],
     borders: wp.array[wp.uint8],
+    is_on_border: wp.array[bool],
 ):
-    """A thread owns those half-edges of a quad that precede their twins, and those twins."""
+    """A thread owns those half-edges of a quad that precede their twins, and those twins.
+
+    Threads only ever set the flags of vertices.
+    """
     quad = first + wp.tid()
-    for half_edge in range(quad * 4, quad * 4 + 4):
-        if twins[half_edge] > half_edge:
-            found = wp.uint8(
-                wp.where(_is_border(source, source_triangles, points, mapped, quad, twins[half_edge] >> 2), 1, 0)
-            )
-            borders[half_edge] = found
-            borders[twins[half_edge]] = found
+    for half_edge in range(quad * 4, quad * 4 + wp.where(is_mixed[quad], 4, 0)):
+        twin = int(twins[half_edge])
+        if twin > half_edge:
+            if _is_border(source, source_triangles, points, mapped, quad, twin >> 2):
+                borders[half_edge] = wp.uint8(1)
+                borders[twin] = wp.uint8(1)
+                is_on_border[corners[half_edge]] = True
+                is_on_border[corners[twin]] = True
 
 
 @wp.kernel
@@ -139,6 +158,7 @@ def _count_wedges_kernel(
     twins: wp.array[int],
     outgoing: wp.array[int],
     borders: wp.array[wp.uint8],
+    is_on_border: wp.array[bool],
     openings: wp.array[int],
     extra: wp.array[int],
 ):
@@ -147,7 +167,7 @@ def _count_wedges_kernel(
     corner = int(outgoing[vertex])
     opening = int(outgoing[vertex])
     count = int(0)
-    while True:
+    while is_on_border[vertex]:
         following = next_around_vertex(twins, corner)
         count += int(borders[corner])
         opening = wp.where(int(borders[corner]) != 0, following, opening)
@@ -166,12 +186,16 @@ def _project_wedges_kernel(
     positions: wp.array[wp.vec3],
     twins: wp.array[int],
     borders: wp.array[wp.uint8],
+    is_on_border: wp.array[bool],
     extra: wp.array[int],
     found: SurfacePoints,
     nearest: wp.array[int],
     wedges: wp.array[int],
 ):
-    """A thread owns a vertex, with its wedges and corners. `nearest` comes in as the first wedge's first corner."""
+    """A thread owns a vertex, with its wedges and corners.
+
+    `nearest` comes in as the first wedge's first corner, and `wedges` as each corner's vertex.
+    """
     vertex = first + wp.tid()
     opening = nearest[vertex] + 0
     next_wedge = positions.shape[0] + extra[vertex]
@@ -182,7 +206,8 @@ def _project_wedges_kernel(
     least_of_all = float(1e31)
     is_searching = bool(True)
     while True:
-        wedges[corner] = wedge
+        if wedge != vertex:
+            wedges[corner] = wedge
         if is_searching and source_triangles[corner >> 2] != tried:
             tried = source_triangles[corner >> 2]
             triangle, weights, square, is_blocked = walk_toward(source, tried, positions[vertex])
@@ -194,6 +219,8 @@ def _project_wedges_kernel(
             if square < least_of_all:
                 least_of_all = square
                 nearest[vertex] = wedge
+        if not (is_searching or is_on_border[vertex]):
+            break
         if int(borders[corner]) != 0:
             wedge, tried, least, is_searching = next_wedge, -1, 1e31, True
             next_wedge += 1
@@ -219,27 +246,18 @@ def project_wedges(
     vertices = len(half_edges.positions)
     quads = len(source_triangles)
     mapped = empty((quads, len(source.uvs)), wp.vec3, device)
-    borders = empty(4 * quads, wp.uint8, device)
-    launch(_map_quads_kernel, quads if len(source.uvs) else 0, source, source_triangles, points, mapped, cost=25)
-    launch(_find_borders_kernel, quads, source, source_triangles, points, mapped, half_edges.twins, borders, cost=15)
-    nearest, extra, wedges = (empty(size, wp.int32, device) for size in (vertices, vertices + 1, 4 * quads))
-    launch(_count_wedges_kernel, vertices, half_edges.twins, half_edges.outgoing, borders, nearest, extra)
+    is_mixed, twins = empty(quads, wp.bool, device), half_edges.twins
+    marks = full(4 * quads, 0, wp.uint8, device), full(vertices, 0, wp.bool, device)
+    given = source, source_triangles
+    launch(_map_quads_kernel, quads, *given, twins, points, mapped, is_mixed, cost=10)
+    launch(_find_borders_kernel, quads, *given, points, mapped, twins, half_edges.corners, is_mixed, *marks, cost=8)
+    nearest, extra = empty(vertices, wp.int32, device), empty(vertices + 1, wp.int32, device)
+    launch(_count_wedges_kernel, vertices, twins, half_edges.outgoing, *marks, nearest, extra, cost=3)
     found = SurfacePoints()
     count = vertices + scan(extra)
     found.triangles = empty(count, wp.int32, device)
     found.weights = empty(count, wp.vec3, device)
-    mesh = half_edges.positions, half_edges.twins
-    launch(
-        _project_wedges_kernel,
-        vertices,
-        source,
-        source_triangles,
-        *mesh,
-        borders,
-        extra,
-        found,
-        nearest,
-        wedges,
-        cost=70,
-    )
+    wedges = wp.clone(half_edges.corners)
+    mesh = half_edges.positions, twins
+    launch(_project_wedges_kernel, vertices, *given, *mesh, *marks, extra, found, nearest, wedges, cost=40)
     return Wedges(found, nearest, wedges)

@@ -18,7 +18,7 @@ from ...backend.geometry.attributes import (
     Attributes,
 )
 from ...backend.geometry.meshes import Output, PolygonMesh
-from .bulk import read_values
+from .bulk import read_values, view_values, write_new_columns
 from .shading import mark_flat_borders
 
 # The property that holds each kind of attribute, its type, and its channels.
@@ -56,6 +56,11 @@ def carried_attributes(mesh: bpy.types.Mesh) -> list[bpy.types.Attribute]:
 def read_attribute(attribute: bpy.types.Attribute) -> np.ndarray:
     name, dtype, width = _KINDS[attribute.data_type]
     return read_values(attribute.data, name, dtype, width).reshape(-1, width)
+
+
+def view_attribute(attribute: bpy.types.Attribute) -> np.ndarray:
+    """Return an attribute's values as a flat array, which is valid until the mesh changes."""
+    return view_values(attribute.data, *_KINDS[attribute.data_type])
 
 
 def materials_of(owner: bpy.types.Object) -> tuple[str, ...]:
@@ -126,7 +131,8 @@ def write_attributes(mesh: bpy.types.Mesh, made: Output) -> None:
             values[read_values(mesh.attributes[".corner_edge"].data, "value", np.int32)] = attribute.values
         # Blender keeps some names, such as "id", to one domain.
         if column := mesh.attributes.get(name) or mesh.attributes.new(name, attribute.kind, attribute.domain):
-            column.data.foreach_set(_KINDS[attribute.kind][0], values.ravel())
+            key, dtype, _ = _KINDS[attribute.kind]
+            write_new_columns((column.data, key, np.asarray(values, dtype)))
     for name, attribute in by_name.items():
         if attribute.is_default and attribute.is_uv_map:
             mesh.uv_layers.active = mesh.uv_layers[name]

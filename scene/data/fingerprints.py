@@ -8,7 +8,7 @@ import bpy
 import numpy as np
 
 from ...backend.geometry.attributes import IS_FLAT, MATERIAL
-from .attributes import CREASE_ANGLE, carried_attributes, is_readable, read_attribute
+from .attributes import CREASE_ANGLE, carried_attributes, is_readable, read_attribute, view_attribute
 from .bulk import read_values, view_values
 from .sculpting import multires_users
 from .volume_files import path_of
@@ -60,10 +60,10 @@ def _columns(result: bpy.types.Object) -> Iterator[tuple[str, np.ndarray]]:
     for attribute in sorted(mesh.attributes, key=lambda each: each.name):
         if (name := attribute.name) == "position" or name.startswith(_IGNORED):
             continue
-        values = read_attribute(attribute) if is_readable(attribute) else np.ones(1)  # No job writes the others.
+        values = view_attribute(attribute) if is_readable(attribute) else np.ones(1)  # No job writes the others.
         if name == IS_FLAT and values.all() == values.any():  # An update keeps one shading throughout.
             continue
-        if values.any() or not (name in _OPTIONAL or name.startswith(".")):
+        if not (name in _OPTIONAL or name.startswith(".")) or values.any():
             yield name, values
     if result.vertex_groups:
         yield from ((name, each.dense(len(mesh.vertices)).values) for name, each in read_groups([mesh])[0].items())

@@ -11,7 +11,7 @@ from objects import link, world_mesh
 
 from voxelsmith.backend import LevelSet
 from voxelsmith.backend.meshing.quads import MeshOptions
-from voxelsmith.scene.data import bulk
+from voxelsmith.scene.data import attributes, bulk
 from voxelsmith.scene.data.fill import fill_mesh
 
 
@@ -53,6 +53,18 @@ def test_a_mesh_written_by_address_is_the_one_that_foreach_set_gives(monkeypatch
         return columns(owner.data)
 
     assert filled({bpy.app.version[:2]}) == filled(set())
+
+
+def test_attributes_of_every_kind_are_the_same_by_address():
+    mesh = bpy.data.meshes.new("Points")
+    mesh.vertices.add(5)
+    known = bpy.types.Attribute.bl_rna.properties["data_type"].enum_items.keys()
+    for kind, (key, dtype, width) in attributes._KINDS.items():
+        if kind in known:
+            values = (np.arange(5 * width) % (2 if "COLOR" in kind else 7)).astype(dtype)
+            bulk.write_new_columns((mesh.attributes.new(kind, kind, "POINT").data, key, values))
+            assert np.array_equal(attributes.read_attribute(mesh.attributes[kind]).ravel(), values)
+            assert np.array_equal(attributes.view_attribute(mesh.attributes[kind]), values)
 
 
 def test_only_the_versions_that_the_tests_install_go_by_address():
