@@ -14,7 +14,7 @@ from ...kernels.grid.grid import DIFFERENCE, Grid, combined_signs
 from ...kernels.spatial.boxes import make_box_set
 from ...kernels.spatial.fixed_point import Triangles, make_triangles
 from ...kernels.voxelize.partition.refine import filling_crossings
-from ...kernels.voxelize.scan_convert import scan_convert
+from ...kernels.voxelize.scan_convert import scan_convert, scan_signs
 from ...kernels.voxelize.specks import remove_specks
 from ...kernels.voxelize.thin import find_middles
 from ...kernels.voxelize.thin.sheath import sheath_crossings
@@ -160,7 +160,7 @@ def scan(repaired: RepairedMesh, triangles: Triangles, uncut: np.ndarray, region
     device, cavities = triangles.faces.device, None
     sampled, flags = scan_convert(_closed(repaired, triangles), repaired.caps[0], repaired.repairs.cavities_kept > 0)
     if repaired.may_trap_air and len(repaired.cavities):
-        cavities = scan_convert(triangles.with_faces(upload(repaired.cavities, wp.vec3i, device)), 0, False)[0].grid
+        cavities = scan_signs(triangles.with_faces(upload(repaired.cavities, wp.vec3i, device)), 0)
     if not repaired.fillings:
         return Scan(sampled, flags, cavities)
     with stage("fillings", device):

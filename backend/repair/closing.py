@@ -14,7 +14,7 @@ from ...kernels.grid.grid import signs_of
 from ...kernels.mesh.connectivity import NON_MANIFOLD
 from ...kernels.spatial.fixed_point import make_triangles
 from ...kernels.voxelize.partition.refine import Filling
-from ...kernels.voxelize.scan_convert import scan_convert
+from ...kernels.voxelize.scan_convert import scan_signs
 from ..geometry.clusters import clusters
 from .model import Model
 from .partition import BACK, FORCED, Cluster, Partition, partition_space, spacing_for
@@ -164,7 +164,7 @@ def _solid_beyond(partition: Partition, positions: np.ndarray, closed: np.ndarra
     if len(closed) == 0 or len(nodes) == 0:
         return len(nodes)
     triangles = make_triangles((positions - partition.origin) / partition.spacing, closed, wp.get_device("cpu"))
-    grid = scan_convert(triangles, len(closed), False)[0].grid
+    grid = scan_signs(triangles, len(closed))
     return int(np.count_nonzero(~read_back(signs_of(grid, upload(nodes, wp.vec3i)))))
 
 

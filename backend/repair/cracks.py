@@ -24,6 +24,8 @@ class Welded:
     faces: np.ndarray
     stitches: np.ndarray
     vertices_merged: int
+    is_kept: np.ndarray  # For each given face: whether it is among the first of `faces`.
+    is_touched: np.ndarray  # For each vertex: whether its edges may have changed.
 
 
 def close_cracks(positions: np.ndarray, faces: np.ndarray, twins: np.ndarray, widest: float) -> Welded:
@@ -61,8 +63,13 @@ def close_cracks(positions: np.ndarray, faces: np.ndarray, twins: np.ndarray, wi
                 else np.full(len(vertices), radius)
             )
             merge(vertices, weld_vertices(positions, vertices, radii, max(3 * radii.max(), SMALLEST_BIN)))
-    count = int(np.count_nonzero(merged != np.arange(len(merged))))
-    return Welded(_merged_faces(faces, merged) if count else faces, _stitch(positions, starts, ends, widest), count)
+    is_touched = merged != np.arange(len(merged), dtype=np.int32)
+    count = int(np.count_nonzero(is_touched))
+    welded, is_kept = _merged_faces(faces, merged) if count else (faces, np.ones(len(faces), bool))
+    stitches = _stitch(positions, starts, ends, widest)
+    for touched in merged[is_touched], faces.compress(~is_kept, axis=0), stitches:
+        is_touched[touched] = True
+    return Welded(welded, stitches, count, is_kept, is_touched)
 
 
 def _may_repeat(positions: np.ndarray, vertices: np.ndarray) -> bool:
@@ -75,17 +82,21 @@ def _may_repeat(positions: np.ndarray, vertices: np.ndarray) -> bool:
     )
 
 
-def _merged_faces(faces: np.ndarray, merged: np.ndarray) -> np.ndarray:
-    """Return the welded faces, less those that collapse. A strand, which no other face covers, stays as it was."""
+def _merged_faces(faces: np.ndarray, merged: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the welded faces that do not collapse, and a mask of those.
+
+    A strand, which no other face covers, follows them as it was.
+    """
     moved = renumbered(faces, merged)
     is_collapsed = collapsed_faces(moved)
     if not is_collapsed.any():
-        return moved
+        return moved, ~is_collapsed
     kept = moved.compress(~is_collapsed, axis=0)
     collapsed = np.flatnonzero(is_collapsed)
     is_line = np.ptp(moved[collapsed], axis=1) > 0
     is_covered = used_vertices(kept, len(merged))[moved[collapsed]].all(axis=1)
-    return np.concatenate([kept, faces[collapsed[is_line & ~is_covered]]])
+    strands = faces[collapsed[is_line & ~is_covered]]
+    return np.concatenate([kept, strands]) if len(strands) else kept, ~is_collapsed
 
 
 def _vertices_of(starts: np.ndarray, ends: np.ndarray, count: int) -> np.ndarray:

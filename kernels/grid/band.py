@@ -39,6 +39,12 @@ def signed(distances: Row, mask: wp.uint64, y: int):
 
 
 @wp.func
+def total(row: Row):
+    """Return a row's sum, in an order that vectorizes."""
+    return ((row[0] + row[4]) + (row[1] + row[5])) + ((row[2] + row[6]) + (row[3] + row[7]))
+
+
+@wp.func
 def value_near(grid: Grid, values: wp.array2d[Row], leaf: int, x: int, y: int, z: int):
     """Return the value at sample (x, y, z), counted as for `neighbour`."""
     return values[neighbour(grid, leaf, x, y, z), (x & 7) * 8 + (y & 7)][z & 7]

@@ -18,7 +18,19 @@ NON_MANIFOLD = -2
 
 _FOLDED = 0.9  # The cosine between normals, above which two faces that wind against each other lie on each other.
 _EDGES_PER_THREAD = 100_000  # At least.
+_FEW_TOUCHED = 0.05  # The share of the vertices up to which matching only their edges is quicker.
 _CHUNK_BITS = 15  # A chunk has 2 ** 15 faces.
+
+
+@wp.func
+def _ends_of(starts: wp.array[int], ends: wp.array[int], half_edge: int):
+    """Return an edge's lower and higher vertex. Without `ends`, `starts` are the corners of triangles."""
+    start = int(starts[unsigned(half_edge)])
+    if ends.shape[0] == 0:
+        end = int(starts[unsigned(half_edge + wp.where(unsigned(half_edge) % 3 == 2, -2, 1))])
+    else:
+        end = int(ends[unsigned(half_edge)])
+    return wp.vec2i(wp.min(start, end), wp.max(start, end))
 
 
 @wp.kernel
@@ -36,14 +48,14 @@ def _match_edges_kernel(
     half_edge = int(-1)
     while half_edge + 1 < starts.shape[0]:
         half_edge = unsigned(half_edge + 1)
-        low, high = wp.min(starts[half_edge], ends[half_edge]), wp.max(starts[half_edge], ends[half_edge])
+        own = _ends_of(starts, ends, half_edge)
         # Close vertex numbers get close buckets, which stay in the cache; a fan still spreads out.
-        bucket = unsigned((3 * low + high) & (buckets.shape[0] - 1))
+        bucket = unsigned((3 * own[0] + own[1]) & (buckets.shape[0] - 1))
         if (bucket >> 14) & (threads - 1) != thread:
             continue
         other = buckets[bucket] - 1
         while other >= 0:
-            if wp.min(starts[other], ends[other]) == low and wp.max(starts[other], ends[other]) == high:
+            if _ends_of(starts, ends, other) == own:
                 break
             other = chain[other]
         if other < 0:
@@ -58,6 +70,31 @@ def _match_edges_kernel(
                 twins[twins[other]] = NON_MANIFOLD
             twins[other] = NON_MANIFOLD
             twins[half_edge] = NON_MANIFOLD
+
+
+@wp.kernel
+def _carry_twins_kernel(
+    first: int, old: wp.array[int], is_kept: wp.array[bool], numbers: wp.array[int], twins: wp.array[int]
+):
+    """A thread owns an old face, and its half-edges under its new number. `numbers` count from one."""
+    face = unsigned(first + wp.tid())
+    if is_kept[face]:
+        for side in range(3):
+            twin = int(old[unsigned(face * 3 + side)])
+            other = wp.max(twin, 0) // 3
+            moved = twin + (numbers[other] - 1 - other) * 3
+            twins[unsigned(numbers[face] * 3 - 3 + side)] = wp.where(twin < 0, twin, moved)
+
+
+@wp.kernel
+def _mark_stale_kernel(first: int, faces: wp.array[wp.vec3i], is_touched: wp.array[bool], is_stale: wp.array2d[bool]):
+    """A thread owns a face's half-edges."""
+    face = unsigned(first + wp.tid())
+    corners = faces[face]
+    a, b, c = int(is_touched[corners[0]]), int(is_touched[corners[1]]), int(is_touched[corners[2]])
+    is_stale[face, 0] = a | b != 0
+    is_stale[face, 1] = b | c != 0
+    is_stale[face, 2] = c | a != 0
 
 
 @wp.func
@@ -209,10 +246,26 @@ def match_edges(starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
 
 def find_twins(faces: np.ndarray) -> np.ndarray:
     """Return the twin of each half-edge, or `OPEN` or `NON_MANIFOLD`."""
-    corners = faces.ravel()
-    ends = np.roll(corners, -1)
-    ends[2::3] = corners[::3]
-    return match_edges(corners, ends)
+    return match_edges(faces.ravel(), np.empty(0, np.int32))
+
+
+def twins_after_edit(faces: np.ndarray, twins: np.ndarray, is_kept: np.ndarray, is_touched: np.ndarray) -> np.ndarray:
+    """Return `find_twins(faces)`, given the `twins` before an edit. Only edges at touched vertices are matched again.
+
+    The faces that were kept come first, in their order. Every face that was dropped, added or changed must have
+    changed only edges that end at a touched vertex.
+    """
+    if np.count_nonzero(is_touched) > _FEW_TOUCHED * len(is_touched):
+        return find_twins(faces)
+    found = np.empty(faces.size, np.int32)
+    numbers = np.cumsum(is_kept, dtype=np.int32)
+    launch_on_host(_carry_twins_kernel, len(is_kept), twins, is_kept, numbers, found, work=3 * len(is_kept))
+    is_stale = np.empty(faces.shape, bool)
+    launch_on_host(_mark_stale_kernel, len(faces), faces, is_touched, is_stale, work=2 * len(faces))
+    stale = np.flatnonzero(is_stale)
+    matched = match_edges(half_edge_vertices(faces, stale, 0), half_edge_vertices(faces, stale))
+    found[stale] = np.where(matched < 0, matched, stale[matched.clip(0)])
+    return found
 
 
 def label_parts(positions: np.ndarray, faces: np.ndarray, twins: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -234,7 +287,7 @@ def label_parts(positions: np.ndarray, faces: np.ndarray, twins: np.ndarray) -> 
 def connected_components(count: int, first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """Return for each of `count` nodes the lowest node that the edges from `first` to `second` connect it to."""
     parents = np.arange(count, dtype=np.int32)
-    run_on_host(_label_components_kernel, first.astype(np.int32), second.astype(np.int32), parents)
+    run_on_host(_label_components_kernel, *(np.asarray(each, np.int32) for each in (first, second)), parents)
     return parents
 
 

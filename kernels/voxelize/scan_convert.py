@@ -11,7 +11,7 @@ from ..core.arrays import empty, full
 from ..core.bits import NONE, ONE, bit, bit_of, unsigned
 from ..core.launch import EXACT_OPTIONS, launch, launch_slabs, owned_slabs
 from ..grid.crossings import Crossings, crossing_index, edge_slot, find_crossings
-from ..grid.grid import is_inside, make_grid, new_masks
+from ..grid.grid import Grid, is_inside, make_grid, new_masks
 from ..spatial.bins import Bins, bin_range, bin_triangles
 from ..spatial.fixed_point import UNIT, Triangles, axis_last, face_points
 from .scanlines import (
@@ -217,31 +217,30 @@ def scan_convert(triangles: Triangles, first_cap: int, has_cavities: bool) -> tu
     Faces from `first_cap` on close holes. They may overlap and cancel, so lying on one is not being inside.
     With cavities, a negative winding number is where two of them overlap, and is outside.
     """
-    device = triangles.faces.device
     bins = bin_triangles(triangles)
-    count = len(bins.coords)
-    mesh = triangles.points, triangles.faces, first_cap
-    masks = new_masks(count, device)
-    flags = full((count, 8), 0, wp.uint8, device)
-    launch_slabs(
-        _sign_columns_kernel,
-        count,
-        *mesh,
-        _NO_WINDING if has_cavities else 0,
-        bins.coords,
-        bins.starts,
-        bins.members,
-        masks,
-        flags,
-        cost=scan_cost(bins),
-    )
-    grid = make_grid(bins.coords, masks)
+    grid, flags = _sign_columns(triangles, bins, first_cap, has_cavities)
+    count, device = grid.count, flags.device
     crossings = find_crossings(grid)
     leaf_flags = empty(count, wp.int32, device)
     launch(
         _flag_leaves_kernel, count, flags, _cross_all_edges(triangles, first_cap, bins, crossings, flags), leaf_flags
     )
     return crossings, leaf_flags
+
+
+def scan_signs(triangles: Triangles, first_cap: int) -> Grid:
+    """Return only the signs of the solid that `triangles` enclose, which has no cavities."""
+    return _sign_columns(triangles, bin_triangles(triangles), first_cap, False)[0]
+
+
+def _sign_columns(triangles: Triangles, bins: Bins, first_cap: int, has_cavities: bool) -> tuple[Grid, wp.array]:
+    """Return the signs, and [leaf, slab] flags."""
+    count, device = len(bins.coords), bins.coords.device
+    masks, flags = new_masks(count, device), full((count, 8), 0, wp.uint8, device)
+    mesh = triangles.points, triangles.faces, first_cap, _NO_WINDING if has_cavities else 0
+    listed = bins.coords, bins.starts, bins.members
+    launch_slabs(_sign_columns_kernel, count, *mesh, *listed, masks, flags, cost=scan_cost(bins))
+    return make_grid(bins.coords, masks), flags
 
 
 def place_on_triangles(crossings: Crossings, triangles: Triangles, bins: Bins) -> None:

@@ -12,9 +12,10 @@ import numpy as np
 import warp as wp
 
 from ...core.arrays import collect, empty, read_back, upload
-from ...core.bits import ALL, FIRST_Z, NONE, ONE, bit_of, lowest_bit, next_y, next_z, previous_y, previous_z
+from ...core.bits import ALL, FIRST_Z, NONE, ONE, bit_of, lowest_bit, next_y, next_z, previous_y, previous_z, unsigned
 from ...core.launch import OPTIONS, launch
-from ...grid.band import Row, new_values, shift_values, value_near
+from ...core.minmax import larger, smaller
+from ...grid.band import Row, new_values, shift_values, total, value_near
 from ...grid.cell_masks import slab_corners
 from ...grid.crossings import Crossings, edge_slot, find_crossings, starts_inside_at
 from ...grid.grid import (
@@ -24,7 +25,6 @@ from ...grid.grid import (
     make_grid,
     neighbour,
     new_masks,
-    sample_below,
     unique_coords,
     with_masks,
 )
@@ -71,46 +71,75 @@ class _Partition:
     uniform: wp.array[wp.int8]  # For each cell whose corners agree and see no face, their lean. Else zero.
 
 
+@wp.struct
+class _Cell:
+    """A cell of the partition, with a lane for each corner."""
+
+    leans: Row
+    x: Row  # With y and z, the reciprocal of how far the corner sees along its link in the cell.
+    y: Row
+    z: Row
+    is_clear: bool  # Whether no link meets a face.
+
+
 @wp.func
-def _lean_at(partition: _Partition, p: wp.vec3):
-    """Return the lean at a point, from the corners of its cell, less those that a face may hide from it."""
-    cell = sample_below(p)
+def _cell_at(partition: _Partition, lowest: int):
     strides = strides_of(partition.shape)
-    if wp.min(cell) < 0 or wp.max(cell + wp.vec3i(1) - partition.shape) >= 0:
-        return 1.0
-    if partition.uniform[wp.dot(cell, strides)] != wp.int8(0):
-        return float(partition.uniform[wp.dot(cell, strides)])
-    guarded, smooth, total = float(0.0), float(0.0), float(0.0)
-    is_clear = bool(True)
-    corner = int(0)
-    while corner < 8:
-        ends = wp.vec3i(corner >> 2, (corner >> 1) & 1, corner & 1)
-        corner += 1
-        node = wp.dot(cell + ends, strides)
-        gaps = wp.abs(p - wp.vec3(cell + ends))
-        reach = float(0.0)  # Under 1 within the tetrahedron that the corner's three links span.
-        for axis in range(3):
-            nearness = partition.nearest[node * 6 + axis * 2 + ends[axis]]
-            reach += gaps[axis] / wp.clamp(2.0 - _CLEARANCE - nearness, 1e-3, 1.0)
-            is_clear = is_clear and nearness == 0.0
-        lean = wp.where(partition.is_solid[node], -1.0, 1.0)
-        weight = wp.max(1.0 - reach, 0.0)
-        smooth += lean * (1.0 - gaps[0]) * (1.0 - gaps[1]) * (1.0 - gaps[2])
-        guarded += lean * weight
-        total += weight
-    return wp.where(is_clear, smooth, guarded / wp.max(total, 1e-9))
+    leans, x, y, z = Row(), Row(), Row(), Row()
+    for corner in range(8):
+        node = unsigned(lowest + wp.dot(wp.vec3i(corner >> 2, (corner >> 1) & 1, corner & 1), strides))
+        leans[corner] = 1.0 - 2.0 * float(partition.is_solid[node])
+        x[corner] = partition.nearest[unsigned(node * 6 + (corner >> 2))]
+        y[corner] = partition.nearest[unsigned(node * 6 + 2 + ((corner >> 1) & 1))]
+        z[corner] = partition.nearest[unsigned(node * 6 + 4 + (corner & 1))]
+    is_clear = total(x + y + z) == 0.0
+    for corner in range(8):
+        x[corner] = 1.0 / larger(smaller(2.0 - _CLEARANCE - x[corner], 1.0), 1e-3)
+        y[corner] = 1.0 / larger(smaller(2.0 - _CLEARANCE - y[corner], 1.0), 1e-3)
+        z[corner] = 1.0 / larger(smaller(2.0 - _CLEARANCE - z[corner], 1.0), 1e-3)
+    return _Cell(leans, x, y, z, is_clear)  # type: ignore[call-arg]
+
+
+@wp.func
+def _lean_in(cell: _Cell, p: wp.vec3):
+    """Return the lean at a point of a cell, from its corners, less those that a face may hide from it."""
+    weights = Row()
+    for corner in range(8):
+        x, y, z = (
+            wp.abs(p[0] - float(corner >> 2)),
+            wp.abs(p[1] - float((corner >> 1) & 1)),
+            wp.abs(p[2] - float(corner & 1)),
+        )
+        # Under 1 within the tetrahedron that the corner's three links span.
+        reach = x * cell.x[corner] + y * cell.y[corner] + z * cell.z[corner]
+        weights[corner] = wp.where(cell.is_clear, (1.0 - x) * (1.0 - y) * (1.0 - z), larger(1.0 - reach, 0.0))
+    return total(wp.cw_mul(weights, cell.leans)) / larger(total(weights), 1e-9)
 
 
 @wp.kernel
 def _sample_partition_kernel(first: int, partition: _Partition, coords: wp.array[wp.vec3i], leans: wp.array2d[Row]):
     """A thread owns a row."""
     item = first + wp.tid()
-    start = coords[item >> 6] * 8 + wp.vec3i((item >> 3) & 7, item & 7, 0)
-    z = int(0)
-    while z < 8:
-        p = wp.vec3(start - coords[0] * 8 + wp.vec3i(0, 0, z)) * partition.scale + partition.shift
-        leans[item >> 6, item & 63][z] = _lean_at(partition, p)
-        z += 1
+    start = (coords[item >> 6] - coords[0]) * 8 + wp.vec3i((item >> 3) & 7, item & 7, 0)
+    p = wp.vec3(start) * partition.scale + partition.shift
+    x, y = int(wp.floor(p[0])), int(wp.floor(p[1]))
+    shape = wp.vec3i(partition.shape)
+    row, cell, loaded = Row(1.0), _Cell(), int(-1)
+    lane = wp.where(x >= 0 and y >= 0 and x + 1 < shape[0] and y + 1 < shape[1], 0, 8)
+    while lane < 8:
+        depth = float(start[2] + lane) * partition.scale + partition.shift[2]
+        z = int(wp.floor(depth))
+        if z >= 0 and z + 1 < shape[2]:
+            lowest = unsigned((x * shape[1] + y) * shape[2] + z)
+            lean = float(partition.uniform[lowest])
+            if lean == 0.0:
+                if lowest != loaded:
+                    cell = _cell_at(partition, lowest)
+                    loaded = lowest
+                lean = _lean_in(cell, wp.vec3(p[0] - float(x), p[1] - float(y), depth - float(z)))
+            row[lane & 7] = lean
+        lane += 1
+    leans[item >> 6, item & 63] = row
 
 
 @wp.kernel

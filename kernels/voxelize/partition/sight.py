@@ -11,20 +11,16 @@ import warp as wp
 
 from ...core.bits import unsigned
 from ...core.launch import OPTIONS, launch_on_host
+from ...grid.band import Row, total
 from .links import strides_of
 
 wp.set_module_options(OPTIONS | {"max_unroll": 8})
 
-_Lanes = wp.types.vector(8, wp.float32)  # The six directions of an octant, and two to fill a register.
+_Lanes = Row  # The six directions of an octant, and two to fill a register.
 _PerAxis = wp.types.matrix((3, 8), wp.float32)
 _DIRECTIONS = 48
 # One octant of the level-symmetric quadrature S6, a direction in each column.
 _OCTANT = np.array(sorted({*permutations((0.2666, 0.2666, 0.9262)), *permutations((0.2666, 0.6815, 0.6815))})).T
-
-
-@wp.func
-def _total(lanes: _Lanes):
-    return ((lanes[0] + lanes[4]) + (lanes[1] + lanes[5])) + ((lanes[2] + lanes[6]) + (lanes[3] + lanes[7]))
 
 
 @wp.kernel
@@ -62,7 +58,7 @@ def _sweep_kernel(
                     is_open = float(worths[unsigned(node * 6 + 5 - falls[2])] == 0.0)
                     sight = beside + wp.cw_mul(weights[2] * is_open, sight)
                     carried[node] = sight
-                    openness[node] = openness[node] + _total(sight) * (1.0 / float(_DIRECTIONS))
+                    openness[node] = openness[node] + total(sight) * (1.0 / float(_DIRECTIONS))
         for x in range(shape[0] - 2, 0, -1):
             for y in range(shape[1] - 2, 0, -1):
                 worth = _Lanes(1.0)
@@ -76,7 +72,7 @@ def _sweep_kernel(
                         if axis < 2:
                             ahead = _Lanes(carried[unsigned(node + steps[axis])])
                         ahead = ahead * float(worths[link] == 0.0) + _Lanes(worths[link])
-                        flux[link] = flux[link] + _total(wp.cw_mul(wp.cw_mul(cosines[axis], own), ahead))
+                        flux[link] = flux[link] + total(wp.cw_mul(wp.cw_mul(cosines[axis], own), ahead))
                         mixed += wp.cw_mul(weights[axis], ahead)
                     worth = mixed
                     carried[node] = worth
