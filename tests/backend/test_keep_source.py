@@ -15,7 +15,7 @@ from voxelsmith.backend.geometry.geometry import Geometry
 from voxelsmith.backend.jobs.job import Job
 from voxelsmith.backend.jobs.run import run_job
 from voxelsmith.backend.recipe.recipe import Recipe
-from voxelsmith.backend.splice import rounds
+from voxelsmith.backend.splice import rounds, window
 from voxelsmith.kernels.grid.crossings import place_crossings
 from voxelsmith.kernels.splice.box_tree import triangle_tree
 from voxelsmith.kernels.splice.intersections import Triangles, meeting_pairs
@@ -159,6 +159,15 @@ def test_probes_are_as_deep_as_their_nearest_crossing_is_far(device):
     points = np.random.default_rng(0).uniform(-14, 14, (3000, 3))
     true = cKDTree(place_crossings(crossings)[0].numpy()).query(points)[0]
     assert depths_of(crossings, points, 1.1, 4).clip(1.1) == pytest.approx(true.clip(1.1, 4), abs=1e-4)
+
+
+def test_seams_may_spread_beyond_the_quads_that_were_at_hand(monkeypatch):
+    """The result is the same as with all of them from the start."""
+    boxes = moved(joined(box(), moved(box(), (2 + H / 4, 0.5, 0))), (H / 3, 0, 0))
+    level_set = LevelSet.from_mesh(*boxes, H).difference(ball(0.2, (-1, -1, -1)))
+    mesh = sound(level_set)
+    monkeypatch.setattr(window, "_MOST_SHARE", -1)
+    assert all(map(np.array_equal, mesh, level_set.to_mesh(keep_source=True)))
 
 
 def test_a_buried_part_costs_no_face():

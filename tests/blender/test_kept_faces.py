@@ -109,11 +109,13 @@ def test_custom_normals_stay_and_new_faces_get_their_own(scale):
     assert normals[np.linalg.norm(points - (0, 0.7, 0), axis=1) < 0.05, 1].min() > 0.95
 
 
-def test_attributes_run_on_across_the_seams():
+@pytest.mark.parametrize(("size", "output"), [(0.04, {}), (0.015, {}), (0.015, {"tolerance": "0.05vx"})], ids=str)
+def test_attributes_run_on_across_the_seams(size, output):
+    """With small voxels, only the quads around the bite are spliced."""
     source = globe()
     points = values(source, "position")[values(source, ".corner_vert")]
     store(source, "Flat", "FLOAT2", "CORNER", points[:, ::2])
-    result = run(0.04, steps=[bite(0, 1, 0)], output=KEEP)
+    result = run(size, steps=[bite(0, 1, 0)], output=KEEP | output)
     points = sound(result)[0]
     is_outer = np.linalg.norm(points - (0, 1, 0), axis=1) > 0.32
     corners = values(result, ".corner_vert")
