@@ -92,7 +92,7 @@ def click(recipe: dict, sources: list[bpy.types.Object]) -> float:
 def full_quality(result: bpy.types.Object) -> tuple[float, bool]:
     """Give the seconds from a change to the full result, and whether a preview and its pause came first."""
     start = time.perf_counter()
-    through_worker(live.plan_live(result, is_preview=True))
+    through_worker(live.plan_live(result, is_preview=True, is_lone=True))
     if was_previewed := stack.shows_preview(result):
         time.sleep(max(start + live._PAUSE_SECONDS - time.perf_counter(), 0))
         through_worker(live.plan_live(result, is_preview=False))

@@ -13,7 +13,8 @@ from ..backend.runtime.report import Report
 if TYPE_CHECKING:
     from ..scene.jobs.plans import Plan
 
-_POLL_SECONDS = 0.01
+_POLL_SECONDS = 0.004
+_SILENT_SECONDS = 0.2  # For a quicker job, progress would only flicker, and drawing it would slow the job.
 _LOOKING_AROUND = ("MIDDLEMOUSE", "WHEEL", "TRACKPAD", "NDOF", "NUMPAD", "MOUSE", "TIMER", "WINDOW", "INBETWEEN")
 
 
@@ -85,7 +86,8 @@ class JobOperator(bpy.types.Operator):
                 return self._refuse(error)
             raise
         if outcome is None:
-            if self._shown != (self._plan.title, running.client().progress):
+            is_slow = time.perf_counter() - self._start > _SILENT_SECONDS
+            if is_slow and self._shown != (self._plan.title, running.client().progress):
                 self._shown = self._plan.title, running.client().progress
                 running.show_progress(context.workspace, self._plan.title or self.bl_label, "(Esc cancels)")
             return {"PASS_THROUGH"}

@@ -89,7 +89,9 @@ class Geometry:
 
     def read_as(self, surfaces: str) -> "Geometry":
         """Return the geometry with `surfaces` overriding the recipe's for all its faces, unless that is "recipe"."""
-        return self if surfaces == "recipe" else replace(self, surfaces=((0, len(self.faces), surfaces),))
+        if surfaces == "recipe":
+            return self
+        return self.findings.setdefault(f"as {surfaces}", replace(self, surfaces=((0, len(self.faces), surfaces),)))
 
     def with_quads_rotated(self, is_rotated: np.ndarray) -> "Geometry":
         """Return the mesh with the marked quads starting at their second corner, so that they split the other way."""

@@ -109,7 +109,14 @@ def _by_surfaces(
 
 def _united(parts: dict[Named, Geometry]) -> Geometry:
     found = [geometry.read_as(name.surfaces) for name, geometry in parts.items()]
-    return found[0] if len(found) == 1 else Geometry.of(found)
+    first, *rest = found
+    if not rest:
+        return first
+    # The same parts give the same object, which is then neither hashed nor sent again.
+    others, whole = first.findings.get("united", ((), first))
+    if list(map(id, others)) != list(map(id, rest)):
+        first.findings["united"] = rest, (whole := Geometry.of(found))
+    return whole
 
 
 def _read_group(sources: Sequence[bpy.types.Object], name: str, frame: np.ndarray) -> Geometry | None:

@@ -16,7 +16,7 @@ from .plans import Plan, plan_update, unfinished, update_now
 
 _TICK_SECONDS = 0.004
 _PAUSE_SECONDS = 0.25  # Blender does not say when a field is released, so a drag ends when its changes do.
-_QUICK_SECONDS = 0.1  # A full job that takes less in the worker needs no preview.
+_QUICK_SECONDS = 0.1  # A full job that takes less in the worker needs no preview, even during a drag.
 _WATCH_SECONDS = 0.1  # Between ticks while only a preview is left, which a render may yet ask to have finished.
 _PATIENCE_SECONDS = 30  # How long a render waits for the main thread to answer.
 EDITED = "The mesh has been edited by hand, so live updates are paused. Update discards those edits"
@@ -202,11 +202,11 @@ def _find_stale(stacks: dict[int, bpy.types.Object]) -> None:
     state.needs_check = False
 
 
-def plan_live(result: bpy.types.Object, *, is_preview: bool) -> Plan:
-    """Plan the update that follows a change."""
+def plan_live(result: bpy.types.Object, *, is_preview: bool, is_lone: bool = False) -> Plan:
+    """Plan the update that follows a change. If that `is_lone`, a full job need only be quicker than the pause."""
     with kept.trusted():
         plan = plan_update(result, is_preview=is_preview, is_live=True)
-    return replace(plan, job=replace(plan.job, quick_seconds=_QUICK_SECONDS))
+    return replace(plan, job=replace(plan.job, quick_seconds=_PAUSE_SECONDS if is_lone else _QUICK_SECONDS))
 
 
 def _start_next(stacks: dict[int, bpy.types.Object], is_dragging: bool) -> None:
@@ -225,10 +225,11 @@ def _start_next(stacks: dict[int, bpy.types.Object], is_dragging: bool) -> None:
     bpy.context.view_layer.update()  # So that no real change is pending while changes are ignored.
     number = min(waiting, key=lambda each: state.previewed.get(each, 0))
     result = stacks[number]
+    is_lone = not is_dragging and state.stale[number] - state.previewed.get(number, 0) > 2 * _PAUSE_SECONDS
     state.previewed[number] = state.stale[number]
     state.is_reading = True
     try:
-        plan = plan_live(result, is_preview=bool(unpreviewed)) if result.mode == "OBJECT" else None
+        plan = plan_live(result, is_preview=bool(unpreviewed), is_lone=is_lone) if result.mode == "OBJECT" else None
         if plan is None:
             _conclude(result, None, is_outdated=result.voxelsmith.is_outdated)
         elif plan.job.key == results.shown_inputs(result):

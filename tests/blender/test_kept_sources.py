@@ -62,6 +62,16 @@ def test_a_source_that_is_read_again_and_equal_is_the_same_object(parts):
     assert update(result).source is first is plans.plan_update(result).job.source
 
 
+def test_sources_with_surfaces_of_their_own_are_joined_once():
+    select(first := add(sphere(), "First"), second := add(sphere(), "Second", location=(1, 0, 0)))
+    result = run(0.1)
+    result.voxelsmith.sources[1].surfaces = "sheet"
+    for each in (first, second):
+        assert (before := update(result).source) is update(result).source
+        _edit(each)
+        assert update(result).source.key != before.key
+
+
 def _edit(source):
     source.data.vertices[7].co *= 1.01
 

@@ -606,8 +606,10 @@ def benchmark():
             select(*(meshes := [each for each in parts if each.type == "MESH"]))
             yield from show()
             yield from point_at("voxelsmith.remesh(")
+            event("LEFTMOUSE", "PRESS")
+            yield from drawn()
             begun = time.perf_counter()
-            yield from press("LEFTMOUSE")
+            event("LEFTMOUSE", "RELEASE")
             yield from until(lambda: active().voxelsmith.report_json)
             filled = time.perf_counter()
             yield
