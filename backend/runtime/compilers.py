@@ -160,14 +160,18 @@ def serve(name: str) -> None:
 
     def leave_with_parent() -> None:
         requests.read()
-        _remove_drafts(os.getpid())
         shutil.rmtree(folder, ignore_errors=True)
+        _remove_drafts(os.getpid())
         os._exit(0)
 
     def work_through(units: list[Unit]) -> None:
         for unit in units:
             if _claim(claim := _file_of(folder, unit)):
-                compile_module(*imported(unit))
+                try:
+                    compile_module(*imported(unit))
+                except Exception:  # As when the folder goes, with the precompiled headers in it.
+                    _remove_drafts(os.getpid())
+                    raise
                 claim.write_text("done")
 
     Thread(target=leave_with_parent, daemon=True).start()

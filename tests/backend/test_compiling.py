@@ -4,11 +4,9 @@ import os
 import subprocess
 import sys
 import time
-from pathlib import Path
 
 import psutil
 import pytest
-import warp as wp
 
 from voxelsmith.backend.jobs.job import Resources
 from voxelsmith.backend.runtime import compilers, kernel_modules
@@ -108,13 +106,16 @@ def test_a_job_waits_only_for_an_urgent_module_that_another_process_is_at(monkey
 
 
 def test_compilers_keep_to_the_threads_and_end_with_the_worker(tmp_path):
+    def drafts():
+        return list(tmp_path.glob("*/*_p*_t[0-9]*"))
+
     client = Client(str(tmp_path))
     try:
         client.prepare(Resources("cpu", threads=1))
         worker = psutil.Process(client.process.pid)
-        wait_for(lambda: list(client._folder.glob("*/*-cpu")))
+        wait_for(drafts)
         (compiler,) = worker.children()
     finally:
         client.close()
     wait_for(lambda: not compiler.is_running() or compiler.status() == psutil.STATUS_ZOMBIE)
-    assert not list(Path(tmp_path, wp.config.version).glob("*_p*_t[0-9]*"))
+    assert not drafts()
