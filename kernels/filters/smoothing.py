@@ -6,11 +6,11 @@ not depend on where the leaves happen to lie.
 
 import warp as wp
 
-from ..core.launch import OPTIONS, launch
+from ..core.launch import OPTIONS, launch_slabs, owned_slabs
 from ..core.minmax import larger, smaller
 from ..grid.band import Row
 from ..grid.grid import Grid
-from ..grid.stencil import FIRST, LANES, WINDOW, X, Y, Z, fill_window, store_slab
+from ..grid.stencil import FIRST, LANES, WINDOW, X, Y, Z, advance_window, fill_window, store_slab
 
 wp.set_module_options(OPTIONS)
 
@@ -44,7 +44,9 @@ def _stencil_offset(tap: int):
 
 @wp.func(inline=True)
 def _gaussian(lanes: wp.array[float], w: wp.array[float]):
-    """Add the binomial filter, (1, 2, 1) / 4 along each axis, to `lanes`."""
+    """Apply the binomial filter, (1, 2, 1) / 4 along each axis."""
+    for lane in range(LANES):
+        lanes[lane] = 0.0
     for tap in range(27):
         weight = float(1 << (((tap // 9) & 1) + (((tap // 3) % 3) & 1) + ((tap % 3) & 1))) / 64.0
         for lane in range(LANES):
@@ -76,27 +78,36 @@ def _median(w: wp.array[float], lane: int):
 
 @wp.kernel
 def _smooth_kernel(
-    first: int, grid: Grid, kind: int, step: float, width: float, values: wp.array2d[Row], smoothed: wp.array2d[Row]
+    first: int,
+    span: int,
+    grid: Grid,
+    kind: int,
+    step: float,
+    width: float,
+    values: wp.array2d[Row],
+    smoothed: wp.array2d[Row],
 ):
-    """A thread owns a slab of `smoothed`."""
-    slab = first + wp.tid()
+    """A thread owns `span` slabs of a leaf of `smoothed`."""
+    leaf, x_start, x_stop = owned_slabs(first + wp.tid(), span)
     window = wp.zeros(WINDOW, dtype=float)
     lanes = wp.zeros(LANES, dtype=float)
-    fill_window(window, grid, values, slab >> 3, slab & 7, False)
-    if kind == CURVATURE:
-        _curvature_flow(lanes, window, step)
-    elif kind == GAUSSIAN:
-        _gaussian(lanes, window)
-    else:
+    fill_window(window, grid, values, leaf, x_start, False)
+    for x in range(x_start, x_stop):
+        if kind == CURVATURE:
+            _curvature_flow(lanes, window, step)
+        elif kind == GAUSSIAN:
+            _gaussian(lanes, window)
+        else:
+            for lane in range(LANES):
+                lanes[lane] = _median(window, lane)
         for lane in range(LANES):
-            lanes[lane] = _median(window, lane)
-    for lane in range(LANES):
-        lanes[lane] = wp.where(wp.abs(window[FIRST + lane]) < width, lanes[lane], window[FIRST + lane])
-    store_slab(lanes, width, slab >> 3, slab & 7, smoothed)
+            lanes[lane] = wp.where(wp.abs(window[FIRST + lane]) < width, lanes[lane], window[FIRST + lane])
+        if x + 1 < x_stop:  # First, so that its stores have landed by the time that they are read.
+            advance_window(window, grid, values, leaf, x + 1)
+        store_slab(lanes, width, leaf, x, smoothed)
 
 
 def smooth_once(grid: Grid, kind: int, step: float, width: float, values: wp.array, smoothed: wp.array) -> None:
     """Filter `values` into `smoothed`. `step` is the time, in square voxels, that curvature acts for."""
-    launch(
-        _smooth_kernel, grid.count * 8, grid, kind, step, width, values, smoothed, cost=600 if kind == MEDIAN else 200
-    )
+    cost = 4000 if kind == MEDIAN else 800
+    launch_slabs(_smooth_kernel, grid.count, grid, kind, step, width, values, smoothed, cost=cost)

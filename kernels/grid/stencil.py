@@ -18,22 +18,35 @@ WINDOW = 5 * X + 4
 
 
 @wp.func(inline=True)
+def _fill_plane(window: wp.array[float], grid: Grid, values: wp.array2d[Row], leaf: int, x: int, dx: int, margin: int):
+    """Copy slab `x + dx`, with `margin` rows on each side and, unless that is zero, two samples at each end."""
+    for y in range(-margin, 8 + margin):
+        at, row = (FIRST + dx * X + y * Y) & 1023, ((x + dx) & 7) * 8 + (y & 7)
+        own = values[neighbour(grid, leaf, x + dx, y, 0), row]
+        for z in range(8):
+            window[at + z] = own[z]
+        if margin > 0:
+            below = values[neighbour(grid, leaf, x + dx, y, -1), row]
+            above = values[neighbour(grid, leaf, x + dx, y, 8), row]
+            for z in range(2):
+                window[at + z - 2] = below[6 + z]
+                window[at + z + 8] = above[z]
+
+
+@wp.func(inline=True)
 def fill_window(window: wp.array[float], grid: Grid, values: wp.array2d[Row], leaf: int, x: int, is_axial: bool):
     """Copy slab `x` with the 3 x 3 x 3 samples around each, or if `is_axial` two on each side along each axis."""
     halo = wp.where(is_axial, 2, 1)
     for dx in range(-halo, halo + 1):
-        margin = wp.where(is_axial and dx != 0, 0, halo)
-        for y in range(-margin, 8 + margin):
-            at, row = (FIRST + dx * X + y * Y) & 1023, ((x + dx) & 7) * 8 + (y & 7)
-            own = values[neighbour(grid, leaf, x + dx, y, 0), row]
-            for z in range(8):
-                window[at + z] = own[z]
-            if margin > 0:
-                below = values[neighbour(grid, leaf, x + dx, y, -1), row]
-                above = values[neighbour(grid, leaf, x + dx, y, 8), row]
-                for z in range(2):
-                    window[at + z - 2] = below[6 + z]
-                    window[at + z + 8] = above[z]
+        _fill_plane(window, grid, values, leaf, x, dx, wp.where(is_axial and dx != 0, 0, halo))
+
+
+@wp.func(inline=True)
+def advance_window(window: wp.array[float], grid: Grid, values: wp.array2d[Row], leaf: int, x: int):
+    """Move a window that is not axial on to slab `x` from the one before."""
+    for i in range(X, 3 * X):
+        window[i] = window[i + X]
+    _fill_plane(window, grid, values, leaf, x, 1, 1)
 
 
 @wp.func(inline=True)
