@@ -2,7 +2,8 @@
 
 A leaf first finds the point nearest to its centre, the *reference*. A point that is farther than the reference from all
 the leaf's corners is farther throughout. That leaves candidates about two leaves across, however far away the surface
-is. Each sample takes the nearest candidate, and then its distance to a small disc in the tangent plane there.
+is. Each *brick* of 64 samples, a cube where a thread has the whole leaf and else its slab, narrows them down in the
+same way. Each sample takes the nearest candidate, and then its distance to a small disc in the tangent plane there.
 """
 
 import warp as wp
@@ -15,15 +16,26 @@ from ..core.minmax import larger, smaller
 from ..grid.band import SMALLEST, Slab, SlabIndices, new_values
 from ..grid.crossings import Crossings, place_crossings
 from ..grid.grid import Grid, sign_at
-from ..spatial.point_bvh import PointBvh, Stack, boxes_of, build_bvh, child_of, is_cluster, nearest_point, root_of
+from ..spatial.point_bvh import (
+    NOWHERE,
+    PointBvh,
+    Stack,
+    boxes_of,
+    build_bvh,
+    child_of,
+    is_cluster,
+    nearest_point,
+    root_of,
+)
 
 wp.set_module_options(OPTIONS)
 
 _FAR = 1e20  # A squared distance: no point was found.
-_BATCH = 256  # Candidates that are listed before the samples try them.
+_BATCH = 512  # Candidates that are listed before the samples try them.
 _BOUND_SCALE = 1.00001  # With the next, in voxels squared, covers the rounding of a squared distance.
 _BOUND_MARGIN = 0.001
-_Batch = wp.types.vector(_BATCH, wp.int32)
+_BATCH_FLOATS = 3 * _BATCH
+_Lanes, _LaneIndices = wp.types.vector(16, wp.float32), wp.types.vector(16, wp.int32)
 DISC = 0.72  # A disc's radius, in voxels. No point of a flat surface is farther than this from a crossing.
 _SWEEP_MARGIN = 2.0  # In voxels: for discs, and for the far ends of crossed edges.
 _FULL_DISC = 3.0  # In voxels. Farther off, gaps between points matter less than curvature, so discs shrink.
@@ -85,6 +97,85 @@ def _may_be_nearest(query: _Query, middle: wp.vec3, size: wp.vec3):
     return int(larger(least - 2.0 * lead - query.bound, apart - query.reach * query.reach) <= 0.0)
 
 
+@wp.func
+def _excess(query: _Query, p: wp.vec3):
+    """Return a number that is over the query's bound if its reference is nearer than `p` to every sample."""
+    return wp.length_sq(p - query.centre) - 2.0 * wp.dot(query.half, wp.abs(p - query.reference))
+
+
+@wp.func
+def _sample_of(low: wp.vec3i, is_cube: bool, four: int):
+    """Return the number, in its leaf, of the first of a brick's lanes `4 * four` to `4 * four + 3`."""
+    step = wp.where(is_cube, (four >> 2) * 64 + (four & 3) * 8, four * 4)
+    return (low[0] * 64 + low[1] * 8 + low[2] + step) & 508
+
+
+@wp.func(inline=True)
+def _search_brick(
+    squares: wp.array[float],
+    closest: wp.array[int],
+    batch: wp.array[float],
+    numbers: wp.array[int],
+    count: int,
+    low: wp.vec3i,
+    is_cube: bool,
+    inner: float,
+    reach: float,
+):
+    """Try `count` candidates on the brick that starts at sample `low`. `batch` has their x, then y, then z."""
+    half = wp.where(is_cube, wp.vec3(1.5), wp.vec3(0.0, 3.5, 3.5))
+    centre = wp.vec3(low) + half
+    nearest, owners = _Lanes(_FAR), _LaneIndices()
+    for start in range(0, count, 16):
+        for lane in range(16):
+            at = (start & (_BATCH - 16)) + lane
+            square = wp.length_sq(wp.vec3(batch[at], batch[_BATCH + at], batch[2 * _BATCH + at]) - centre)
+            owners[lane] = wp.where(square < nearest[lane], at, owners[lane])
+            nearest[lane] = smaller(square, nearest[lane])
+    least, found = float(_FAR), int(0)
+    for lane in range(16):
+        found = wp.where(nearest[lane] < least, owners[lane], found) & (_BATCH - 1)
+        least = smaller(nearest[lane], least)
+    radius = wp.length(half)
+    if wp.sqrt(least) > reach + radius:
+        return
+    reference = wp.vec3(batch[found], batch[_BATCH + found], batch[2 * _BATCH + found])
+    # Where every sample is nearer than `inner`, the reference alone shows that.
+    lead = wp.where(wp.sqrt(least) + radius < inner, wp.vec3(), half * 2.0)
+    bound = least * _BOUND_SCALE + _BOUND_MARGIN
+    x, y, z, best, best_points = Slab(), Slab(), Slab(), Slab(), SlabIndices()
+    for lane in range(64):
+        x[lane] = float(low[0] + wp.where(is_cube, lane >> 4, 0))
+        y[lane] = float(low[1] + wp.where(is_cube, (lane >> 2) & 3, lane >> 3))
+        z[lane] = float(low[2] + wp.where(is_cube, lane & 3, lane & 7))
+    for four in range(16):
+        for lane in range(4):
+            best[four * 4 + lane] = squares[_sample_of(low, is_cube, four) + lane]
+            best_points[four * 4 + lane] = closest[_sample_of(low, is_cube, four) + lane]
+    for start in range(0, count, 32):
+        chosen = wp.uint32(0)
+        for lane in range(32):
+            at = (start & (_BATCH - 32)) + lane
+            p = wp.vec3(batch[at], batch[_BATCH + at], batch[2 * _BATCH + at])
+            excess = wp.length_sq(p - centre) - wp.dot(lead, wp.abs(p - reference))
+            chosen = chosen | (wp.uint32(excess <= bound) << wp.uint32(lane))
+        left = wp.uint64(chosen)
+        while left != NONE:
+            at = (start + lowest_bit(left)) & (_BATCH - 1)
+            left = left & (left - ONE)
+            p = wp.vec3(batch[at], batch[_BATCH + at], batch[2 * _BATCH + at])
+            candidate = int(numbers[at])
+            for lane in range(64):
+                dx, dy, dz = x[lane] - p[0], y[lane] - p[1], z[lane] - p[2]
+                square = dy * dy + (dz * dz + dx * dx)
+                best_points[lane] = wp.where(square < best[lane], candidate, best_points[lane])
+                best[lane] = smaller(square, best[lane])
+    for four in range(16):
+        for lane in range(4):
+            squares[_sample_of(low, is_cube, four) + lane] = best[four * 4 + lane]
+            closest[_sample_of(low, is_cube, four) + lane] = best_points[four * 4 + lane]
+
+
 @wp.func(inline=True)
 def nearest_in_leaf(
     squares: wp.array[float],
@@ -94,9 +185,12 @@ def nearest_in_leaf(
     x_start: int,
     x_stop: int,
     reach: float,
+    inner: float = 0.0,
 ):
-    """Fill 512-entry local arrays with each sample's nearest point and squared distance, for a range of slabs."""
-    stack, batch = Stack(), _Batch()
+    """Fill 512-entry local arrays with each sample's nearest point and squared distance, for one slab or all.
+
+    A sample with a point nearer than `inner` may get any such point.
+    """
     for x in range(x_start, x_stop):
         for lane in range(64):
             squares[(x & 7) * 64 + lane] = _FAR
@@ -109,6 +203,9 @@ def nearest_in_leaf(
     query.reference = bvh.points[reference]
     query.bound = wp.length_sq(query.reference - query.centre) * _BOUND_SCALE + _BOUND_MARGIN
     query.reach = reach
+    stack = Stack()
+    batch = wp.zeros(_BATCH_FLOATS, dtype=float)
+    numbers = wp.zeros(_BATCH, dtype=int)
     stack[0] = root_of(bvh)
     top = int(1)
     point = int(0)
@@ -129,30 +226,18 @@ def nearest_in_leaf(
                         top += _may_be_nearest(query, wp.vec3(cx[i], cy[i], cz[i]), wp.vec3(hx[i], hy[i], hz[i]))
             stop = wp.min(end, point + _BATCH - count)
             while point < stop:
-                batch[count & (_BATCH - 1)] = point
-                count += _may_be_nearest(query, bvh.points[unsigned(point)], wp.vec3())
+                p = wp.vec3(bvh.points[unsigned(point)])
+                numbers[count & (_BATCH - 1)] = point
+                for axis in range(3):
+                    batch[axis * _BATCH + (count & (_BATCH - 1))] = p[axis] - origin[axis]
+                count += int(_excess(query, p) <= query.bound)
                 point += 1
-        for x in range(x_start, x_stop):
-            best = Slab()
-            best_points = SlabIndices()
-            listed = int(0)
-            for lane in range(64):
-                best[lane] = squares[(x & 7) * 64 + lane]
-                best_points[lane] = closest[(x & 7) * 64 + lane]
-            while listed < count:
-                candidate = unsigned(batch[listed & (_BATCH - 1)])
-                listed += 1
-                p = bvh.points[candidate] - origin
-                across = (float(x) - p[0]) * (float(x) - p[0])
-                if across <= reach * reach:
-                    for lane in range(64):
-                        dy, dz = float(lane >> 3) - p[1], float(lane & 7) - p[2]
-                        square = dy * dy + (dz * dz + across)
-                        best_points[lane] = wp.where(square < best[lane], candidate, best_points[lane])
-                        best[lane] = smaller(square, best[lane])
-            for lane in range(64):
-                squares[(x & 7) * 64 + lane] = best[lane]
-                closest[(x & 7) * 64 + lane] = best_points[lane]
+        for spare in range(count, (count + 31) & -32):
+            batch[spare & (_BATCH - 1)] = NOWHERE
+        is_cube = x_stop - x_start == 8
+        for brick in range(x_stop - x_start):
+            low = wp.vec3i(x_start + (brick & 4), (brick & 2) * 2, (brick & 1) * 4)
+            _search_brick(squares, closest, batch, numbers, count, low, is_cube, inner, reach)
 
 
 @wp.kernel
@@ -175,8 +260,8 @@ def _measure_kernel(
     reach = wp.abs(level) + width + disc
     squares = wp.zeros(512, dtype=float)
     closest = wp.zeros(512, dtype=int)
-    nearest_in_leaf(squares, closest, bvh, origin, x_start, x_stop, reach)
     inner = larger(wp.abs(level) - width, 0.0)
+    nearest_in_leaf(squares, closest, bvh, origin, x_start, x_stop, reach, inner)
     for x in range(x_start, x_stop):
         heights = Slab()
         slab = Slab()
