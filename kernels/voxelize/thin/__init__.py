@@ -13,7 +13,8 @@ from ...spatial.bins import bin_triangles
 from ...spatial.fixed_point import Triangles
 from .centring import centre_pieces
 from .fused import find_fused
-from .pieces import Cutter, kept_pieces
+from .middles import middle_sheets
+from .pieces import Cutter
 from .suspects import find_suspects
 
 # Pieces for each leaf, beyond one for each face, from which sheaths may fuse. One plate gives about 80, and a stack
@@ -48,4 +49,4 @@ def find_middles(
     if fused and caps[1]:
         suspects.is_target[: caps[1]].fill_(True)  # The far face of a wall may be buried, and so have no pieces.
     centre_pieces(triangles, pieces, suspects, grid)
-    return kept_pieces(triangles, pieces), fused.solid if fused else None
+    return middle_sheets(triangles, pieces, cutter.starts), fused.solid if fused else None

@@ -2,12 +2,12 @@
 
 import warp as wp
 
-from ...core.arrays import collect, empty, full, read_back, scan
+from ...core.arrays import empty, full, read_back, scan
 from ...core.bits import bit_of
 from ...core.launch import OPTIONS, launch
 from ...core.minmax import larger
 from ...grid.grid import Grid, find, leaf_coords_of, neighbour, sample_below, sign_at
-from ...spatial.fixed_point import Triangles, longest_side_first, to_fixed, to_voxels
+from ...spatial.fixed_point import Triangles, longest_side_first, to_voxels
 
 wp.set_module_options(OPTIONS | {"max_unroll": 1})  # Nothing here vectorises, and copies take long to compile.
 
@@ -174,22 +174,6 @@ def _cut_shallow_pieces_kernel(
         starts[face] = slot
 
 
-@wp.kernel
-def _list_kept_kernel(
-    first: int, pieces: Pieces, starts: wp.array[int], points: wp.array[wp.vec3i], faces: wp.array[wp.vec3i]
-):
-    """A thread owns a piece, and lists it for `collect` as a triangle with vertices of its own."""
-    item = first + wp.tid()
-    if faces.shape[0] == 0:
-        starts[item] = int(pieces.is_kept[item])
-    elif pieces.is_kept[item]:
-        slot = starts[item]
-        piece = pieces.corners[item]
-        faces[slot] = wp.vec3i(slot * 3, slot * 3 + 1, slot * 3 + 2)
-        for corner in range(3):
-            points[slot * 3 + corner] = to_fixed(piece[corner])
-
-
 class Cutter:
     """Counts the pieces that have no `core` behind them and lie in no `buried` cell, before any memory goes to them."""
 
@@ -197,19 +181,19 @@ class Cutter:
         self, triangles: Triangles, caps: tuple[int, int], grid: Grid, core: wp.array, buried: "Grid | None" = None
     ) -> None:
         self._caps = wp.vec2i(*caps)
-        self._starts = full(len(triangles.faces) + 1, 0, wp.int32, core.device)
-        self._given = triangles.points, triangles.faces, self._caps, grid, core, buried or Grid(), self._starts
+        self.starts = full(len(triangles.faces) + 1, 0, wp.int32, core.device)  # Of each face's pieces.
+        self._given = triangles.points, triangles.faces, self._caps, grid, core, buried or Grid(), self.starts
         self._cost = 60 + 600 * grid.count / len(triangles.faces)
         self._launch(None, None)
-        self.count = scan(self._starts)
+        self.count = scan(self.starts)
 
     def count_of_sheets(self) -> int:
         """Return how many of the pieces come from sheets."""
-        return self.count - int(read_back(self._starts[self._caps[1] : self._caps[1] + 1])[0])
+        return self.count - int(read_back(self.starts[self._caps[1] : self._caps[1] + 1])[0])
 
     def cut(self) -> Pieces:
         """Return the pieces. None is kept yet."""
-        device = self._starts.device
+        device = self.starts.device
         pieces = Pieces()
         pieces.caps = self._caps
         pieces.corners = empty(self.count, wp.mat33, device)
@@ -220,14 +204,4 @@ class Cutter:
         return pieces
 
     def _launch(self, corners: "wp.array | None", owners: "wp.array | None") -> None:
-        launch(_cut_shallow_pieces_kernel, len(self._starts) - 1, *self._given, corners, owners, cost=self._cost)
-
-
-def kept_pieces(triangles: Triangles, pieces: Pieces) -> Triangles | None:
-    """Return the pieces of `triangles` that are kept, or None if none is."""
-    points, faces = collect(
-        _list_kept_kernel, len(pieces.faces), pieces, dtypes=(wp.vec3i,) * 2, device=pieces.faces.device, cost=5, room=3
-    )
-    if len(faces) == 0:
-        return None
-    return Triangles(points, faces[: len(faces) // 3], triangles.low - THICKEST, triangles.high + THICKEST)
+        launch(_cut_shallow_pieces_kernel, len(self.starts) - 1, *self._given, corners, owners, cost=self._cost)
