@@ -126,9 +126,9 @@ def _prepare_kernel(
     triangle.along = frame[0]
     triangle.normal = frame[2]
     triangle.base = base
-    triangle.apex = flat[0]
-    triangle.left = _side_of(flat[0], larger(flat[1], 0.0))
-    triangle.right = _side_of(base - flat[0], larger(flat[1], 0.0))
+    triangle.apex = smaller(larger(flat[0], 0.0), base)  # Rounding would turn a needle's short side around.
+    triangle.left = _side_of(triangle.apex, larger(flat[1], 0.0))
+    triangle.right = _side_of(base - triangle.apex, larger(flat[1], 0.0))
     low = to_voxels(wp.min(start, wp.min(second, third)) - start)
     high = to_voxels(wp.max(start, wp.max(second, third)) - start)
     triangle.middle = (low + high) * 0.5
