@@ -13,11 +13,11 @@ ROOT = Path(__file__).parents[2]
 _USUAL = """
     mesh.triangulate mesh.corners mesh.measures mesh.connectivity mesh.weld spatial.fixed_point spatial.bins grid.grid
     voxelize.partition.links voxelize.partition.sight voxelize.partition.min_cut voxelize.scan_convert grid.crossings
-    grid.band grid.cell_masks voxelize.thin.pieces voxelize.thin.suspects voxelize.thin.centring distance.triangles
-    voxelize.thin.sheath voxelize.specks filters.air_spans contour.dual_mesh contour.half_edges distance.provenance
-    contour.flood output.wedges output.surface_points distance.hermite output.sharpen output.tangles
-    voxelize.partition.refine voxelize.partition.barriers spatial.boxes grid.topology mesh.rays mesh.fairing
-    voxelize.thin.fused spatial.point_bvh distance.points
+    grid.band grid.cell_masks voxelize.thin.pieces voxelize.thin.suspects voxelize.thin.centring voxelize.thin.middles
+    distance.triangles voxelize.thin.sheath voxelize.specks filters.air_spans contour.dual_mesh contour.half_edges
+    distance.provenance contour.flood output.wedges output.surface_points distance.hermite output.sharpen
+    output.tangles voxelize.partition.refine voxelize.partition.barriers spatial.boxes grid.topology mesh.rays
+    mesh.fairing voxelize.thin.fused spatial.point_bvh distance.points
 """
 _ON_HOST = re.compile(r"_on_host\(")
 _ON_DEVICE = re.compile(r"\b(launch|launch_slabs|collect)\(")

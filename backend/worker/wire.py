@@ -17,7 +17,7 @@ from .. import errors
 from ..errors import Place, VoxelsmithError
 from ..geometry.attributes import Attribute, Attributes
 from ..geometry.geometry import Geometry, PlacedVolume
-from ..geometry.meshes import PolygonMesh, Polygons, QuadMesh, VolumeFile
+from ..geometry.meshes import Edges, PolygonMesh, Polygons, QuadMesh, VolumeFile
 from ..geometry.primitive import Primitive
 from ..io.atomic import patiently
 from ..jobs.job import Job, Resources, Sculpting
@@ -30,6 +30,7 @@ _WORTH_MAPPING = 4 << 20  # Bytes in a file.
 _KINDS = {
     kind.__name__: kind
     for kind in (
+        Edges,
         Geometry,
         Job,
         Attribute,

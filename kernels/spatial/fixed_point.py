@@ -7,7 +7,9 @@ import warp as wp
 
 from ..core.arrays import upload
 from ..core.bits import unsigned
-from ..core.launch import launch_on_host
+from ..core.launch import EXACT_OPTIONS, launch_on_host
+
+wp.set_module_options(EXACT_OPTIONS)
 
 FRACTION_BITS = 8
 UNIT = 1 << FRACTION_BITS  # Steps per voxel.

@@ -59,6 +59,16 @@ def test_results_and_refusals_are_those_of_a_direct_run(client):
         outcome(client)
 
 
+@pytest.mark.parametrize("output", [{"keep_source": True}, {"max_faces": 300}, {"type": "blocks"}, {"type": "points"}])
+def test_every_kind_of_mesh_comes_back(client, output):
+    vertices, faces = sphere()
+    job = Job(Geometry(vertices, faces[9:]), Recipe.from_json({"voxel_size": 0.1, "output": output}))
+    client.submit(job)
+    found, wanted = outcome(client)[0], run_job(job)[0]
+    assert (type(found), found.counts) == (type(wanted), wanted.counts)
+    assert np.array_equal(found.positions, wanted.positions)
+
+
 def test_a_new_job_replaces_a_running_one_in_the_same_process(client):
     client.submit(ENDLESS)
     outcome(client, lambda: client.progress[0].startswith("Step"))
