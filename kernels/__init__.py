@@ -10,6 +10,8 @@ Some spellings are for Warp's sake:
   is not unrolled may not assign to.
 - `a[i] + 0`, `int(a[i])` or `wp.vec3(a[i])` reads a value now. In a tuple assignment a bare element or field is a
   reference, which is read again at each use, and so sees later writes.
+- `wp.zeros(n)[:]` is a local array. Without the slice its strides lie beside its elements, so any store might change
+  them, and loops over it do not vectorize.
 - Warp unrolls a short loop over a constant range. `range(int(3))` or `while` keeps a long body from being repeated.
 """
 

@@ -27,8 +27,8 @@ OPTIONS = _BASE_OPTIONS | {"cpu_compiler_flags": f"{wp.config.cpu_compiler_flags
 # A fused multiply-add rounds differently, which would break ties one way on CUDA and another on the CPU.
 EXACT_OPTIONS = _BASE_OPTIONS | {"fuse_fp": False}
 
-_PIECES_PER_CORE = 8
-_SMALLEST_PIECE_NS = 300_000  # Waking a thread costs about a quarter of this.
+_PIECES_PER_CORE = 6
+_SMALLEST_PIECE_NS = 150_000  # Waking a thread and waiting for it costs over half of this.
 _SHUFFLED_PIECES = 61  # A prime, so that pieces do not line up with leaves.
 
 thread_count = ContextVar("thread_count", default=CORES)

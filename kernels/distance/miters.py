@@ -89,8 +89,8 @@ def _measure_miters_kernel(
     leaf, x_start, x_stop = owned_slabs(first + wp.tid(), span)
     origin = wp.vec3(coords[leaf] * 8)
     limit = MITER_LIMIT * wp.abs(distance) + 1.0  # The nearest crossing may be a voxel from the edge.
-    squares = wp.zeros(512, dtype=float)
-    closest = wp.zeros(512, dtype=int)
+    squares = wp.zeros(512, dtype=float)[:]
+    closest = wp.zeros(512, dtype=int)[:]
     nearest_in_leaf(squares, closest, bvh, origin, x_start, x_stop, limit + width)
     for sample in range(x_start * 64, x_stop * 64):
         value = float(width)

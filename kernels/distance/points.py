@@ -204,8 +204,8 @@ def nearest_in_leaf(
     query.bound = wp.length_sq(query.reference - query.centre) * _BOUND_SCALE + _BOUND_MARGIN
     query.reach = reach
     stack = Stack()
-    batch = wp.zeros(_BATCH_FLOATS, dtype=float)
-    numbers = wp.zeros(_BATCH, dtype=int)
+    batch = wp.zeros(_BATCH_FLOATS, dtype=float)[:]
+    numbers = wp.zeros(_BATCH, dtype=int)[:]
     stack[0] = root_of(bvh)
     top = int(1)
     point = int(0)
@@ -258,8 +258,8 @@ def _measure_kernel(
     leaf, x_start, x_stop = owned_slabs(first + wp.tid(), span)
     origin = wp.vec3(coords[leaf] * 8)
     reach = wp.abs(level) + width + disc
-    squares = wp.zeros(512, dtype=float)
-    closest = wp.zeros(512, dtype=int)
+    squares = wp.zeros(512, dtype=float)[:]
+    closest = wp.zeros(512, dtype=int)[:]
     inner = larger(wp.abs(level) - width, 0.0)
     nearest_in_leaf(squares, closest, bvh, origin, x_start, x_stop, reach, inner)
     for x in range(x_start, x_stop):

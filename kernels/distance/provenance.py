@@ -59,8 +59,8 @@ def _nearest_crossings_kernel(
         least = wp.min(least, found[index])
     if least == 0:
         return
-    squares = wp.zeros(512, dtype=float)
-    closest = wp.zeros(512, dtype=int)
+    squares = wp.zeros(512, dtype=float)[:]
+    closest = wp.zeros(512, dtype=int)[:]
     nearest_in_leaf(squares, closest, bvh, wp.vec3(crossings.grid.coords[leaf] * 8), x_start, x_stop, reach)
     for slot in range(x_start * 3, x_stop * 3):
         edges = crossings.edges[leaf * 24 + slot]

@@ -39,9 +39,9 @@ def _upwind_square(sign: float, far_back: float, back: float, own: float, ahead:
 def _speeds_kernel(first: int, grid: Grid, values: wp.array2d[Row], speeds: wp.array2d[Row]):
     """A thread owns a slab of S, the smoothed sign."""
     slab = first + wp.tid()
-    w = wp.zeros(WINDOW, dtype=float)
+    w = wp.zeros(WINDOW, dtype=float)[:]
     fill_window(w, grid, values, slab >> 3, slab & 7, True)
-    lanes = wp.zeros(LANES, dtype=float)
+    lanes = wp.zeros(LANES, dtype=float)[:]
     for lane in range(LANES):
         i = FIRST + lane
         x, y, z = w[i + X] - w[i - X], w[i + Y] - w[i - Y], w[i + Z] - w[i - Z]
@@ -66,9 +66,9 @@ def _stage_kernel(
     """A thread owns a slab of `result`: one Euler step from `values`, blended with `start`."""
     slab = first + wp.tid()
     leaf, x = slab >> 3, slab & 7
-    w = wp.zeros(WINDOW, dtype=float)
+    w = wp.zeros(WINDOW, dtype=float)[:]
     fill_window(w, grid, values, leaf, x, True)
-    slopes = wp.zeros(LANES, dtype=float)
+    slopes = wp.zeros(LANES, dtype=float)[:]
     for lane in range(LANES):
         i = FIRST + lane
         sign = wp.where(w[i] < 0.0, -1.0, 1.0)

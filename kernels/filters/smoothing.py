@@ -89,8 +89,8 @@ def _smooth_kernel(
 ):
     """A thread owns `span` slabs of a leaf of `smoothed`."""
     leaf, x_start, x_stop = owned_slabs(first + wp.tid(), span)
-    window = wp.zeros(WINDOW, dtype=float)
-    lanes = wp.zeros(LANES, dtype=float)
+    window = wp.zeros(WINDOW, dtype=float)[:]
+    lanes = wp.zeros(LANES, dtype=float)[:]
     fill_window(window, grid, values, leaf, x_start, False)
     for x in range(x_start, x_stop):
         if kind == CURVATURE:
