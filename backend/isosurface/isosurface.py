@@ -8,7 +8,7 @@ import warp as wp
 
 from ...kernels.core.arrays import empty, read_back, upload
 from ...kernels.distance.hermite import HermiteData
-from ...kernels.distance.points import crossings_bvh, measure_points, probe
+from ...kernels.distance.points import are_in_range, crossings_bvh, measure_points, probe
 from ...kernels.grid.band import Band, make_band
 from ...kernels.grid.crossings import Crossings, find_crossings
 from ...kernels.grid.grid import Grid, make_grid, new_masks, signs_at
@@ -95,11 +95,9 @@ class Isosurface(Held):
 
     def leaves_between(self, inner: float, outer: float) -> wp.array:
         """Return the sorted coordinates of the leaves that may hold signed distances in a range."""
-        middle = (inner + outer) / 2
-        half = (outer - inner) / 2
 
         def gaps(points: wp.array, radius: float) -> np.ndarray:
-            return abs(self.rough_distances(points, abs(middle) + half + radius + 1) - middle) - half
+            return np.where(read_back(are_in_range(self.bvh, self.grid, points, inner - radius, outer + radius)), 0, np.inf)
 
         return leaves_within(gaps, padded(self.bounds, max(outer, 0)), self.device)
 

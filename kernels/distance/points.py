@@ -28,13 +28,12 @@ from ..spatial.point_bvh import (
     root_of,
 )
 
-wp.set_module_options(OPTIONS)
+wp.set_module_options(OPTIONS | {"max_unroll": 8})
 
 _FAR = 1e20  # A squared distance: no point was found.
 _BATCH = 512  # Candidates that are listed before the samples try them.
 _BOUND_SCALE = 1.00001  # With the next, in voxels squared, covers the rounding of a squared distance.
 _BOUND_MARGIN = 0.001
-_BATCH_FLOATS = 3 * _BATCH
 _Lanes, _LaneIndices = wp.types.vector(16, wp.float32), wp.types.vector(16, wp.int32)
 DISC = 0.72  # A disc's radius, in voxels. No point of a flat surface is farther than this from a crossing.
 _SWEEP_MARGIN = 2.0  # In voxels: for discs, and for the far ends of crossed edges.
@@ -68,6 +67,24 @@ def _probe_kernel(
         distance = wp.length(bvh.points[found] - p)
     sample = wp.vec3i(int(wp.rint(p[0])), int(wp.rint(p[1])), int(wp.rint(p[2])))
     distances[item] = wp.where(sign_at(grid, sample) != 0, -distance, distance)
+
+
+@wp.kernel
+def _test_range_kernel(
+    first: int, bvh: PointBvh, grid: Grid, low: float, high: float, points: wp.array[wp.vec3], is_within: wp.array[bool]
+):
+    """A thread owns a query point. Any point within a limit settles that limit, which is quicker than the nearest."""
+    item = first + wp.tid()
+    p = points[item]
+    is_inside = sign_at(grid, wp.vec3i(int(wp.rint(p[0])), int(wp.rint(p[1])), int(wp.rint(p[2])))) != 0
+    limits = wp.where(is_inside, wp.vec2(-low, -high), wp.vec2(high, low))
+    passed = int(0)
+    while passed < 2:  # Some point must be within the first limit, and none within the second.
+        limit = larger(limits[passed], 0.0)
+        if (nearest_point(bvh, p, limit, limit) >= 0) != (passed == 0):
+            break
+        passed += 1
+    is_within[item] = passed == 2
 
 
 @wp.struct
@@ -114,7 +131,9 @@ def _sample_of(low: wp.vec3i, is_cube: bool, four: int):
 def _search_brick(
     squares: wp.array[float],
     closest: wp.array[int],
-    batch: wp.array[float],
+    xs: wp.array[float],
+    ys: wp.array[float],
+    zs: wp.array[float],
     numbers: wp.array[int],
     count: int,
     low: wp.vec3i,
@@ -122,14 +141,14 @@ def _search_brick(
     inner: float,
     reach: float,
 ):
-    """Try `count` candidates on the brick that starts at sample `low`. `batch` has their x, then y, then z."""
+    """Try `count` candidates on the brick that starts at sample `low`."""
     half = wp.where(is_cube, wp.vec3(1.5), wp.vec3(0.0, 3.5, 3.5))
     centre = wp.vec3(low) + half
     nearest, owners = _Lanes(_FAR), _LaneIndices()
     for start in range(0, count, 16):
         for lane in range(16):
             at = (start & (_BATCH - 16)) + lane
-            square = wp.length_sq(wp.vec3(batch[at], batch[_BATCH + at], batch[2 * _BATCH + at]) - centre)
+            square = wp.length_sq(wp.vec3(xs[at], ys[at], zs[at]) - centre)
             owners[lane] = wp.where(square < nearest[lane], at, owners[lane])
             nearest[lane] = smaller(square, nearest[lane])
     least, found = float(_FAR), int(0)
@@ -139,7 +158,7 @@ def _search_brick(
     radius = wp.length(half)
     if wp.sqrt(least) > reach + radius:
         return
-    reference = wp.vec3(batch[found], batch[_BATCH + found], batch[2 * _BATCH + found])
+    reference = wp.vec3(xs[found], ys[found], zs[found])
     # Where every sample is nearer than `inner`, the reference alone shows that.
     lead = wp.where(wp.sqrt(least) + radius < inner, wp.vec3(), half * 2.0)
     bound = least * _BOUND_SCALE + _BOUND_MARGIN
@@ -156,14 +175,14 @@ def _search_brick(
         chosen = wp.uint32(0)
         for lane in range(32):
             at = (start & (_BATCH - 32)) + lane
-            p = wp.vec3(batch[at], batch[_BATCH + at], batch[2 * _BATCH + at])
+            p = wp.vec3(xs[at], ys[at], zs[at])
             excess = wp.length_sq(p - centre) - wp.dot(lead, wp.abs(p - reference))
             chosen = chosen | (wp.uint32(excess <= bound) << wp.uint32(lane))
         left = wp.uint64(chosen)
         while left != NONE:
             at = (start + lowest_bit(left)) & (_BATCH - 1)
             left = left & (left - ONE)
-            p = wp.vec3(batch[at], batch[_BATCH + at], batch[2 * _BATCH + at])
+            p = wp.vec3(xs[at], ys[at], zs[at])
             candidate = int(numbers[at])
             for lane in range(64):
                 dx, dy, dz = x[lane] - p[0], y[lane] - p[1], z[lane] - p[2]
@@ -204,7 +223,9 @@ def nearest_in_leaf(
     query.bound = wp.length_sq(query.reference - query.centre) * _BOUND_SCALE + _BOUND_MARGIN
     query.reach = reach
     stack = Stack()
-    batch = wp.zeros(_BATCH_FLOATS, dtype=float)[:]
+    xs = wp.zeros(_BATCH, dtype=float)[:]
+    ys = wp.zeros(_BATCH, dtype=float)[:]
+    zs = wp.zeros(_BATCH, dtype=float)[:]
     numbers = wp.zeros(_BATCH, dtype=int)[:]
     stack[0] = root_of(bvh)
     top = int(1)
@@ -228,16 +249,17 @@ def nearest_in_leaf(
             while point < stop:
                 p = wp.vec3(bvh.points[unsigned(point)])
                 numbers[count & (_BATCH - 1)] = point
-                for axis in range(3):
-                    batch[axis * _BATCH + (count & (_BATCH - 1))] = p[axis] - origin[axis]
+                xs[count & (_BATCH - 1)] = p[0] - origin[0]
+                ys[count & (_BATCH - 1)] = p[1] - origin[1]
+                zs[count & (_BATCH - 1)] = p[2] - origin[2]
                 count += int(_excess(query, p) <= query.bound)
                 point += 1
         for spare in range(count, (count + 31) & -32):
-            batch[spare & (_BATCH - 1)] = NOWHERE
+            xs[spare & (_BATCH - 1)] = NOWHERE
         is_cube = x_stop - x_start == 8
         for brick in range(x_stop - x_start):
             low = wp.vec3i(x_start + (brick & 4), (brick & 2) * 2, (brick & 1) * 4)
-            _search_brick(squares, closest, batch, numbers, count, low, is_cube, inner, reach)
+            _search_brick(squares, closest, xs, ys, zs, numbers, count, low, is_cube, inner, reach)
 
 
 @wp.kernel
@@ -364,6 +386,13 @@ def probe(bvh: PointBvh, grid: Grid, points: wp.array, reach: float) -> tuple[wp
     nearest = empty(len(points), wp.int32, points.device)
     launch(_probe_kernel, len(points), bvh, grid, reach, points, nearest, distances, cost=800)
     return distances, nearest
+
+
+def are_in_range(bvh: PointBvh, grid: Grid, points: wp.array, low: float, high: float) -> wp.array:
+    """Return whether each point's distance to the BVH, signed by `grid`, is between two limits."""
+    is_within = empty(len(points), wp.bool, points.device)
+    launch(_test_range_kernel, len(points), bvh, grid, low, high, points, is_within, cost=300)
+    return is_within
 
 
 def may_hold_sweep(bvh: PointBvh, weights: wp.array, distance: float, centres: wp.array, radius: float) -> wp.array:

@@ -11,9 +11,7 @@ wp.set_module_options(EXACT_OPTIONS)
 @wp.kernel
 def _mark_used_kernel(first: int, corners: wp.array[int], is_used: wp.array[bool]):
     """A thread owns a corner. Threads that share a vertex all write the same value."""
-    vertex = corners[first + wp.tid()]
-    if not is_used[vertex]:
-        is_used[vertex] = True
+    is_used[corners[first + wp.tid()]] = True
 
 
 @wp.kernel

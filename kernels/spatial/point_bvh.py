@@ -7,6 +7,7 @@ import numpy as np
 import warp as wp
 
 from ..core.arrays import empty, read_back, upload
+from ..core.bits import unsigned
 from ..core.launch import OPTIONS, launch
 from ..core.minmax import larger, smaller
 from ..grid.band import Row
@@ -66,23 +67,25 @@ def squared_gaps(offsets: Row, halves: Row):
 
 
 @wp.func
-def nearest_point(bvh: PointBvh, p: wp.vec3, reach: float):
-    """Return the index of the point nearest to `p`, or -1 if none is within `reach`."""
+def nearest_point(bvh: PointBvh, p: wp.vec3, reach: float, enough: float = 0.0):
+    """Return the index of the point nearest to `p`, or of any nearer than `enough`, or -1 if none is within `reach`."""
     stack, gaps = Stack(), _Gaps()
     stack[0] = root_of(bvh)
     top = int(1)
     found = int(-1)
     best = float(reach * reach)
-    while top > 0:
+    while top > 0 and best >= enough * enough:
         top -= 1
         entry = stack[top]
         if gaps[top] >= best:
             continue
         if is_cluster(entry):
-            for point in range(bvh.ranges[entry >> 4][0], bvh.ranges[entry >> 4][1]):
-                square = wp.length_sq(bvh.points[point] - p)
+            point, stop = int(bvh.ranges[entry >> 4][0]), int(bvh.ranges[entry >> 4][1])
+            while point < stop:
+                square = wp.length_sq(bvh.points[unsigned(point)] - p)
                 found = wp.where(square < best, point, found)
                 best = smaller(square, best)
+                point += 1
             continue
         x, y, z, hx, hy, hz = boxes_of(bvh, entry)
         squares = squared_gaps(x - Row(p[0]), hx) + squared_gaps(y - Row(p[1]), hy) + squared_gaps(z - Row(p[2]), hz)

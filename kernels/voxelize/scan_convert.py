@@ -8,7 +8,7 @@ triangles there, so no ray leaks.
 import warp as wp
 
 from ..core.arrays import empty, full
-from ..core.bits import NONE, ONE, bit, bit_of, unsigned
+from ..core.bits import FIRST_Z, LAST_Z, NONE, ONE, bit, bit_of, unsigned
 from ..core.launch import EXACT_OPTIONS, launch, launch_slabs, owned_slabs
 from ..grid.crossings import Crossings, crossing_index, edge_slot, find_crossings
 from ..grid.grid import Grid, is_inside, make_grid, new_masks
@@ -31,7 +31,7 @@ wp.set_module_options(EXACT_OPTIONS | {"max_unroll": 3})
 INTERIOR_FACE = 1  # It lies within the solid.
 EXTERIOR_FACE = 2  # It lies in the air, as caps that cancel do.
 
-_Lines, _Changes = wp.types.vector(64, wp.int32), wp.types.vector(512, wp.int16)
+_Slabs = wp.types.vector(8, wp.uint64)
 _TOUCHING_GAP = 0.02  # In voxels. Opposite faces that are closer on average belong to parts that touch.
 _NO_WINDING = -(1 << 30)  # Below any winding number.
 
@@ -59,8 +59,8 @@ def _sign_columns_kernel(
     if leaf > 0 and coords[leaf - 1][0] == column[0] and coords[leaf - 1][1] == column[1]:
         return  # The column's lowest leaf does the work.
     low, high = wp.vec3i(x_start, 0, 0), wp.vec3i(x_stop - 1, 7, 7)
-    windings = _Lines()  # For each line, below the current leaf.
-    changes = _Changes()  # Of the winding number, along each edge of the current leaf.
+    windings = wp.zeros(512, dtype=wp.int16)[:]  # At the upper end of each edge of the current leaf.
+    rising = _Slabs()  # The lines that are inside as they enter it, at z = 0.
     while leaf < coords.shape[0]:
         if coords[leaf][0] != column[0] or coords[leaf][1] != column[1]:
             break
@@ -89,28 +89,25 @@ def _sign_columns_kernel(
                         sample = sample_on(hit.line, nearest, axis)
                         masks[leaf, sample[0]] = masks[leaf, sample[0]] | bit(sample[1] * 8 + sample[2])
                 if axis == 2 and hit.step >= 0 and hit.step < 8 and owns_line(projection, hit.weights):
-                    changes[(hit.line * 8 + hit.step) & 511] -= wp.int16(projection.facing)
+                    for z in range(8):
+                        at = (hit.line & 63) * 8 + z
+                        windings[at] = windings[at] - wp.where(z >= hit.step, wp.int16(projection.facing), wp.int16(0))
 
         for x in range(x_start, x_stop):
-            below = _Lines()  # The winding number at each sample.
-            for y in range(8):
-                winding = windings[(x & 7) * 8 + y] + 0
-                for z in range(8):
-                    below[y * 8 + z] = winding
-                    winding += int(changes[(x & 7) * 64 + y * 8 + z])
-                windings[(x & 7) * 8 + y] = winding
-            mask = wp.uint64(masks[leaf, x])
-            seen = int(0)
+            ends, nested, negative = wp.uint64(NONE), wp.uint64(NONE), wp.uint64(NONE)
             for lane in range(64):
-                mask = mask | wp.where(
-                    below[lane] > 0, bit(lane), wp.where(below[lane] < lowest_winding, bit(lane), NONE)
-                )
-                past = below[lane] + int(changes[(x & 7) * 64 + lane])
-                seen = seen | wp.where(wp.abs(past) > 1, INTERIOR_FACE, 0)
-                seen = seen | wp.where(past < 0, wp.where(past > lowest_winding, EXTERIOR_FACE, 0), 0)
-                changes[(x & 7) * 64 + lane] = wp.int16(0)
-            masks[leaf, x] = mask
-            flags[leaf, x] = wp.uint8(seen)
+                winding = int(windings[(x & 7) * 64 + lane])
+                ends = ends | wp.where(winding > 0, bit(lane), wp.where(winding < lowest_winding, bit(lane), NONE))
+                nested = nested | wp.where(wp.abs(winding) > 1, bit(lane), NONE)
+                negative = negative | wp.where(winding < 0, bit(lane), NONE)
+            masks[leaf, x] = masks[leaf, x] | ((ends << ONE) & ~FIRST_Z) | rising[x & 7]
+            rising[x & 7] = (ends & LAST_Z) >> wp.uint64(7)
+            is_exterior = negative & ~ends != NONE
+            flags[leaf, x] = wp.uint8(INTERIOR_FACE * int(nested != NONE) | EXTERIOR_FACE * int(is_exterior))
+            for y in range(8):
+                last = wp.int16(windings[(x & 7) * 64 + y * 8 + 7])
+                for z in range(8):
+                    windings[(x & 7) * 64 + y * 8 + z] = last
         leaf += 1
 
 

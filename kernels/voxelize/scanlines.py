@@ -7,7 +7,7 @@ axes are u and v, in cyclic order, and the leaf's line at (u, v) has the number 
 
 import warp as wp
 
-from ..core.bits import FIRST_Z, NONE, lowest_bit
+from ..core.bits import ALL, FIRST_Z, NONE, bit, lowest_bit
 from ..spatial.fixed_point import FRACTION_BITS, UNIT, axis_last
 
 ON_SURFACE = 1e-6  # In voxels: a crossing this near a sample passes through it.
@@ -73,19 +73,31 @@ def project(a: wp.vec3i, b: wp.vec3i, c: wp.vec3i, origin: wp.vec3i, low: wp.vec
 
 
 @wp.func
+def _in_units(weights: wp.vec3l):
+    shift = wp.int64(FRACTION_BITS)
+    return wp.vec3d(wp.float64(weights[0] >> shift), wp.float64(weights[1] >> shift), wp.float64(weights[2] >> shift))
+
+
+@wp.func
 def lines_hit(projection: Projection):
-    """Return a mask of the lines that have no negative weight. No branch depends on a line, as hits are erratic."""
+    """Return a mask of the lines that have no negative weight. No branch depends on a line, as hits are erratic.
+
+    Weights step by whole `UNIT`s. Counted in those, they keep their signs and are exact in float64, which vectorizes.
+    """
+    start, per_u, per_v = _in_units(projection.weights), _in_units(projection.per_u), _in_units(projection.per_v)
     lines = wp.uint64(NONE)
     u = projection.low[0] + 0
     while u <= projection.high[0]:
-        weights = projection.weights + projection.per_u * wp.int64(u)
-        row = int(0)
-        for v in range(8):
-            row = row | (int((weights[0] | weights[1] | weights[2]) >= _ZERO) << v)
-            weights += projection.per_v
-        lines = lines | (wp.uint64(row) << wp.uint64(u * 8))
-        u += 1
-    return lines & (FIRST_Z * wp.uint64((255 << projection.low[1]) & (255 >> (7 - projection.high[1]))))
+        first = start + per_u * wp.float64(u)
+        rows = wp.uint64(NONE)
+        for lane in range(32):
+            weights = first + per_u * wp.float64(lane >> 3) + per_v * wp.float64(lane & 7)
+            least = wp.where(weights[0] < weights[1], weights[0], weights[1])
+            rows = rows | wp.where(wp.where(least < weights[2], least, weights[2]) < wp.float64(0.0), NONE, bit(lane))
+        lines = lines | (rows << wp.uint64(u * 8))
+        u += 4
+    columns = FIRST_Z * wp.uint64((255 << projection.low[1]) & (255 >> (7 - projection.high[1])))
+    return lines & columns & (ALL >> wp.uint64((7 - projection.high[0]) * 8))
 
 
 @wp.func
