@@ -97,7 +97,9 @@ class Isosurface(Held):
         """Return the sorted coordinates of the leaves that may hold signed distances in a range."""
 
         def gaps(points: wp.array, radius: float) -> np.ndarray:
-            return np.where(read_back(are_in_range(self.bvh, self.grid, points, inner - radius, outer + radius)), 0, np.inf)
+            return np.where(
+                read_back(are_in_range(self.bvh, self.grid, points, inner - radius, outer + radius)), 0, np.inf
+            )
 
         return leaves_within(gaps, padded(self.bounds, max(outer, 0)), self.device)
 

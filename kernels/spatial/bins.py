@@ -21,6 +21,9 @@ from .fixed_point import (
 
 wp.set_module_options(OPTIONS)
 
+_BATCH = 32  # Triangles.
+BATCH_POINTS = 3 * _BATCH
+
 
 @dataclass(frozen=True)
 class Bins:
@@ -36,6 +39,32 @@ def bin_range(starts: wp.array[int], members: wp.array[int], index: int):
     if index + 1 == starts.shape[0]:
         return starts[index], members.shape[0]
     return starts[index], starts[index + 1]
+
+
+@wp.func(inline=True)
+def batched_points(
+    batch: wp.array[wp.vec3i],
+    points: wp.array[wp.vec3i],
+    faces: wp.array[wp.vec3i],
+    members: wp.array[int],
+    member: int,
+    start: int,
+    stop: int,
+):
+    """Return the corners of a bin's `member`, which must be asked for in order.
+
+    They are fetched into the local `batch` many at a time, so that the waits for memory overlap.
+    """
+    place = (member - start) & (_BATCH - 1)
+    if place == 0:
+        ahead = int(0)
+        while ahead < wp.min(_BATCH, stop - member):
+            a, b, c = face_points(points, faces, members[unsigned(member + ahead)])
+            batch[(ahead & (_BATCH - 1)) * 3] = a
+            batch[(ahead & (_BATCH - 1)) * 3 + 1] = b
+            batch[(ahead & (_BATCH - 1)) * 3 + 2] = c
+            ahead += 1
+    return wp.vec3i(batch[place * 3]), wp.vec3i(batch[place * 3 + 1]), wp.vec3i(batch[place * 3 + 2])
 
 
 @wp.func

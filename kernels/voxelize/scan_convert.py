@@ -12,8 +12,8 @@ from ..core.bits import FIRST_Z, LAST_Z, NONE, ONE, bit, bit_of, unsigned
 from ..core.launch import EXACT_OPTIONS, launch, launch_slabs, owned_slabs
 from ..grid.crossings import Crossings, crossing_index, edge_slot, find_crossings
 from ..grid.grid import Grid, is_inside, make_grid, new_masks
-from ..spatial.bins import Bins, bin_range, bin_triangles
-from ..spatial.fixed_point import UNIT, Triangles, axis_last, face_points
+from ..spatial.bins import BATCH_POINTS, Bins, batched_points, bin_range, bin_triangles
+from ..spatial.fixed_point import UNIT, Triangles, axis_last
 from .scanlines import (
     ON_SURFACE,
     first_hit,
@@ -60,16 +60,18 @@ def _sign_columns_kernel(
         return  # The column's lowest leaf does the work.
     low, high = wp.vec3i(x_start, 0, 0), wp.vec3i(x_stop - 1, 7, 7)
     windings = wp.zeros(512, dtype=wp.int16)[:]  # At the upper end of each edge of the current leaf.
+    batch = wp.zeros(BATCH_POINTS, dtype=wp.vec3i)[:]
     rising = _Slabs()  # The lines that are inside as they enter it, at z = 0.
     while leaf < coords.shape[0]:
         if coords[leaf][0] != column[0] or coords[leaf][1] != column[1]:
             break
         origin = coords[leaf] * 8
-        member, stop = bin_range(starts, members, leaf)
+        start, stop = bin_range(starts, members, leaf)
+        member = int(start)
         while member < stop:
+            a, b, c = batched_points(batch, points, faces, members, member, start, stop)
             face = members[unsigned(member)] + 0
             member += 1
-            a, b, c = face_points(points, faces, face)
             # Lines along z reach every sample on a triangle, unless they see it edge-on.
             is_edge_on = (wp.int64(b[0]) - wp.int64(a[0])) * (wp.int64(c[1]) - wp.int64(a[1])) == (
                 wp.int64(b[1]) - wp.int64(a[1])
@@ -181,11 +183,13 @@ def _cross_edges_kernel(
     """A thread owns `span` slabs of a leaf, and the crossings on the edges that start there."""
     leaf, x_start, x_stop = owned_slabs(first + wp.tid(), span)
     low, high = wp.vec3i(x_start, 0, 0), wp.vec3i(x_stop - 1, 7, 7)
-    member, stop = bin_range(starts, members, leaf)
+    batch = wp.zeros(BATCH_POINTS, dtype=wp.vec3i)[:]
+    start, stop = bin_range(starts, members, leaf)
+    member = int(start)
     while member < stop:
+        a, b, c = batched_points(batch, points, faces, members, member, start, stop)
         face = members[unsigned(member)] + 0
         member += 1
-        a, b, c = face_points(points, faces, face)
         for axis in range(3):
             _cross_edges(a, b, c, axis, leaf, low, high, face >= first_cap, crossings, flags, buried)
 

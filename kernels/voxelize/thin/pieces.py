@@ -3,7 +3,7 @@
 import warp as wp
 
 from ...core.arrays import empty, full, read_back, scan
-from ...core.bits import bit_of
+from ...core.bits import bit_of, unsigned
 from ...core.launch import OPTIONS, launch
 from ...core.minmax import larger
 from ...grid.grid import Grid, find, leaf_coords_of, neighbour, sample_below, sign_at
@@ -131,17 +131,21 @@ def _cut_shallow_pieces_kernel(
     if pieces.shape[0] > 0 and slot == starts[face + 1]:
         return
     is_sheet = kind_of(caps, face) == SHEET
-    start, second, third = longest_side_first(points, faces, face)
-    a, b, apex = to_voxels(start), to_voxels(second), to_voxels(third)
+    corners = faces[unsigned(face)]
+    a = to_voxels(points[unsigned(corners[0])])
+    b = to_voxels(points[unsigned(corners[1])])
+    apex = to_voxels(points[unsigned(corners[2])])
     normal = wp.normalize(wp.cross(b - a, apex - a))
     if not is_sheet and normal == wp.vec3():
         return
     centroid = (a + b + apex) * (1.0 / 3.0)
     leaf, corner = _leaf_around(grid, centroid)
-    if wp.length_sq(b - a) <= _PIECE * _PIECE:
+    if larger(wp.length_sq(b - a), larger(wp.length_sq(apex - b), wp.length_sq(a - apex))) <= _PIECE * _PIECE:
         if not _is_covered(grid, core, leaf, centroid - corner, normal, is_sheet) and not _is_buried(buried, centroid):
             slot = _emit(a, b, apex, True, face, slot, pieces, owners)
     else:
+        start, second, third = longest_side_first(points, faces, face)
+        a, b, apex = to_voxels(start), to_voxels(second), to_voxels(third)
         # Two right triangles, each cut in rows from its tip: slivers cut up well that way.
         foot = a + (b - a) * (wp.dot(apex - a, b - a) / wp.length_sq(b - a))
         height = wp.length(apex - foot)
