@@ -72,7 +72,10 @@ def fill_cavities(surface: Isosurface, spared: "Grid | None" = None, largest: fl
     spans = AirSpans(surface.crossings, spared)
     links = read_back(spans.links)
     own = np.arange(1, len(links) + 1, dtype=np.int32)
-    roots = connected_components(len(links) + 1, own.repeat(links.shape[1]), links.ravel())[1:]
+    nodes = np.append(np.int32(0), np.minimum(own, links[:, -1]))  # Most spans are outside, and need no joining.
+    sides = nodes.take(links[:, :-1])
+    rows, columns = np.divmod(np.flatnonzero(sides != nodes[1:, None]), sides.shape[1])
+    roots = connected_components(len(nodes), nodes[1:].take(rows), sides[rows, columns]).take(nodes[1:])
     is_filled = roots > 0
     if largest < np.inf:
         is_filled &= np.bincount(roots, read_back(spans.lengths)).take(roots) <= largest

@@ -145,19 +145,17 @@ def _remove_vertices_kernel(
     given: Tile,
     starts: wp.array[int],
     cells: wp.array[wp.vec3i],
-    numbers: wp.array3d[int],
-    vectors: wp.array3d[wp.vec3],
 ):
     """A thread owns a tile: its vertices, and the faces that lie wholly inside it."""
     item = first + wp.tid()
     scratch = OneRing()
-    scratch.corners = numbers[item, 0]
-    scratch.neighbours = numbers[item, 1]
-    scratch.first_removed = numbers[item, 2]
-    scratch.offsets = vectors[item, 0]
-    scratch.dividers = vectors[item, 1]
-    scratch.slopes = vectors[item, 2]
-    scratch.far_edges = vectors[item, 3]
+    scratch.corners = wp.zeros(MAX_VALENCE, dtype=int)[:]
+    scratch.neighbours = wp.zeros(MAX_VALENCE, dtype=int)[:]
+    scratch.first_removed = wp.zeros(MAX_VALENCE, dtype=int)[:]
+    scratch.offsets = wp.zeros(MAX_VALENCE, dtype=wp.vec3)[:]
+    scratch.dividers = wp.zeros(MAX_VALENCE, dtype=wp.vec3)[:]
+    scratch.slopes = wp.zeros(MAX_VALENCE, dtype=wp.vec3)[:]
+    scratch.far_edges = wp.zeros(MAX_VALENCE, dtype=wp.vec3)[:]
     tile = given
     start, stop = bin_range(starts, tile.members, item)
     tile.key = key_of(cells[item])
@@ -360,10 +358,9 @@ class Decimation:
         tile.bounds = empty((len(bins.members) // 64 + len(bins.coords) + 1, BOUNDS_COLUMNS), Slab, device)
         tile.vertices = empty(len(bins.members), wp.int32, device)
         tile.row_boxes = empty((len(tile.bounds), 2), wp.vec3, device)
-        scratch = (empty((len(bins.coords), 4, MAX_VALENCE), dtype, device) for dtype in (wp.int32, wp.vec3))
         cost = 400 * len(bins.members) / len(bins.coords)
         launch(
-            _remove_vertices_kernel, len(bins.coords), mesh, rules, tile, bins.starts, bins.coords, *scratch, cost=cost
+            _remove_vertices_kernel, len(bins.coords), mesh, rules, tile, bins.starts, bins.coords, cost=cost
         )
         self.rounds += 1
 
