@@ -359,9 +359,7 @@ class Decimation:
         tile.vertices = empty(len(bins.members), wp.int32, device)
         tile.row_boxes = empty((len(tile.bounds), 2), wp.vec3, device)
         cost = 400 * len(bins.members) / len(bins.coords)
-        launch(
-            _remove_vertices_kernel, len(bins.coords), mesh, rules, tile, bins.starts, bins.coords, cost=cost
-        )
+        launch(_remove_vertices_kernel, len(bins.coords), mesh, rules, tile, bins.starts, bins.coords, cost=cost)
         self.rounds += 1
 
         starts = empty(len(mesh.quads) + 1, wp.int32, device)
