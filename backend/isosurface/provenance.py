@@ -25,7 +25,7 @@ _FARTHEST = 1 << 22  # Voxels. Beyond this a vertex is loose, and would overflow
 _serials = count()
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class SourceFaces(Held):
     """The faces that a solid was made from, as they were before any repair."""
 
@@ -34,6 +34,7 @@ class SourceFaces(Held):
     is_cloud: bool = False
     region: np.ndarray | None = None  # The box, in voxels, outside which no crossing will ask for its triangle.
     serial: int = field(default_factory=_serials.__next__)
+    cut_twins: np.ndarray | None = field(default=None, init=False)  # Of `triangles`, once a transfer has found them.
 
     @property
     def own_bytes(self) -> int:

@@ -67,36 +67,29 @@ class AttributeTransfer:
 
     @cached_property
     def source(self) -> SourceTriangles:
-        positions, faces, corners = self.faces.triangles
-        by_name = self.attributes.by_name
-        device = self._surface.device
+        by_name, device = self.attributes.by_name, self._surface.device
         classes = np.zeros(len(self.faces.geometry.faces), np.int32)
         for name in (MATERIAL, FACE_SET, IS_FLAT):
             if name in by_name and by_name[name].domain == "FACE":
                 classes = classes * _HASH_FACTOR + by_name[name].values[:, 0]
-        mapped = (
-            each for each in by_name.values() if each.is_uv_map or (each.domain == "CORNER" and "COLOR" in each.kind)
-        )
-        rows = (each.values.reshape(-1, each.values.shape[2]).take(corners, axis=0) for each in mapped)
-        maps = [pair for each in rows for pair in np.split(each, each.shape[2] // 2, axis=2)]  # Colours can jump too.
-        source = SourceTriangles()
-        source.positions = upload(positions, wp.vec3, device)
-        source.faces = upload(faces, wp.vec3i, device)
-        source.classes = upload(classes.take(self._faces_of(slice(None))), wp.int32, device)
-        source.uvs = upload(np.reshape(maps, (len(maps), len(faces), 3, 2)), wp.vec2, device)
-        source.twins = upload(find_twins(faces) if self.needs_surface_points else np.empty(0), wp.int32, device)
-        cut_seams(source)
+        source = _mapped_triangles(self.faces, self.attributes, device)
+        source.classes = upload(self._of_triangles(classes), wp.int32, device)
+        twins, start = [np.empty(0, np.int32)], 0
+        for each in self._surface.history.sources.values() if self.needs_surface_points else ():
+            own = _twins_within_seams(each, device)
+            twins.append(np.where(own < 0, own, own + start) if start else own)
+            start += len(own)
+        source.twins = upload(np.concatenate(twins), wp.int32, device)
         return source
 
     def apply(self, triangles: np.ndarray, wedges: Wedges | None) -> Attributes:
         """Return the attributes of a mesh whose faces stem from `triangles`. Those of faces need no `wedges`."""
-        faces = self._faces_of(triangles)
         by_name = {}
         for name, attribute in self.attributes.by_name.items():
             if attribute.is_uniform:
                 by_name[name] = attribute
             elif attribute.domain == "FACE":
-                by_name[name] = replace(attribute, values=attribute.values.take(faces, axis=0))
+                by_name[name] = replace(attribute, values=self._of_triangles(attribute.values).take(triangles, axis=0))
             elif wedges:
                 picked = wedges.of_corner if attribute.is_at_corners else wedges.of_vertex
                 values = self._at_points(attribute, wedges.points, picked)
@@ -109,8 +102,10 @@ class AttributeTransfer:
         maps = [self._at_points(each, points, every) for each in self.attributes.by_name.values() if each.is_uv_map]
         return upload(np.stack(maps), wp.vec2, self._surface.device) if maps else None
 
-    def _faces_of(self, triangles: np.ndarray | slice) -> np.ndarray:
-        return (self.faces.triangles[2][:, 0] // self.faces.geometry.faces.shape[1])[triangles]
+    def _of_triangles(self, values: np.ndarray) -> np.ndarray:
+        """Return the rows of the faces for each of their triangles."""
+        corners, faces = self.faces.triangles[2], self.faces.geometry.faces
+        return values if corners.shape == faces.shape else values.take(corners[:, 0] // faces.shape[1], axis=0)
 
     def _at_points(self, attribute: Attribute, points: SurfacePoints, picked: wp.array) -> np.ndarray:
         rows = self.faces.triangles[1 + attribute.is_at_corners]
@@ -124,6 +119,34 @@ class AttributeTransfer:
         weights = read_back(points.weights)
         corners = (weights.argmin(axis=1) + 1) % 3 if attribute.domain == "EDGE" else weights.argmax(axis=1)
         return values.take(rows[read_back(points.triangles), corners].take(read_back(picked)), axis=0)
+
+
+def _mapped_triangles(faces: SourceFaces, attributes: Attributes, device: wp.Device) -> SourceTriangles:
+    """Return triangles with their positions and UVs. Colours at corners count as maps, since they can jump too."""
+    positions, triangles, corners = faces.triangles
+    maps = []
+    for each in attributes.by_name.values():
+        if each.is_uv_map or (each.domain == "CORNER" and "COLOR" in each.kind):
+            rows = each.values
+            if corners.shape != rows.shape[:2]:
+                rows = rows.reshape(-1, rows.shape[2]).take(corners, axis=0)
+            maps += np.split(rows, rows.shape[2] // 2, axis=2)
+    source = SourceTriangles()
+    source.positions = upload(positions, wp.vec3, device)
+    source.faces = upload(triangles, wp.vec3i, device)
+    uvs = maps[0][None] if len(maps) == 1 else np.reshape(maps, (len(maps), len(triangles), 3, 2))
+    source.uvs = upload(uvs, wp.vec2, device)
+    return source
+
+
+def _twins_within_seams(faces: SourceFaces, device: wp.Device) -> np.ndarray:
+    """Return one source's twins, cut at its seams. They stay with it, for the next job that has moved an operand."""
+    if faces.cut_twins is None:
+        source = _mapped_triangles(faces, faces.geometry.attributes.transferred(), device)
+        source.twins = upload(find_twins(faces.triangles[1]), wp.int32, device)
+        cut_seams(source)
+        faces.cut_twins = read_back(source.twins)
+    return faces.cut_twins
 
 
 def _number_parts(geometry: Geometry) -> np.ndarray:

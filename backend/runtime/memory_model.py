@@ -46,7 +46,7 @@ DENSE_CHANNEL_BYTES = 16
 # What stays held afterward.
 HELD_LEAF_BYTES = 700
 HELD_BAND_LEAF_BYTES = 2500
-HELD_TRIANGLE_BYTES = 50
+HELD_TRIANGLE_BYTES = 60
 HELD_PER_CROSSING = {"crossings": 4, "bvh": 26, "hermite": 24, "source_triangles": 8}  # By an isosurface's members.
 
 
