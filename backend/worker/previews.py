@@ -15,6 +15,7 @@ from ..runtime.progress import announcing
 from ..runtime.report import Report
 
 _OVERRUN = 2  # A full job is given up after this many times what counts as quick.
+_REPEATED = 0.5  # Of a first run after its conversion. The rest, such as finding provenance, stays with the source.
 _MOST_RECORDS = 32
 
 
@@ -77,9 +78,11 @@ def _recorded(
     end = time.perf_counter()
     converted = min(converted, end)
     last = _records.pop(kind := _kind_of(job), None)
+    if last and last.source != job.source.key:
+        last = None
     # An unchanged source came from the cache, which says nothing of what a changed one would take.
-    converting = max(converted - start, last.converting if last and last.source == job.source.key else 0)
-    _records[kind] = _Record(job.source.key, converting, end - converted)
+    converting = max(converted - start, last.converting if last else 0)
+    _records[kind] = _Record(job.source.key, converting, (end - converted) * (1 if last else _REPEATED))
     if len(_records) > _MOST_RECORDS:
         _records.popitem(last=False)
     return outcome

@@ -5,7 +5,9 @@ Each line on its input is the number of the one job that is wanted now, or 0 for
 gives the `Resources` with which to prepare between jobs.
 """
 
+import functools
 import json
+import math
 import os
 import shutil
 import tempfile
@@ -19,9 +21,11 @@ from threading import Lock, Thread
 import warp as wp
 
 from ...kernels import CORES
+from .. import cache
 from ..errors import VoxelsmithError
 from ..jobs.job import Resources
 from ..runtime import compilers
+from ..runtime.free_memory import free_bytes
 from ..runtime.spawn import private_input
 from . import wire
 from .ahead import preparing
@@ -29,6 +33,7 @@ from .client import COMPILING
 from .held import Receiver
 from .previews import run_soonest
 
+_CACHE_SHARE, _MOST_CACHE_BYTES = 1 / 8, 1 << 30  # Of the free memory, and in all.
 _TIDY_SECONDS = 1  # Between looks at the compilers, whose processes must be waited for once they have ended.
 
 
@@ -97,6 +102,7 @@ class _Worker:
         outcome: object
         try:
             job = self.receiver.take(self.folder / f"{number}.job")
+            cache.budget_bytes = _cache_budget(job.resources)
             outcome = run_soonest(job, before_launch, lambda text, share: show(text, share, False))
         except _SupersededError:
             outcome = None
@@ -112,6 +118,17 @@ class _Worker:
                 wire.write(done, outcome)
             except OSError as error:
                 wire.write(done, VoxelsmithError(f"Cannot hand the result over in {self.folder}: {error.strerror}"))
+
+
+def _cache_budget(resources: Resources) -> int:
+    """Return room for a large source both in full and as a preview, or each would push the other out."""
+    available = min(_free_at_first(), resources.memory_bytes or math.inf)
+    return int(min(_CACHE_SHARE * available, _MOST_CACHE_BYTES))
+
+
+@functools.cache
+def _free_at_first() -> int:
+    return free_bytes(wp.get_device("cpu"))
 
 
 def serve(folder: str, kernel_cache: str | None) -> None:
