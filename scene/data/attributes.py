@@ -18,7 +18,7 @@ from ...backend.geometry.attributes import (
     Attributes,
 )
 from ...backend.geometry.meshes import Output, PolygonMesh
-from .bulk import read_values, view_values, write_new_columns
+from .bulk import read_byte_colors, read_values, view_values, write_new_columns
 from .shading import mark_flat_borders
 
 # The property that holds each kind of attribute, its type, and its channels.
@@ -54,12 +54,16 @@ def carried_attributes(mesh: bpy.types.Mesh) -> list[bpy.types.Attribute]:
 
 
 def read_attribute(attribute: bpy.types.Attribute) -> np.ndarray:
+    if attribute.data_type == "BYTE_COLOR":
+        return read_byte_colors(attribute.data)
     name, dtype, width = _KINDS[attribute.data_type]
     return read_values(attribute.data, name, dtype, width).reshape(-1, width)
 
 
 def view_attribute(attribute: bpy.types.Attribute) -> np.ndarray:
     """Return an attribute's values as a flat array, which is valid until the mesh changes."""
+    if attribute.data_type == "BYTE_COLOR":
+        return read_attribute(attribute).ravel()
     return view_values(attribute.data, *_KINDS[attribute.data_type])
 
 

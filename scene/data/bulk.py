@@ -2,6 +2,7 @@
 
 import ctypes
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 
 import bpy
 import numpy as np
@@ -10,6 +11,7 @@ from ...kernels import CORES
 
 # The API makes no promise about memory, so only versions that the tests compare with `foreach_set` go by address.
 COMPARED_VERSIONS = {(4, 5), (5, 2)}
+_WORTH_TABLES = 20_000  # Colors.
 _WORTH_THREADS = 1 << 20  # Bytes in a column from which threads copy it faster.
 
 
@@ -23,6 +25,28 @@ def view_values(collection: bpy.types.bpy_prop_collection, name: str, dtype: typ
     """Return a column as a flat array, without a copy where possible. It is valid until the data changes."""
     memory = _memory_of(collection, np.dtype(dtype).itemsize * width * len(collection))
     return read_values(collection, name, dtype, width).ravel() if memory is None else memory.view(dtype)
+
+
+def read_byte_colors(collection: bpy.types.bpy_prop_collection) -> np.ndarray:
+    """Return a column of byte colors as `read_values` does, which would convert them one at a time."""
+    if len(collection) < _WORTH_TABLES or (memory := _memory_of(collection, 4 * len(collection))) is None:
+        return read_values(collection, "color", np.float32, 4)
+    pairs = memory.view("<u2").reshape(-1, 2).T
+    return np.stack([table.take(each) for table, each in zip(_color_tables(), pairs, strict=True)], 1).view(np.float32)
+
+
+@cache
+def _color_tables() -> list[np.ndarray]:
+    """Return Blender's own floats for each pair of bytes: red with green, and blue with alpha."""
+    mesh = bpy.data.meshes.new("Voxelsmith")
+    try:
+        mesh.vertices.add(256)
+        column = mesh.attributes.new("Levels", "BYTE_COLOR", "POINT").data
+        column.foreach_set("color_srgb", np.linspace(0, 1, 256, dtype=np.float32).repeat(4))
+        red, green, blue, alpha = read_values(column, "color", np.float32, 4).T
+    finally:
+        bpy.data.meshes.remove(mesh)
+    return [np.stack(np.meshgrid(*pair), axis=2).view(np.uint64).ravel() for pair in ((red, green), (blue, alpha))]
 
 
 def write_new_columns(*columns: tuple[bpy.types.bpy_prop_collection, str, np.ndarray]) -> None:

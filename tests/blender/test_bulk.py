@@ -67,6 +67,14 @@ def test_attributes_of_every_kind_are_the_same_by_address():
             assert np.array_equal(attributes.view_attribute(mesh.attributes[kind]), values)
 
 
+def test_byte_colors_from_tables_are_blenders_own():
+    mesh = bpy.data.meshes.new("Points")
+    mesh.vertices.add(bulk._WORTH_TABLES)
+    column = mesh.attributes.new("Color", "BYTE_COLOR", "POINT").data
+    column.foreach_set("color_srgb", np.random.default_rng(0).random(4 * len(column), np.float32))
+    assert np.array_equal(bulk.read_byte_colors(column), bulk.read_values(column, "color", np.float32, 4))
+
+
 def test_only_the_versions_that_the_tests_install_go_by_address():
     pinned = re.findall(r'"bpy>=(\d+)\.(\d+),', (Path(__file__).resolve().parents[2] / "pyproject.toml").read_text())
     assert {(int(major), int(minor)) for major, minor in pinned} == bulk.COMPARED_VERSIONS

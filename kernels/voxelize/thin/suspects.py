@@ -75,11 +75,15 @@ def _is_near_core(grid: Grid, core: wp.array2d[wp.uint64], p: wp.vec3):
     low, high = _cells_within(p, _NEAR_CORE)
     home = home_at(grid, leaf_coords_of(sample_below(p)))
     least, most = leaf_coords_of(low), leaf_coords_of(high)
-    for corner in range(8):
+    spans = wp.dot(most - least, wp.vec3i(4, 2, 1))
+    corner = int(0)
+    while True:  # Through the subsets of the bits in `spans`.
         coords = least + wp.vec3i(corner >> 2, (corner >> 1) & 1, corner & 1)
-        if wp.max(coords - most) <= 0:
-            if _core_in_leaf(core, find_from(grid, home, coords), low - coords * 8, high - coords * 8):
-                return True
+        if _core_in_leaf(core, find_from(grid, home, coords), low - coords * 8, high - coords * 8):
+            return True
+        corner = (corner - spans) & spans
+        if corner == 0:
+            break
     return False
 
 
@@ -132,11 +136,11 @@ def _fine_code(piece: wp.mat33):
 def _key_finely_kernel(
     first: int, pieces: Pieces, starts: wp.array[int], members: wp.array[int], keys: wp.array[wp.int64]
 ):
-    """A thread owns an entry of `members`."""
-    slot = first + wp.tid()
-    leaf = wp.lower_bound(starts, slot + 1)
-    leaf -= int(starts[leaf] > slot)
-    keys[slot] = (wp.int64(leaf) << wp.int64(_FINE_BITS)) | _fine_code(pieces.corners[members[slot]])
+    """A thread owns a leaf's keys."""
+    leaf = first + wp.tid()
+    start, stop = bin_range(starts, members, leaf)
+    for slot in range(start, stop):
+        keys[slot] = (wp.int64(leaf) << wp.int64(_FINE_BITS)) | _fine_code(pieces.corners[members[slot]])
 
 
 @wp.func
@@ -293,7 +297,7 @@ def find_suspects(triangles: Triangles, pieces: Pieces, grid: Grid, core: wp.arr
     leaves = sort_into_bins(keys, members, *frame)
     counts = np.diff(read_back(leaves.starts), append=count)
     if counts.max() > _SORTED_FROM:
-        launch(_key_finely_kernel, count, pieces, leaves.starts, members, keys, cost=30)
+        launch(_key_finely_kernel, len(counts), pieces, leaves.starts, leaves.members, keys, cost=15 * counts.mean())
         wp.utils.radix_sort_pairs(keys, members, count, end_bit=_FINE_BITS + len(counts).bit_length())
 
     listed = (leaves.starts, leaves.members)
