@@ -1,6 +1,6 @@
 """Put the pieces that were kept together again, so that a flat middle sheet is a few large triangles.
 
-A face's pieces come in rows, two to a quad. Quads that continue each other in a plane make a strip, and strips a block.
+A face's pieces come in rows, two to a quad. Quads that continue each other in a plane make a strip, and strips a plate.
 """
 
 import warp as wp
@@ -63,8 +63,8 @@ def _list_middles_kernel(
     item, stop, slot = int(firsts[face]), int(firsts[face + 1]), int(starts[face])
     if item == stop:
         return
-    strip, block = _Quad(), _Quad()  # A block is held mirrored, so that its strips lie side by side.
-    has_strip, has_block = bool(False), bool(False)
+    strip, plate = _Quad(), _Quad()  # A plate is held mirrored, so that its strips lie side by side.
+    has_strip, has_plate = bool(False), bool(False)
     while item < stop or has_strip:
         quad, has_quad = _Quad(), bool(False)
         if item < stop:
@@ -89,17 +89,17 @@ def _list_middles_kernel(
                 strip = longer
                 continue
             mirrored = wp.matrix_from_rows(strip[0], strip[3], strip[2], strip[1])
-            extends, larger = _joined(block, mirrored)
-            if has_block and not extends:
-                slot = _emit(block[0], block[1], block[2], slot, points, faces)
-                slot = _emit(block[0], block[2], block[3], slot, points, faces)
-            block = wp.where(has_block and extends, larger, mirrored)
-            has_block = True
+            extends, larger = _joined(plate, mirrored)
+            if has_plate and not extends:
+                slot = _emit(plate[0], plate[1], plate[2], slot, points, faces)
+                slot = _emit(plate[0], plate[2], plate[3], slot, points, faces)
+            plate = wp.where(has_plate and extends, larger, mirrored)
+            has_plate = True
         strip = quad
         has_strip = has_quad
-    if has_block:
-        slot = _emit(block[0], block[1], block[2], slot, points, faces)
-        slot = _emit(block[0], block[2], block[3], slot, points, faces)
+    if has_plate:
+        slot = _emit(plate[0], plate[1], plate[2], slot, points, faces)
+        slot = _emit(plate[0], plate[2], plate[3], slot, points, faces)
     if faces.shape[0] == 0:
         starts[face] = slot
 
