@@ -8,11 +8,12 @@ _SAMPLED_FACES = 3000  # About half as many vertices are examined, each with all
 _CREASE_COS = np.cos(np.radians(55))  # The surface turns by more than this across a crease,
 _BEND_COS = np.cos(np.radians(15))  # and by more than this across a bend.
 _DOUBLED_COS = -0.999  # Faces that turn farther lie on each other.
-_STRAIGHT_COS = np.cos(np.radians(25))  # A crease that turns less at a vertex goes on there.
+_STRAIGHT_COS = np.cos(np.radians(35))  # A crease that turns less at a vertex goes on, as a 12-sided rim does.
 _LONG_EDGE = 0.08  # Of the root of the area. An edge this long is a long crease by itself.
 _LEAST_LENGTH = 1.0  # Of the root of the area: that of all long creases. A cube has 4.9.
 _LEAST_PER_BEND = 0.2  # Of the length of all bends, of which a coarse organic model is full.
 _MIXERS = np.array([0x9E3779B1, 0x85EBCA77, 0xC2B2AE3D], np.uint32)  # Odd, and otherwise arbitrary.
+_WIDE_MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
 class Lengths(NamedTuple):
@@ -38,6 +39,9 @@ def measure_creases(vertices: np.ndarray, faces: np.ndarray) -> Lengths:
     triangles = faces.take(np.unique(np.flatnonzero(is_sampled[faces]) // faces.shape[1]), axis=0)
     if faces.shape[1] == 4:
         triangles = triangles[:, (0, 1, 2, 0, 2, 3)].reshape(-1, 3)
+    # Games draw both sides by doubling each face, which would count bends up to three times and the area twice.
+    a, b, c = np.sort(keys.take(triangles), axis=1).astype(np.uint64).T
+    triangles = triangles.take(np.unique((a << np.uint64(32) | b) ^ c * _WIDE_MIXER, return_index=True)[1], axis=0)
     corners = triangles[:, (0, 1, 2, 1, 2, 0, 2, 0, 1)].reshape(-1, 3)
     centres, firsts, seconds = corners[is_sampled.take(corners[:, 0])].T
     with np.errstate(all="ignore"):  # Faces without area, or with a vertex that is no number, come to nothing.

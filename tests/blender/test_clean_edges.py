@@ -7,7 +7,7 @@ from checks import distances
 from objects import add, read_file, run, world_mesh
 from shapes import box, data_file, flipped, lathe, plane, sphere, tilted, torus, unwelded
 
-from voxelsmith.backend.geometry.creases import has_long_creases
+from voxelsmith.backend.geometry.creases import has_long_creases, measure_creases
 from voxelsmith.scene.stack import stack
 
 CUBE = tilted(box())
@@ -43,6 +43,26 @@ def rough_ball():
 )
 def test_long_creases_are_told_from_bends_and_noise(mesh, expected):
     assert has_long_creases(*mesh) == expected
+
+
+def test_the_rims_of_small_twelve_sided_wheels_are_long_creases():
+    turns = np.arange(12) * np.pi / 6
+    ring = np.stack([np.cos(turns), np.sin(turns), 0 * turns], axis=1)
+    wheel = np.vstack([ring, np.add(ring, (0, 0, 0.5)), [(0, 0, 0), (0, 0, 0.5)]])
+    a, b = np.arange(12), (np.arange(12) + 1) % 12
+    faces = np.hstack([[a, b, b + 12], [a, b + 12, a + 12], [b, a, a * 0 + 24], [a + 12, b + 12, a * 0 + 25]]).T
+    wheels = (
+        np.vstack([np.add(wheel, (3 * n, 0, 0)) for n in range(20)]),
+        np.vstack([faces + 26 * n for n in range(20)]),
+    )
+    side = 2 * np.sin(np.pi / 12)
+    assert measure_creases(*wheels).creases == pytest.approx(20 * 24 * side / np.sqrt(20 * (6 + 6 * side)))
+
+
+def test_faces_that_are_doubled_for_their_backs_count_once():
+    for vertices, faces in (CUBE, sphere(points=40)):
+        doubled = np.vstack([faces, np.roll(faces[:, ::-1], 1, axis=1)])
+        assert measure_creases(vertices, doubled) == pytest.approx(measure_creases(vertices, faces))
 
 
 @pytest.mark.parametrize("name", ["fandisk.obj", "featuretype.stl", "milk_truck.glb", "boeing.obj"])
