@@ -113,12 +113,22 @@ class _Partial:
         if (is_restored := is_restored & self._is_finite).any():
             mesh = changes.reverted(is_restored, is_inside_out=self._is_mirrored).to_output(mesh.origin)
             repairs = report.repairs if (is_faulty & ~is_restored).any() else Repairs()
+            if repairs.holes_closed and (is_faulty & is_restored).any():
+                closed = changes.holes_beside(changes.is_lost & ~is_restored)
+                repairs = replace(repairs, holes_closed=min(repairs.holes_closed, closed))
             report = replace(report, repairs=repairs, kept_share=None)
         if left := np.count_nonzero((is_held | last.is_spared) & ~self._is_masked & (first.is_wanted | is_faulty)):
             faces = count_of(left, "unmasked face", "unmasked faces")
             warning = f"Left {faces} around holes, intersections or thin parts that reach under the mask"
             report = replace(report, warnings=(*report.warnings, warning))
+        elif not (changes.is_lost & ~is_restored).any() and self._has_coarse_unmasked_faces():
+            warning = "Nothing was remeshed, since every coarse face lies beside the mask. Subdivide, or mask less"
+            report = replace(report, warnings=(*report.warnings, warning))
         return mesh, report
+
+    def _has_coarse_unmasked_faces(self) -> bool:
+        is_coarse = _of_polygons(self._job, choices.stretched_faces(self._job.source, self._size))
+        return bool(self._is_masked.any() and (is_coarse & ~self._is_masked).any())
 
     def _is_blocked(self, tried: _Try) -> bool:
         """Tell whether taking back the changes to masked polygons would undo some that were asked for."""

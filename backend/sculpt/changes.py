@@ -49,6 +49,14 @@ class Changes:
             is_faulty[is_around] |= around.has_corner(around.bad_edges())
         return is_faulty & self.is_lost
 
+    def holes_beside(self, is_marked: np.ndarray) -> int:
+        """Count the source's holes whose rims have a marked polygon."""
+        old = self._old
+        rims = np.flatnonzero(old.bad_edges())
+        ends = old.corners[rims], old.corners[old.following[rims]]
+        labels = connected_components(len(old.positions), *ends)
+        return len(np.unique(labels[ends[0][is_marked[old.owners[rims]]]]))
+
     def reverted(self, is_restored: np.ndarray, *, is_inside_out: bool) -> PolygonList:
         """Return the result without the changes in which those polygons were lost.
 

@@ -7,7 +7,7 @@ import pytest
 from checks import assert_solid, crossing_faces, shell_volumes, volume
 from objects import add, read_file, world_mesh
 from scipy.spatial import cKDTree
-from shapes import box, data_file, joined, moved, plane, sphere, tilted, uv_sphere
+from shapes import box, data_file, joined, moved, plane, sphere, tilted, uv_sphere, without
 
 from voxelsmith.operators import SHORTCUTS
 from voxelsmith.scene.data.attributes import read_attribute
@@ -279,6 +279,23 @@ def test_an_intersection_that_reaches_under_the_mask_stays_whole_with_a_warning(
     assert not {face for face in before if all(z < -0.7 for _, _, z in face)} & polygons(sculpt)
     assert open_edges(sculpt) == 0
     assert "reach under the mask" in capfd.readouterr().out
+
+
+def test_a_mask_that_leaves_no_room_for_a_seam_is_named_as_the_cause(capfd):
+    sculpt = add(box())
+    mask(sculpt, values(sculpt, "position")[:, 2] > 0)
+    before = polygons(sculpt)
+    remesh(voxel_size=0.1, only_unmasked=True)
+    assert polygons(sculpt) == before
+    assert "Nothing was remeshed" in capfd.readouterr().out
+
+
+def test_a_hole_that_stays_under_the_mask_is_not_reported_as_closed(capfd):
+    sculpt = add(without(sphere(), lambda centres: abs(centres[:, 2]) > 0.97))
+    mask(sculpt, values(sculpt, "position")[:, 2] > 0)
+    remesh(voxel_size=0.05, only_unmasked=True)
+    assert open_edges(sculpt) > 0
+    assert "Closed 1 hole." in capfd.readouterr().out
 
 
 @pytest.mark.parametrize("options", [{}, {"only_needed": True}, {"only_unmasked": True}])
