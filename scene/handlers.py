@@ -73,6 +73,8 @@ def _after_history() -> None:
 def _on_load(*_: Any) -> None:
     estimates.forget()
     _forget_sources()
+    if running := loaded("jobs.running"):
+        running.client().forget()
     volume_files.prune()
     hiding.start()
     if older := [each for each in bpy.data.objects if is_editable(each) and "fingerprint" in each.data.get(STATE, {})]:

@@ -12,19 +12,21 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from threading import RLock, Thread
+from threading import RLock, Thread, get_ident
 
 import warp as wp
 
 from ...kernels import CORES
 from ...kernels.core.compiled import Watcher, compile_module, is_compiled
 from ...kernels.core.launch import thread_count
+from ..errors import VoxelsmithError
 from .ascii_paths import shorten_warp_paths
 from .free_memory import free_bytes
 from .kernel_modules import PACKAGE, Unit, imported, other_units, unit_of, usual_units
-from .spawn import NO_WINDOW, private_input, python_command, start_code
+from .spawn import APART, private_input, python_command, start_code
 
 _MOST_PROCESSES = 8  # With more, the longest module alone sets the time.
 _BYTES_PER_PROCESS = 1 << 30  # About twice what one takes, which leaves room for the job.
@@ -49,9 +51,7 @@ class _Compilers:
             silent = subprocess.DEVNULL  # A job that needs a faulty module compiles it again, and reports that.
             for _ in range(count):
                 self.processes.append(
-                    subprocess.Popen(
-                        command, stdin=subprocess.PIPE, stdout=silent, stderr=silent, creationflags=NO_WINDOW
-                    )
+                    subprocess.Popen(command, stdin=subprocess.PIPE, stdout=silent, stderr=silent, **APART)
                 )
 
     @property
@@ -92,6 +92,14 @@ def stop() -> None:
         _current = None
 
 
+def leave() -> None:
+    """Stop for good, from any thread, and remove what this process was building. Call it just before `os._exit`."""
+    _lock.acquire()
+    stop()
+    if wp.config.kernel_cache_dir:
+        _remove_drafts(os.getpid())
+
+
 def are_running() -> bool:
     return bool(_current and None in [each.poll() for each in _current.processes])
 
@@ -99,6 +107,10 @@ def are_running() -> bool:
 def provide(module: wp.Module, device: wp.Device, watcher: Watcher) -> None:
     """Wait for a missing module if another process is at it. Otherwise the caller compiles it, without a queue."""
     unit = unit_of(module, device)
+    with cache_errors():
+        (cache := Path(wp.config.kernel_cache_dir)).mkdir(parents=True, exist_ok=True)
+        (probe := cache / f"{os.getpid()}-{get_ident()}.probe").touch()  # `tempfile` tries for ever on Windows.
+        probe.unlink(missing_ok=True)
     with _lock:
         if _current is None and unit in usual_units(device.alias) and _lacks_another(unit):
             threads = thread_count.get()
@@ -115,6 +127,18 @@ def provide(module: wp.Module, device: wp.Device, watcher: Watcher) -> None:
         while compilers.are_working and not claim.stat().st_size and time.monotonic() < deadline:
             watcher(True)
             time.sleep(_POLL_SECONDS)
+
+
+@contextmanager
+def cache_errors() -> Iterator[None]:
+    """Name the cause where the folder for compiled kernels cannot be made or written."""
+    try:
+        yield
+    except OSError as error:
+        if not error.filename:
+            raise
+        folder = wp.config.kernel_cache_dir or error.filename
+        raise VoxelsmithError(f"Cannot keep compiled kernels in {folder}: {error.strerror}") from error
 
 
 def _lacks_another(unit: Unit) -> bool:

@@ -33,7 +33,8 @@ compiled.on_miss = compilers.provide
 @cache
 def _start_warp() -> None:
     wp.config.log_level = max(wp.config.log_level, wp.LOG_WARNING)
-    wp.init()
+    with compilers.cache_errors():
+        wp.init()
     shorten_warp_paths()
 
 

@@ -5,9 +5,10 @@ import subprocess
 import sys
 from collections.abc import Sequence
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
-NO_WINDOW = getattr(subprocess, "CREATE_NO_WINDOW", 0)
+# For a process that tidies up and leaves when its input ends: no window, and no Ctrl+C meant for its parent.
+APART: dict[str, Any] = {"creationflags": getattr(subprocess, "CREATE_NO_WINDOW", 0), "process_group": 0}
 # Installed, the package has a name that only Blender can import, so it is loaded by its folder.
 # Imports leave next to no garbage, and looking for it would go over all their objects again and again.
 _START = """

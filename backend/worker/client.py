@@ -18,7 +18,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ..errors import VoxelsmithError
-from ..runtime.spawn import NO_WINDOW, python_command, start_code
+from ..runtime.spawn import APART, python_command, start_code
 from .crashes import ErrorLog, cause_of_exit
 
 if TYPE_CHECKING:
@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from .held import Sender
 
 COMPILING = "Compiling kernels, which is needed only once"  # The text of the progress meanwhile.
+_LEAVING_SECONDS = 0.25  # A worker that is still importing does not listen yet, and has nothing to tidy.
 _PATIENCE_SECONDS = 10  # For a result that another program holds.
 
 
@@ -42,6 +43,7 @@ class Client:
         self._python_options = python_options
         self._folder = Path()
         self._held = ExitStack()
+        self._input = ExitStack()  # Closing it tells the worker to tidy up and leave.
         self._is_claimed = False
         self._deadline = math.inf
         self._sender: Sender | None = None
@@ -110,8 +112,19 @@ class Client:
     def cancel(self) -> None:
         self._send(0)
 
+    def forget(self) -> None:
+        """Cancel, and have the worker free the sources and results that it keeps."""
+        self.cancel()
+        self._send(None)
+        if self._sender:
+            self._sender.forget()
+
     def close(self) -> None:
+        self._input.close()
         if self.process:
+            if self._prepared or not self._is_claimed:  # It may be compiling.
+                with suppress(subprocess.TimeoutExpired):
+                    self.process.wait(_LEAVING_SECONDS)
             self.process.kill()
             self.process.wait()
             self.process = None
@@ -127,14 +140,14 @@ class Client:
             self._held.enter_context(self._errors.file)
             # Blender dies of writing to a pipe that has no reader, so it keeps the reading end open too.
             self._pipe = os.pipe()
-            for end in self._pipe:
-                self._held.callback(os.close, end)
+            self._held.callback(os.close, self._pipe[0])
+            self._input.callback(os.close, self._pipe[1])
             code = start_code("backend.worker.server", str(self._folder), self._kernel_cache)
             self.process = subprocess.Popen(
                 python_command(code, self._python_options),
                 stdin=self._pipe[0],
                 stderr=self._errors.file,
-                creationflags=NO_WINDOW,
+                **APART,
             )
         except OSError as error:
             raise VoxelsmithError(f"Cannot start the worker process: {error}") from error

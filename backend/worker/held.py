@@ -30,6 +30,12 @@ class Sender:
         brief = _with_each(job, self._number_of)
         wire.write(path, (brief, tuple(self._sent)))
 
+    def forget(self) -> None:
+        """Send everything anew from now on. No number is used twice, since it may stand for a key."""
+        for number in self._sent:
+            wire.discard(self._folder / f"{number}.geometry")
+        self._sent.clear()
+
     def _number_of(self, geometry: Geometry) -> int | Geometry:
         if len(geometry.faces) < _FEWEST_FACES or geometry.volumes:  # A volume's file may change.
             return geometry
@@ -55,6 +61,9 @@ class Receiver:
         brief, in_use = patiently(partial(wire.take, path))
         self._held = {number: each for number, each in self._held.items() if number in in_use}
         return _with_each(brief, self._geometry_of)
+
+    def forget(self) -> None:
+        self._held.clear()
 
     def _geometry_of(self, sent: int | Geometry) -> Geometry:
         if isinstance(sent, Geometry):

@@ -2,7 +2,7 @@
 
 Each line on its input is the number of the one job that is wanted now, or 0 for none. Job n is the file
 `n.job` in its folder. It leaves `n.progress` there while it works, and `n.done` in the end. A line with a list
-gives the `Resources` with which to prepare between jobs.
+gives the `Resources` with which to prepare between jobs, and `null` frees what earlier jobs have left.
 """
 
 import functools
@@ -25,6 +25,7 @@ from .. import cache
 from ..errors import VoxelsmithError
 from ..jobs.job import Resources
 from ..runtime import compilers
+from ..runtime.devices import choose_device
 from ..runtime.free_memory import free_bytes
 from ..runtime.spawn import private_input
 from . import wire
@@ -46,7 +47,7 @@ class _Worker:
         self.folder = folder
         self.requests = private_input()
         self.wanted = 0
-        self.queue: SimpleQueue[int | list] = SimpleQueue()
+        self.queue: SimpleQueue[int | list | None] = SimpleQueue()
         self.receiver = Receiver(folder)
         self.resources: Resources | None = None  # Those to prepare with.
         self.chores: Iterator[None] | None = None
@@ -58,6 +59,7 @@ class _Worker:
                 self.wanted = request
             self.queue.put(request)
         self.writing.acquire()  # Or a file written just now would keep the folder from going.
+        compilers.leave()
         shutil.rmtree(self.folder, ignore_errors=True)
         os._exit(0)  # Blender has gone, however it went, and no job is worth finishing.
 
@@ -68,7 +70,10 @@ class _Worker:
         except Empty:
             self.do_chore()
             return
-        if isinstance(request, list):
+        if request is None:
+            self.receiver.forget()
+            cache.clear()
+        elif isinstance(request, list):
             self.resources = Resources(*request)
             self.chores = preparing(self.resources)
         elif request and request == self.wanted:
@@ -128,7 +133,7 @@ def _cache_budget(resources: Resources) -> int:
 
 @functools.cache
 def _free_at_first() -> int:
-    return free_bytes(wp.get_device("cpu"))
+    return free_bytes(choose_device("cpu")[0])
 
 
 def serve(folder: str, kernel_cache: str | None) -> None:

@@ -6,49 +6,23 @@ import mmap
 import os
 import sys
 from contextlib import suppress
-from dataclasses import fields
+from dataclasses import fields, is_dataclass
 from functools import partial
+from importlib import import_module
 from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
 
 from .. import errors
-from ..errors import Place, VoxelsmithError
-from ..geometry.attributes import Attribute, Attributes
-from ..geometry.geometry import Geometry, PlacedVolume
-from ..geometry.meshes import Edges, PolygonMesh, Polygons, QuadMesh, VolumeFile
-from ..geometry.primitive import Primitive
+from ..errors import VoxelsmithError
 from ..io.atomic import patiently
-from ..jobs.job import Job, Resources, Sculpting
-from ..recipe.operands import Named
 from ..recipe.recipe import Recipe
-from ..runtime.report import Repairs, Report
 
 _ALIGNMENT = 64  # Bytes. Each array starts at a multiple of this.
 _WORTH_MAPPING = 4 << 20  # Bytes in a file.
-_KINDS = {
-    kind.__name__: kind
-    for kind in (
-        Edges,
-        Geometry,
-        Job,
-        Attribute,
-        Attributes,
-        Named,
-        PlacedVolume,
-        Primitive,
-        QuadMesh,
-        Repairs,
-        Report,
-        Resources,
-        Sculpting,
-        PolygonMesh,
-        Polygons,
-        VolumeFile,
-        Place,
-    )
-}
+_CONTAINERS: dict[str, Any] = {"tuple": tuple, "list": list, "dict": dict}
+_BACKEND = __name__.rsplit(".", 2)[0]  # It has another name in an extension than in its worker.
 
 
 def write(path: Path, value: Any) -> None:
@@ -109,12 +83,15 @@ def _encode(value: Any, arrays: list[np.ndarray]) -> Any:
         return ["error", type(value).__name__, value.reason, _encode(value.place, arrays)]
     if isinstance(value, Path):
         return ["path", str(value)]
-    if isinstance(value, tuple | dict):
-        items = value.items() if isinstance(value, dict) else value
-        return [type(value).__name__, *(_encode(item, arrays) for item in items)]
-    if type(value).__name__ in _KINDS:
-        return [type(value).__name__, *(_encode(getattr(value, each.name), arrays) for each in fields(value))]
-    return value
+    if is_dataclass(value) or hasattr(value, "_fields"):  # Any of the backend's, so that none can be forgotten.
+        kind = type(value)
+        items = [getattr(value, each.name) for each in fields(value)] if is_dataclass(value) else value
+        return ["record", kind.__module__.removeprefix(_BACKEND), kind.__name__, _encode(tuple(items), arrays)]
+    if isinstance(value, dict):
+        return ["dict", *(_encode(item, arrays) for item in value.items())]
+    if isinstance(value, tuple | list):
+        return ["list" if isinstance(value, list) else "tuple", *(_encode(item, arrays) for item in value)]
+    return value.item() if isinstance(value, np.generic) else value
 
 
 def _decode(value: Any, arrays: list[np.ndarray]) -> Any:
@@ -129,7 +106,6 @@ def _decode(value: Any, arrays: list[np.ndarray]) -> Any:
         return getattr(errors, rest[0])(rest[1], _decode(rest[2], arrays))
     if kind == "path":
         return Path(rest[0])
-    items = [_decode(item, arrays) for item in rest]
-    if kind == "tuple":
-        return tuple(items)
-    return dict(items) if kind == "dict" else _KINDS[kind](*items)
+    if kind == "record":
+        return getattr(import_module(_BACKEND + rest[0]), rest[1])(*_decode(rest[2], arrays))
+    return _CONTAINERS[kind](_decode(item, arrays) for item in rest)

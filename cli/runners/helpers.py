@@ -2,8 +2,11 @@
 
 import json
 import math
+import os
+import shutil
 import subprocess
 import sys
+import tempfile
 from collections.abc import Callable, Generator, Sequence
 from contextlib import suppress
 from dataclasses import asdict
@@ -24,14 +27,22 @@ class Helper:
         self._has_one_task = has_one_task
         self._resources: dict[str, Any] = {"device": device, "threads": threads, "slot": slot}
         self._process: subprocess.Popen[bytes] | None = None
-        self._command = _command()
+        self._folder = ""
+        self._command = _command()  # Here, since Blender answers only its main thread.
 
     def run(self, task: Task, tell: Callable[[str], None]) -> Row:
         if self._process is None or self._process.poll() is not None:
             self.close()
             self._errors = ErrorLog()
+            # Blender and Warp remove their temporary files only at a regular exit, which takes too long.
+            self._folder = tempfile.mkdtemp(prefix="voxelsmith-")
+            environment = os.environ | dict.fromkeys(("TMPDIR", "TEMP", "TMP"), self._folder)
             self._process = subprocess.Popen(
-                self._command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=self._errors.file
+                self._command(self._folder),
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=self._errors.file,
+                env=environment,
             )
         process = self._process
         self._errors.take()  # What it said of earlier tasks is no cause for this one.
@@ -55,23 +66,26 @@ class Helper:
             for pipe in (process.stdin, process.stdout, self._errors.file):
                 with suppress(OSError):
                     pipe.close()  # type: ignore[union-attr]
+        if self._folder:
+            shutil.rmtree(self._folder, ignore_errors=True)
 
 
-def _command() -> list[str]:
+def _command() -> Callable[[str], list[str]]:
+    """Return what gives the command for a process with that temporary folder."""
     blender = sys.modules.get("bpy")
     if not (blender and blender.app.binary_path) or getattr(blender.app, "module", False):
-        return python_command(start_code("cli.runners.serving", None))
+        return lambda folder: python_command(start_code("cli.runners.serving", folder, None))
     from ...scene.preferences import kernel_cache
 
-    code = start_code("cli.runners.serving", kernel_cache())
-    return [
-        blender.app.binary_path,
+    binary, cache = blender.app.binary_path, kernel_cache()
+    return lambda folder: [
+        binary,
         "--background",
         "--factory-startup",
         "--python-exit-code",
         "1",
         "--python-expr",
-        code,
+        start_code("cli.runners.serving", folder, cache),
     ]
 
 

@@ -3,6 +3,7 @@
 import gc
 import json
 import os
+import shutil
 import sys
 from collections.abc import Callable
 from contextlib import suppress
@@ -24,8 +25,8 @@ if TYPE_CHECKING:
 _COMPILING = "Compiling kernels for this kind of job, which is needed only once"
 
 
-def serve(kernel_cache: str | None) -> None:
-    """Run tasks until the input ends."""
+def serve(folder: str, kernel_cache: str | None) -> None:
+    """Run tasks until the input ends, and then remove the `folder` of temporary files."""
     answers = os.fdopen(os.dup(1), "w", buffering=1)
     requests = private_input()
     lines = SimpleQueue[bytes]()
@@ -37,6 +38,7 @@ def serve(kernel_cache: str | None) -> None:
     def listen() -> None:
         for line in requests:
             lines.put(line)
+        shutil.rmtree(folder, ignore_errors=True)
         os._exit(0)  # The command has gone, however it went.
 
     notify = cache(lambda: answer({"notice": _COMPILING}))

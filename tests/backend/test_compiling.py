@@ -7,8 +7,13 @@ import time
 
 import psutil
 import pytest
+import warp as wp
+from shapes import sphere
 
-from voxelsmith.backend.jobs.job import Resources
+from voxelsmith.backend.errors import VoxelsmithError
+from voxelsmith.backend.geometry.geometry import Geometry
+from voxelsmith.backend.jobs.job import Job, Resources
+from voxelsmith.backend.recipe.recipe import Recipe
 from voxelsmith.backend.runtime import compilers, kernel_modules
 from voxelsmith.backend.worker import ahead
 from voxelsmith.backend.worker.client import Client
@@ -119,3 +124,30 @@ def test_compilers_keep_to_the_threads_and_end_with_the_worker(tmp_path):
         client.close()
     wait_for(lambda: not compiler.is_running() or compiler.status() == psutil.STATUS_ZOMBIE)
     assert not drafts()
+
+
+def test_a_worker_that_is_closed_while_it_compiles_leaves_no_draft(tmp_path, monkeypatch):
+    monkeypatch.setattr("voxelsmith.backend.worker.client._LEAVING_SECONDS", 60)  # For a busy machine.
+    client = Client(str(tmp_path))
+    try:
+        client.submit(Job(Geometry(*sphere()), Recipe(), resources=Resources("cpu", threads=1)))
+        wait_for(lambda: list(tmp_path.glob("*/*_p*_t[0-9]*")))
+    finally:
+        client.close()
+    assert not list(tmp_path.glob("*/*_p*_t[0-9]*"))
+
+
+def test_a_cache_that_cannot_be_made_or_written_is_named(tmp_path, monkeypatch):
+    wp.init()
+    (file := tmp_path / "file").touch()
+    client = Client(str(file))
+    try:
+        client.submit(Job(Geometry(*sphere()), Recipe()))
+        with pytest.raises(VoxelsmithError, match=r"^Cannot keep compiled kernels in .*file"):
+            wait_for(client.poll)
+    finally:
+        client.close()
+    module = kernel_modules.imported(("mesh.corners", "cpu"))
+    monkeypatch.setattr(wp.config, "kernel_cache_dir", str(file))
+    with pytest.raises(VoxelsmithError, match="Cannot keep compiled kernels in"):
+        compilers.provide(*module, print)

@@ -6,22 +6,27 @@ import signal
 import subprocess
 import sys
 import time
+from dataclasses import fields, is_dataclass
 from pathlib import Path
+from queue import SimpleQueue
+from typing import get_args, get_type_hints
 
 import numpy as np
 import psutil
 import pytest
 from shapes import box, sphere
 
-from voxelsmith.backend import VoxelsmithError
+from voxelsmith.backend import VoxelsmithError, cache
 from voxelsmith.backend.geometry.geometry import Geometry
+from voxelsmith.backend.geometry.meshes import Output
 from voxelsmith.backend.jobs.job import Job, Resources
 from voxelsmith.backend.jobs.run import run_job
 from voxelsmith.backend.recipe.operands import Named
 from voxelsmith.backend.recipe.recipe import Recipe
+from voxelsmith.backend.runtime.report import Report
 from voxelsmith.backend.runtime.spawn import python_command, start_code
 from voxelsmith.backend.worker import client as client_module
-from voxelsmith.backend.worker import held, previews, wire
+from voxelsmith.backend.worker import held, previews, server, wire
 from voxelsmith.backend.worker.client import Client
 from voxelsmith.backend.worker.crashes import cause_of_exit
 
@@ -166,7 +171,7 @@ def test_no_thread_waits_on_standard_input(module, tmp_path):
     if module == "cli.runners.serving":
         pytest.importorskip("bpy")
     spy = "import os, threading; threading.Thread.start = lambda _: os._exit(7 + len(os.read(0, 9)))"
-    arguments = (str(tmp_path), None) if module == "backend.worker.server" else (None,)
+    arguments = str(tmp_path), None
     assert subprocess.run(python_command(spy + start_code(module, *arguments)), input=b"0\n").returncode == 7
 
 
@@ -220,6 +225,37 @@ def test_arrays_of_any_layout_cross_the_wire(tmp_path, monkeypatch, is_mapped):
         assert found.flags.aligned
         assert found.flags.writeable
     assert not any(tmp_path.iterdir())
+
+
+def test_every_record_that_a_job_or_its_outcome_can_hold_crosses_the_wire(tmp_path):
+    waiting, kinds = [Job, Output, Report], set()
+    while waiting:
+        waiting += get_args(kind := waiting.pop())
+        if (is_dataclass(kind) or hasattr(kind, "_fields")) and kind not in {*kinds, Recipe}:
+            kinds.add(kind)
+            waiting += get_type_hints(kind).values()
+    assert {"Edges", "Sculpting", "Primitive", "Repairs"} < {kind.__name__ for kind in kinds}
+    for kind in kinds - {Named}:  # That one checks its values, and is in every job of these tests.
+        names = [each.name for each in fields(kind)] if is_dataclass(kind) else kind._fields
+        wire.write(tmp_path / "1.job", kind(*([name, np.int32(1)] for name in names)))
+        found = wire.take(tmp_path / "1.job")
+        assert (type(found), [getattr(found, name) for name in names]) == (kind, [[name, 1] for name in names])
+
+
+def test_forgetting_frees_the_sources_and_results_and_the_next_job_sends_them_again(client):
+    worker = server._Worker.__new__(server._Worker)
+    vars(worker).update(queue=SimpleQueue(), chores=None, receiver=held.Receiver(Path()))
+    worker.receiver._held[1] = JOB.source
+    cache.remembered("something", cache.Held)
+    worker.queue.put(None)
+    worker.step()
+    assert not (worker.receiver._held or cache.find("something"))
+
+    job = Job(Geometry(*sphere(points=4000)), Recipe.from_json({"voxel_size": 0.05}))
+    for _ in range(2):
+        client.submit(job)
+        assert outcome(client)[1].volume == pytest.approx(4 / 3 * np.pi, rel=0.02)
+        client.forget()
 
 
 def test_the_worker_leaves_with_its_parent_even_in_the_middle_of_a_job():

@@ -1,7 +1,9 @@
 """Runs over many files, as whole processes."""
 
 import json
+import os
 import random
+import signal
 import socket
 import subprocess
 import sys
@@ -124,6 +126,21 @@ def test_results_beside_their_inputs_replace_none_and_are_not_read_again(tmp_pat
         assert run(tmp_path, "-o", tmp_path, "--format", "obj") == 0
         assert len(contents(tmp_path)) == 4
         assert before.items() < contents(tmp_path).items()
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="it has no process groups")
+@pytest.mark.parametrize("is_interrupted", [False, True])
+def test_one_file_leaves_no_process_or_temporary_file_even_after_ctrl_c(tmp_path, is_interrupted):
+    (temporary := tmp_path / "tëmp orary").mkdir()
+    command = [*COMMAND, fill(tmp_path / "in", 1) / "part 0.obj", "-o", tmp_path / "ö.ply", "--voxel-size", "0.1"]
+    with psutil.Popen(command, env=os.environ | {"TMPDIR": str(temporary)}, process_group=0) as process:
+        wait_for(lambda: len(process.children(recursive=True)) >= min(CORES, 2))
+        others = process.children(recursive=True)
+        if is_interrupted:
+            os.killpg(process.pid, signal.SIGINT)
+        assert process.wait() == 130 * is_interrupted
+    wait_for(lambda: not any(each.is_running() and each.status() != psutil.STATUS_ZOMBIE for each in others))
+    assert not any(temporary.iterdir())
 
 
 def test_runs_that_are_killed_resume_to_the_same_files(tmp_path):

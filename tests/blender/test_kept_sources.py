@@ -2,7 +2,7 @@
 
 import bpy
 import pytest
-from objects import add, run, select
+from objects import add, link, run, select
 from shapes import DATA, box, data_file, sphere
 
 from voxelsmith.backend.geometry import geometry
@@ -108,6 +108,23 @@ def _move_what_a_modifier_reads(source):
     handle.location.x = 0.3
 
 
+def _slide_a_shape_key(source):
+    source.shape_key_add()
+    key = source.shape_key_add()
+    key.value, key.data[7].co = 0, 0.99 * key.data[7].co
+    update(bpy.context.object)
+    key.value = 1
+
+
+def _edit_a_linked_duplicate(source):
+    result = bpy.context.object
+    link(source.data, "Twin")
+    update(result)
+    bpy.ops.object.mode_set(mode="EDIT")
+    bpy.ops.mesh.select_all(action="SELECT")
+    bpy.ops.mesh.flip_normals()
+
+
 def _edit_from_a_handler(source):
     bpy.app.handlers.depsgraph_update_post.append(lambda *_: source.data.transform(source.matrix_world * 1.1))
     bpy.app.handlers.depsgraph_update_post.append(lambda *_: source.data.update())
@@ -136,7 +153,7 @@ CHANGES = {
     each.__name__[1:]: each
     for each in (
         *(_edit, _edit_uvs, _edit_in_edit_mode, _edit_while_disabled, _edit_from_a_handler),
-        *(_play, _move_what_a_modifier_reads, _undo),
+        *(_play, _move_what_a_modifier_reads, _undo, _slide_a_shape_key, _edit_a_linked_duplicate),
     )
 }
 
@@ -150,6 +167,14 @@ def test_no_change_is_missed(parts, change):
     after = live.plan_live(result, is_preview=False).job.key
     assert after == fresh_key(result)
     assert (after == before) == (change == "undo")
+
+
+def test_loading_a_file_frees_the_sources_here_and_in_the_worker(parts, monkeypatch):
+    update(parts[2])
+    calls = []
+    monkeypatch.setattr(running.client(), "forget", lambda: calls.append("forget"))
+    bpy.ops.wm.read_homefile(use_empty=True)
+    assert calls and not kept._entries
 
 
 def test_the_kernels_of_real_models_are_those_that_are_compiled_first(monkeypatch):
