@@ -478,6 +478,51 @@ def a_resin_print():
     assert contains(mesh, column).tolist() == [True, False]
 
 
+def presets_keep_a_scans_faces_through_the_worker():
+    scan = shapes.without(shapes.sphere(points=4000), lambda centres: centres[:, 2] > 0.98)
+    for preset in ("Repair Scan", "Resin Hollow"):
+        yield from start(scan)
+        with bpy.context.temp_override(**viewport()):  # What the menu calls.
+            bpy.ops.voxelsmith.use_preset("INVOKE_DEFAULT", True, filepath=preset)
+        yield from settled()
+        assert_solid(world_mesh(active()))
+        assert active().voxelsmith.report["kept_share"] > 0.9
+
+
+def painting_and_uv_edits_are_live():
+    def mean_of(name):
+        if name == "weight":
+            return np.mean([sum(each.weight for each in vertex.groups) for vertex in result.data.vertices])
+        values = result.data.attributes[name].data
+        return np.mean([each.color[1] if name == "Paint" else each.vector[0] for each in values])
+
+    yield from start(shapes.sphere(), across=24)
+    source = active()
+    source.data.color_attributes.new("Paint", "FLOAT_COLOR", "POINT")
+    source.data.uv_layers.new(name="Map")
+    source.vertex_groups.new().add(range(100), 0.1, "REPLACE")
+    yield from click("voxelsmith.remesh(")
+    yield from settled()
+    result = active()
+    yield from click("show_sources", across=0.85)
+    select(source)
+    for mode, name, edit in (
+        ("VERTEX_PAINT", "Paint", bpy.ops.paint.vertex_color_invert),
+        ("WEIGHT_PAINT", "weight", bpy.ops.object.vertex_group_invert),
+        ("EDIT", "Map", lambda: (bpy.ops.mesh.select_all(action="SELECT"), bpy.ops.uv.cube_project(cube_size=9))),
+    ):
+        for waits in (True, False):  # Whether an update runs before the mode is left.
+            before = mean_of(name)
+            with bpy.context.temp_override(**viewport()):
+                bpy.ops.object.mode_set(mode=mode)
+                edit() if waits or mode != "EDIT" else bpy.ops.uv.reset()
+            yield from settled() if waits else ()
+            with bpy.context.temp_override(**viewport()):
+                bpy.ops.object.mode_set(mode="OBJECT")
+            yield from settled()
+            assert mean_of(name) != before, (mode, waits)
+
+
 def a_kitbash():
     yield from start(across=256)
     random, scene = np.random.default_rng(0), bpy.context.scene
@@ -665,6 +710,8 @@ run(
         baking_can_be_cancelled_and_plays,
         volumes_change_type_render_and_undo,
         a_resin_print,
+        presets_keep_a_scans_faces_through_the_worker,
+        painting_and_uv_edits_are_live,
         a_kitbash,
         a_dense_field_is_a_3d_texture,
     ],
