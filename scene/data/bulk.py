@@ -6,6 +6,7 @@ from functools import cache
 
 import bpy
 import numpy as np
+from mathutils import Color
 
 from ...kernels import CORES
 
@@ -29,23 +30,31 @@ def view_values(collection: bpy.types.bpy_prop_collection, name: str, dtype: typ
 
 def read_byte_colors(collection: bpy.types.bpy_prop_collection) -> np.ndarray:
     """Return a column of byte colors as `read_values` does, which would convert them one at a time."""
-    if len(collection) < _WORTH_TABLES or (memory := _memory_of(collection, 4 * len(collection))) is None:
+    is_quicker = len(collection) >= _WORTH_TABLES and not _mixes_channels()
+    if not is_quicker or (memory := _memory_of(collection, 4 * len(collection))) is None:
         return read_values(collection, "color", np.float32, 4)
     pairs = memory.view("<u2").reshape(-1, 2).T
     return np.stack([table.take(each) for table, each in zip(_color_tables(), pairs, strict=True)], 1).view(np.float32)
 
 
+def _mixes_channels() -> bool:
+    """Tell whether Blender converts byte colors to a working space with other primaries, which no table can do."""
+    primaries = Color((1, 0, 0)), Color((0, 1, 0)), Color((0, 0, 1))
+    return bpy.app.version >= (5, 0) and any(
+        each.from_rec709_linear_to_scene_linear()[:] != each[:] for each in primaries
+    )
+
+
 @cache
 def _color_tables() -> list[np.ndarray]:
     """Return Blender's own floats for each pair of bytes: red with green, and blue with alpha."""
-    mesh = bpy.data.meshes.new("Voxelsmith")
-    try:
+    scratch: bpy.types.BlendData
+    with bpy.data.temp_data() as scratch:  # A mesh in the open file would make its depsgraphs update.
+        mesh: bpy.types.Mesh = scratch.meshes.new("Levels")
         mesh.vertices.add(256)
         column = mesh.attributes.new("Levels", "BYTE_COLOR", "POINT").data
         column.foreach_set("color_srgb", np.linspace(0, 1, 256, dtype=np.float32).repeat(4))
         red, green, blue, alpha = read_values(column, "color", np.float32, 4).T
-    finally:
-        bpy.data.meshes.remove(mesh)
     return [np.stack(np.meshgrid(*pair), axis=2).view(np.uint64).ravel() for pair in ((red, green), (blue, alpha))]
 
 

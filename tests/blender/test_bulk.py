@@ -1,6 +1,7 @@
 """Blender's memory by address, against `foreach_set` and `foreach_get`."""
 
 import re
+from functools import partial
 from pathlib import Path
 
 import bpy
@@ -67,12 +68,33 @@ def test_attributes_of_every_kind_are_the_same_by_address():
             assert np.array_equal(attributes.view_attribute(mesh.attributes[kind]), values)
 
 
-def test_byte_colors_from_tables_are_blenders_own():
+@pytest.mark.parametrize("space", [None, "ACEScg", "Linear Rec.2020"])
+def test_byte_colors_from_tables_are_blenders_own(request, space):
+    if space:
+        if bpy.app.version < (5, 0):
+            pytest.skip("older files have no working space")
+        choose = partial(bpy.ops.wm.set_working_color_space, convert_colors=False)
+        request.addfinalizer(partial(choose, working_space=bpy.data.colorspace.working_space))
+        choose(working_space=space)
     mesh = bpy.data.meshes.new("Points")
     mesh.vertices.add(bulk._WORTH_TABLES)
     column = mesh.attributes.new("Color", "BYTE_COLOR", "POINT").data
     column.foreach_set("color_srgb", np.random.default_rng(0).random(4 * len(column), np.float32))
     assert np.array_equal(bulk.read_byte_colors(column), bulk.read_values(column, "color", np.float32, 4))
+
+
+def test_making_the_color_tables_updates_nothing_in_the_scene():
+    updates = []
+    bpy.context.view_layer.update()
+    bpy.app.handlers.depsgraph_update_post.append(
+        lambda _scene, graph: updates.extend(each.id.name for each in graph.updates)
+    )
+    try:
+        bulk._color_tables.__wrapped__()
+        bpy.context.view_layer.update()
+    finally:
+        bpy.app.handlers.depsgraph_update_post.pop()
+    assert not updates
 
 
 def test_only_the_versions_that_the_tests_install_go_by_address():
