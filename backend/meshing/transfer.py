@@ -29,7 +29,10 @@ class AttributeTransfer:
         sources = list(surface.history.sources.values())
         self.faces = sources[0]
         if len(sources) > 1:
-            self.faces = SourceFaces(Geometry.of([each.geometry for each in sources]), sources[0].lattice)
+            # Without a region, the far triangles of a huge operand would be dropped, and the rest numbered otherwise.
+            region = surface.bounds if any(each.region is not None for each in sources) else None
+            geometry = Geometry.of([each.geometry for each in sources])
+            self.faces = SourceFaces(geometry, sources[0].lattice, region=region)
         self.attributes = self.faces.geometry.attributes.transferred() if with_attributes else Attributes()
         if part_face_sets:
             parts = Attribute("FACE", "INT", _number_parts(self.faces.geometry)[:, None])

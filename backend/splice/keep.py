@@ -31,8 +31,6 @@ def keeping_source(surface: Isosurface, lattice: Lattice, options: MeshOptions, 
         return to_mesh(surface, lattice, options)
     transfer = AttributeTransfer(surface, options.attributes, options.part_face_sets)
     sources, box = transfer.faces, box_around(surface)
-    if sources.region is None and any(each.region is not None for each in surface.history.sources.values()):
-        sources = replace(sources, region=box)
     geometry = sources.geometry
     frame = Frame(
         lattice, np.float64 if options.keeps_float64 and geometry.vertices.dtype == np.float64 else np.float32

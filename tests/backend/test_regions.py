@@ -123,6 +123,23 @@ def test_a_large_solid_cutter_cuts_with_the_air_that_its_parts_shut_in():
     assert report.volume == pytest.approx(HALF_BALL, rel=0.01)
 
 
+@pytest.mark.parametrize("size", [100, 1e6])
+def test_a_cutter_that_reaches_beyond_fixed_point_gives_the_cut_its_colors(size):
+    vertices, faces = scaled(box(), size, (size, 0, 0))
+    is_near = vertices[faces][:, :, 0].max(axis=1) == 0
+    colors = np.broadcast_to(np.float32(np.where(is_near, 0.25, 0.5))[:, None, None], (len(faces), 3, 4)).copy()
+    by_name = {
+        "Color": Attribute("CORNER", "FLOAT_COLOR", colors),
+        MATERIAL: Attribute("FACE", "INT", np.int32(is_near)[:, None]),
+    }
+    result = cut(replace(geometry((vertices, faces)), attributes=Attributes(by_name, ("Far", "Near"))))
+    x, y, z = result.arrays()[0][result.faces].mean(axis=1).T
+    is_cut, found = (np.hypot(y, z) < 0.8) & (x > -0.2), result.attributes
+    assert is_cut.sum() > 500
+    assert (found.by_name["Color"].values.reshape(len(is_cut), -1)[is_cut] == 0.25).all()
+    assert (found.by_name[MATERIAL].values[is_cut] == found.materials.index("Near")).all()
+
+
 def test_a_huge_cutter_gives_the_cut_its_materials():
     vertices, faces = scaled(uv_sphere(), 100, (100, 0, 0))
     sides = Attribute("FACE", "INT", (vertices[faces][:, :, 2].mean(axis=1, keepdims=True) > 0).astype(np.int32))
