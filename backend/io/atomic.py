@@ -85,7 +85,7 @@ def use_utf8_paths() -> None:
 
 
 def _prove(draft: Path, is_synced: bool) -> None:
-    """Blender's exporters and OpenVDB ignore a write that fails, so only the file can tell."""
+    """Blender's exporters ignore a write that fails, so only the file can tell."""
     if not draft.exists():
         raise CutShortError
     require_written(draft)

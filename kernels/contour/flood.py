@@ -52,7 +52,7 @@ def _flood_kernel(
 
 
 def nearest_known(half_edges: HalfEdges, missing: np.ndarray) -> np.ndarray:
-    """Return for each `missing` quad the nearest other on its shell, or -1 if the whole shell is missing."""
+    """Return for each `missing` quad about the nearest other on its shell, or -1 if all of that is missing."""
     seeds = np.arange(len(half_edges.twins) // 4, dtype=np.int32)
     seeds[missing] = -1
     mesh = map(read_back, (half_edges.positions, half_edges.corners, half_edges.twins))

@@ -44,10 +44,11 @@ def test_a_draft_lies_in_a_folder_that_is_as_open_as_any(tmp_path):
         assert draft.parent.stat().st_mode == (tmp_path / "plain").stat().st_mode
 
 
-def test_a_full_disk_keeps_the_earlier_level_set(tmp_path):
-    path, ball = tmp_path / "ball.nvdb", LevelSet.from_mesh(*sphere(), 0.1)
+@pytest.mark.parametrize("suffix", ["nvdb", "vdb"])
+def test_a_full_disk_keeps_the_earlier_level_set(tmp_path, suffix):
+    path, ball = tmp_path / f"ball.{suffix}", LevelSet.from_mesh(*sphere(), 0.1)
     ball.save(path)
     whole = path.read_bytes()
-    with room_for(len(whole) - 1), pytest.raises(VoxelsmithError, match=r"ball\.nvdb: .*disk"):
+    with room_for(len(whole) - 1), pytest.raises(VoxelsmithError, match=rf"ball\.{suffix}: .*disk"):
         ball.save(path)
     assert (path.read_bytes(), list(tmp_path.iterdir())) == (whole, [path])

@@ -5,12 +5,17 @@ from pathlib import Path
 import bpy
 import numpy as np
 import pytest
+import warp as wp
 from checks import distances, samples_near, shell_volumes, signed_distances
 from objects import add, link, node_modifier, run, select, world_mesh
 from shapes import box, flipped, joined, moved, sphere, surface_points
 
 from voxelsmith.backend import LevelSet, Voxels
+from voxelsmith.backend.geometry.lattice import Lattice
 from voxelsmith.backend.io.vdb.reading import openvdb
+from voxelsmith.backend.io.vdb.writing import write_vdb
+from voxelsmith.kernels.core.arrays import upload
+from voxelsmith.kernels.grid.band import make_band, new_values
 
 VOLUME = {"type": "volume"}
 
@@ -54,6 +59,18 @@ def test_fog_and_level_set_agree_down_to_tiles_of_whole_nodes(tmp_path):
     assert (fog.metadata["class"], fog.getAccessor().getValueDepth((5, 5, 5))) == ("fog volume", 1)
     assert_described(fog)
     assert_described(surface)
+
+
+def test_the_root_has_tiles_where_a_whole_upper_node_is_inside(tmp_path):
+    """Two leaves stand for the floor and the roof of a solid, since the rest of one so large would not fit."""
+    coords = upload(np.array([[-512, 0, -513], [-512, 0, 512]]), wp.vec3i)
+    values = new_values(2, 3.0, coords.device)
+    values.numpy()[:2] = np.array([1, -1])[:, None, None] * (3.5 - np.arange(8))
+    write_vdb(make_band(coords, values, 3.0), Lattice(1.0), tmp_path / "tall.vdb", fog=True)
+    for name, inside, outside in ("surface", (-3, False), (3, False)), ("density", (1, True), (0, False)):
+        accessor = openvdb().read(str(tmp_path / "tall.vdb"), name).getAccessor()
+        assert [accessor.probeValue((-9, 9, z)) for z in (-9000, -9, 9, 9000)] == [outside, inside, inside, outside]
+        assert accessor.getValueDepth((-9, 9, 9)) == 0
 
 
 @pytest.mark.parametrize("low", [(0, 0, 0), (104, -24, 4080), (-4133, 5, -9)])
