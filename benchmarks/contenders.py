@@ -96,12 +96,18 @@ import sys, bpy
 source, result, size = sys.argv[1:]
 kind = source.rsplit(".", 1)[1]
 bpy.data.batch_remove(list(bpy.data.objects))
-(bpy.ops.import_scene.gltf if kind == "glb" else getattr(bpy.ops.wm, kind + "_import"))(filepath=source)
+if kind == "glb":
+    bpy.ops.import_scene.gltf(filepath=source, disable_bone_shape=True)
+    bpy.ops.object.make_single_user(obdata=True)
+    bpy.ops.object.parent_clear(type="CLEAR_KEEP_TRANSFORM")
+    bpy.ops.object.transform_apply()
+else:
+    getattr(bpy.ops.wm, kind + "_import")(filepath=source)
 meshes = [each for each in bpy.context.selected_objects if each.type == "MESH"]
 bpy.context.view_layer.objects.active = meshes[0]
 if len(meshes) > 1:
     bpy.ops.object.join()
-meshes[0].modifiers.new("Remesh", "REMESH").voxel_size = float(size) / max(meshes[0].matrix_world.to_scale())
+meshes[0].modifiers.new("Remesh", "REMESH").voxel_size = float(size)
 (bpy.ops.export_scene.gltf if kind == "glb" else getattr(bpy.ops.wm, kind + "_export"))(filepath=result)
 """
 

@@ -51,6 +51,7 @@ RACES = {
     "models": Race(Feature(), run.remesh_modifier, MODELS, (256,), run.blender_script),
     "remesh": Race(Feature(), run.remesh_modifier, *EVERY_SIZE, run.blender_script),
     "untuned": Race(Feature(), run.remesh_modifier, UNTUNED, (128, 512, 1024), run.blender_script),
+    "small": Race(Feature(), run.remesh_modifier, ("slivers:40", "knot:200"), (24,)),
     "dirty": Race(Feature(), run.remesh_modifier, DIRTY),
     "holes": Race(Feature(), run.meshlib_holes, DIRTY, (128,)),
     "from_mesh": Race(run.from_mesh, run.openvdb_convert, *EVERY_SIZE),

@@ -14,7 +14,8 @@ if TYPE_CHECKING:
     from ..scene.jobs.plans import Plan
 
 _POLL_SECONDS = 0.004
-_SILENT_SECONDS = 0.2  # For a quicker job, progress would only flicker, and drawing it would slow the job.
+_WAITED_SECONDS = 0.3  # A quicker job is waited for: progress would only flicker, and redraws would slow the job.
+_WAIT_POLL_SECONDS = 0.001
 _LOOKING_AROUND = ("MIDDLEMOUSE", "WHEEL", "TRACKPAD", "NDOF", "NUMPAD", "MOUSE", "TIMER", "WINDOW", "INBETWEEN")
 
 
@@ -61,6 +62,10 @@ class JobOperator(bpy.types.Operator):
                 return self._refuse(error)
             raise
         self._timer = context.window_manager.event_timer_add(_POLL_SECONDS, window=context.window)
+        while time.perf_counter() - self._start < _WAITED_SECONDS:
+            if status := self._advance(context):
+                return status
+            time.sleep(_WAIT_POLL_SECONDS)
         context.window_manager.modal_handler_add(self)
         return {"RUNNING_MODAL"}
 
@@ -72,6 +77,17 @@ class JobOperator(bpy.types.Operator):
             return {"CANCELLED"}
         if event.type != "TIMER":  # Anything but looking around could change what the plan was made from.
             return {"PASS_THROUGH"} if event.type.startswith(_LOOKING_AROUND) else {"RUNNING_MODAL"}
+        if status := self._advance(context):
+            return status
+        if self._shown != (self._plan.title, running.client().progress):
+            self._shown = self._plan.title, running.client().progress
+            running.show_progress(context.workspace, self._plan.title or self.bl_label, "(Esc cancels)")
+        return {"PASS_THROUGH"}
+
+    def _advance(self, context: bpy.types.Context) -> set[str] | None:
+        """Take the worker's outcome, if there is one. Return the operator's status once it has ended."""
+        from ..scene.jobs import running
+
         try:
             outcome = running.client().poll()
             if outcome:
@@ -86,11 +102,7 @@ class JobOperator(bpy.types.Operator):
                 return self._refuse(error)
             raise
         if outcome is None:
-            is_slow = time.perf_counter() - self._start > _SILENT_SECONDS
-            if is_slow and self._shown != (self._plan.title, running.client().progress):
-                self._shown = self._plan.title, running.client().progress
-                running.show_progress(context.workspace, self._plan.title or self.bl_label, "(Esc cancels)")
-            return {"PASS_THROUGH"}
+            return None
         self._stop(context)
         return self._succeed(outcome)
 
