@@ -16,7 +16,7 @@ from voxelsmith.backend.geometry.geometry import Geometry
 from voxelsmith.backend.jobs.job import Job, Resources
 from voxelsmith.backend.jobs.run import run_job
 from voxelsmith.backend.recipe.recipe import Recipe
-from voxelsmith.backend.runtime import report
+from voxelsmith.backend.runtime import progress
 from voxelsmith.kernels.core import launch
 
 
@@ -27,7 +27,7 @@ class _InTurn(nullcontext):
         super().__init__(self)
 
     def submit(self, work, *arguments) -> Future:
-        with report.stage("parallel"):
+        with progress.stage("parallel"):
             (done := Future()).set_result(work(*arguments))
         return done
 
