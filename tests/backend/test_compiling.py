@@ -119,7 +119,8 @@ def test_compilers_keep_to_the_threads_and_end_with_the_worker(tmp_path):
         client.prepare(Resources("cpu", threads=1))
         worker = psutil.Process(client.process.pid)
         wait_for(drafts)
-        (compiler,) = worker.children()
+        # Windows gives each process without a window a host for its console.
+        (compiler,) = (each for each in worker.children() if "conhost" not in each.cmdline()[0])
     finally:
         client.close()
     wait_for(lambda: not compiler.is_running() or compiler.status() == psutil.STATUS_ZOMBIE)
