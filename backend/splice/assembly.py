@@ -7,8 +7,8 @@ import numpy as np
 
 from ...kernels.mesh.corners import without_loose_vertices
 from ...kernels.mesh.measures import moments
+from ...kernels.splice.edges import number_edges
 from ...kernels.splice.faults import doubled_areas
-from ...kernels.splice.twins import number_edges
 from ..geometry.attributes import CUSTOM_NORMAL, HINTS, Attribute, Attributes
 from ..geometry.geometry import Geometry
 from ..geometry.meshes import Edges, PolygonMesh, Polygons
@@ -66,9 +66,8 @@ def assemble(splice: Splice, inner: Inner, geometry: Geometry, has_creases: bool
             by_name[name] = replace(attribute, values=np.concatenate(parts))
 
     sums = moments(positions, faces, np.zeros(len(faces), np.int32), 1)
-    lone = (
-        len(splice.kept) if has_only_triangles(geometry) else 0
-    )  # So many, from the first on, are polygons as they are.
+    # So many, from the first on, are polygons as they are.
+    lone = len(splice.kept) if has_only_triangles(geometry) else 0
     kept = membership(source.mesh, splice.kept[lone:], geometry)
     kept_polygons = lone + np.count_nonzero(np.diff(kept.polygons[are_whole(kept)], prepend=-1))
     members = _all_members(kept._replace(ranks=flipped(kept.ranks, splice.is_flipped[lone:])), splice, inner)

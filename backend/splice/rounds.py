@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...kernels.mesh.connectivity import carried_twins
 from ...kernels.mesh.measures import normalized
 from ...kernels.splice.box_tree import BoxTree, are_within, ball_tree, triangle_tree
 from ...kernels.splice.faults import bad_half_edges, doubled_areas
 from ...kernels.splice.intersections import Triangles, meeting_pairs, meeting_segments
-from ...kernels.splice.twins import carried_twins
 from ..isosurface.isosurface import Isosurface
 from .claims import Claims, Verdict
 from .clefts import Clefts, has_clefts

@@ -5,11 +5,17 @@ from functools import cached_property
 
 import numpy as np
 
-from ...kernels.mesh.connectivity import NON_MANIFOLD, OPEN, connected_components, find_twins, label_parts
+from ...kernels.mesh.connectivity import (
+    NON_MANIFOLD,
+    OPEN,
+    carried_twins,
+    connected_components,
+    find_twins,
+    label_parts,
+)
 from ...kernels.mesh.corners import collapsed_faces, renumbered
 from ...kernels.mesh.triangulate import split_quads
 from ...kernels.splice.faults import first_equal
-from ...kernels.splice.twins import carried_twins
 from ..geometry.attributes import Attributes
 from ..geometry.lattice import Lattice
 from ..geometry.meshes import OutputMesh

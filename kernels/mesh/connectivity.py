@@ -74,27 +74,31 @@ def _match_edges_kernel(
 
 @wp.kernel
 def _carry_twins_kernel(
-    first: int, old: wp.array[int], is_kept: wp.array[bool], numbers: wp.array[int], twins: wp.array[int]
+    first: int, old: wp.array[wp.vec3i], places: wp.array[int], is_flipped: wp.array[wp.bool], twins: wp.array[int]
 ):
-    """A thread owns an old face, and its half-edges under its new number. `numbers` count from one."""
-    face = unsigned(first + wp.tid())
-    if is_kept[face]:
-        for side in range(3):
-            twin = int(old[unsigned(face * 3 + side)])
-            other = wp.max(twin, 0) // 3
-            moved = twin + (numbers[other] - 1 - other) * 3
-            twins[unsigned(numbers[face] * 3 - 3 + side)] = wp.where(twin < 0, twin, moved)
+    """A thread owns the half-edges of an old triangle, in their new place."""
+    item = first + wp.tid()
+    place = places[item]
+    if place < 0:
+        return
+    theirs = old[item]
+    for side in range(3):
+        twin = int(OPEN)
+        if theirs[side] >= 0:
+            other = places[theirs[side] // 3]
+            if other >= 0:
+                twin = 3 * other + wp.where(is_flipped[other], 2 - theirs[side] % 3, theirs[side] % 3)
+        twins[3 * place + wp.where(is_flipped[place], 2 - side, side)] = twin
 
 
 @wp.kernel
-def _mark_stale_kernel(first: int, faces: wp.array[wp.vec3i], is_touched: wp.array[bool], is_stale: wp.array2d[bool]):
+def _open_touched_kernel(first: int, faces: wp.array[wp.vec3i], is_touched: wp.array[bool], twins: wp.array[int]):
     """A thread owns a face's half-edges."""
     face = unsigned(first + wp.tid())
     corners = faces[face]
-    a, b, c = int(is_touched[corners[0]]), int(is_touched[corners[1]]), int(is_touched[corners[2]])
-    is_stale[face, 0] = a | b != 0
-    is_stale[face, 1] = b | c != 0
-    is_stale[face, 2] = c | a != 0
+    for side in range(3):
+        if is_touched[corners[side]] or is_touched[corners[(side + 1) % 3]]:
+            twins[face * 3 + side] = OPEN
 
 
 @wp.func
@@ -104,7 +108,7 @@ def _normal(positions: wp.array[wp.vec3d], corners: wp.array[int], face: int):
 
 
 @wp.func
-def _root(parents: wp.array[int], node: int):
+def root_of(parents: wp.array[int], node: int):
     root = int(node)
     while parents[root] != root:
         parents[root] = parents[parents[root]]
@@ -139,7 +143,7 @@ def _join_chunks_kernel(
                 if twin >= stop * 3 or corners[half_edge] == corners[twin]:
                     pending[half_edge] = True
                 else:
-                    a, b = _root(parents, face), _root(parents, twin // 3)
+                    a, b = root_of(parents, face), root_of(parents, twin // 3)
                     parents[wp.max(a, b)] = wp.min(a, b)
 
 
@@ -158,7 +162,7 @@ def _label_parts_kernel(
     for place in range(pending.shape[0]):
         half_edge = pending[place]
         if corners[half_edge] != corners[twins[half_edge]]:
-            a, b = _root(parents, half_edge // 3), _root(parents, twins[half_edge] // 3)
+            a, b = root_of(parents, half_edge // 3), root_of(parents, twins[half_edge] // 3)
             parents[wp.max(a, b)] = wp.min(a, b)
     for place in range(pending.shape[0]):
         half_edge = pending[place]
@@ -186,7 +190,7 @@ def _label_parts_kernel(
 def _label_components_kernel(first: wp.array[int], second: wp.array[int], parents: wp.array[int]):
     """One thread joins all the pairs."""
     for pair in range(first.shape[0]):
-        a, b = _root(parents, first[pair]), _root(parents, second[pair])
+        a, b = root_of(parents, first[pair]), root_of(parents, second[pair])
         parents[wp.max(a, b)] = wp.min(a, b)
     for node in range(parents.shape[0]):
         parents[node] = parents[parents[node]]
@@ -257,15 +261,36 @@ def twins_after_edit(faces: np.ndarray, twins: np.ndarray, is_kept: np.ndarray, 
     """
     if np.count_nonzero(is_touched) > _FEW_TOUCHED * len(is_touched):
         return find_twins(faces)
-    found = np.empty(faces.size, np.int32)
-    numbers = np.cumsum(is_kept, dtype=np.int32)
-    launch_on_host(_carry_twins_kernel, len(is_kept), twins, is_kept, numbers, found, work=3 * len(is_kept))
-    is_stale = np.empty(faces.shape, bool)
-    launch_on_host(_mark_stale_kernel, len(faces), faces, is_touched, is_stale, work=2 * len(faces))
-    stale = np.flatnonzero(is_stale)
-    matched = match_edges(half_edge_vertices(faces, stale, 0), half_edge_vertices(faces, stale))
-    found[stale] = np.where(matched < 0, matched, stale[matched.clip(0)])
-    return found
+    origins = np.flatnonzero(is_kept)
+    found = _carried(twins, origins, np.zeros(len(origins), bool), faces.size)
+    launch_on_host(_open_touched_kernel, len(faces), faces, is_touched, found, work=2 * len(faces))
+    return _with_rest_matched(faces, found)
+
+
+def carried_twins(old: np.ndarray, origins: np.ndarray, is_flipped: np.ndarray, faces: np.ndarray) -> np.ndarray:
+    """Return what `find_twins` would, for `faces` that begin with the `origins` among those whose twins were `old`.
+
+    Where `is_flipped`, one of those has its last two corners swapped. No other face may have an edge that two of them
+    had to themselves.
+    """
+    return _with_rest_matched(faces, _carried(old, origins, is_flipped, faces.size))
+
+
+def _carried(old: np.ndarray, origins: np.ndarray, is_flipped: np.ndarray, count: int) -> np.ndarray:
+    """Return the twins of `count` half-edges: as they were among the `origins`, and `OPEN` elsewhere."""
+    places = np.full(len(old) // 3, -1, np.int32)
+    places[origins] = np.arange(len(origins), dtype=np.int32)
+    twins = np.full(count, OPEN, np.int32)
+    launch_on_host(_carry_twins_kernel, len(places), old.reshape(-1, 3), places, is_flipped, twins, work=2 * len(old))
+    return twins
+
+
+def _with_rest_matched(faces: np.ndarray, twins: np.ndarray) -> np.ndarray:
+    """Match, in place, the half-edges that have no twin yet."""
+    rest = np.flatnonzero(twins < 0)
+    found = match_edges(half_edge_vertices(faces, rest, 0), half_edge_vertices(faces, rest))
+    twins[rest] = np.where(found < 0, found, rest.take(found, mode="clip"))
+    return twins
 
 
 def label_parts(positions: np.ndarray, faces: np.ndarray, twins: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -23,10 +23,6 @@ class Moments:
     vector_area: np.ndarray  # The sum of area times normal.
     position_sum: np.ndarray  # The centroid times the area.
 
-    def volume_about(self, apex: np.ndarray) -> np.ndarray:
-        """Return the volume of the cone from an `apex` for each label."""
-        return self.volume - np.einsum("ij,ij->i", apex, self.vector_area) / 3
-
 
 @wp.func
 def _doubled_area(positions: wp.array[wp.vec3d], face: wp.vec3i):

@@ -5,6 +5,7 @@ import warp as wp
 
 from ..core.arrays import upload
 from ..core.launch import EXACT_OPTIONS, launch_on_host, run_on_host
+from ..mesh.connectivity import root_of
 
 wp.set_module_options(EXACT_OPTIONS)
 
@@ -96,17 +97,8 @@ def _classify_rings_kernel(
 
 
 @wp.func
-def _root(parents: wp.array[int], node: int):
-    found = int(node)
-    while parents[found] != found:
-        parents[found] = parents[parents[found]]
-        found = parents[found]
-    return found
-
-
-@wp.func
 def _join(parents: wp.array[int], face: wp.vec3i):
-    a, b, c = _root(parents, face[0]), _root(parents, face[1]), _root(parents, face[2])
+    a, b, c = root_of(parents, face[0]), root_of(parents, face[1]), root_of(parents, face[2])
     root = wp.min(a, wp.min(b, c))
     parents[a] = root
     parents[b] = root
