@@ -34,6 +34,7 @@ class MeshOptions:
     attributes: bool = False
     part_face_sets: bool = False
     keep_source: bool = False
+    thickness: bool = False
     keeps_float64: bool = False  # Whether kept vertices stay float64 if a source's are.
     fits_source: bool = False  # See `Sculpting`. It is for even quads of a mesh without steps.
 

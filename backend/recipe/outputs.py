@@ -22,6 +22,7 @@ class MeshOutput:
     attributes: bool = setting(True, "Keep the materials, UV maps, colors, weights and other attributes of the sources")
     part_face_sets: bool = setting(False, "Give each connected part of the sources a face set of its own")
     keep_source: bool = setting(False, "Keep the faces of the sources wherever the surface did not change")
+    thickness: bool = setting(False, "Store the thickness of the wall at each vertex, as the attribute thickness")
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ import json
 import sys
 import tempfile
 import time
+from importlib import import_module
 from pathlib import Path
 
 import bpy
@@ -687,6 +688,7 @@ def benchmark():
     print("Geometric means {:.1f} and {:.1f}".format(*np.exp(np.log(ratios).mean(axis=0))))
 
 
+topics = [import_module(path.stem) for path in sorted(Path(__file__).parent.glob("*_scenarios.py"))]
 run(
     quick=[
         the_worker_starts_with_the_tab,
@@ -703,6 +705,7 @@ run(
         strokes_outlast_a_new_result_and_its_undo,
         every_step_and_output_is_drawn,
         menus_and_preferences,
+        *(each for topic in topics for each in topic.QUICK),
     ],
     others=[
         a_shared_mesh_is_copied_and_no_stroke_is_lost,
@@ -714,6 +717,7 @@ run(
         painting_and_uv_edits_are_live,
         a_kitbash,
         a_dense_field_is_a_3d_texture,
+        *(each for topic in topics for each in topic.OTHERS),
     ],
     by_name=[benchmark],
 )
