@@ -67,6 +67,7 @@ def trim(*in_use: Held) -> None:
         if total_bytes(added) > room:
             for each in added:
                 each.shed()
+            added = reachable(entry, counted)
         size = total_bytes(added)
         takes_place = size > 0 or entry in kept  # A step that changes nothing puts its input under one more key.
         if size > room or (takes_place and not places):

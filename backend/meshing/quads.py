@@ -37,6 +37,7 @@ class MeshOptions:
     thickness: bool = False
     keeps_float64: bool = False  # Whether kept vertices stay float64 if a source's are.
     fits_source: bool = False  # See `Sculpting`. It is for even quads of a mesh without steps.
+    expects_edits: bool = False  # Whether to keep the mesh, so that the next one of its source can be a patch.
 
 
 @dataclass(frozen=True)
