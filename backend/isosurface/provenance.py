@@ -1,5 +1,6 @@
 """The source triangles that the crossings of an isosurface descend from."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import count
@@ -35,6 +36,14 @@ class SourceFaces(Held):
     region: np.ndarray | None = None  # The box, in voxels, outside which no crossing will ask for its triangle.
     serial: int = field(default_factory=_serials.__next__)
     cut_twins: np.ndarray | None = field(default=None, init=False)  # Of `triangles`, once a transfer has found them.
+    last_mesh: Held | None = field(default=None, init=False)  # See `meshing.patching`.
+
+    @property
+    def parts(self) -> Iterable[Held]:
+        return (self.last_mesh,) if self.last_mesh else ()
+
+    def shed(self) -> None:
+        self.last_mesh = None
 
     @property
     def own_bytes(self) -> int:
