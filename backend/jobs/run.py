@@ -13,7 +13,8 @@ from functools import partial
 import numpy as np
 import warp as wp
 
-from ...kernels.core.launch import CORES, thread_count
+from ...kernels import CORES
+from ...kernels.core.launch import thread_count
 from .. import cache
 from ..errors import EmptyError
 from ..geometry.meshes import Output, PolygonMesh, VolumeFile

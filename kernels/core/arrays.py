@@ -1,14 +1,27 @@
 """Allocate, upload and read back arrays, and build outputs whose size is not known beforehand."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import warp as wp
 
 from .launch import launch
+from .pieces import Ranges, share
+from .pinned import pinned_like
 
 _HUGE_PAGE_BYTES = 4 << 20
-read_backs = 0  # Each is a stall on CUDA, so tests hold their number per job down.
+_FIRST_TOUCH_NS = 0.15  # For each byte of new memory.
+# Tests hold these down. A read-back is a wait for the device, for however many arrays.
+read_backs = 0
+read_back_bytes = 0
+
+
+@dataclass(frozen=True)
+class _Download:
+    read_backs: int  # Their number when it began. Once there are more, it needs no wait.
+    copy: wp.array | None = None  # On the CPU there is none.
+    arrival: wp.Event | None = None
 
 
 def empty(shape: int | tuple[int, ...], dtype: Any, device: wp.Device) -> wp.array:
@@ -38,7 +51,15 @@ def reinterpreted(array: wp.array, dtype: Any) -> wp.array:
 def full(shape: int | tuple[int, ...], value: int, dtype: Any, device: wp.Device) -> wp.array:
     """Allocate an array that holds `value` throughout."""
     array = empty(shape, dtype, device)
-    if value:
+    if device.is_cpu and array.capacity >= _HUGE_PAGE_BYTES:  # Warp would take all the page faults on one core.
+        scalars = array.numpy().reshape(-1)
+
+        def fill(queue: Ranges) -> None:
+            for start, stop in queue:
+                scalars[start:stop] = value
+
+        share(fill, len(scalars), _FIRST_TOUCH_NS * scalars.nbytes)
+    elif value:
         array.fill_(value)
     else:
         array.zero_()
@@ -52,24 +73,53 @@ def upload(values: np.ndarray, dtype: Any, device: wp.Device | str = "cpu") -> w
     return wp.array(np.ascontiguousarray(values, scalar), dtype=dtype, device=device, copy=device.is_cuda)
 
 
+def prefetch(array: wp.array) -> wp.array:
+    """Let an array that will not change any more travel with the next read-back, so that its own is free. Return it."""
+    if not hasattr(array, "download"):
+        array.download = _begin_download(array)
+    return array
+
+
 def read_back(array: wp.array) -> np.ndarray:
     """Bring an array to the host, read-only: it is a view on the CPU but a copy on CUDA."""
+    return read_back_all(array)[0]
+
+
+def read_back_all(*arrays: wp.array) -> list[np.ndarray]:
+    """Bring several arrays to the host, as `read_back` does, with one wait."""
     global read_backs
-    read_backs += 1
-    if array.device.is_cuda and array.capacity >= _HUGE_PAGE_BYTES:  # Warp's own copy would have small pages.
+    downloads = [getattr(array, "download", None) or _begin_download(array) for array in arrays]
+    read_backs += any(each.read_backs == read_backs for each in downloads)
+    found = []
+    for array, download in zip(arrays, downloads, strict=True):
+        if download.arrival:
+            wp.synchronize_event(download.arrival)
+        found.append((array if download.copy is None else download.copy).numpy())
+        found[-1].flags.writeable = False
+    return found
+
+
+def _begin_download(array: wp.array) -> _Download:
+    global read_back_bytes
+    read_back_bytes += array.size * wp.types.type_size_in_bytes(array.dtype)
+    if not array.device.is_cuda or array.size == 0:
+        return _Download(read_backs)
+    if (copy := pinned_like(array)) is None:
         copy = empty(array.shape, array.dtype, wp.get_device("cpu"))
-        wp.copy(copy, array)
-        wp.synchronize_device(array.device)
-        array = copy
-    values = array.numpy()
-    values.flags.writeable = False
-    return values
+    wp.copy(copy, array)
+    return _Download(read_backs, copy, array.device.stream.record_event())
 
 
 def scan(counts: wp.array) -> int:
     """Turn counts into start offsets in place, and return their total. The last entry is a spare, which gets it."""
-    wp.utils.array_scan(counts, counts, inclusive=False)
-    return int(read_back(counts[counts.shape[0] - 1 :])[0])
+    return scan_all(counts)[0]
+
+
+def scan_all(*counts: wp.array) -> list[int]:
+    """Do what `scan` does for several arrays, with one read-back."""
+    for each in counts:
+        wp.utils.array_scan(each, each, inclusive=False)
+    return [int(total[0]) for total in read_back_all(*(each[each.shape[0] - 1 :] for each in counts))]
 
 
 def marked(flags: wp.array) -> wp.array:

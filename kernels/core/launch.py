@@ -1,25 +1,23 @@
-"""Run one kernel on either device: whole on CUDA, split over the cores on the CPU.
+"""Run one kernel on either device: in a few short launches on CUDA, split over the cores on the CPU.
 
 Every kernel takes `first` as its first argument and works on item `first + wp.tid()`. A thread owns
 what it writes, so the order of the pieces never shows in the result.
 """
 
 import random
-from collections import defaultdict
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
-from itertools import pairwise
-from threading import Lock
 from typing import Any
 
 import numpy as np
 import warp as wp
 
-from .. import CORES
 from .bits import unsigned
 from .compiled import before_launch
+from .pieces import packed, share, split
+from .pieces import thread_count as thread_count
+from .pieces import threads as threads
 
 _BASE_OPTIONS = {"enable_backward": False, "optimization_level": 3}
 # Warp writes a statement for each operation, and Clang by default fuses only within one.
@@ -27,30 +25,14 @@ OPTIONS = _BASE_OPTIONS | {"cpu_compiler_flags": f"{wp.config.cpu_compiler_flags
 # A fused multiply-add rounds differently, which would break ties one way on CUDA and another on the CPU.
 EXACT_OPTIONS = _BASE_OPTIONS | {"fuse_fp": False}
 
-_PIECES_PER_CORE = 6
-_SMALLEST_PIECE_NS = 150_000  # Waking a thread and waiting for it costs over half of this.
 _SHUFFLED_PIECES = 61  # A prime, so that pieces do not line up with leaves.
+# Windows resets a GPU that one launch holds for two seconds, and Blender cannot draw meanwhile.
+_LONGEST_LAUNCH_NS = 100e6  # Half of what is tolerable, since costs are rough.
+_SLOWEST_GPU_CORES = 8  # The weakest GPU is taken to do the work of so many cores.
+_FEWEST_GPU_THREADS = 8192  # Fewer run side by side anyway, so cutting a launch further would not shorten it.
 
-thread_count = ContextVar("thread_count", default=CORES)
-_recorded: dict[tuple[Any, ...], list[wp.Launch]] = defaultdict(list)  # Those not in use, by kernel and types.
-_recording = Lock()
 _watcher: ContextVar[Callable[[bool], None] | None] = ContextVar("watcher", default=None)
-_pool: ContextVar[ThreadPoolExecutor | None] = ContextVar("pool", default=None)
 _shuffler: ContextVar[random.Random | None] = ContextVar("shuffler", default=None)
-
-
-@contextmanager
-def threads() -> Iterator[ThreadPoolExecutor]:
-    """Share one pool among the launches inside. It is joined on the way out, as Blender requires."""
-    if pool := _pool.get():
-        yield pool
-        return
-    with ThreadPoolExecutor(thread_count.get()) as pool:
-        token = _pool.set(pool)
-        try:
-            yield pool
-        finally:
-            _pool.reset(token)
 
 
 @contextmanager
@@ -73,40 +55,43 @@ def watched(watcher: Callable[[bool], None]) -> Iterator[None]:
         _watcher.reset(token)
 
 
+def is_fine_grained(device: wp.Device) -> bool:
+    """Return whether to cut work into many short threads, as on CUDA and in the shuffled mode."""
+    return device.is_cuda or _shuffler.get() is not None
+
+
 def launch(kernel: wp.Kernel, count: int, *args: Any, cost: float = 10) -> None:
     """Run `kernel` for `count` items, on the device of its last array.
 
-    `cost` is rough nanoseconds per item, and decides whether threads are worth waking.
+    `cost` is rough nanoseconds per item on one core. It decides how many threads are worth waking, and how many items
+    a GPU gets at once.
     """
     if count == 0:
         return
-    device, cores = _device_of(args), thread_count.get()
+    device = _device_of(args)
     _announce(kernel, device)
-    pieces = min(int(count * cost / _SMALLEST_PIECE_NS), cores * _PIECES_PER_CORE, count)
-    if shuffler := _shuffler.get():
-        ranges = _split(count, min(count, _SHUFFLED_PIECES))
+    if device.is_cuda:
+        _launch_on_gpu(kernel, count, args, cost, device)
+    elif shuffler := _shuffler.get():
+        ranges = split(count, min(count, _SHUFFLED_PIECES))
         shuffler.shuffle(ranges)
-        for start, stop in ranges:
-            wp.launch(kernel, stop - start, [start, *args], device=device)
-    elif device.is_cuda:
-        wp.launch(kernel, count, [0, *args], device=device)
-    elif pieces < 2 or cores == 1:
-        _drain(kernel, args, iter([(0, count)]))
+        packed(kernel, args)(iter(ranges))
     else:
-        queue = iter(_split(count, pieces))
-        with threads() as pool:
-            others = [pool.submit(_drain, kernel, args, queue) for _ in range(min(cores, pieces) - 1)]
-            try:
-                _drain(kernel, args, queue)
-            finally:
-                for future in others:
-                    if not future.cancel():  # One that has not begun is not worth waiting for.
-                        future.result()
+        share(packed(kernel, args), count, count * cost)
+
+
+def launch_atomic(kernel: wp.Kernel, count: int, *args: Any, cost: float = 10) -> None:
+    """Run a kernel that uses atomic operations. Warp's are not atomic on the CPU, so there it gets one thread."""
+    token = thread_count.set(1)
+    try:
+        launch(kernel, count, *args, cost=cost)
+    finally:
+        thread_count.reset(token)
 
 
 def launch_slabs(kernel: wp.Kernel, leaves: int, *args: Any, cost: float) -> None:
     """Run a kernel that takes `first` and `span`: a thread owns a leaf on the CPU and a slab on CUDA."""
-    span = 1 if _device_of(args).is_cuda or _shuffler.get() else 8
+    span = 1 if is_fine_grained(_device_of(args)) else 8
     launch(kernel, leaves * 8 // span, span, *args, cost=cost * span / 8)
 
 
@@ -144,30 +129,10 @@ def _device_of(args: tuple[Any, ...]) -> wp.Device:
     return next(arg.device for arg in reversed(args) if isinstance(arg, wp.array))
 
 
-def _split(count: int, pieces: int) -> list[tuple[int, int]]:
-    return list(pairwise(count * piece // pieces for piece in range(pieces + 1)))
-
-
-def _drain(kernel: wp.Kernel, args: tuple[Any, ...], queue: Iterator[tuple[int, int]]) -> None:
-    """Launch ranges of items on the CPU, from a queue that all workers take from, until it is empty.
-
-    Replaying a recorded launch takes half the time of a new one. Warp checks the types when it records.
-    """
-    idle = _recorded[kernel, *((arg.dtype, arg.ndim) if type(arg) is wp.array else type(arg) for arg in args)]
-    try:
-        command = idle.pop()
-    except IndexError:
-        with _recording:
-            command = wp.launch(kernel, 1, [0, *args], device="cpu", record_cmd=True)
-    for index, arg in enumerate(args, 1):
-        if type(arg) in (int, float):
-            command.set_param_at_index_from_ctype(index, arg)
-        elif hasattr(arg, "__ctype__"):  # An array or a struct, which the command then does not keep alive.
-            command.set_param_at_index_from_ctype(index, arg.__ctype__())
-        else:
-            command.set_param_at_index(index, arg)
-    for start, stop in queue:
-        command.set_param_at_index_from_ctype(0, start)
-        command.set_dim(stop - start)
-        command.launch()
-    idle.append(command)
+def _launch_on_gpu(kernel: wp.Kernel, count: int, args: tuple[Any, ...], cost: float, device: wp.Device) -> None:
+    most = max(int(_LONGEST_LAUNCH_NS * _SLOWEST_GPU_CORES / max(cost, 1)), _FEWEST_GPU_THREADS)
+    for start, stop in split(count, -(-count // most)):
+        if start:  # Or the driver may submit the pieces as one. It is also a chance to cancel.
+            wp.synchronize_device(device)
+            _announce(kernel, device)
+        wp.launch(kernel, stop - start, [start, *args], device=device)

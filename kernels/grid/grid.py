@@ -10,7 +10,7 @@ Arrays over leaves end with two constant ones, outside and then inside, which st
 
 import warp as wp
 
-from ..core.arrays import collect, empty, full
+from ..core.arrays import collect, empty, full, prefetch
 from ..core.bits import ALL, NONE, ONE, bit_of, next_y, next_z, unsigned
 from ..core.launch import OPTIONS, launch
 
@@ -272,7 +272,7 @@ def unique_coords(*groups: wp.array) -> wp.array:
 
 def new_masks(count: int, device: wp.Device) -> wp.array:
     """Allocate all-outside masks for `count` leaves, followed by the two constant ones."""
-    masks = wp.zeros((count + 2, 8), wp.uint64, device)
+    masks = full((count + 2, 8), 0, wp.uint64, device)
     launch(_set_constants_kernel, 8, masks)
     return masks
 
@@ -304,7 +304,7 @@ def make_grid(coords: wp.array, masks: wp.array) -> Grid:
     device = coords.device
     grid = Grid()
     grid.count = count
-    grid.coords = coords
+    grid.coords = prefetch(coords)  # The host asks for their bounds.
     grid.masks = masks
     grid.keys = empty(count, wp.int64, device)
     grid.guesses = full(4 << count.bit_length(), 0, wp.int32, device)
