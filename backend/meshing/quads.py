@@ -56,6 +56,7 @@ class _Draft:
     wedges: Wedges | None = None
     quads: np.ndarray | None = None  # [face]: the even quad that it stems from, if it is not that quad.
     is_used: np.ndarray | None = None  # [vertex of the even quads], if not all are.
+    source_triangles: np.ndarray | None = None  # [even quad], if attributes vary.
 
 
 def quad_mesh(surface: Isosurface, lattice: Lattice) -> QuadMesh:
@@ -76,7 +77,24 @@ def transfer_for(surface: Isosurface, options: MeshOptions) -> tuple[AttributeTr
 
 def to_mesh(surface: Isosurface, lattice: Lattice, options: MeshOptions) -> OutputMesh:
     """Return even quads, or triangles if a tolerance or a budget makes those fewer."""
-    return _drafted(surface, lattice, options, None).mesh
+    if not _can_patch(surface, options):
+        return _drafted(surface, lattice, options, None).mesh
+    from .patching import mesh_by_patching  # Late, since a plain remesh does not need it.
+
+    def mesher(part: Isosurface) -> tuple[QuadMesh, np.ndarray | None]:
+        draft = _drafted(part, lattice, options, None)
+        assert isinstance(draft.mesh, QuadMesh)
+        return draft.mesh, draft.source_triangles
+
+    return mesh_by_patching(surface, lattice, options, mesher)
+
+
+def _can_patch(surface: Isosurface, options: MeshOptions) -> bool:
+    """Decimation, fitting and the numbers of parts depend on all the mesh. Patching copies on the host."""
+    is_global = options.tolerance or options.max_faces or options.fits_source or options.part_face_sets
+    sources = surface.history.sources.values()
+    has_faces = bool(sources) and not any(each.is_cloud for each in sources)
+    return options.expects_edits and has_faces and surface.device.is_cpu and not (is_global or options.keep_source)
 
 
 def pinned_mesh(
@@ -155,7 +173,8 @@ def _with_attributes(
         if not transfer:
             return replace(draft, mesh=replace(draft.mesh, attributes=uniform))
         triangles = transfer.triangles if draft.quads is None else transfer.triangles[draft.quads]
-        return replace(draft, mesh=replace(draft.mesh, attributes=transfer.apply(triangles, draft.wedges)))
+        mesh = replace(draft.mesh, attributes=transfer.apply(triangles, draft.wedges))
+        return replace(draft, mesh=mesh, source_triangles=transfer.quads.triangles)
 
 
 def triangle_mesh(lattice: Lattice, positions: np.ndarray, triangles: np.ndarray) -> PolygonMesh:

@@ -21,11 +21,39 @@ from ..isosurface.provenance import NO_SOURCE, SourceFaces
 _HASH_FACTOR = np.int32(65599)
 
 
+class QuadSources:
+    """An isosurface's even quads, and the source triangle that each takes its attributes from."""
+
+    def __init__(self, surface: Isosurface) -> None:
+        self._surface = surface
+
+    @cached_property
+    def half_edges(self) -> HalfEdges:
+        """Whoever changes them asks for `triangles` first."""
+        return build_half_edges(self._surface.crossings)
+
+    @cached_property
+    def triangles(self) -> np.ndarray:
+        """As `Isosurface.source_triangles`, but a quad on a cap or a shape takes that of the nearest other."""
+        surface, triangles = self._surface, self._surface.source_triangles
+        if len(missing := np.flatnonzero(triangles == NO_SOURCE)) == len(triangles):
+            return next(iter(surface.history.sources.values())).numbered(np.zeros(len(triangles), np.int32))
+        if len(missing):
+            nearest = nearest_known(self.half_edges, missing)
+            if (is_apart := nearest < 0).any():
+                points = upload(read_back(surface.bvh.points)[missing[is_apart]], wp.vec3, surface.device)
+                nearest[is_apart] = CrossingSubset(surface, triangles != NO_SOURCE).nearest(points, 1e12)
+            triangles = triangles.copy()
+            triangles[missing] = triangles.take(nearest)
+        return triangles
+
+
 class AttributeTransfer:
     """The faces of all an isosurface's sources, at least one, joined as one mesh."""
 
     def __init__(self, surface: Isosurface, with_attributes: bool, part_face_sets: bool) -> None:
         self._surface = surface
+        self.quads = QuadSources(surface)
         sources = list(surface.history.sources.values())
         self.faces = sources[0]
         if len(sources) > 1:
@@ -42,28 +70,18 @@ class AttributeTransfer:
     def needs_surface_points(self) -> bool:
         return any(attribute.domain != "FACE" for attribute in self.attributes.by_name.values())
 
-    @cached_property
+    @property
     def half_edges(self) -> HalfEdges:
-        """The isosurface's even quads. Whoever changes them asks for `triangles` first."""
-        return build_half_edges(self._surface.crossings)
+        return self.quads.half_edges
 
     @cached_property
     def triangles(self) -> np.ndarray:
-        """The triangle behind each quad. One on a cap or a shape takes that of the nearest other."""
-        surface, triangles = self._surface, self._surface.source_triangles
-        if len(missing := np.flatnonzero(triangles == NO_SOURCE)) == len(triangles):
-            return np.zeros(len(triangles), np.int32)
-        if len(missing):
-            nearest = nearest_known(self.half_edges, missing)
-            if (is_apart := nearest < 0).any():
-                points = upload(read_back(surface.bvh.points)[missing[is_apart]], wp.vec3, surface.device)
-                nearest[is_apart] = CrossingSubset(surface, triangles != NO_SOURCE).nearest(points, 1e12)
-            triangles = triangles.copy()
-            triangles[missing] = triangles.take(nearest)
+        """The triangle behind each quad, among those of `faces`."""
+        sources, triangles = self._surface.history.sources, self.quads.triangles
         found = triangles.astype(np.int32)
-        if len(surface.history.sources) > 1:
-            serials = np.array(list(surface.history.sources))
-            starts = np.cumsum([0, *(len(each.triangles[1]) for each in surface.history.sources.values())])
+        if len(sources) > 1:
+            serials = np.array(list(sources))
+            starts = np.cumsum([0, *(len(each.triangles[1]) for each in sources.values())])
             order = serials.argsort()
             found += starts.take(order).take(np.searchsorted(serials, triangles >> 32, sorter=order))
         return found
