@@ -8,6 +8,7 @@ import socket
 import subprocess
 import sys
 import time
+from functools import partial
 from contextlib import ExitStack
 
 import psutil
@@ -133,7 +134,9 @@ def test_results_beside_their_inputs_replace_none_and_are_not_read_again(tmp_pat
 def test_one_file_leaves_no_process_or_temporary_file_even_after_ctrl_c(tmp_path, is_interrupted):
     (temporary := tmp_path / "tëmp orary").mkdir()
     command = [*COMMAND, fill(tmp_path / "in", 1) / "part 0.obj", "-o", tmp_path / "ö.ply", "--voxel-size", "0.1"]
-    with psutil.Popen(command, env=os.environ | {"TMPDIR": str(temporary)}, process_group=0) as process:
+    heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # A shell's background jobs inherit ignoring it.
+    environment = os.environ | {"TMPDIR": str(temporary)}
+    with psutil.Popen(command, env=environment, process_group=0, preexec_fn=heed) as process:
         wait_for(lambda: len(process.children(recursive=True)) >= min(CORES, 2))
         others = process.children(recursive=True)
         if is_interrupted:
