@@ -1,7 +1,8 @@
-"""Build an extension zip for each platform, with Warp's wheel inside, and validate it with Blender's own tool."""
+"""Build an extension zip for each platform, with Warp's wheel inside, validate it with Blender's own tool, and try it."""
 
 import argparse
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -12,6 +13,7 @@ from tempfile import TemporaryDirectory
 
 ROOT = Path(__file__).resolve().parents[1]
 WHEEL_TAGS = {"linux-x64": "manylinux_2_28_x86_64", "windows-x64": "win_amd64", "macos-arm64": "macosx_11_0_arm64"}
+THIS_PLATFORM = {"win32": "windows-x64", "darwin": "macos-arm64"}.get(sys.platform, "linux-x64")
 
 
 def extension_tool(blender: str | None) -> list[str]:
@@ -53,12 +55,27 @@ def stage(folder: Path, platforms: list[str]) -> None:
     (folder / "blender_manifest.toml").write_text(listed + (ROOT / "blender_manifest.toml").read_text())
 
 
+def try_zip(archive: Path, blender: str | None) -> None:
+    script = str(ROOT / "release" / "try_install.py")
+    inside = ["--background", "--offline-mode", "--python-exit-code", "1", "--python", script, "--"]
+    command = [blender, *inside] if blender else [sys.executable, script]
+    with TemporaryDirectory(ignore_cleanup_errors=True) as profile:
+        subprocess.run([*command, archive.resolve()], check=True, env=os.environ | {"BLENDER_USER_RESOURCES": profile})
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("-o", "--output", type=Path, default=ROOT / "dist", help="the folder to write to")
     parser.add_argument("--platforms", nargs="+", choices=WHEEL_TAGS, default=list(WHEEL_TAGS))
     parser.add_argument("--blender", help="the executable to build with, in place of the bpy module")
+    parser.add_argument(
+        "--try", dest="tries", action="store_true", help="install this system's zip into an empty profile, and run it"
+    )
     options = parser.parse_args()
+    if options.tries and THIS_PLATFORM not in options.platforms:
+        parser.error(f"--try needs the zip of this system, {THIS_PLATFORM}")
+    if options.tries and find_spec("warp") and not options.blender:
+        parser.error("--try needs --blender, or a Python that has bpy but no Warp")
     tool = extension_tool(options.blender)
     options.output.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory() as source, TemporaryDirectory() as built:
@@ -67,6 +84,8 @@ def main() -> None:
         for archive in sorted(Path(built).glob("*.zip")):
             subprocess.run([*tool, "validate", archive], check=True)
             print("Wrote", shutil.move(archive, options.output / archive.name))
+            if options.tries and THIS_PLATFORM.replace("-", "_") in archive.name:
+                try_zip(options.output / archive.name, options.blender)
 
 
 if __name__ == "__main__":

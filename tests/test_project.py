@@ -19,8 +19,8 @@ ROOT = Path(__file__).resolve().parents[1]
 LAYERS = ["kernels", "backend", "scene", "cli", "operators", "panels"]
 ROOMS = {
     "kernels": "core grid spatial mesh contour distance voxelize filters occupancy output splice printing",
-    "backend": """errors cache runtime recipe geometry repair isosurface tools convert meshing splice sculpt printing steps io
-        points level_set voxels reference jobs worker""",
+    "backend": """errors cache runtime recipe geometry repair isosurface tools convert meshing splice sculpt printing
+        steps io points level_set voxels reference jobs worker""",
     "cli": "console arguments inputs records runners recipes batch check demo info",
     "scene": "preferences data files stack jobs animation printing handlers",
 }

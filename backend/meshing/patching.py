@@ -66,7 +66,9 @@ def mesh_by_patching(surface: Isosurface, lattice: Lattice, options: Hashable, m
     holder = max(sources, key=lambda each: len(each.geometry.faces))
     settings = options, lattice, *map(_layout_of, sources)
     last, holder.last_mesh = holder.last_mesh, None
-    made = _patched(last, surface, lattice, mesher) if isinstance(last, _LastMesh) and last.settings == settings else None
+    made = (
+        _patched(last, surface, lattice, mesher) if isinstance(last, _LastMesh) and last.settings == settings else None
+    )
     del last  # Before a whole mesh is made.
     mesh, triangles = made or mesher(surface)
     if triangles is not None or mesh.has_creases:  # Plain quads are as quick to make as to copy.

@@ -43,7 +43,9 @@ def cut(source, operand, step="difference", **output):
 def meshed(monkeypatch):
     """The number of quads in each surface that gets sharpened or takes attributes."""
     counts, drafted = [], quads._drafted
-    monkeypatch.setattr(quads, "_drafted", lambda surface, *rest: counts.append(surface.faces) or drafted(surface, *rest))
+    monkeypatch.setattr(
+        quads, "_drafted", lambda surface, *rest: counts.append(surface.faces) or drafted(surface, *rest)
+    )
     cache.clear()
     return counts
 

@@ -8,8 +8,8 @@ import socket
 import subprocess
 import sys
 import time
-from functools import partial
 from contextlib import ExitStack
+from functools import partial
 
 import psutil
 import pytest
