@@ -82,7 +82,8 @@ class JobEvaluator(StepEvaluator):
         listings = listings_of(step).values()
         names = [name for listing in listings for name in listing.named()]
         found = tuple(table[name].key for name in names for table in (self.job.named, self.job.groups) if name in table)
-        frame = any(listing.items for listing in listings) and digest(self.job.frame, self.job.down)
+        is_placed = hasattr(step, "direction") or any(listing.items for listing in listings)
+        frame = is_placed and digest(self.job.frame, self.job.down)
         return step, self.scale, self._point_radius, found, frame, self.miters and has_clearance(step)
 
     def _convert(self, checked: CheckedGeometry, bytes_per_face: float, region: np.ndarray | None) -> StepResult:
@@ -111,6 +112,9 @@ class JobEvaluator(StepEvaluator):
             else:
                 found += [weights.inside(part, self.lattice) for part in self._parts(item, region)]
         return weights.largest_of(found) if masks.items else None
+
+    def turned(self, vector: np.ndarray) -> np.ndarray:
+        return np.linalg.solve(self.job.frame[:3, :3], vector)
 
     def places(self, places: Places) -> tuple[np.ndarray, bool]:
         points = [np.empty((0, 3))]
