@@ -1,4 +1,4 @@
-"""Build an extension zip for each platform, with Warp's wheel inside, validate it with Blender's own tool, and try it."""
+"""Build an extension zip for each platform, with Warp's wheel inside, and validate and try it."""
 
 import argparse
 import json

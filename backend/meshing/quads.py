@@ -8,7 +8,7 @@ import warp as wp
 
 from ...kernels.contour.dual_mesh import QuadArrays, build_quads, list_edges, volume_and_area
 from ...kernels.contour.half_edges import build_half_edges
-from ...kernels.core.arrays import read_back, upload
+from ...kernels.core.arrays import prefetch, read_back, read_back_all, upload
 from ...kernels.grid.crossings import place_crossings
 from ...kernels.mesh.corners import without_loose_vertices
 from ...kernels.mesh.measures import moments
@@ -37,6 +37,7 @@ class MeshOptions:
     thickness: bool = False
     keeps_float64: bool = False  # Whether kept vertices stay float64 if a source's are.
     fits_source: bool = False  # See `Sculpting`. It is for even quads of a mesh without steps.
+    lists_edges: bool = True  # Only Blender reads them, and they are over half of even quads' bytes.
     expects_edits: bool = False  # Whether to keep the mesh, so that the next one of its source can be a patch.
 
 
@@ -59,9 +60,9 @@ class _Draft:
     source_triangles: np.ndarray | None = None  # [even quad], if attributes vary.
 
 
-def quad_mesh(surface: Isosurface, lattice: Lattice) -> QuadMesh:
+def quad_mesh(surface: Isosurface, lattice: Lattice, lists_edges: bool = True) -> QuadMesh:
     """Return even quads without attributes."""
-    return _fetched(build_quads(surface.crossings, lattice.voxel_size), lattice, 1)
+    return _fetched(build_quads(surface.crossings, lattice.voxel_size, lists_edges), lattice, 1)
 
 
 def transfer_for(surface: Isosurface, options: MeshOptions) -> tuple[AttributeTransfer | None, Attributes]:
@@ -116,12 +117,12 @@ def _drafted(surface: Isosurface, lattice: Lattice, options: MeshOptions, pins: 
     # Decimation needs wedges even for attributes of faces, to know where their borders run.
     needs_wedges = transfer is not None and (transfer.needs_surface_points or is_decimated)
     if not (options.sharp or is_decimated or transfer or options.fits_source):
-        return _with_attributes(_Draft(quad_mesh(surface, lattice)), None, uniform, device)
+        return _with_attributes(_Draft(quad_mesh(surface, lattice, options.lists_edges)), None, uniform, device)
 
     half_edges = transfer.half_edges if transfer else build_half_edges(surface.crossings)
     with stage("attributes", device):
         triangles = upload(transfer.triangles, wp.int32, device) if transfer else None
-    edge_vertices = list_edges(half_edges.corners)  # Before sharpening rotates any quad.
+    edge_vertices = list_edges(half_edges.corners) if options.lists_edges else None  # Before any quad is rotated.
     if options.sharp:
         from ...kernels.output.sharpen import sharpen  # Late, as are the next: defining kernels takes time.
 
@@ -185,8 +186,11 @@ def triangle_mesh(lattice: Lattice, positions: np.ndarray, triangles: np.ndarray
 
 def _fetched(quads: QuadArrays, lattice: Lattice, scale: float) -> QuadMesh:
     """Return the quads on the host, with their positions multiplied by `scale`."""
+    edges = () if quads.edge_vertices is None else (quads.corner_edges, quads.edge_vertices)
+    wanted = [prefetch(each) for each in (quads.positions, quads.corner_vertices, *edges)]
     volume, area = volume_and_area(quads)
     with stage("download"):
-        positions, *indices = map(read_back, vars(quads).values())
+        positions, corners, *listed = read_back_all(*wanted)
+    corner_edges, edge_vertices = listed or (np.empty(0, np.int32), np.empty((0, 2), np.int32))
     positions = positions if scale == 1 else positions * np.float32(scale)
-    return QuadMesh(lattice.zero, positions, indices[0], indices[1], indices[2], volume * scale**3, area * scale**2)
+    return QuadMesh(lattice.zero, positions, corners, corner_edges, edge_vertices, volume * scale**3, area * scale**2)

@@ -10,7 +10,7 @@ from functools import cache
 
 import warp as wp
 
-from ..core.arrays import empty, read_back, scan
+from ..core.arrays import empty, read_back, scan_all
 from ..core.bits import NONE, ONE, bit_of, lowest_bit, unsigned
 from ..core.launch import EXACT_OPTIONS, launch
 from ..core.minmax import larger, smaller
@@ -34,7 +34,7 @@ class QuadArrays:
     positions: wp.array  # [vertex]
     corner_vertices: wp.array  # [4 * quad + i]
     corner_edges: wp.array  # [4 * quad + i]: the edge that leaves the corner.
-    edge_vertices: wp.array  # [edge], as pairs.
+    edge_vertices: wp.array | None  # [edge], as pairs, if they were asked for.
 
 
 @wp.func
@@ -195,9 +195,10 @@ def _number_vertices(crossings: Crossings, cases: wp.array) -> tuple[wp.array, i
     grid = crossings.grid
     uses, starts = (empty(grid.count * 8 + 1, wp.int32, cases.device) for _ in range(2))
     launch(_count_vertices_kernel, grid.count * 8, grid, cases, uses, starts, cost=40)
-    if scan(uses) != 4 * len(crossings.fractions):  # Unset corners would crash Blender, and with it unsaved work.
+    used, count = scan_all(uses, starts)
+    if used != 4 * len(crossings.fractions):  # Unset corners would crash Blender, and with it unsaved work.
         raise RuntimeError("A sign changes outside the stored leaves. This is a fault in Voxelsmith")
-    return starts, scan(starts)
+    return starts, count
 
 
 def count_vertices(crossings: Crossings) -> int:
@@ -229,10 +230,10 @@ def list_edges(corner_vertices: wp.array) -> wp.array:
     return edge_vertices
 
 
-def build_quads(crossings: Crossings, scale: float) -> QuadArrays:
+def build_quads(crossings: Crossings, scale: float, lists_edges: bool = True) -> QuadArrays:
     """Return the dual mesh, at `scale` units per voxel."""
     positions, corner_vertices, corner_edges = build_vertices(crossings, scale)[:3]
-    return QuadArrays(positions, corner_vertices, corner_edges, list_edges(corner_vertices))
+    return QuadArrays(positions, corner_vertices, corner_edges, list_edges(corner_vertices) if lists_edges else None)
 
 
 def volume_and_area(quads: QuadArrays) -> tuple[float, float]:
