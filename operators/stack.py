@@ -6,15 +6,18 @@ from typing import TYPE_CHECKING
 import bpy
 
 from ..backend.errors import VoxelsmithError
-from ..backend.recipe.operands import Named
+from ..backend.recipe.lengths import Length
+from ..backend.recipe.operands import Named, Sized, diameter_of, place_of
 from ..backend.recipe.recipe import Recipe
 from ..backend.recipe.shapes import SHAPES
 from ..backend.recipe.steps import STEPS
 from ..scene import handlers
 from ..scene.data.selection import add_empty
 from ..scene.stack import hiding, stack
+from ..scene.stack.order import move_rows, reordered, with_base_first
 from ..scene.stack.properties import OWN_SURFACES
 from .buttons import label_of
+from .drains import VOXELSMITH_OT_place_drains, scale_of
 from .job import JobOperator, require
 
 if TYPE_CHECKING:
@@ -140,7 +143,7 @@ class VOXELSMITH_OT_source_remove(_Edit):
 
 
 class VOXELSMITH_OT_step_add(_Edit):
-    """Add a step at the end of the stack"""
+    """Add a step at the end of the stack. A flat base goes before a hollow"""
 
     bl_idname = "voxelsmith.step_add"
     bl_label = "Add Step"
@@ -150,7 +153,7 @@ class VOXELSMITH_OT_step_add(_Edit):
     )
 
     def edit(self, result: bpy.types.Object, recipe: Recipe) -> Recipe:
-        return replace(recipe, steps=(*recipe.steps, STEPS[self.type]()))
+        return with_base_first(result, replace(recipe, steps=(*recipe.steps, STEPS[self.type]())), len(recipe.steps))
 
 
 class VOXELSMITH_OT_step_edit(_Edit):
@@ -177,11 +180,8 @@ class VOXELSMITH_OT_step_edit(_Edit):
         places = {"UP": [-1], "DOWN": [1], "DUPLICATE": [0, 0], "REMOVE": []}[self.action]
         for shift in places:
             order.insert(max(self.index + shift, 0), self.index)
-        changed = replace(recipe, steps=tuple(recipe.steps[index] for index in order))
-        rows = result.voxelsmith.steps
-        for row, is_expanded in zip(rows, [rows[index].is_expanded for index in order], strict=False):
-            row.is_expanded = is_expanded
-        return changed
+        move_rows(result, order)
+        return reordered(recipe, order)
 
 
 class _ListEdit(_Edit):
@@ -228,6 +228,31 @@ class VOXELSMITH_OT_item_surfaces(_ListEdit):
         return items
 
 
+class VOXELSMITH_OT_item_diameter(_ListEdit):
+    """Give this one a diameter of its own"""
+
+    bl_idname = "voxelsmith.item_diameter"
+    bl_label = "Diameter"
+    bl_property = "diameter"
+
+    index: bpy.props.IntProperty(min=0, options={"HIDDEN"})
+    diameter: bpy.props.FloatProperty(
+        name="Diameter", description="Set the width, or with zero follow the step", subtype="DISTANCE", min=0, step=0.1
+    )
+
+    def invoke(self, context: bpy.types.Context, _event: bpy.types.Event) -> set[str]:
+        result = context.view_layer.objects.active
+        item = getattr(stack.recipe_of(result).steps[self.step], self.setting).items[self.index]
+        self.diameter = diameter_of(item).resolve(scale_of(result))
+        return context.window_manager.invoke_props_dialog(self)
+
+    def changed(self, result: bpy.types.Object, items: list) -> list:
+        items[self.index] = place_of(items[self.index])
+        if self.diameter:
+            items[self.index] = Sized(items[self.index], Length(float(f"{self.diameter:.7g}")))
+        return items
+
+
 class VOXELSMITH_OT_item_add(_ListEdit):
     """Add an empty at the 3D cursor, and use it here"""
 
@@ -239,7 +264,13 @@ class VOXELSMITH_OT_item_add(_ListEdit):
     )
 
     def changed(self, result: bpy.types.Object, items: list) -> list:
-        return [*items, Named(add_empty(None if self.setting == "drains" else self.shape, result).name)]
+        is_place = self.setting in ("drains", "keys")
+        empty = add_empty(None if is_place else self.shape, result)
+        return [*items, Named(empty.name)]
+
+    def edit(self, result: bpy.types.Object, recipe: Recipe) -> Recipe:
+        changed = super().edit(result, recipe)
+        return with_base_first(result, changed, self.step)
 
 
 CLASSES = (
@@ -252,5 +283,7 @@ CLASSES = (
     VOXELSMITH_OT_step_edit,
     VOXELSMITH_OT_item_remove,
     VOXELSMITH_OT_item_surfaces,
+    VOXELSMITH_OT_item_diameter,
     VOXELSMITH_OT_item_add,
+    VOXELSMITH_OT_place_drains,
 )

@@ -5,10 +5,10 @@ from typing import Any
 import bpy
 
 from ..backend.errors import VoxelsmithError
-from ..backend.recipe.operands import Listing, Named, Places, Solids
+from ..backend.recipe.operands import Listing, Named, Places, Sized, Solids, place_of
 from ..backend.recipe.outputs import VolumeOutput
 from ..backend.recipe.recipe import Recipe
-from ..backend.recipe.steps import Step
+from ..backend.recipe.steps import Hollow, Step
 from ..operators.buttons import OUTPUT_BUTTONS, draw_setting, draw_settings, label_of
 from ..operators.repairs import shows_repairs
 from ..scene.jobs import estimates
@@ -115,8 +115,10 @@ def _draw_sources(layout: bpy.types.UILayout, own: Any, recipe: Recipe) -> None:
 
 
 def _draw_items(layout: bpy.types.UILayout, listing: Listing, step: int, setting: str) -> None:
-    for index, item in enumerate(listing.items[:_MOST_ITEMS]):
+    most = len(listing.items) if isinstance(listing, Places) else _MOST_ITEMS  # Each place has its own size to set.
+    for index, listed in enumerate(listing.items[:most]):
         row = layout.row(align=True)
+        item = place_of(listed)
         found = stack.find(item.name) if isinstance(item, Named) else None
         icon = "OBJECT_DATA" if found else "DOT"
         if isinstance(found, bpy.types.Collection):
@@ -126,10 +128,19 @@ def _draw_items(layout: bpy.types.UILayout, listing: Listing, step: int, setting
             text = "" if item.surfaces == "recipe" else item.surfaces.title()
             choose = row.operator_menu_enum("voxelsmith.item_surfaces", "surfaces", text=text, icon="MOD_SOLIDIFY")
             choose.step, choose.setting, choose.index = step, setting, index
+        if isinstance(listing, Places):
+            size = row.operator("voxelsmith.item_diameter", text=_diameter_text(listed), icon="MESH_CIRCLE")
+            size.step, size.setting, size.index = step, setting, index
         remove = row.operator("voxelsmith.item_remove", text="", icon="X", emboss=False)
         remove.step, remove.setting, remove.index = step, setting, index
-    if len(listing.items) > _MOST_ITEMS:
-        layout.label(text=f"And {len(listing.items) - _MOST_ITEMS} more")
+    if len(listing.items) > most:
+        layout.label(text=f"And {len(listing.items) - most} more")
+
+
+def _diameter_text(item: object) -> str:
+    if not isinstance(item, Sized):
+        return ""
+    return str(item.diameter.to_json()) if item.diameter.unit else estimates.in_units(item.diameter.value, 1)
 
 
 def _draw_step(layout: bpy.types.UILayout, index: int, step: Step, stored: Any, error: str) -> None:
@@ -167,7 +178,9 @@ def _draw_step(layout: bpy.types.UILayout, index: int, step: Step, stored: Any, 
             add = row.operator_menu_enum("voxelsmith.item_add", "shape", text="", icon="ADD")
         add.step = index
         add.setting = setting.name
+        if isinstance(step, Hollow):
+            body.operator("voxelsmith.place_drains", icon="RESTRICT_SELECT_OFF").step = index
         if value.items:
-            split = body.split(factor=0.38)
+            split = body.split(factor=0.1 if isinstance(value, Places) else 0.38)
             split.separator()
             _draw_items(split.column(align=True), value, index, setting.name)

@@ -1,11 +1,12 @@
 """Settings that point outside the recipe, or that describe a shape."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Literal, Self
 
-from ..errors import VoxelsmithError
-from .lengths import Triple
+from ..errors import VoxelsmithError, unknown
+from .lengths import Length, Triple
 from .settings import canonical, from_json, setting, to_json, typed
 from .shapes import SHAPES, Shape
 
@@ -81,19 +82,61 @@ class Masks(Solids):
     summary = "the name of a vertex group or an object, a path or a shape, or a list of them"
 
 
+@dataclass(frozen=True)
+class Sized:
+    """A place with a diameter of its own."""
+
+    at: Named | Triple
+    diameter: Length
+
+    def to_json(self) -> dict[str, Any]:
+        return {"at": self.at.to_json(), "diameter": self.diameter.to_json()}
+
+
+def place_of(item: Named | Triple | Sized) -> Named | Triple:
+    return item.at if isinstance(item, Sized) else item
+
+
+def diameter_of(item: Named | Triple | Sized) -> Length:
+    """Return a place's own diameter, or else zero."""
+    return item.diameter if isinstance(item, Sized) else Length(0)
+
+
 class Places(Listing):
-    summary = f'"{LOWEST}", the name of an object or a collection, a point [x, y, z], or a list of them'
+    summary = (
+        f'"{LOWEST}", the name of an object or a collection, a point [x, y, z], '
+        '{"at": one of those, "diameter": a length}, or a list of them'
+    )
 
     def named(self) -> list[Named]:
-        return [each for each in super().named() if each.name != LOWEST]
+        return [each for each in map(place_of, self.items) if isinstance(each, Named) and each.name != LOWEST]
+
+    def renamed(self, rename: Callable[[str], str]) -> Self:
+        changed: dict[Any, Any] = {each: replace(each, name=rename(each.name)) for each in self.named()}
+        sized = (each for each in self.items if isinstance(each, Sized))
+        changed |= {each: replace(each, at=changed.get(each.at, each.at)) for each in sized}
+        return type(self)(tuple(changed.get(each, each) for each in self.items))
 
     @staticmethod
     def _is_item(given: list[Any]) -> bool:
         return Triple.matches(given)
 
     @staticmethod
-    def _item(given: object) -> Named | Triple:
-        return Named(LOWEST if canonical(given) == LOWEST else given) if isinstance(given, str) else Triple.parse(given)
+    def _item(given: object) -> Named | Triple | Sized:
+        if not isinstance(given, dict):
+            return _place(given)
+        for key in given.keys() - {"at", "diameter"}:
+            raise unknown("key", key, ["at", "diameter"])
+        if not given.get("at"):
+            raise VoxelsmithError(f'expected a place under "at", got {given!r}')
+        diameter = Length.parse(given.get("diameter") or 0)
+        if not 0 <= diameter.value < math.inf:
+            raise VoxelsmithError(f"expected a finite diameter of at least 0, got {given['diameter']!r}")
+        return Sized(_place(given["at"]), diameter) if diameter.value else _place(given["at"])
+
+
+def _place(given: object) -> Named | Triple:
+    return Named(LOWEST if canonical(given) == LOWEST else given) if isinstance(given, str) else Triple.parse(given)
 
 
 def listings_of(declared: Any) -> dict[str, Listing]:

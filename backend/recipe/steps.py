@@ -172,7 +172,9 @@ class Hollow(Step, name="hollow"):
     thickness: Length = setting(Length(2, "%"), "Set the thickness of the wall, at least a voxel", minimum=0)
     drains: Places = setting(Places(), "Drill a hole near each of these, and fill any pocket that stays sealed")
     drain_diameter: Length = setting(
-        Length(0), "Set the width of the holes, at least 2 voxels. Zero gives one and a half walls", minimum=0
+        Length(0),
+        "Set the width of the holes that have none of their own, at least 2 voxels. Zero gives one and a half walls",
+        minimum=0,
     )
     infill: Infill = setting("none", "Support the wall from inside with a network of struts")
     infill_size: Length = setting(
@@ -182,6 +184,11 @@ class Hollow(Step, name="hollow"):
     keep_exterior: bool = setting(
         False, "Keep the faces of the sources as the outside, as the output's Keep Source does"
     )
+
+    def drain_width(self, own: Length, voxels: Callable[[Length], float]) -> float:
+        """Return the diameter, in voxels, of a drain whose `own` may be zero."""
+        given = own if own.value else self.drain_diameter
+        return voxels(given) if given.value else max(1.5 * voxels(self.thickness), 3)
 
     def uses(self, key: str) -> bool:
         return bool(self.drains.items) if key == "drain_diameter" else self.infill != "none" or "infill_" not in key

@@ -22,6 +22,7 @@ class Repairs:
     gaps_bridged: bool = False  # Solid was found between parts that do not close by themselves.
     chose_solid: bool = False  # Where the mesh could also be meant as sheets.
     chose_sheets: bool = False  # Where it could also be meant as a solid.
+    void_is_sealed: bool = False  # That of a hollow, which has no drain and which no later step has opened.
 
     def __add__(self, other: "Repairs") -> "Repairs":
         totals: list[Any] = [type(a)(a + b) for a, b in zip(astuple(self), astuple(other), strict=True)]
@@ -46,10 +47,11 @@ class Repairs:
         )
 
     def choices(self) -> list[str]:
-        """Say what was chosen where the mesh could be meant otherwise, and what changes that."""
+        """Say what was chosen where the mesh or the recipe could be meant otherwise, and what changes that."""
         solid = "Wide openings were closed. To keep them open, set Surfaces to Sheet"
         sheets = "Open surfaces were kept as thin sheets. To close them, set Surfaces to Solid"
-        return [solid] * self.chose_solid + [sheets] * self.chose_sheets
+        sealed = "The hollow has no drain, so its void is sealed and would trap resin or powder"
+        return [solid] * self.chose_solid + [sheets] * self.chose_sheets + [sealed] * self.void_is_sealed
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ from ..errors import VoxelsmithError
 from ..geometry.lattice import padded
 from ..recipe import steps
 from ..recipe.lengths import Length
+from ..recipe.operands import Places, diameter_of, place_of
 from ..runtime.budget import require_fit
 from ..runtime.memory_model import BAND_BYTES, CLEARANCE_BYTES, Estimate
 from ..tools import blend, components, csg, hollow, miter, morphology, offset, rolling_ball, smooth, thicken
@@ -28,6 +29,9 @@ def apply_step(step: steps.Step, given: StepResult, evaluator: StepEvaluator) ->
     """Return the result of a step, unless the bands that it needs would not fit."""
     require_fit(Estimate(given.lattice.voxel_size, given.surface.faces, step.bands * BAND_BYTES), evaluator.device)
     result = call_tool(step, given, evaluator)
+    may_have_opened = given.repairs.void_is_sealed and result is not given and not isinstance(step, steps.Hollow)
+    if may_have_opened and not components.fill_cavities(result.surface)[1]:
+        result = replace(result, repairs=replace(result.repairs, void_is_sealed=False))
     return replace(result, keeps_exterior=True) if given.keeps_exterior and not result.keeps_exterior else result
 
 
@@ -116,22 +120,23 @@ def _remove_islands(step: steps.RemoveIslands, given: StepResult, evaluator: Ste
 
 @call_tool.register
 def _hollow(step: steps.Hollow, given: StepResult, evaluator: StepEvaluator) -> StepResult:
-    def size(name: str) -> float:
-        length: Length = getattr(step, name)
-        least, previewed = _HOLLOW_SIZES[name]
-        if evaluator.coarsening > 1 and length.value:  # A preview's lattice may be too coarse for the real size.
-            return max(evaluator.voxels(length), previewed)
-        return evaluator.voxels(length, name, least)
+    def size(name: str, length: Length) -> float:
+        return evaluator.at_least(length, name, *_HOLLOW_SIZES[name])
 
-    wall = size("thickness")
-    points, has_lowest = evaluator.places(step.drains)
-    radius = (size("drain_diameter") if step.drain_diameter.value else max(1.5 * wall, 3)) / 2
-    period = size("infill_size") if step.infill_size.value else max(5 * wall, 16)
-    drains = hollow.Drains(points, evaluator.down if has_lowest else None, radius)
+    wall = size("thickness", step.thickness)
+    drains = []
+    for item in step.drains.items:
+        width = step.drain_width(
+            diameter_of(item), lambda each: wall if each is step.thickness else size("drain_diameter", each)
+        )
+        points, is_lowest = evaluator.places(Places((place_of(item),)))
+        drains.append(hollow.Drains(points, evaluator.down if is_lowest else None, width / 2))
+    period = size("infill_size", step.infill_size) if step.infill_size.value else max(5 * wall, 16)
     infill = (period, step.infill_density) if step.infill == "gyroid" else None
-    surface, pockets = hollow.hollow(given.surface, wall, drains if has_lowest or len(points) else None, infill)
+    surface, pockets = hollow.hollow(given.surface, wall, drains, infill)
     result = given.with_surface(surface, pockets_filled=pockets)
-    return replace(result, keeps_exterior=step.keep_exterior)
+    repairs = replace(result.repairs, void_is_sealed=not drains)
+    return replace(result, repairs=repairs, keeps_exterior=step.keep_exterior)
 
 
 @call_tool.register

@@ -47,6 +47,12 @@ class StepEvaluator(ABC):
         voxels = as_number(length.resolve(self.scale), name, minimum * size * (1 - _ROUNDING)) / size
         return min(max(voxels, -2 * MAX_COORDINATE), 2 * MAX_COORDINATE)
 
+    def at_least(self, length: Length, name: str, least: float, previewed: float) -> float:
+        """Return a length of at least `least` voxels. A preview's lattice may be too coarse, and takes `previewed`."""
+        if self.coarsening > 1 and length.value:
+            return max(self.voxels(length), previewed)
+        return self.voxels(length, name, least)
+
     def growth(self, length: Length) -> float:
         """Return a length in voxels, unless a solid that grows by it could not fit."""
         radius = max(length.resolve(self.scale) / self.lattice.voxel_size, 0)

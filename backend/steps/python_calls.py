@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from functools import cached_property
 from inspect import Parameter, Signature
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -18,8 +19,8 @@ from ..isosurface.analytic import primitive_surface
 from ..isosurface.isosurface import Isosurface
 from ..isosurface.provenance import SourceFaces
 from ..meshing.quads import quad_mesh
-from ..recipe.lengths import Length, Scale
-from ..recipe.operands import LOWEST, Listing, Masks, Places, Solids, parse_shape
+from ..recipe.lengths import Length, Scale, Triple
+from ..recipe.operands import LOWEST, Listing, Masks, Named, Places, Sized, Solids, parse_shape, place_of
 from ..recipe.settings import Setting, settings_of
 from ..recipe.steps import Boolean, Step, has_clearance
 from ..repair import Reading
@@ -56,6 +57,8 @@ def _checked(setting: Setting, value: Any) -> Any:
         return value
     if setting.choices:
         return as_choice(value, setting.name, list(setting.choices.values()))
+    if issubclass(setting.kind, Places):
+        return setting.kind(_places(value, setting.name))
     if issubclass(setting.kind, Listing):
         return value if isinstance(value, Listing) else setting.kind(() if value is None else (value,))
     if setting.kind is bool:
@@ -63,6 +66,20 @@ def _checked(setting: Setting, value: Any) -> Any:
     if setting.kind is int:
         return as_count(value, *limits)
     return Length(as_number(value, *limits)) if setting.kind is Length else as_number(value, *limits)
+
+
+def _places(given: Any, name: str) -> tuple[Named | Triple | Sized, ...]:
+    """Check a point, an array of points, "lowest", a dict as in a recipe, or a list of those."""
+    if isinstance(given, str):
+        return (Named(as_choice(given, name, [LOWEST])),)
+    if isinstance(given, dict):
+        if given.keys() != {"at", "diameter"}:
+            raise VoxelsmithError(f'Expected each dict in {name} to have "at" and "diameter", got {given!r}')
+        diameter = Length(as_number(given["diameter"], "diameter", 0))
+        return tuple(Sized(place_of(each), diameter) for each in _places(given["at"], name))
+    if isinstance(given, list | tuple) and not all(isinstance(each, Real) for each in given):
+        return tuple(place for each in given for place in _places(each, name))
+    return () if given is None else tuple(map(Triple.parse, as_finite_points(given, name).tolist()))
 
 
 def as_primitive(shape: dict[str, Any], voxel_size: float) -> Primitive:
@@ -122,14 +139,8 @@ class CallEvaluator(StepEvaluator):
         return weights.painted(vertices, mask[1], values, self.lattice)
 
     def places(self, places: Places) -> tuple[np.ndarray, bool]:
-        (given,) = places.items or ((),)
-        if isinstance(given, str):
-            given = [given]
-        elif not isinstance(given, list | tuple):
-            given = as_points(given, "drains")
-        has_lowest = any(as_choice(each, "drains", [LOWEST]) for each in given if isinstance(each, str))
-        points = as_finite_points([each for each in given if not isinstance(each, str)], "drains")
-        return self.lattice.to_voxels(points), has_lowest
+        points = [each.resolve(self.scale) for each in places.items if isinstance(each, Triple)]
+        return self.lattice.to_voxels(np.reshape(points, (-1, 3))), Named(LOWEST) in places.items
 
 
 @dataclass(frozen=True, eq=False)

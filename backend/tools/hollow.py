@@ -36,7 +36,7 @@ class Drains:
 
 
 def hollow(
-    surface: Isosurface, thickness: float, drains: Drains | None, infill: tuple[float, float] | None
+    surface: Isosurface, thickness: float, drains: list[Drains], infill: tuple[float, float] | None
 ) -> tuple[Isosurface, int]:
     """Return a wall of `thickness`, and the number of sealed pockets that were filled.
 
@@ -46,7 +46,7 @@ def hollow(
     void = offset(whole, -thickness)
     if void.faces == 0:
         raise VoxelsmithError("No part is thick enough to be hollowed with this wall thickness")
-    holes = _place_holes(whole, void, drains, thickness) if drains else np.empty((0, 2, 3))
+    holes, radii = _place_holes(whole, void, drains, thickness) if drains else (np.empty((0, 2, 3)), np.empty(0))
     if infill:
         clearings = [
             combine(INTERSECTION, void, _shape_between("capsule", end, end, _CLEARING * infill[0], surface))
@@ -56,23 +56,28 @@ def hollow(
     walls = combine(DIFFERENCE, surface, void)
     if not drains:
         return walls, 0
-    return fill_cavities(
-        combine(
-            DIFFERENCE, walls, *(_shape_between("cylinder", start, end, drains.radius, surface) for start, end in holes)
-        )
+    drills = (
+        _shape_between("cylinder", start, end, radius, surface)
+        for (start, end), radius in zip(holes, radii.tolist(), strict=True)
     )
+    return fill_cavities(combine(DIFFERENCE, walls, *drills))
 
 
-def _place_holes(whole: Isosurface, void: Isosurface, drains: Drains, thickness: float) -> np.ndarray:
-    """Return each drill's ends, as [hole, 2, 3]. It takes the shortest way out of the void, to cut nothing else."""
-    inner = read_back(void.bvh.points)
-    starts = inner[void.nearest_crossings(drains.points)]
-    if drains.down is not None:
-        starts = np.concatenate([starts, _lowest_points(whole, void, drains.down)])
-    ends = read_back(whole.bvh.points)[whole.nearest_crossings(starts)]
-    outward = normalized((ends - starts).astype(float))
-    inside = 0.5 + _DRILL_LEAD * min(drains.radius, thickness)  # Any farther could thin the opposite wall.
-    return np.stack([starts - inside * outward, ends + (1 + drains.radius) * outward], axis=1)
+def _place_holes(
+    whole: Isosurface, void: Isosurface, drains: list[Drains], thickness: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return each drill's ends, as [hole, 2, 3], and its radius. It takes the shortest way out of the void."""
+    starts = [read_back(void.bvh.points)[void.nearest_crossings(np.concatenate([each.points for each in drains]))]]
+    radii = [each.radius for each in drains for _ in each.points]
+    for each in drains:
+        if each.down is not None:
+            starts.append(_lowest_points(whole, void, each.down))
+            radii += [each.radius] * len(starts[-1])
+    inner, sizes = np.concatenate(starts), np.array(radii)[:, None]
+    outer = read_back(whole.bvh.points)[whole.nearest_crossings(inner)]
+    outward = normalized((outer - inner).astype(float))
+    inside = 0.5 + _DRILL_LEAD * np.minimum(sizes, thickness)  # Any farther could thin the opposite wall.
+    return np.stack([inner - inside * outward, outer + (1 + sizes) * outward], axis=1), sizes[:, 0]
 
 
 def _lowest_points(whole: Isosurface, void: Isosurface, down: np.ndarray) -> np.ndarray:

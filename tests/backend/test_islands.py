@@ -123,3 +123,13 @@ def test_exterior_is_kept(device, extra):
 def test_a_drain_spares_the_opposite_wall(device):
     slab = LevelSet.from_shape("box", 0.25, size=(30, 30, 5.1), device=device).hollow(2, "lowest", drain_diameter=6)
     assert contains(slab.to_mesh(), [[0, 0, -1.5], [2.5, 0, -1.5], [0, 0, 0.8]]).tolist() == [False, False, True]
+
+
+def test_each_drain_may_have_its_own_diameter(device):
+    cube = LevelSet.from_shape("box", 0.05, device=device)
+    drains = [(0, 0, 1), {"at": "lowest", "diameter": 0.9}, {"at": np.array([1, 0, 0]), "diameter": 0.2}]
+    sealed, drained = cube.hollow(0.2), cube.hollow(0.2, drains, drain_diameter=0.5)
+    assert sealed.volume - drained.volume == pytest.approx(0.2 * np.pi / 4 * (0.5**2 + 0.9**2 + 0.2**2), rel=0.03)
+    assert (sealed.repairs.void_is_sealed, drained.repairs.void_is_sealed) == (True, False)
+    with pytest.raises(VoxelsmithError, match=r"drain_diameter to be at least 0\.1"):
+        cube.hollow(0.2, {"at": "lowest", "diameter": 0.05})
