@@ -92,7 +92,7 @@ def _draw() -> None:
         shader.uniform_float("lineWidth", _LINE_PIXELS * context.preferences.system.ui_scale)
         shader.uniform_float("color", _COLOR)
         gpu.state.blend_set("ALPHA")
-        batch_for_shader(shader, "LINES", {"pos": ends}).draw(shader)
+        batch_for_shader(shader, "LINES", {"pos": [end[:] for end in ends]}).draw(shader)
         gpu.state.blend_set("NONE")
 
 
@@ -152,7 +152,8 @@ class VOXELSMITH_OT_place_drains(bpy.types.Operator):
         except VoxelsmithError as error:
             self.report({"ERROR"}, str(error))
             return {"CANCELLED"}
-        self._result, self._added = context.view_layer.objects.active.name, []
+        self._result = context.view_layer.objects.active.name
+        self._added: list[str] = []
         context.window.cursor_modal_set("CROSSHAIR")
         context.workspace.status_text_set(
             "Click: Add Drain    [ ] or Ctrl Wheel: Size    Backspace: Remove Last    Enter, Esc or Right Click: Done"
@@ -206,7 +207,7 @@ class VOXELSMITH_OT_place_drains(bpy.types.Operator):
     def _add(self, result: bpy.types.Object, location: Vector, normal: Vector) -> str:
         """Add a drain at a point of the result, and return the name of its empty."""
         step, own = self._hollow(result)[1], Length(float(f"{self.diameter:.7g}"))
-        if not all(map(math.isfinite, (*location, *normal, own.value))):
+        if not all(map(math.isfinite, (*location[:], *normal[:], own.value))):
             raise VoxelsmithError("Expected the drain's location, normal and diameter as finite numbers")
         empty = add_empty(None, result)
         empty.empty_display_type, empty.empty_display_size = _DISPLAY, width_of(result, step, own)
@@ -241,7 +242,7 @@ def _under_mouse(
     inverse = result.matrix_world.inverted_safe()
     # An orthographic ray starts at the far clipping distance, where 32 bits would not resolve a small model.
     reach = (view.data.view_location - result.matrix_world.translation).length + 2 * result.dimensions.length
-    reach += Vector(result.bound_box[0]).length * max(map(abs, result.scale))
+    reach += Vector(result.bound_box[0]).length * max(map(abs, result.scale[:]))
     origin = inverse @ region_2d_to_origin_3d(*mouse, clamp=reach)
     is_hit, point, normal, _ = result.ray_cast(origin, inverse.to_3x3() @ region_2d_to_vector_3d(*mouse))
     return (result.matrix_world @ point, (inverse.to_3x3().transposed() @ normal).normalized()) if is_hit else None

@@ -1,8 +1,9 @@
 """Settings that point outside the recipe, or that describe a shape."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from numbers import Real
 from typing import Any, ClassVar, Literal, Self
 
 from ..errors import VoxelsmithError, unknown
@@ -137,6 +138,26 @@ class Places(Listing):
 
 def _place(given: object) -> Named | Triple:
     return Named(LOWEST if canonical(given) == LOWEST else given) if isinstance(given, str) else Triple.parse(given)
+
+
+@dataclass(frozen=True)
+class Direction:
+    """A direction in the coordinates of the scene. Without a vector it is down, whichever axis that is in a file."""
+
+    summary: ClassVar[str] = '"down", or a vector [x, y, z]'
+    vector: tuple[float, ...] | None = None
+
+    @classmethod
+    def parse(cls, given: object) -> "Direction":
+        if canonical(given) == "down":
+            return cls()
+        vector = list(given) if isinstance(given, Iterable) and not isinstance(given, str | dict) else []
+        if len(vector) != 3 or not all(isinstance(each, Real) and math.isfinite(each) for each in vector):
+            raise VoxelsmithError(f"expected {cls.summary}, got {given!r}")
+        return cls(tuple(map(float, vector)))
+
+    def to_json(self) -> str | list[float]:
+        return "down" if self.vector is None else list(self.vector)
 
 
 def listings_of(declared: Any) -> dict[str, Listing]:

@@ -116,8 +116,12 @@ class Redistance(Step, name="redistance"):
 
 
 @dataclass(frozen=True)
-class Boolean(Step):
+class OperandStep(Step):
     operand: Solids = setting(Solids(), "Use this object, collection, file or shape")
+
+
+@dataclass(frozen=True)
+class Boolean(OperandStep):
     blend: Length = setting(Length(0), "Soften the seam as far as this from it", minimum=0)
     profile: Profile = setting("round", "Choose the shape of a softened seam")
     clearance: Length = setting(Length(0), "First grow the operand by this much, to leave room for a fit")

@@ -65,6 +65,10 @@ class StepEvaluator(ABC):
         reach = step.reach(self.voxels)
         return padded(surface.bounds, reach + _MARGIN) if math.isfinite(reach) else None
 
+    def turned(self, vector: np.ndarray) -> np.ndarray:
+        """Return a direction of the scene along the lattice's axes."""
+        return vector
+
     @abstractmethod
     def operands(self, solids: Solids, region: np.ndarray | None, *, as_one: bool) -> list[Isosurface]:
         """Return each operand, right at least within `region`. Those that count only `as_one` union may be merged."""

@@ -47,7 +47,9 @@ def test_a_drain_needs_a_hollow():
     assert "Drain" not in bpy.data.objects
 
 
-@pytest.mark.parametrize(("shape", "order"), [("half_space", ["difference", "hollow"]), ("box", ["hollow", "difference"])])
+@pytest.mark.parametrize(
+    ("shape", "order"), [("half_space", ["difference", "hollow"]), ("box", ["hollow", "difference"])]
+)
 def test_a_flat_base_goes_before_the_hollow_and_keeps_its_floor(shape, order):
     add(sphere())
     result = run(0.05, steps=[HOLLOW])

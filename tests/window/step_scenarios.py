@@ -6,7 +6,8 @@ import shapes
 from checks import genus
 from driver import click, drawn, into_viewport, module, mouse, move, press, screenshot, settled, undo, viewport
 from objects import world_mesh
-from scenarios import active, start
+
+from __main__ import active, start
 
 
 def drains_are_placed_by_clicking():
