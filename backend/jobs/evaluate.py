@@ -124,7 +124,7 @@ class JobEvaluator(StepEvaluator):
             elif item.name != LOWEST:
                 points.append(self._find(item).origins)
                 if len(points[-1]) == 0:
-                    raise VoxelsmithError(f"{item.name!r} has no objects to place drains by")
+                    raise VoxelsmithError(f"{item.name!r} has no objects to give a place")
         return self.lattice.to_voxels(as_finite_points(np.concatenate(points), "drains")), Named(LOWEST) in places.items
 
     def _find(self, name: Named) -> Geometry:
