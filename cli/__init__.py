@@ -7,7 +7,7 @@ from ..backend.errors import UsageError, VoxelsmithError
 from .arguments import parser
 from .console import say
 
-_COMMANDS = {"run": "batch", "info": "info", "presets": "recipes", "demo": "demo"}
+_COMMANDS = {"run": "batch", "check": "check", "info": "info", "presets": "recipes", "demo": "demo"}
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

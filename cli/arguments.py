@@ -6,6 +6,7 @@ from pathlib import Path
 
 from ..backend.errors import VoxelsmithError
 from ..backend.io.formats import SUFFIXES
+from ..backend.printing.findings import MIN_THICKNESS_MM
 from ..backend.recipe.lengths import Length, Scale
 from ..backend.reference import describe_recipes
 
@@ -13,6 +14,7 @@ _EXAMPLES = """examples:
   voxelsmith run scan.ply -o solid.stl --voxel-size 0.5%
   voxelsmith run scans/ "more/**/*.obj" -o printable/ --recipe "Resin Hollow" --format stl
   voxelsmith run part.stl -o out.stl --unit mm --voxel-size 0.2mm
+  voxelsmith check out.stl --min-thickness 1mm
   voxelsmith run shot.blend --objects Splash --frames 1-120 -o cache/splash.vdb
   voxelsmith run scene.blend --update-stacks -o updated.blend
   voxelsmith run scans/ -o out/ --scheduler tcp://127.0.0.1:8786
@@ -30,6 +32,16 @@ def _unit(text: str) -> float:
     if not (metres > 0 and length.unit):
         raise argparse.ArgumentTypeError(f"expected mm, cm, m, in, or a length such as 10cm, got {text!r}")
     return metres
+
+
+def _thickness(text: str) -> Length:
+    try:
+        length = Length.parse(text)
+    except VoxelsmithError as error:
+        raise argparse.ArgumentTypeError(str(error)) from error
+    if length.unit == "vx" or not 0 <= length.value < float("inf"):
+        raise argparse.ArgumentTypeError(f"expected a length of zero or more, such as 1mm, got {text!r}")
+    return length
 
 
 def _frames(text: str) -> list[int]:
@@ -50,6 +62,12 @@ def _add_job_options(command: argparse.ArgumentParser) -> None:
     add("--recipe", default="", help="a preset's name, a recipe file, or JSON (default: a plain remesh)")
     add("--voxel-size", metavar="LENGTH", help="replaces the recipe's")
     add("--unit", type=_unit, help="what one unit is in OBJ, PLY, STL and volume inputs: mm, cm, m or in")
+    add("--device", help="auto (default), cpu, cuda or cuda:N")
+    _add_shared_options(command)
+
+
+def _add_shared_options(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument
     add(
         "--objects",
         nargs="+",
@@ -57,7 +75,6 @@ def _add_job_options(command: argparse.ArgumentParser) -> None:
         metavar="NAME",
         help="objects or collections to use (default: all that are visible)",
     )
-    add("--device", help="auto (default), cpu, cuda or cuda:N")
     add("--json", action="store_true", help="print a line of JSON for each input, in place of words")
 
 
@@ -93,6 +110,26 @@ def parser() -> argparse.ArgumentParser:
         "--jobs", type=_count, metavar="N", help="files to work on at once, spread over the GPUs (default: up to 4)"
     )
     run.add_argument("--scheduler", metavar="ADDRESS", help="send the files to a Dask cluster that shares this storage")
+
+    check = commands.add_parser(
+        "check",
+        help="check meshes for printing",
+        description="Check meshes for printing. The exit status is 0 if all are printable, and 1 if not.",
+    )
+    check.add_argument("inputs", nargs="+", metavar="INPUT", help="files, folders (with all below them) or patterns")
+    check.add_argument(
+        "--unit",
+        type=_unit,
+        help="what one unit is in OBJ, PLY and STL inputs: mm (default, as in slicers), cm, m or in",
+    )
+    check.add_argument(
+        "--min-thickness",
+        type=_thickness,
+        default=Length(MIN_THICKNESS_MM, "mm"),
+        metavar="LENGTH",
+        help=f"thinner walls fail; a bare number is in the input's units (default: {MIN_THICKNESS_MM}mm)",
+    )
+    _add_shared_options(check)
 
     info = commands.add_parser(
         "info", help="show versions and devices, or a file's size, defects and what a recipe would need"

@@ -1,6 +1,9 @@
 """Print words and progress."""
 
+import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 _BAR = 30  # In characters.
 
@@ -20,3 +23,19 @@ def draw_bar(done: int, total: int) -> None:
     if sys.stderr.isatty():
         bar = f"[{'#' * (_BAR * done // total):{_BAR}}] {done}/{total}" if total else ""
         print(f"\r{bar:{_BAR + 20}}\r", end="", file=sys.stderr, flush=True)
+
+
+@contextmanager
+def silenced() -> Iterator[None]:
+    """Discard the standard output, on which Blender reports every import."""
+    sys.stdout.flush()
+    kept = os.dup(1)
+    nowhere = os.open(os.devnull, os.O_WRONLY)
+    os.dup2(nowhere, 1)
+    try:
+        yield
+    finally:
+        sys.stdout.flush()
+        os.dup2(kept, 1)
+        for each in (kept, nowhere):
+            os.close(each)

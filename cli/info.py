@@ -1,12 +1,8 @@
 """`voxelsmith info`."""
 
 import json
-import os
 import platform
-import sys
 from argparse import Namespace
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 import bpy
@@ -18,7 +14,7 @@ from ..backend.jobs.inspect import inspect_job
 from ..backend.runtime.devices import choose_device, describe
 from ..backend.runtime.free_memory import free_bytes
 from ..scene.preferences import kernel_cache
-from .console import say
+from .console import say, silenced
 from .inputs import open_input
 from .recipes import recipe_of
 from .records.tasks import version
@@ -63,23 +59,7 @@ def _about_machine(chosen: wp.Device, note: str) -> dict[str, Any]:
 
 def _about_file(options: Namespace, device: wp.Device) -> dict[str, Any]:
     recipe = recipe_of(options)
-    with _silenced():
+    with silenced():
         opened = open_input(options.input.absolute(), options.objects, options.unit)
         job = opened.job(recipe)
     return {"file": str(options.input), "meters_per_unit": opened.convention.metres} | inspect_job(job, device)
-
-
-@contextmanager
-def _silenced() -> Iterator[None]:
-    """Discard the standard output, on which Blender reports every import."""
-    sys.stdout.flush()
-    kept = os.dup(1)
-    nowhere = os.open(os.devnull, os.O_WRONLY)
-    os.dup2(nowhere, 1)
-    try:
-        yield
-    finally:
-        sys.stdout.flush()
-        os.dup2(kept, 1)
-        for each in (kept, nowhere):
-            os.close(each)

@@ -33,6 +33,15 @@ class Sculpting:
 
 
 @dataclass(frozen=True)
+class Checking:
+    """Asks for a check of the source's own faces, in place of a result."""
+
+    min_thickness: float  # In the source's units.
+    measures_walls: bool = False
+    stl_path: Path | None = None  # Where to write the faces, in those units too.
+
+
+@dataclass(frozen=True)
 class Job:
     """A recipe and all that it needs. With a `volume_path`, the level set is written there."""
 
@@ -52,6 +61,7 @@ class Job:
     may_be_empty: bool = False
     sculpting: Sculpting | None = None
     marks_repairs: bool = False  # Asks for colours that show what was capped and thickened.
+    checking: Checking | None = None
 
     @property
     def output(self) -> AnyOutput:

@@ -81,6 +81,15 @@ class StepResult(Held):
         return found[:, 3] * np.float32(self.lattice.voxel_size), found[:, :3]
 
     def to_mesh(self, options: MeshOptions) -> OutputMesh:
+        mesh = self._meshed(options)
+        if not options.thickness:
+            return mesh
+        from ..printing.thickness import with_thickness  # Late, since few jobs need its kernels.
+
+        with stage("thickness"):
+            return with_thickness(mesh)
+
+    def _meshed(self, options: MeshOptions) -> OutputMesh:
         keeps = options.keep_source or self.keeps_exterior
         added = meshing_bytes(options.sharp, bool(options.tolerance or options.max_faces), keeps)
         triangles = keeps * sum(len(each.geometry.faces) for each in self.surface.history.sources.values())

@@ -1,0 +1,166 @@
+"""Check any mesh as a slicer will see it: as triangles that are joined wherever their vertices are equal."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ...kernels.mesh.connectivity import NON_MANIFOLD, OPEN, find_twins, half_edge_vertices
+from ...kernels.mesh.corners import collapsed_faces, renumbered
+from ...kernels.printing.queries import EXTENT, Searchable, searchable
+from ...kernels.printing.thin_walls import thin_spans
+from ...kernels.printing.vertex_thickness import vertex_thickness
+from ...kernels.splice.box_tree import BoxTree, triangle_tree
+from ...kernels.splice.faults import PLAIN, bad_half_edges, doubled_areas, first_equal, ring_kinds
+from ...kernels.splice.intersections import Triangles, meeting_pairs, meeting_segments
+from ..errors import EmptyError, VoxelsmithError
+from ..geometry.source_mesh import source_mesh
+from ..runtime.arguments import as_number
+from ..runtime.devices import choose_device, threaded
+from ..runtime.progress import stage
+from ..runtime.report import count_of
+from .findings import MIN_THICKNESS_MM, Check, Finding
+from .places import boxes_around, clusters_of
+from .shells import Shells, shells_of, with_flipped
+from .thickness import Fitting
+
+_SLACK = 0.98  # A wall that was made at the least thickness passes, although its facets cut corners.
+_PLACE_REACH = EXTENT / 30  # Faults that are nearer to each other are shown together.
+_WALL_REACH = 3  # In the probes' spacing. Thin spots that are nearer to each other are one wall.
+_FEWEST_PROBES = 3  # On a wall, from both sides. Fewer have met the roughness of a surface.
+_MOST_TRACED = 100_000  # Pairs of crossing faces whose line is shown.
+
+
+@dataclass(frozen=True)
+class PrintMesh:
+    """Welded triangles, fitted to the size that the queries expect."""
+
+    positions: np.ndarray
+    faces: np.ndarray
+    fitting: Fitting
+    size: np.ndarray  # In the units that it was given in.
+
+    @staticmethod
+    def of(vertices: Any, faces: Any) -> "PrintMesh":
+        choose_device("cpu")  # This starts Warp.
+        mesh = source_mesh(vertices, faces)
+        if lost := mesh.repairs.invalid_vertices:
+            raise VoxelsmithError(f"The mesh has {count_of(lost, 'vertex', 'vertices')} whose position is not finite")
+        fitting = Fitting.of(mesh.low, mesh.high)
+        positions = fitting.apply(mesh.vertices)
+        positions += 0.0  # This makes the two zeros one.
+        triangles = renumbered(mesh.faces, first_equal(positions))
+        if (is_collapsed := collapsed_faces(triangles)).all():
+            raise EmptyError("The mesh has no faces with any area")
+        triangles = triangles[~is_collapsed] if is_collapsed.any() else triangles
+        return PrintMesh(positions, triangles, fitting, mesh.high - mesh.low)
+
+    @cached_property
+    def twins(self) -> np.ndarray:
+        return find_twins(self.faces)
+
+    @cached_property
+    def shells(self) -> Shells:
+        return shells_of(self.positions, self.faces, self.twins)
+
+    @cached_property
+    def tree(self) -> BoxTree:
+        return triangle_tree(self.positions, self.faces)
+
+    @cached_property
+    def outward(self) -> np.ndarray:
+        return with_flipped(self.faces, self.shells.is_flipped)
+
+    @cached_property
+    def searchable(self) -> Searchable:
+        return searchable(self.positions, self.outward, self.tree)
+
+    def thickness(self) -> np.ndarray:
+        """Return that at each vertex in the given units, which is infinite where no surface lies behind it."""
+        return vertex_thickness(self.searchable, self.positions, self.outward) / np.float32(self.fitting.scale)
+
+
+@threaded
+def check_mesh(vertices: Any, faces: Any, *, mm_per_unit: float = 1, min_thickness: float | None = None) -> Check:
+    """Check triangles or quads for printing. `min_thickness` is in their units, by default 0.8 mm. Zero allows any."""
+    mm_per_unit = as_number(mm_per_unit, "mm_per_unit", 1e-12)
+    least = MIN_THICKNESS_MM / mm_per_unit if min_thickness is None else as_number(min_thickness, "min_thickness", 0)
+    return checked(PrintMesh.of(vertices, faces), mm_per_unit, least)
+
+
+def checked(mesh: PrintMesh, mm_per_unit: float, min_thickness: float) -> Check:
+    with stage("shells"):
+        findings = _edges(mesh) | _shells(mesh)
+    with stage("crossing faces"):
+        findings["crossing_faces"] = _crossings(mesh)
+    with stage("thin walls"):
+        findings["thin_walls"], thinnest = _thin_walls(mesh, _SLACK * min_thickness * mesh.fitting.scale)
+    millimeters, shells, undo = mm_per_unit / mesh.fitting.scale, mesh.shells, mesh.fitting.undo
+    return Check(
+        size_mm=tuple((mesh.size * mm_per_unit).tolist()),
+        volume_ml=abs(float(shells.volumes[~shells.is_buried].sum())) * millimeters**3 / 1000,
+        triangles=len(mesh.faces),
+        min_thickness_mm=min_thickness * mm_per_unit,
+        thinnest_mm=thinnest and thinnest * millimeters,
+        findings={kind: Finding(each.count, undo(each.marks), undo(each.places)) for kind, each in findings.items()},
+    )
+
+
+def _scattered(count: int, marks: np.ndarray) -> Finding:
+    """Return a finding whose places are clusters of marks, the largest first."""
+    labels = clusters_of(marks[:, 0], _PLACE_REACH)
+    return Finding(count, marks, boxes_around(marks, labels)[np.argsort(-np.bincount(labels), kind="stable")])
+
+
+def _edges(mesh: PrintMesh) -> dict[str, Finding]:
+    found, unmatched = {}, np.flatnonzero(mesh.twins < 0)
+    for kind, twin in (("open_edges", OPEN), ("non_manifold_edges", NON_MANIFOLD)):
+        half_edges = unmatched[mesh.twins[unmatched] == twin]
+        ends = np.stack([half_edge_vertices(mesh.faces, half_edges, step) for step in (0, 1)], axis=1)
+        ends = ends if twin == OPEN else np.unique(np.sort(ends, axis=1), axis=0)
+        found[kind] = _scattered(len(ends), mesh.positions[ends])
+    return found
+
+
+def _shells(mesh: PrintMesh) -> dict[str, Finding]:
+    shells = mesh.shells
+
+    def finding(is_chosen: np.ndarray, count: int) -> Finding:
+        triangles = np.flatnonzero(is_chosen.take(shells.labels)) if is_chosen.any() else np.empty(0, int)
+        marks = mesh.positions[mesh.faces[triangles]]
+        order = np.argsort(-abs(shells.volumes[is_chosen]), kind="stable")
+        return Finding(count, marks, boxes_around(marks, shells.labels[triangles])[order])
+
+    is_piece = ~(shells.is_void | shells.is_buried)
+    is_lesser = is_piece.copy()  # The largest piece needs no finding.
+    is_lesser[np.argmax(abs(shells.volumes) * is_piece)] = False
+    flipped = mesh.positions[mesh.faces[shells.is_flipped]]
+    return {
+        "pieces": finding(is_lesser, int(is_piece.sum())),
+        "sealed_voids": finding(shells.is_void, int(shells.is_void.sum())),
+        "buried_shells": finding(shells.is_buried, int(shells.is_buried.sum())),
+        "flipped_faces": _scattered(len(flipped), flipped),
+    }
+
+
+def _crossings(mesh: PrintMesh) -> Finding:
+    positions, faces = mesh.positions, mesh.faces
+    is_plain = ring_kinds(positions, faces, mesh.twins, bad_half_edges(faces, mesh.twins)) == PLAIN
+    x, y, z = doubled_areas(positions, faces).T
+    pairs = meeting_pairs(positions, Triangles(faces, mesh.tree, (x != 0) | (y != 0) | (z != 0)), plain=is_plain)
+    lines = meeting_segments(positions, faces[pairs[:: len(pairs) // _MOST_TRACED + 1]])[0]
+    return _scattered(len(np.unique(pairs)), lines)
+
+
+def _thin_walls(mesh: PrintMesh, thickness: float) -> tuple[Finding, float | None]:
+    """Return the walls, the thinnest first, and the thickness of that."""
+    thickness = min(thickness, 8 * EXTENT)  # All is thin by then, and the kernels' numbers stay finite.
+    spans, spacing = thin_spans(mesh.searchable, thickness) if thickness > 1e-9 else (np.empty((0, 2, 3)), 1)
+    labels = clusters_of((spans[:, 0] + spans[:, 1]) / 2, _WALL_REACH * spacing)
+    is_wide = np.bincount(labels)[labels] >= _FEWEST_PROBES
+    spans, labels = spans[is_wide], np.unique(labels[is_wide], return_inverse=True)[1]
+    least = np.full(labels.max(initial=-1) + 1, np.inf)
+    np.minimum.at(least, labels, np.linalg.norm(spans[:, 0] - spans[:, 1], axis=1))
+    finding = Finding(len(least), spans, boxes_around(spans, labels)[np.argsort(least, kind="stable")])
+    return finding, float(least.min()) if len(least) else None

@@ -1,0 +1,55 @@
+"""`voxelsmith check`."""
+
+import json
+import os
+from argparse import Namespace
+from pathlib import Path
+
+import warp as wp
+
+from ..backend.errors import VoxelsmithError
+from ..backend.geometry.positions import longest_side
+from ..backend.io.formats import VOLUME_SUFFIXES
+from ..backend.printing.check import check_mesh
+from ..backend.printing.findings import Check
+from ..backend.recipe.lengths import Scale
+from ..scene.data.sources import read_objects
+from ..scene.data.visibility import revealed
+from ..scene.preferences import kernel_cache
+from .console import say, silenced
+from .inputs import open_input
+from .records.tasks import find_inputs
+
+_SLICERS_UNIT = 0.001  # In meters.
+
+
+def command(options: Namespace) -> int:
+    wp.config.kernel_cache_dir = wp.config.kernel_cache_dir or kernel_cache()
+    status = 0
+    for path in find_inputs(options.inputs, Path(os.devnull), set()):
+        try:
+            check = _check_file(path, options)
+        except VoxelsmithError as error:
+            row, words = {"printable": False, "reasons": [str(error)], "error": str(error)}, ""
+            say(f"{path.name}: {error}", is_error=True)
+        else:
+            row, words = check.as_dict(), f"{path}: {check.summary()}\n  {check.verdict()}"
+            words += "" if check.has_usual_size else "\n  That is an unusual size for a print. Is the unit right?"
+        if options.json:
+            print(json.dumps({"input": str(path)} | row), flush=True)
+        elif words:
+            say(words)
+        status |= not row["printable"]
+    return status
+
+
+def _check_file(path: Path, options: Namespace) -> Check:
+    if path.suffix.lower() in VOLUME_SUFFIXES:
+        raise VoxelsmithError("A volume has no faces to check. First make a mesh of it with `voxelsmith run`")
+    with silenced():
+        opened = open_input(path, options.objects, options.unit)
+        with revealed(objects := opened.sources()):
+            mesh = read_objects(objects, opened.frame)
+    metres = opened.convention.metres or _SLICERS_UNIT
+    least = options.min_thickness.resolve(Scale(metres, longest_side(mesh.vertices)))
+    return check_mesh(mesh.vertices, mesh.faces, mm_per_unit=1000 * metres, min_thickness=least)

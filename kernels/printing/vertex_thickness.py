@@ -1,0 +1,75 @@
+"""Measure the wall behind each vertex, by a ray against its normal.
+
+On a crease the normal leads through the wall at a slant, so each face there sends a ray of its own.
+"""
+
+import numpy as np
+import warp as wp
+
+from ..core.launch import OPTIONS, launch_on_host, run_on_host
+from .queries import EXTENT, Searchable, face_normal, ray_exit
+
+wp.set_module_options(OPTIONS)
+
+_ACROSS = 4.0 * EXTENT  # Longer than any ray within the mesh.
+_CREASE_COS = 0.97  # A face whose normal agrees less with that of a vertex meets a crease there.
+_PARALLEL_COS = 0.85  # A face's own ray counts only if it finds the other side of a wall, and not of an edge.
+_INSET = wp.constant(wp.float64(EXTENT / 200))  # Of that ray from the vertex, to clear the face around the crease.
+
+
+@wp.kernel
+def _sum_normals_kernel(positions: wp.array[wp.vec3d], faces: wp.array[wp.vec3i], normals: wp.array[wp.vec3]):
+    """One thread adds each face's normal to its vertices, weighted about as the angle there."""
+    for item in range(faces.shape[0]):
+        face = faces[item]
+        a = wp.normalize(wp.vec3(positions[face[1]] - positions[face[0]]))
+        b = wp.normalize(wp.vec3(positions[face[2]] - positions[face[1]]))
+        c = wp.normalize(wp.vec3(positions[face[0]] - positions[face[2]]))
+        normal = wp.normalize(wp.cross(a, b))
+        normals[face[0]] = normals[face[0]] + normal * wp.length(a + c)
+        normals[face[1]] = normals[face[1]] + normal * wp.length(b + a)
+        normals[face[2]] = normals[face[2]] + normal * wp.length(c + b)
+
+
+@wp.kernel
+def _vertex_rays_kernel(first: int, mesh: Searchable, normals: wp.array[wp.vec3], depths: wp.array[float]):
+    """A thread owns a vertex."""
+    vertex = first + wp.tid()
+    normal = wp.normalize(normals[vertex])
+    normals[vertex] = normal
+    depths[vertex] = wp.inf
+    if wp.length_sq(normal) > 0.0:
+        depth, far = ray_exit(mesh, mesh.positions[vertex], -normal, _ACROSS)
+        depths[vertex] = wp.where(far < 0, wp.inf, depth)
+
+
+@wp.kernel
+def _crease_rays_kernel(
+    first: int, mesh: Searchable, normals: wp.array[wp.vec3], depths: wp.array[float], lesser: wp.array2d[float]
+):
+    """A thread owns a face, and notes at each corner a wall that is thinner than its vertex found."""
+    item = first + wp.tid()
+    face, normal = mesh.faces[item], face_normal(mesh, item)
+    center = (mesh.positions[face[0]] + mesh.positions[face[1]] + mesh.positions[face[2]]) / wp.float64(3)
+    for corner in range(int(3)):
+        vertex = face[corner]
+        if wp.dot(normal, normals[vertex]) < _CREASE_COS and wp.length_sq(normal) > 0.0:
+            inward = center - mesh.positions[vertex]
+            start = mesh.positions[vertex] + inward * wp.min(_INSET / wp.length(inward), wp.float64(1))
+            depth, far = ray_exit(mesh, start, -normal, wp.min(depths[vertex], _ACROSS))
+            if far >= 0:
+                if -wp.dot(face_normal(mesh, far), normal) > _PARALLEL_COS:
+                    lesser[item, corner] = depth
+
+
+def vertex_thickness(mesh: Searchable, positions: np.ndarray, faces: np.ndarray) -> np.ndarray:
+    """Return the thickness at each vertex, which is infinite where no surface lies behind it."""
+    count = len(positions)
+    normals, depths = np.zeros((count, 3), np.float32), np.empty(count, np.float32)
+    run_on_host(_sum_normals_kernel, positions, faces, normals)
+    launch_on_host(_vertex_rays_kernel, count, mesh, normals, depths, work=1500 * count)
+    lesser = np.zeros(faces.shape, np.float32)
+    launch_on_host(_crease_rays_kernel, len(faces), mesh, normals, depths, lesser, work=200 * len(faces))
+    corners = np.flatnonzero(lesser)
+    np.minimum.at(depths, faces.take(corners), lesser.take(corners))
+    return depths
