@@ -107,6 +107,19 @@ def remove_specks(
 
     `uniform` is its `uniform_cells`, if they are at hand.
     """
+    cleaned, found = flipped_specks(grid, crumbs=crumbs, bubbles=bubbles, spared=spared, uniform=uniform)
+    return cleaned if read_back(found)[0] else grid
+
+
+def flipped_specks(
+    grid: Grid,
+    *,
+    crumbs: bool = True,
+    bubbles: bool = True,
+    spared: wp.Bvh | None = None,
+    uniform: tuple[wp.array, wp.array] | None = None,
+) -> tuple[Grid, wp.array]:
+    """Do what `remove_specks` does without a read-back. Return a new grid, and a flag for whether it differs."""
     masks = wp.clone(grid.masks)
     found = full(1, 0, wp.int32, grid.masks.device)
     for wanted, flip, uniform_masks in zip((crumbs, bubbles), (NONE, ALL), uniform or uniform_cells(grid), strict=True):
@@ -122,4 +135,4 @@ def remove_specks(
                 masks,
                 cost=15,
             )
-    return with_masks(grid, masks) if read_back(found)[0] else grid
+    return with_masks(grid, masks), found
