@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import warp as wp
 
 from ...kernels.mesh.corners import without_loose_vertices
 from ...kernels.mesh.triangulate import split_quads
@@ -33,8 +34,8 @@ class SourceMesh:
         return float((self.high - self.low).max())
 
 
-def checked_faces(vertices: np.ndarray, faces: Any) -> tuple[np.ndarray, Repairs]:
-    """Return triangles or quads as triangles, without those that have a vertex which is not finite."""
+def _as_rows(faces: Any, vertices: int, copy: bool = False) -> np.ndarray:
+    """Return triangles or quads as int32. Any other type is first checked against the number of `vertices`."""
     faces = as_array(faces, "faces", "iu")
     if faces.size == 0:
         raise EmptyError("The mesh has no faces")
@@ -42,11 +43,20 @@ def checked_faces(vertices: np.ndarray, faces: Any) -> tuple[np.ndarray, Repairs
         faces = faces.reshape(-1, 3)
     if faces.ndim != 2 or faces.shape[1] not in (3, 4):
         raise VoxelsmithError(f"Expected faces of shape (n, 3) or (n, 4), got {faces.shape}")
-    if faces.min() < 0 or faces.max() >= len(vertices):
-        raise VoxelsmithError(
-            f"Faces use vertices {faces.min()} to {faces.max()}, but there are {len(vertices)} vertices"
-        )
-    faces = np.ascontiguousarray(faces, np.int32)
+    if faces.dtype != np.int32:
+        _require_known_vertices(faces, vertices)
+    return np.array(faces, np.int32, order="C") if copy else np.ascontiguousarray(faces, np.int32)
+
+
+def _require_known_vertices(faces: np.ndarray, count: int) -> None:
+    if faces.min() < 0 or faces.max() >= count:
+        raise VoxelsmithError(f"Faces use vertices {faces.min()} to {faces.max()}, but there are {count} vertices")
+
+
+def checked_faces(vertices: np.ndarray, faces: Any) -> tuple[np.ndarray, Repairs]:
+    """Return triangles or quads as triangles, without those that have a vertex which is not finite."""
+    faces = _as_rows(faces, len(vertices))
+    _require_known_vertices(faces, len(vertices))
     if faces.shape[1] == 4:
         faces = split_quads(vertices, faces)
 
@@ -61,7 +71,7 @@ def checked_faces(vertices: np.ndarray, faces: Any) -> tuple[np.ndarray, Repairs
     return faces, repairs
 
 
-def source_mesh(vertices: Any, faces: Any) -> SourceMesh:
+def source_mesh(vertices: Any, faces: Any, device: "wp.Device | None" = None) -> SourceMesh:
     """Check a mesh, and drop its loose vertices."""
     vertices = as_points(vertices, "vertices")
     faces, repairs = checked_faces(vertices, faces)
@@ -74,9 +84,9 @@ def source_mesh(vertices: Any, faces: Any) -> SourceMesh:
 
 
 def own_copy(vertices: Any, faces: Any) -> Geometry:
-    """Return a mesh that `source_mesh` has passed, as it was given, in arrays that the caller cannot change."""
-    rows = np.array(as_array(faces, "faces", "iu"), np.int32, order="C")
-    return Geometry(as_points(vertices, "vertices").copy(), rows if rows.ndim == 2 else rows.reshape(-1, 3))
+    """Return a mesh as it was given, in arrays that the caller cannot change."""
+    points = as_points(vertices, "vertices")
+    return Geometry(points.copy(), _as_rows(faces, len(points), copy=True))
 
 
 def _in_spatial_order(
