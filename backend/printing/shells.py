@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...kernels.mesh.connectivity import label_parts
 from ...kernels.mesh.measures import boxes_of, moments
 from ...kernels.mesh.rays import cast_upward, farthest_vertices
+from ...kernels.mesh.sectors import label_parts
 from ...kernels.splice.faults import label_vertices
 
 # A shell lies in another if its farthest vertices in all these directions do. They are along no usual face or edge.
@@ -26,7 +26,7 @@ class Shells:
 
 
 def shells_of(positions: np.ndarray, faces: np.ndarray, twins: np.ndarray) -> Shells:
-    parts, signs = label_parts(positions, faces, twins.copy())
+    parts, signs = label_parts(positions, faces, twins)
     count = int(parts.max()) + 1
     sums = moments(positions, faces, parts, count, signs)
     turns = np.where(sums.agreement < 0, -1, 1)  # Each part faces as most of its area does.
