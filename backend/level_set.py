@@ -13,6 +13,7 @@ import warp as wp
 
 from ..kernels.core.launch import threads
 from ..kernels.grid.topology import narrowed
+from ..kernels.spatial.fixed_point import MAX_COORDINATE
 from .convert import dense
 from .convert.from_mesh import from_mesh
 from .errors import VoxelsmithError
@@ -322,9 +323,13 @@ class LevelSet:
         return nanovdb.to_volume(self.result.band, self.result.lattice, choose_device(device or self.device)[0])
 
     @threaded
-    def save(self, path: str | os.PathLike[str], *, fog: bool = False) -> None:
-        """Write a .vdb or .nvdb file, whole or not at all. With `fog`, a .vdb also gets a density."""
-        save_level_set(self.result, Path(path), fog)
+    def save(self, path: str | os.PathLike[str], *, fog: bool = False, falloff: float = 0) -> None:
+        """Write a .vdb or .nvdb file, whole or not at all.
+
+        With `fog`, a .vdb also gets a density, which rises to one over the depth `falloff`, by default the band's.
+        """
+        depth = min(as_number(falloff, "falloff", 0) / self.voxel_size, MAX_COORDINATE)
+        save_level_set(self.result, Path(path), fog, depth)
 
 
 def redistance(level_sets: Iterable[LevelSet], *args: Any, **kwargs: Any) -> list[LevelSet]:

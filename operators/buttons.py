@@ -29,6 +29,8 @@ if TYPE_CHECKING:
     from ..scene.jobs.plans import Plan
 
 OUTPUT_BUTTONS = {"mesh": "remesh", "volume": "convert_to_volume", "blocks": "voxelize", "points": "down_sample_points"}
+# Where a button starts from other than a recipe's defaults. A level set alone would render as nothing.
+_FRESH_OUTPUTS = {PointsOutput: PointsOutput(average=True), VolumeOutput: VolumeOutput(fog=True)}
 _LABELS = {"fill_cavities": "Fill", "intersection": "Intersect"}
 
 
@@ -106,7 +108,7 @@ class _OutputButton(_StackButton):
         chosen = selected_sources(context)
         result = _continued(chosen)
         base = self.base_recipe(context, result)
-        fresh = PointsOutput(average=True) if kind is PointsOutput else kind()
+        fresh = _FRESH_OUTPUTS.get(kind) or kind()
         finds_sharp = self.may_find_sharp()
         output = self.overriding(base.output if isinstance(base.output, kind) else fresh)
         plan = _plan(result, chosen, replace(base, output=output), is_preview, finds_sharp)

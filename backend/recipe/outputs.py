@@ -31,6 +31,9 @@ class VolumeOutput:
 
     name: ClassVar[str] = "volume"
     fog: bool = setting(False, "Also write a density, so that the volume renders as fog")
+    falloff: Length = setting(
+        Length(0, "vx"), "Let the fog's density rise to one over this depth. Zero uses the width of the band", minimum=0
+    )
 
 
 @dataclass(frozen=True)

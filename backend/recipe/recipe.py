@@ -21,6 +21,7 @@ PRESETS = Path(__file__).parents[2] / "presets"
 _LATER_DEFAULTS: dict[str, dict[str, Any]] = {
     "recipe": {"holes": "auto"},
     "mesh": {"keep_source": False},
+    "volume": {"falloff": "0vx"},
     "open": {"mask": []},
     "close": {"mask": []},
     "thicken": {"mask": []},

@@ -66,7 +66,8 @@ def test_the_root_has_tiles_where_a_whole_upper_node_is_inside(tmp_path):
     coords = upload(np.array([[-512, 0, -513], [-512, 0, 512]]), wp.vec3i)
     values = new_values(2, 3.0, coords.device)
     values.numpy()[:2] = np.array([1, -1])[:, None, None] * (3.5 - np.arange(8))
-    write_vdb(make_band(coords, values, 3.0), Lattice(1.0), tmp_path / "tall.vdb", fog=True)
+    band = make_band(coords, values, 3.0)
+    write_vdb(band, Lattice(1.0), tmp_path / "tall.vdb", fog=band)
     for name, inside, outside in ("surface", (-3, False), (3, False)), ("density", (1, True), (0, False)):
         accessor = openvdb().read(str(tmp_path / "tall.vdb"), name).getAccessor()
         assert [accessor.probeValue((-9, 9, z)) for z in (-9000, -9, 9, 9000)] == [outside, inside, inside, outside]

@@ -44,22 +44,24 @@ class _Tree:
     values: Callable[[np.ndarray, np.ndarray], np.ndarray]  # The active ones of some leaves, given where each starts.
 
 
-def write_vdb(band: Band, lattice: Lattice, path: Path, fog: bool = False) -> None:
-    """Write a level set in which exactly the band is active, and for a `fog` a density before it.
+def write_vdb(band: Band, lattice: Lattice, path: Path, fog: Band | None = None) -> None:
+    """Write a level set in which exactly the band is active, and with a `fog` a density before it.
 
-    That rises from 0 at the surface to 1 at the band's inner edge.
+    That rises from 0 at the surface to 1 at the inner edge of the fog's band.
     """
     size = lattice.voxel_size
-    samples = reinterpreted(band.values, wp.float32)
 
-    def tree(name: str, background: float, active: wp.array, divisor: float, scale: float) -> _Tree:
+    def tree(name: str, band: Band, background: float, active: wp.array, divisor: float, scale: float) -> _Tree:
+        samples = reinterpreted(band.values, wp.float32)
+
         def values(leaves: np.ndarray, starts: np.ndarray) -> np.ndarray:
             return read_back(pack_values(samples, active, leaves, starts, divisor, scale))
 
         return _Tree(name, background, band.grid, active, values)
 
-    surface = tree(GRID_NAME, float(np.float32(size) * np.float32(band.width)), within_band(band), 1, size)
-    _write(path, [tree("density", 0, band.grid.masks, -band.width, 1)] * fog + [surface], size, lattice.zero)
+    surface = tree(GRID_NAME, band, float(np.float32(size) * np.float32(band.width)), within_band(band), 1, size)
+    densities = [tree("density", fog, 0, fog.grid.masks, -fog.width, 1)] if fog else []
+    _write(path, [*densities, surface], size, lattice.zero)
 
 
 def write_cells(cells: Grid, size: float, centre: np.ndarray, path: Path) -> None:
