@@ -12,6 +12,14 @@ _SETTLED_YIELD = 0.03  # Below this, a tolerance has given what it can.
 _BRISK_YIELD = 0.2  # Below this, the tiles' borders hold back much of what is left, so tiles are made twice as wide.
 _TILE_EDGES = 20  # The side of a tile, in edges of average length.
 
+# On a GPU, a round is several passes with narrow tiles. Once too little is left for that, the CPU finishes.
+_NARROW_TILE_EDGES = 6
+_NARROW_PASSES = 3  # They reach about as many vertices as wide tiles do at once.
+_MOST_MEMBERS = 512  # Faces in a narrow tile. With the next, this bounds the length of a thread.
+_LONGEST_NARROW_EDGE = 10  # On average. A collapse is tested against all the vertices that once lay under it.
+_FEWEST_NARROW_FACES = 100_000  # About two thousand threads.
+_LEAST_NARROW_PORTION = 0.3  # The last rounds before a budget must not leave out what narrow tiles cannot reach.
+
 # Toward a budget.
 _FIRST_ERROR_PER_RATIO = 0.002  # The error first allowed, per factor by which the faces exceed the budget,
 _MOST_FIRST_ERROR = 0.25  # and at most.
@@ -36,18 +44,41 @@ def decimate(work: Decimation, tolerance: float, max_faces: int) -> None:
 
 
 def _run_round(
-    work: Decimation, last_yield: float, error: float, drift: float, leeway: float = 0, portion: float = 1
+    work: Decimation,
+    last_yield: float,
+    error: float,
+    drift: float,
+    leeway: float = 0,
+    portion: float = 1,
+    budget: int = 0,
 ) -> float:
     """Return the yield of one more round."""
     before = work.faces
-    edge_length = (work.first_faces / before) ** 0.5
-    work.run_round((1 if last_yield > _BRISK_YIELD else 2) * _TILE_EDGES * edge_length, error, drift, leeway, portion)
+    if work.is_fine_grained and not _suits_narrow_tiles(work, last_yield, portion):
+        work.move_to_host()
+    if work.is_fine_grained:
+        for _ in range(_NARROW_PASSES):
+            if work.faces > budget:
+                work.run_round(_NARROW_TILE_EDGES * _edge_length(work), error, drift, leeway, portion, _MOST_MEMBERS)
+    else:
+        side = (1 if last_yield > _BRISK_YIELD else 2) * _TILE_EDGES * _edge_length(work)
+        work.run_round(side, error, drift, leeway, portion)
     return (1 - work.faces / before) / portion
+
+
+def _edge_length(work: Decimation) -> float:
+    return float((work.first_faces / max(work.faces, 1)) ** 0.5)
+
+
+def _suits_narrow_tiles(work: Decimation, last_yield: float, portion: float) -> bool:
+    """Narrow tiles never have the last word: what they cannot remove, wide ones may."""
+    has_threads = work.faces >= _FEWEST_NARROW_FACES and _edge_length(work) <= _LONGEST_NARROW_EDGE
+    return has_threads and last_yield > _SETTLED_YIELD and portion >= _LEAST_NARROW_PORTION
 
 
 def _reach_tolerance(work: Decimation, tolerance: float) -> None:
     last_yield = 1.0
-    while last_yield > _SETTLED_YIELD:
+    while last_yield > _SETTLED_YIELD or work.is_fine_grained:
         last_yield = _run_round(work, last_yield, tolerance, tolerance)
 
 
@@ -89,7 +120,7 @@ def _meet_budget(work: Decimation, tolerance: float, max_faces: int) -> None:
         allows_anything = allowed.error > np.ptp(work.bounds, axis=0).max()
         portion = 1 if allows_anything and stalls > _HOPELESS_STALLS else _portion_for(excess)
         leeway = min(allowed.leeway + _LEEWAY_PER_STALL * stalls, 1)
-        last_yield = _run_round(work, last_yield, allowed.error, allowed.drift, leeway, portion)
+        last_yield = _run_round(work, last_yield, allowed.error, allowed.drift, leeway, portion, max_faces)
         stalls += last_yield < _SETTLED_YIELD
         if allows_anything and stalls > _HOPELESS_STALLS and last_yield < _HOPELESS_PART and work.faces > max_faces:
             raise VoxelsmithError(

@@ -87,23 +87,30 @@ def read_back(array: wp.array) -> np.ndarray:
 
 def read_back_all(*arrays: wp.array) -> list[np.ndarray]:
     """Bring several arrays to the host, as `read_back` does, with one wait."""
+    found = [each.numpy() for each in to_host(*arrays)]
+    for each in found:
+        each.flags.writeable = False
+    return found
+
+
+def to_host(*arrays: wp.array) -> list[wp.array]:
+    """Return arrays on the CPU, with one wait. Those that are there already are not copied."""
     global read_backs
     downloads = [getattr(array, "download", None) or _begin_download(array) for array in arrays]
     read_backs += any(each.read_backs == read_backs for each in downloads)
-    found = []
-    for array, download in zip(arrays, downloads, strict=True):
+    for download in downloads:
         if download.arrival:
             wp.synchronize_event(download.arrival)
-        found.append((array if download.copy is None else download.copy).numpy())
-        found[-1].flags.writeable = False
-    return found
+    return [array if each.copy is None else each.copy for array, each in zip(arrays, downloads, strict=True)]
 
 
 def _begin_download(array: wp.array) -> _Download:
     global read_back_bytes
     read_back_bytes += array.size * wp.types.type_size_in_bytes(array.dtype)
-    if not array.device.is_cuda or array.size == 0:
+    if not array.device.is_cuda:
         return _Download(read_backs)
+    if array.size == 0:
+        return _Download(read_backs, wp.empty(array.shape, array.dtype, "cpu"))
     if (copy := pinned_like(array)) is None:
         copy = empty(array.shape, array.dtype, wp.get_device("cpu"))
     wp.copy(copy, array)

@@ -2,6 +2,9 @@
 
 A vertex's collapses are ranked by the quadric of its current one-ring (after Garland and Heckbert, Surface
 Simplification Using Quadric Error Metrics, 1997), and the first that passes every test is made.
+
+Collapses in different tiles are independent, and a thread owns a tile, so the side of a tile sets the grain: hundreds
+of vertices suit a core, and a few dozen a GPU.
 """
 
 from dataclasses import dataclass, field
@@ -10,13 +13,13 @@ import numpy as np
 import warp as wp
 
 from ...contour.half_edges import HalfEdges, quad_step
-from ...core.arrays import empty, full, read_back, reinterpreted, scan, upload
-from ...core.launch import OPTIONS, launch
+from ...core.arrays import empty, full, read_back_all, reinterpreted, scan, to_host, upload
+from ...core.launch import OPTIONS, is_fine_grained, launch
 from ...core.minmax import larger, smaller
 from ...grid.band import Slab
 from ...grid.grid import key_of
 from ...spatial.bins import bin_range, bin_triangles
-from ...spatial.fixed_point import LEAF_BITS, UNIT, Triangles
+from ...spatial.fixed_point import LEAF_BITS, MAX_COORDINATE, UNIT, Triangles
 from .one_ring import (
     MAX_VALENCE,
     CollapsingMesh,
@@ -67,6 +70,7 @@ class Round:
     drift: float  # How far borders and textures may move, in voxels. It is at least the tolerance.
     leeway: float  # How much steeper than its one-ring a fan may be, in cosine.
     portion: float  # Of the vertices, that may go.
+    most_members: int  # A tile with more is left to a later round.
     level: int  # Grows whenever the rules loosen.
     is_pinned: wp.array[wp.bool]  # For each vertex, or else empty.
     visits: wp.array[int]  # The last sweep that dealt with each vertex.
@@ -158,6 +162,8 @@ def _remove_vertices_kernel(
     scratch.far_edges = wp.zeros(MAX_VALENCE, dtype=wp.vec3)[:]
     tile = given
     start, stop = bin_range(starts, tile.members, item)
+    if stop - start > rules.most_members:
+        return
     tile.key = key_of(cells[item])
     tile.start = start
     tile.stop = stop
@@ -285,6 +291,7 @@ class Decimation:
     rules: Round
     bounds: np.ndarray
     first_faces: int  # Before any collapse.
+    is_fine_grained: bool  # Whether rounds must have many short threads.
     uncounted: int = 0  # Faces that a budget leaves out.
     rounds: int = 0
     levels: set[tuple[float, float, float]] = field(default_factory=set)
@@ -316,7 +323,7 @@ class Decimation:
             mesh.quads,
             cost=15,
         )
-        return Decimation(mesh, rules, bounds, len(mesh.quads))
+        return Decimation(mesh, rules, bounds, len(mesh.quads), is_fine_grained(device))
 
     @property
     def faces(self) -> int:
@@ -332,19 +339,31 @@ class Decimation:
         """Return the part of the vertices that lie on a border."""
         if len(self.mesh.wedges) == 0:
             return 0
-        corners, wedges = read_back(self.mesh.corners), read_back(self.mesh.wedges)
+        corners, wedges = read_back_all(self.mesh.corners, self.mesh.wedges)
         some_wedge = np.empty(len(self.mesh.positions), np.int32)
         some_wedge[corners] = wedges
         return len(np.unique(corners[some_wedge.take(corners) != wedges])) / (len(corners) / 6)
 
-    def run_round(self, side: float, tolerance: float, drift: float, leeway: float, portion: float) -> None:
+    def move_to_host(self) -> None:
+        """Go on with the CPU. If the mesh is there already, it stays where it is."""
+        fields = [(self.mesh, name) for name in CollapsingMesh.vars] + [(self.rules, name) for name in Round.vars]
+        fields = [each for each in fields if isinstance(getattr(*each), wp.array)]
+        for each, array in zip(fields, to_host(*(getattr(*each) for each in fields)), strict=True):
+            setattr(*each, array)
+        self.is_fine_grained = False
+
+    def run_round(
+        self, side: float, tolerance: float, drift: float, leeway: float, portion: float, most_members: int = 1 << 30
+    ) -> None:
         """Make the collapses that tiles of `side` voxels allow, for a random `portion` of the vertices."""
         mesh, rules, device = self.mesh, self.rules, self.mesh.corners.device
         self.levels.add((tolerance, drift, leeway))
         rules.number = self.rounds
         rules.level = len(self.levels)
+        rules.most_members = most_members
         rules.tolerance, rules.drift, rules.leeway, rules.portion = tolerance, drift, leeway, portion
         extent = self.bounds[1] - self.bounds[0] + 4
+        side = max(side, 8 * extent.max() / MAX_COORDINATE)  # Or fixed point would overflow.
         shift = side * (self.rounds * _TILE_SHIFT % 1)
         shift *= extent > side
         tile = Tile()
@@ -369,4 +388,4 @@ class Decimation:
 
     def arrays(self) -> list[np.ndarray]:
         """Return the vertex and the wedge at each corner, and the quad that each face came from."""
-        return [read_back(each) for each in (self.mesh.corners, self.mesh.wedges, self.mesh.quads)]
+        return read_back_all(self.mesh.corners, self.mesh.wedges, self.mesh.quads)
