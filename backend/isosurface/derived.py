@@ -1,7 +1,7 @@
 """Isosurfaces that tools make from others."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import warp as wp
@@ -11,8 +11,8 @@ from ...kernels.distance.hermite import HermiteData, complete_normals, inherited
 from ...kernels.distance.miters import MITER_LIMIT
 from ...kernels.distance.provenance import match_crossings, nearest_crossings
 from ...kernels.grid.band import Band, zero_crossings
-from ...kernels.grid.crossings import Crossings, carry_over
-from ...kernels.voxelize.specks import remove_specks
+from ...kernels.grid.crossings import Crossings
+from ...kernels.voxelize.specks import flipped_specks
 from ..cache import Held, reachable, total_bytes
 from .history import History
 from .isosurface import Isosurface
@@ -132,7 +132,6 @@ def from_band(
     band: Band, *parent: Isosurface, distance: float = 0, crumbs: bool = False, bubbles: bool = False
 ) -> Isosurface:
     """Return the zero isosurface of a band, without the kinds of speck named."""
-    crossings = zero_crossings(band)
-    if crumbs or bubbles:
-        crossings = carry_over(remove_specks(band.grid, crumbs=crumbs, bubbles=bubbles), crossings)
-    return derive(crossings, *parent, distance=distance)
+    if crumbs or bubbles:  # That only takes crossings away, so the values may keep their signs.
+        band = replace(band, grid=flipped_specks(band.grid, crumbs=crumbs, bubbles=bubbles)[0])
+    return derive(zero_crossings(band), *parent, distance=distance)

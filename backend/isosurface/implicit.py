@@ -15,12 +15,13 @@ from ...kernels.distance.primitives import clip_to_box
 from ...kernels.filters.pointwise import sample_points
 from ...kernels.grid.band import Band, make_band, new_values, zero_crossings
 from ...kernels.grid.crossings import Crossings, place_crossings
+from ...kernels.grid.octree import are_near_zero
 from ...kernels.grid.topology import has_leaks
 from ..errors import VoxelsmithError
 from ..geometry.lattice import Lattice, padded
 from .history import History
 from .isosurface import MESHING_WIDTH, Isosurface
-from .leaf_search import leaves_within
+from .leaf_search import leaves_where
 
 Field = Callable[[wp.array], wp.array]  # From points to distances, both in voxels.
 UNCLAMPED = 1e30
@@ -50,10 +51,10 @@ class ImplicitHistory(History):
     def sampled(self, width: float, clamp: float) -> Band:
         """Return the field's values in the leaves that may lie within `width` of its surface."""
 
-        def gaps(points: wp.array, _radius: float) -> np.ndarray:
-            return abs(read_back(self._evaluate(points))) / self.slope - width
+        def may_touch(points: wp.array, radius: float) -> wp.array:
+            return are_near_zero(self._evaluate(points), (radius + width) * self.slope)
 
-        coords = leaves_within(gaps, padded(self.box, width), self.device)
+        coords = leaves_where(may_touch, padded(self.box, width), self.device)
         values = new_values(len(coords), width, self.device)
         for start in range(0, len(coords), _BATCH):
             distances = self._evaluate(sample_points(coords[start : min(start + _BATCH, len(coords))]))

@@ -20,7 +20,7 @@ from ..geometry.lattice import padded
 from ..runtime import memory_model
 from ..runtime.progress import stage
 from .history import History
-from .leaf_search import leaves_within
+from .leaf_search import leaves_where
 
 MESHING_WIDTH = 1.1  # All the band that finding crossings needs.
 
@@ -96,12 +96,10 @@ class Isosurface(Held):
     def leaves_between(self, inner: float, outer: float) -> wp.array:
         """Return the sorted coordinates of the leaves that may hold signed distances in a range."""
 
-        def gaps(points: wp.array, radius: float) -> np.ndarray:
-            return np.where(
-                read_back(are_in_range(self.bvh, self.grid, points, inner - radius, outer + radius)), 0, np.inf
-            )
+        def may_touch(points: wp.array, radius: float) -> wp.array:
+            return are_in_range(self.bvh, self.grid, points, inner - radius, outer + radius)
 
-        return leaves_within(gaps, padded(self.bounds, max(outer, 0)), self.device)
+        return leaves_where(may_touch, padded(self.bounds, max(outer, 0)), self.device)
 
     def band(self, width: float, *, steady: bool = False) -> Band:
         """Return a new band of distances, `width` voxels each way.

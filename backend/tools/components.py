@@ -1,16 +1,16 @@
 """Shells, islands and cavities, found from the connectivity of the surface alone."""
 
+from functools import cached_property
+
 import numpy as np
 import warp as wp
 
-from ...kernels.contour.dual_mesh import build_quads
 from ...kernels.core.arrays import read_back, upload
-from ...kernels.filters.air_spans import AirSpans
-from ...kernels.filters.shells import enclosed_signs, pair_crossings
+from ...kernels.filters.air_spans import filled_signs
+from ...kernels.filters.shells import enclosed_signs, find_shells
 from ...kernels.grid.crossings import carry_over
 from ...kernels.grid.grid import DIFFERENCE, UNION, Grid, make_grid
 from ...kernels.grid.topology import trimmed, with_lower_neighbours
-from ...kernels.mesh.connectivity import connected_components
 from ..isosurface.derived import derive
 from ..isosurface.isosurface import Isosurface
 from ..isosurface.leaf_search import leaves_within
@@ -24,22 +24,22 @@ _CLOSING_SLACK = 0.25  # Voxels of extra erosion, or a closing's rounding errors
 class Shells:
     """The shells of an isosurface.
 
-    `labels` holds each crossing's shell, and `volumes` each shell's volume, which is negative for a cavity.
+    `volumes` holds each shell's volume, which is negative for a cavity.
     """
 
     def __init__(self, surface: Isosurface) -> None:
-        quads = build_quads(surface.crossings, 1.0)
-        roots = connected_components(len(quads.positions), *read_back(quads.edge_vertices).T)
         self.surface = surface
-        self.labels = _ranks(roots).take(read_back(quads.corner_vertices)[::4])
-        self._entries, heights = map(read_back, pair_crossings(surface.crossings))
-        self.volumes = np.bincount(self.labels, heights)
-        self._labels = upload(self.labels, wp.int32, surface.device)
+        self._table = find_shells(surface.crossings)
+        self.volumes = self._table.volumes
+
+    @cached_property
+    def labels(self) -> np.ndarray:
+        """The shell of each crossing."""
+        return read_back(self._table.labels)
 
     def islands(self) -> tuple[np.ndarray, np.ndarray]:
         """Return the island of each shell, and each island's volume."""
-        exits = np.flatnonzero(self._entries >= 0)
-        islands = _ranks(connected_components(len(self.volumes), self.labels[exits], self.labels[self._entries[exits]]))
+        islands = np.unique(self._table.roots, return_inverse=True)[1]
         return islands, np.bincount(islands, self.volumes)
 
     def enclosed_by(self, wanted: np.ndarray, coords: wp.array | None = None) -> Isosurface:
@@ -47,19 +47,13 @@ class Shells:
         if wanted.all():
             return self.surface
         coords = self.surface.grid.coords if coords is None else coords
-        masks = enclosed_signs(self.surface.crossings, self._labels, upload(wanted, wp.bool, coords.device), coords)
+        is_wanted = upload(wanted, wp.bool, coords.device)
+        masks = enclosed_signs(self.surface.crossings, self._table.labels, is_wanted, coords)
         return derive(carry_over(trimmed(make_grid(coords, masks)), self.surface.crossings), self.surface)
 
     def first_crossings(self) -> np.ndarray:
         """Return the index of each shell's first crossing."""
-        found = np.empty(len(self.volumes), int)
-        found[self.labels[::-1]] = np.arange(len(self.labels))[::-1]
-        return found
-
-
-def _ranks(roots: np.ndarray) -> np.ndarray:
-    """Return component labels from 0 up, given the root of each element in a union-find forest."""
-    return (np.cumsum(roots == np.arange(len(roots)), dtype=np.int32) - 1).take(roots)
+        return self._table.first_crossings
 
 
 def fill_cavities(surface: Isosurface, spared: "Grid | None" = None, largest: float = np.inf) -> tuple[Isosurface, int]:
@@ -69,20 +63,10 @@ def fill_cavities(surface: Isosurface, spared: "Grid | None" = None, largest: fl
     """
     if surface.faces == 0:
         return surface, 0
-    spans = AirSpans(surface.crossings, spared)
-    links = read_back(spans.links)
-    own = np.arange(1, len(links) + 1, dtype=np.int32)
-    nodes = np.append(np.int32(0), np.minimum(own, links[:, -1]))  # Most spans are outside, and need no joining.
-    sides = nodes.take(links[:, :-1])
-    rows, columns = np.divmod(np.flatnonzero(sides != nodes[1:, None]), sides.shape[1])
-    roots = connected_components(len(nodes), nodes[1:].take(rows), sides[rows, columns]).take(nodes[1:])
-    is_filled = roots > 0
-    if largest < np.inf:
-        is_filled &= np.bincount(roots, read_back(spans.lengths)).take(roots) <= largest
-    if not is_filled.any():
+    masks, count = filled_signs(surface.crossings, spared, largest)
+    if masks is None:
         return surface, 0
-    grid = trimmed(make_grid(surface.grid.coords, spans.filled(upload(is_filled, wp.bool, surface.device))))
-    return derive(carry_over(grid, surface.crossings), surface), int(np.count_nonzero(is_filled & (roots == own)))
+    return derive(carry_over(trimmed(make_grid(surface.grid.coords, masks)), surface.crossings), surface), count
 
 
 def plug_openings(surface: Isosurface, seal: float) -> Isosurface:

@@ -1,9 +1,11 @@
 """Offsets by true distance, of a whole surface or under a mask."""
 
+from functools import partial
+
 import numpy as np
 import warp as wp
 
-from ...kernels.core.arrays import read_back, upload
+from ...kernels.core.arrays import read_back_all, upload
 from ...kernels.distance.points import may_hold_sweep
 from ...kernels.filters.pointwise import sweep
 from ...kernels.grid.band import make_band
@@ -11,7 +13,7 @@ from ...kernels.grid.grid import DIFFERENCE, UNION
 from ..geometry.lattice import padded
 from ..isosurface.derived import from_band
 from ..isosurface.isosurface import MESHING_WIDTH, Isosurface
-from ..isosurface.leaf_search import CROSSING_GAP, leaves_within
+from ..isosurface.leaf_search import CROSSING_GAP, leaves_where
 from ..isosurface.point_sets import CrossingSubset
 from .csg import combine
 from .masks import Mask, MaskedSurface
@@ -46,11 +48,11 @@ def offset(surface: Isosurface, distance: float) -> Isosurface:
 def masked_offset(surface: Isosurface, distance: float, mask: Mask) -> Isosurface:
     """Return the surface with each point moved by `distance` times its weight."""
     masked = MaskedSurface(surface, mask)
-    normals = read_back(surface.bvh.normals)
     if not (is_moved := masked.weights > 0).any():
         return surface
     # A fringe without weight keeps the move from spreading sideways. The far side of a wall is no such fringe.
-    beside = CrossingSubset(surface, is_moved).nearest(surface.bvh.points, _FRINGE)
+    nearest = CrossingSubset(surface, is_moved).probe(surface.bvh.points, _FRINGE)[1]
+    beside, normals = read_back_all(nearest, surface.bvh.normals)
     moving = CrossingSubset(surface, (beside >= 0) & ((normals * normals[beside]).sum(axis=1) > 0))
     if abs(distance) < _LONG_SWEEP:
         coords = moving.leaves_between(0, abs(distance) + 2)
@@ -64,8 +66,5 @@ def masked_offset(surface: Isosurface, distance: float, mask: Mask) -> Isosurfac
 
 def _leaves_of_sweep(moving: CrossingSubset, distance: float, weights: wp.array) -> wp.array:
     """Return the sorted coordinates of the leaves that may hold the boundary of what `moving` sweeps."""
-
-    def gaps(points: wp.array, radius: float) -> np.ndarray:
-        return np.where(read_back(may_hold_sweep(moving.bvh, weights, distance, points, radius)), 0, np.inf)
-
-    return leaves_within(gaps, padded(moving.box, abs(distance) + 2), weights.device)
+    may_touch = partial(may_hold_sweep, moving.bvh, weights, distance)
+    return leaves_where(may_touch, padded(moving.box, abs(distance) + 2), weights.device)

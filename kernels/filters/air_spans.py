@@ -5,17 +5,19 @@ its first sample beside the other, so four links from each first sample connect 
 the order of their exits, and 0 stands for all those that have no bottom or no top.
 """
 
+import math
+
 import warp as wp
 
-from ..core.arrays import empty, scan
+from ..core.arrays import empty, full, read_back, scan
 from ..core.bits import FIRST_Z, LAST_Z, NONE, ONE, bit, count_below, count_bits, lowest_bit
-from ..core.launch import OPTIONS, launch
+from ..core.launch import OPTIONS, launch, launch_atomic
 from ..grid.crossings import Crossings, edge_slot
 from ..grid.grid import Grid, is_inside, key_of, leaf_coords_of, neighbour, new_masks, sign_at
+from ..mesh.components import join, root_of
 
 wp.set_module_options(OPTIONS | {"max_unroll": 1})
 
-_Links = wp.types.vector(5, wp.int32)  # To the four sides, and to the outside. A span stands for none.
 _LINE = wp.constant(wp.uint64(255))
 
 
@@ -81,10 +83,11 @@ def _link_spans_kernel(
     crossings: Crossings,
     spared: Grid,
     starts: wp.array[int],
-    links: wp.array[_Links],
+    links: wp.array[wp.vec4i],
     lengths: wp.array[int],
+    parents: wp.array[int],
 ):
-    """A thread owns the spans that begin above a slab's exits."""
+    """A thread owns the spans that begin above a slab's exits. It links each to its four sides, or else to itself."""
     slab = first + wp.tid()
     leaf, x = slab >> 3, slab & 7
     exits = _exits(crossings, leaf, x)
@@ -92,19 +95,57 @@ def _link_spans_kernel(
         place = lowest_bit(exits)
         exits = exits & (exits - ONE)
         y, z = place >> 3, place & 7
-        found = _Links(row + 1)
+        found = wp.vec4i(row + 1)
         for side in range(4):
             step = (side & 1) * 2 - 1
             beside = wp.vec2i(x + wp.where(side < 2, step, 0), y + wp.where(side < 2, 0, step))
             if is_inside(crossings.grid, leaf, beside[0], beside[1], z + 1) == 0:
                 found[side] = _span_above(crossings, starts, leaf, beside[0], beside[1], z)
         lengths[row] = _length_above(crossings, leaf, x, place)
+        parents[row + 1] = row + 1
         if lengths[row] == 0:
-            found[4] = 0
+            parents[row + 1] = 0
         elif spared.count > 0:
             if sign_at(spared, crossings.grid.coords[leaf] * 8 + wp.vec3i(x, y, z + 1)) != 0:
-                found[4] = 0
+                parents[row + 1] = 0
         links[row] = found
+
+
+@wp.kernel
+def _join_spans_kernel(first: int, links: wp.array[wp.vec4i], parents: wp.array[int]):
+    """A thread joins a span to those beside it, atomically. Most are outside already, and need no joining."""
+    row = first + wp.tid()
+    for side in range(4):
+        if parents[row + 1] != parents[links[row][side]]:
+            join(parents, row + 1, links[row][side])
+
+
+@wp.kernel
+def _sum_lengths_kernel(first: int, lengths: wp.array[int], parents: wp.array[int], sizes: wp.array[wp.int64]):
+    """A thread adds a span to its cavity, atomically."""
+    row = first + wp.tid()
+    root = root_of(parents, row + 1)
+    if root > 0:
+        wp.atomic_add(sizes, root, wp.int64(lengths[row]))
+
+
+@wp.kernel
+def _choose_spans_kernel(
+    first: int,
+    parents: wp.array[int],
+    sizes: wp.array[wp.int64],
+    largest: wp.int64,
+    is_filled: wp.array[bool],
+    cavities: wp.array[int],
+):
+    """A thread owns a span's flag. If the span is the first of a cavity that gets filled, it counts that atomically."""
+    row = first + wp.tid()
+    root = root_of(parents, row + 1)
+    is_filled[row] = root > 0
+    if sizes.shape[0] > 0:
+        is_filled[row] = root > 0 and sizes[root] <= largest
+    if root == row + 1 and is_filled[row]:
+        wp.atomic_add(cavities, 0, 1)
 
 
 @wp.kernel
@@ -134,22 +175,26 @@ def _fill_spans_kernel(
         leaf += 1
 
 
-class AirSpans:
-    """The spans of a surface. Row n of `links` and `lengths` belongs to span n + 1."""
+def filled_signs(crossings: Crossings, spared: "Grid | None", largest: float) -> tuple[wp.array | None, int]:
+    """Return the grid's masks with the cavities of up to `largest` samples inside, if there are any, and their number.
 
-    def __init__(self, crossings: Crossings, spared: "Grid | None" = None) -> None:
-        """Spans that begin in a `spared` sample are linked to the outside."""
-        device, slabs = crossings.grid.masks.device, crossings.grid.count * 8
-        self._crossings = crossings
-        self._starts = empty(slabs + 1, wp.int32, device)
-        launch(_count_spans_kernel, slabs, crossings, self._starts, cost=2)
-        count = scan(self._starts)
-        self.links, self.lengths = empty(count, _Links, device), empty(count, wp.int32, device)
-        launch(_link_spans_kernel, slabs, crossings, spared or Grid(), self._starts, self.links, self.lengths, cost=60)
-
-    def filled(self, is_filled: wp.array) -> wp.array:
-        """Return the grid's masks with some spans inside. Those must be all that they are connected to."""
-        count = self._crossings.grid.count
-        masks = new_masks(count, is_filled.device)
-        launch(_fill_spans_kernel, count * 8, self._crossings, self._starts, is_filled, masks, cost=15)
-        return masks
+    A cavity with a span that begins in a `spared` sample counts as outside.
+    """
+    device, slabs = crossings.grid.masks.device, crossings.grid.count * 8
+    starts = empty(slabs + 1, wp.int32, device)
+    launch(_count_spans_kernel, slabs, crossings, starts, cost=2)
+    count = scan(starts)
+    links, lengths, is_filled = (empty(count, dtype, device) for dtype in (wp.vec4i, wp.int32, wp.bool))  # [span - 1]
+    parents, cavities = full(count + 1, 0, wp.int32, device), full(1, 0, wp.int32, device)
+    launch(_link_spans_kernel, slabs, crossings, spared or Grid(), starts, links, lengths, parents, cost=60)
+    launch_atomic(_join_spans_kernel, count, links, parents, cost=5)
+    sizes, limit = None, wp.int64(0)
+    if math.isfinite(largest):
+        sizes, limit = full(count + 1, 0, wp.int64, device), wp.int64(math.floor(largest))
+        launch_atomic(_sum_lengths_kernel, count, lengths, parents, sizes, cost=2)
+    launch_atomic(_choose_spans_kernel, count, parents, sizes, limit, is_filled, cavities, cost=2)
+    if not (found := int(read_back(cavities)[0])):
+        return None, 0
+    masks = new_masks(crossings.grid.count, device)
+    launch(_fill_spans_kernel, slabs, crossings, starts, is_filled, masks, cost=15)
+    return masks, found

@@ -12,7 +12,7 @@ wp.set_module_options(OPTIONS)
 
 FILLET_DEPTH = 1.5  # In voxels: how far a fillet reaches into the solids that it joins.
 FILLET_REACH = 3.0  # In radii. A fillet is whole for two, which is enough for surfaces that meet at 30 degrees.
-_FADE_MARGIN = 2.0  # In voxels, added to that reach.
+FADE_MARGIN = 2.0  # In voxels, added to that reach.
 TAPER_REACH = 2**0.5  # The least gap to a fixed point, over the height above the surface: a slope of 45 degrees.
 _TAPER_FADE = 2.0  # In voxels: the least width over which weights rise beside a fixed point.
 
@@ -43,7 +43,7 @@ def _fillet_kernel(
     joint = joint_distances[item >> 6, item & 63]
     for z in range(8):
         # The fillet fades out where the surfaces merely run close.
-        remaining = FILLET_REACH * radius + _FADE_MARGIN - joint[z]
+        remaining = FILLET_REACH * radius + FADE_MARGIN - joint[z]
         size = smaller(radius, remaining)
         a, b = size - own[z], size - other[z]
         profile = wp.where(is_round, size - wp.sqrt(a * a + b * b), (size - a - b) * 0.70710678)
@@ -128,16 +128,6 @@ def fillet(
     A solid is taken inside out where its sign is -1. `joint_distances` are to the curve in which the surfaces meet.
     """
     launch(_fillet_kernel, _rows(values), radius, is_round, wp.vec2(*signs), joint_distances, others, values, cost=8)
-
-
-def is_under_profile(
-    radius: float, is_round: bool, own: np.ndarray, other: np.ndarray, joint_distances: np.ndarray
-) -> np.ndarray:
-    """Return whether points at these distances from two solids and their joint lie under the profile of `fillet`."""
-    remaining = FILLET_REACH * radius + _FADE_MARGIN - joint_distances.astype(float)
-    size = np.minimum(radius, remaining)
-    a, b = size - own, size - other
-    return (remaining > 0.5) & (np.minimum(a, b) > 0) & ((np.hypot(a, b) if is_round else a + b) > size)
 
 
 def subtract_gyroid(coords: wp.array, period: float, level: float, values: wp.array) -> None:

@@ -1,17 +1,33 @@
-"""Measure and fill shells along the lattice lines in z, on which crossings enter and leave the solid by turns."""
+"""Label shells, and measure and fill them along the lines in z, where crossings enter and leave the solid by turns."""
 
+from typing import NamedTuple
+
+import numpy as np
 import warp as wp
 
-from ..core.arrays import full
+from ..contour.dual_mesh import build_vertices
+from ..core.arrays import empty, full, read_back_all, scan
 from ..core.bits import NONE, ONE, bit, bit_of, lowest_bit
-from ..core.launch import OPTIONS, launch
+from ..core.launch import OPTIONS, launch, launch_atomic
 from ..grid.crossings import Crossings, crossing_index, edge_slot, starts_inside_at
 from ..grid.grid import find, new_masks
+from ..mesh.components import join, root_of
 
 wp.set_module_options(OPTIONS)
 
 _PerLine = wp.types.vector(8, wp.int32)
 _PADDING = 1e-3  # In voxels, at both ends of a span, so that no shell has a volume of zero.
+_UNIT = 1 << 20  # A voxel in the fixed point of volumes, whose sums then do not depend on their order.
+_CROSSINGS_PER_THREAD = 64
+
+
+class ShellTable(NamedTuple):
+    """Shells are numbered in the order of their lowest vertices."""
+
+    labels: wp.array  # [crossing]: its shell.
+    volumes: np.ndarray  # [shell]: never zero, and negative for a cavity.
+    first_crossings: np.ndarray  # [shell]
+    roots: np.ndarray  # [shell]: the lowest shell of its island.
 
 
 @wp.func
@@ -27,8 +43,43 @@ def _column_end(coords: wp.array[wp.vec3i], leaf: int):
 
 
 @wp.kernel
-def _pair_crossings_kernel(first: int, crossings: Crossings, entries: wp.array[int], heights: wp.array[wp.float64]):
-    """A thread owns the z crossings in slab x of a whole column. Only those of a column's first leaf have work."""
+def _number_kernel(first: int, parents: wp.array[int]):
+    """A thread owns a node."""
+    node = first + wp.tid()
+    parents[node] = node
+
+
+@wp.kernel
+def _join_quads_kernel(first: int, corners: wp.array[int], parents: wp.array[int]):
+    """A thread joins the ends of a quad's two upward edges, atomically."""
+    quad = first + wp.tid()
+    join(parents, corners[quad * 4], corners[quad * 4 + 1])
+    join(parents, corners[quad * 4 + 1], corners[quad * 4 + 2])
+
+
+@wp.kernel
+def _mark_roots_kernel(first: int, parents: wp.array[int], is_root: wp.array[int]):
+    """A thread owns a vertex."""
+    vertex = first + wp.tid()
+    is_root[vertex] = int(parents[vertex] == vertex)
+
+
+@wp.kernel
+def _label_kernel(
+    first: int, corners: wp.array[int], parents: wp.array[int], ranks: wp.array[int], labels: wp.array[int]
+):
+    """A thread owns a crossing."""
+    crossing = first + wp.tid()
+    labels[crossing] = ranks[root_of(parents, corners[crossing * 4])]
+
+
+@wp.kernel
+def _pair_crossings_kernel(first: int, crossings: Crossings, entries: wp.array[int], heights: wp.array[wp.int64]):
+    """A thread owns the z crossings in slab x of a whole column. Only those of a column's first leaf have work.
+
+    It stores signed heights, whose sum over a shell is its volume, and for each exit the crossing by which its line
+    entered.
+    """
     slab = first + wp.tid()
     x = slab & 7
     latest = _PerLine()
@@ -38,15 +89,47 @@ def _pair_crossings_kernel(first: int, crossings: Crossings, entries: wp.array[i
         while edges != NONE:
             place = lowest_bit(edges)
             edges = edges & (edges - ONE)
-            z = wp.float64(crossings.grid.coords[leaf][2] * 8 + (place & 7))
-            fraction = wp.float64(crossings.fractions[index] + _PADDING)
+            z = wp.int64(crossings.grid.coords[leaf][2] * 8 + (place & 7)) * wp.int64(_UNIT)
+            fraction = wp.int64((crossings.fractions[index] + _PADDING) * float(_UNIT) + 0.5)
             if starts_inside_at(crossings.grid, leaf, x, place):
                 entries[index] = latest[place >> 3]
                 heights[index] = z + fraction
             else:
                 latest[place >> 3] = index
-                heights[index] = fraction - z - wp.float64(1.0)
+                heights[index] = fraction - z - wp.int64(_UNIT)
             index += 1
+
+
+@wp.kernel
+def _sum_shells_kernel(
+    first: int,
+    labels: wp.array[int],
+    entries: wp.array[int],
+    heights: wp.array[wp.int64],
+    volumes: wp.array[wp.int64],
+    first_crossings: wp.array[int],
+    parents: wp.array[int],
+):
+    """A thread adds a chunk of crossings to their shells, atomically, and joins shells with solid between them."""
+    index = int((first + wp.tid()) * _CROSSINGS_PER_THREAD)
+    stop = wp.min(index + _CROSSINGS_PER_THREAD, labels.shape[0])
+    while index < stop:
+        shell, volume = int(labels[index]), wp.int64(0)
+        wp.atomic_min(first_crossings, shell, index)
+        while index < stop and labels[wp.min(index, stop - 1)] == shell:
+            volume += heights[index]
+            if entries[index] >= 0:
+                if labels[entries[index]] != shell:
+                    join(parents, shell, labels[entries[index]])
+            index += 1
+        wp.atomic_add(volumes, shell, volume)
+
+
+@wp.kernel
+def _find_roots_kernel(first: int, parents: wp.array[int], roots: wp.array[int]):
+    """A thread owns a shell's root."""
+    shell = first + wp.tid()
+    roots[shell] = root_of(parents, shell)
 
 
 @wp.kernel
@@ -76,17 +159,42 @@ def _enclose_kernel(
         masks[leaf, x] = mask
 
 
-def pair_crossings(crossings: Crossings) -> tuple[wp.array, wp.array]:
-    """Return, for each crossing that leaves the solid upward, the one by which its line entered; for others -1.
+def _labels_of(crossings: Crossings) -> tuple[wp.array, int]:
+    """Return each crossing's shell, and the number of shells."""
+    positions, corners = build_vertices(crossings, 1.0)[:2]
+    vertices, quads, device = len(positions), len(crossings.fractions), corners.device
+    parents = separate_nodes(vertices, device)
+    launch_atomic(_join_quads_kernel, quads, corners, parents, cost=10)
+    ranks, labels = empty(vertices + 1, wp.int32, device), empty(quads, wp.int32, device)
+    launch(_mark_roots_kernel, vertices, parents, ranks, cost=1)
+    count = scan(ranks)
+    launch(_label_kernel, quads, corners, parents, ranks, labels, cost=4)
+    return labels, count
 
-    Also return signed heights, whose sum over a shell is its volume: never zero, and negative for a cavity.
-    """
-    count = len(crossings.fractions)
-    device = crossings.grid.masks.device
-    entries = full(count, -1, wp.int32, device)
-    heights = full(count, 0, wp.float64, device)
+
+def find_shells(crossings: Crossings) -> ShellTable:
+    """Label the shells of a surface. Only a few numbers for each shell leave the device."""
+    labels, shells = _labels_of(crossings)
+    count, device = len(labels), labels.device
+    entries, heights = full(count, -1, wp.int32, device), full(count, 0, wp.int64, device)
     launch(_pair_crossings_kernel, crossings.grid.count * 8, crossings, entries, heights, cost=30)
-    return entries, heights
+    sums = full(shells, 0, wp.int64, device), full(shells, count, wp.int32, device)
+    parents, chunks = separate_nodes(shells, device), -(-count // _CROSSINGS_PER_THREAD)
+    launch_atomic(_sum_shells_kernel, chunks, labels, entries, heights, *sums, parents, cost=2 * _CROSSINGS_PER_THREAD)
+    volumes, first_crossings, roots = read_back_all(*sums, roots_of(parents))
+    return ShellTable(labels, volumes / _UNIT, first_crossings, roots)
+
+
+def separate_nodes(count: int, device: wp.Device) -> wp.array:
+    parents = empty(count, wp.int32, device)
+    launch(_number_kernel, count, parents, cost=1)
+    return parents
+
+
+def roots_of(parents: wp.array) -> wp.array:
+    roots = empty(len(parents), wp.int32, parents.device)
+    launch(_find_roots_kernel, len(parents), parents, roots, cost=3)
+    return roots
 
 
 def enclosed_signs(crossings: Crossings, labels: wp.array, wanted: wp.array, coords: wp.array) -> wp.array:

@@ -169,6 +169,20 @@ def _box_nodes_kernel(first: int, below: int, start: int, boxes: wp.array2d[Row]
         _store_box(boxes, start + (child >> 3), child & 7, axis, low, high)
 
 
+@wp.kernel
+def _leave_out_kernel(first: int, given: wp.array[wp.vec3], wanted: wp.array[bool], points: wp.array[wp.vec3]):
+    """A thread owns a point."""
+    item = first + wp.tid()
+    points[item] = wp.where(wanted[item], given[item], wp.vec3(NOWHERE))
+
+
+def only_wanted(given: wp.array, wanted: wp.array) -> wp.array:
+    """Return points of which a BVH leaves out all but the `wanted`."""
+    points = empty(len(given), wp.vec3, given.device)
+    launch(_leave_out_kernel, len(given), given, wanted, points, cost=2)
+    return points
+
+
 def build_bvh(coords: wp.array, firsts: wp.array, points: wp.array, normals: wp.array) -> PointBvh:
     """Return a BVH over points with normals. Those of the leaf at `coords[n]` run from `firsts[n]` to the next."""
     count = len(coords)
