@@ -1,6 +1,5 @@
 """Formulas that work sample by sample on the values of the same leaves. Each overwrites its last array."""
 
-import numpy as np
 import warp as wp
 
 from ..core.arrays import empty

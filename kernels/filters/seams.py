@@ -26,7 +26,9 @@ def _sort_sides_kernel(
 
 
 @wp.kernel
-def _keep_folds_kernel(first: int, whole: PointBvh, others: PointBvh, side: float, is_seam: wp.array[bool], found: wp.array[int]):
+def _keep_folds_kernel(
+    first: int, whole: PointBvh, others: PointBvh, side: float, is_seam: wp.array[bool], found: wp.array[int]
+):
     """A thread owns a crossing's flag. All threads only ever set `found`."""
     item = first + wp.tid()
     if is_seam[item]:

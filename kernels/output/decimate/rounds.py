@@ -346,7 +346,8 @@ class Decimation:
 
     def move_to_host(self) -> None:
         """Go on with the CPU. If the mesh is there already, it stays where it is."""
-        fields = [(self.mesh, name) for name in CollapsingMesh.vars] + [(self.rules, name) for name in Round.vars]
+        structs = (self.mesh, CollapsingMesh), (self.rules, Round)
+        fields = [(struct, name) for struct, kind in structs for name in kind.vars]
         fields = [each for each in fields if isinstance(getattr(*each), wp.array)]
         for each, array in zip(fields, to_host(*(getattr(*each) for each in fields)), strict=True):
             setattr(*each, array)
