@@ -428,8 +428,6 @@ def volumes_change_type_render_and_undo():
     active().voxelsmith.settings.voxel_size_percent = 1
     yield from click("convert_to_volume")
     yield from settled()
-    yield from click(".fog", across=0.5)
-    yield from settled()
     assert active().data.grids.load() and [grid.name for grid in active().data.grids] == ["density", "surface"]
     yield from screenshot("volume")
     scene = bpy.context.scene
