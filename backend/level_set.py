@@ -78,15 +78,16 @@ class LevelSet:
         `holes` says how they are spanned: "flat", "smooth", or "auto" for smooth except across flat cuts.
         """
         choose_device(device)
-        mesh = source_mesh(vertices, faces)
+        given = own_copy(vertices, faces)
         width = _checked_width(half_width)
         reading = Reading(
             as_choice(surfaces, "surfaces", get_args(Surfaces)), as_choice(holes, "holes", get_args(HoleShape))
         )
-        lattice = Lattice.around(mesh.low, mesh.high, checked_voxel_size(voxel_size, mesh.longest_side))
-        source = SourceFaces(own_copy(vertices, faces), lattice)
 
         def convert(chosen: wp.Device) -> "LevelSet":
+            mesh = source_mesh(given.vertices, given.faces, chosen)
+            lattice = Lattice.around(mesh.low, mesh.high, checked_voxel_size(voxel_size, mesh.longest_side))
+            source = SourceFaces(given, lattice)
             surface, repairs = from_mesh(mesh, lattice, reading, conversion_bytes(width), chosen, source)
             level_set = cls(StepResult(surface, lattice, width, repairs))
             if chosen.is_cuda:
@@ -295,8 +296,14 @@ class LevelSet:
 
     @threaded
     def to_mesh(
-        self, *, sharp: bool = False, tolerance: float = 0, max_faces: int = 0, keep_source: bool = False
-    ) -> tuple[np.ndarray, np.ndarray]:
+        self,
+        *,
+        sharp: bool = False,
+        tolerance: float = 0,
+        max_faces: int = 0,
+        keep_source: bool = False,
+        thickness: bool = False,
+    ) -> tuple[np.ndarray, ...]:
         """Return a closed, manifold, outward mesh: vertices (n, 3), and quads (m, 4) or triangles (m, 3).
 
         `sharp` puts vertices on edges and corners. A `tolerance`, or a budget of `max_faces`, gives triangles where
@@ -304,13 +311,15 @@ class LevelSet:
 
         `keep_source` keeps the faces given to `from_mesh` wherever the surface did not change, with their vertices'
         precision, and the other settings then shape the new faces. Unless all faces are quads, all are triangles.
+        With `thickness`, a third array holds that of the wall behind each vertex.
         """
         voxels = as_number(tolerance, "tolerance", 0) / self.voxel_size
         budget = as_count(max_faces, "max_faces", 0)
         options = MeshOptions(
-            bool(sharp), voxels, budget, keep_source=bool(keep_source), keeps_float64=bool(keep_source)
+            bool(sharp), voxels, budget, keep_source=bool(keep_source), keeps_float64=bool(keep_source), thickness=bool(thickness), lists_edges=False,
         )
-        return (self.result.mitered if sharp else self.result).to_mesh(options).arrays()
+        mesh = (self.result.mitered if sharp else self.result).to_mesh(options)
+        return (*mesh.arrays(), mesh.attributes.by_name["thickness"].values[:, 0]) if thickness else mesh.arrays()
 
     @threaded
     def to_dense(self, padding: int = 1) -> dense.DenseField:

@@ -11,7 +11,7 @@ import bpy
 from ..backend.recipe.operands import Named, Places, Solids
 from ..backend.recipe.outputs import BlocksOutput, MeshOutput, PointsOutput, VolumeOutput
 from ..backend.recipe.recipe import Recipe
-from ..backend.recipe.steps import STEPS, Boolean, Step
+from ..backend.recipe.steps import STEPS, OperandStep, Step
 from ..scene.data.selection import involves_points, selected_sources
 from ..scene.stack import presets, stack
 from ..scene.stack.fields import (
@@ -22,6 +22,7 @@ from ..scene.stack.fields import (
     with_settings,
     write_settings,
 )
+from ..scene.stack.order import base_first, move_rows, reordered
 from .job import JobOperator, require
 from .run import NEEDS_SOURCES
 
@@ -120,7 +121,7 @@ class _StepButton(_StackButton):
     def plan(self, context: bpy.types.Context, is_preview: bool) -> "Plan":
         step = self.declarations[0]
         chosen = selected_sources(context)
-        result = _continued(chosen, takes_others=issubclass(step, Boolean) and not self.operand)
+        result = _continued(chosen, takes_others=issubclass(step, OperandStep) and not self.operand)
         # Left blank, an operand is the rest of the selection, and drains are the plain empties in it.
         empties = [each for each in context.view_layer.objects.selected if each.type == "EMPTY" and each not in chosen]
         blanks = {
@@ -131,7 +132,17 @@ class _StepButton(_StackButton):
             imply_unit(self.properties, setting)
         added = step(**{key: blanks.get(value, value) for key, value in read_settings(self, step).items()})
         base = self.base_recipe(context, result)
-        return _plan(result, chosen, replace(base, steps=(*base.steps, added)), is_preview, self.may_find_sharp())
+        recipe = replace(base, steps=(*base.steps, added))
+        order = base_first(recipe, len(base.steps))
+        plan = _plan(result, chosen, reordered(recipe, order), is_preview, self.may_find_sharp())
+        if not result or order == sorted(order):
+            return plan
+
+        def finish(*outcome: Any) -> Any:
+            move_rows(result, order)
+            return plan.finish(*outcome)
+
+        return replace(plan, finish=finish)
 
 
 def _plan(
@@ -166,7 +177,7 @@ def _button(base: type, name: str, label: str, description: str | None, declarat
         "__doc__": description,
         "declarations": (declaration,),
     }
-    if issubclass(declaration, Boolean):
+    if issubclass(declaration, OperandStep):
         members["poll"] = classmethod(_needs_two)
     return with_settings(Recipe, declaration)(type(f"VOXELSMITH_OT_{name}", (base,), members))
 

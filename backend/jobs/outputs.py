@@ -22,7 +22,8 @@ def make_output(output: AnyOutput, result: StepResult, evaluator: JobEvaluator) 
 @make_output.register
 @blaming("Output")
 def _mesh(output: MeshOutput, result: StepResult, evaluator: JobEvaluator) -> Output:
-    options = MeshOptions(**vars(output), fits_source=evaluator.job.sculpting is not None)
+    job = evaluator.job
+    options = MeshOptions(**vars(output), fits_source=job.sculpting is not None, expects_edits=bool(job.recipe.steps))
     keeps = output.keep_source and evaluator.coarsening == 1  # A preview must not cost what the source's size does.
     mesh = result.to_mesh(replace(options, tolerance=evaluator.voxels(output.tolerance), keep_source=keeps))
     # A volume's own lattice must not move the origin of the result's object.

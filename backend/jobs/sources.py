@@ -100,4 +100,4 @@ class CheckedGeometry:
 def _mesh_of(geometry: Geometry, device: wp.Device) -> SourceMesh:
     surfaces = (as_mesh(each, device) for each in geometry.volumes)
     whole = Geometry.of([replace(geometry, attributes=Attributes()), *surfaces])
-    return source_mesh(whole.vertices, whole.faces)
+    return source_mesh(whole.vertices, whole.faces, device)

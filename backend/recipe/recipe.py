@@ -20,11 +20,11 @@ PRESETS = Path(__file__).parents[2] / "presets"
 # Settings that are newer than format 1, with their defaults as JSON, by the type of their step or output.
 _LATER_DEFAULTS: dict[str, dict[str, Any]] = {
     "recipe": {"holes": "auto"},
-    "mesh": {"keep_source": False},
+    "mesh": {"keep_source": False, "thickness": False},
     "volume": {"falloff": "0vx"},
     "open": {"mask": []},
     "close": {"mask": []},
-    "thicken": {"mask": []},
+    "thicken": {"mask": [], "side": "both"},
 }
 HoleShape = Literal["auto", "flat", "smooth"]
 

@@ -46,7 +46,7 @@ def test_moving_a_cutter_leaves_the_source_alone(parts, monkeypatch):
 
     spy(sources, "_read_faces", lambda mesh, *_: len(mesh.polygons))
     spy(geometry, "_digest", lambda layouts, _: max(shape[0] for shape, _ in layouts))
-    spy(checking, "source_mesh", lambda _, faces: len(faces))
+    spy(checking, "source_mesh", lambda _, faces, *__: len(faces))
     spy(checking, "from_mesh", lambda mesh, *_: len(mesh.faces))
     cutter.location.y += 0.1
     job = update(result)
