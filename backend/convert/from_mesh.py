@@ -12,7 +12,7 @@ from ...kernels.grid.cell_masks import uniform_cells
 from ...kernels.grid.crossings import Crossings, carry_over
 from ...kernels.grid.grid import DIFFERENCE, Grid, combined_signs
 from ...kernels.spatial.boxes import make_box_set
-from ...kernels.spatial.fixed_point import Triangles, make_triangles
+from ...kernels.spatial.fixed_point import Triangles
 from ...kernels.voxelize.partition.refine import filling_crossings
 from ...kernels.voxelize.scan_convert import scan_convert, scan_signs
 from ...kernels.voxelize.specks import remove_specks
@@ -23,15 +23,15 @@ from ..geometry.lattice import Lattice
 from ..geometry.source_mesh import SourceMesh
 from ..isosurface.isosurface import Isosurface
 from ..isosurface.provenance import SourceFaces
-from ..repair import Reading, RepairedMesh, repair
+from ..repair import Reading, RepairedMesh, repair_on_device
 from ..runtime.budget import require_fit
 from ..runtime.memory_model import BAND_BYTES, Estimate
 from ..runtime.progress import stage
 from ..runtime.report import Repairs
 from ..tools.components import fill_cavities
 from ..tools.csg import combine
-from .estimate import estimate_of, with_repairs
-from .mesh_history import MeshHistory, Sheath
+from .estimate import estimate_of, estimate_within, with_repairs
+from .mesh_history import MeshHistory, RepairedArrays, Sheath
 from .region import cut_to, is_worth_cutting
 
 _WIDEST_CRACK = 0.002  # Of the longest side.
@@ -108,54 +108,53 @@ def _converted(
     source: SourceFaces | None = None,
     region: np.ndarray | None = None,
 ) -> _Converted:
-    with stage("repair"):
-        positions = lattice.to_voxels(mesh.vertices)
-        box = lattice.to_voxels(np.array([mesh.low, mesh.high]))
-        estimate, lines = estimate_of(positions, mesh.faces, box, lattice.voxel_size, bytes_per_face)
+    with stage("repair", device):
+        estimate = estimate_of(mesh, lattice, bytes_per_face)
         require_fit(estimate if region is None else replace(estimate, faces=0, extent=0, bin_entries=0), device)
-        repaired = whole = repair_mesh(mesh, positions, lattice, lines, reading)
+        repaired = whole = repair_mesh(mesh, lattice, reading, device)
         if region is not None:
             repaired = cut_to(region, whole)
-            solid_faces = repaired.faces[: repaired.caps[0]]
-            estimate = estimate_of(repaired.positions, solid_faces, region, lattice.voxel_size, bytes_per_face)[0]
+            estimate = estimate_within(region, repaired, lattice.voxel_size, bytes_per_face)
         if (needed := with_repairs(estimate, repaired)) is not estimate or region is not None:
             require_fit(needed, device)
 
     with stage("signs and crossings", device):
-        triangles = make_triangles(repaired.positions, repaired.faces, device)
-        scanned = scan(repaired, triangles, whole.positions, region)
+        triangles = repaired.triangles(device)
+        scanned = scan(repaired, triangles, whole, region)
         if (faces := len(scanned.crossings.fractions)) > 1.1 * needed.faces:  # Faces hid less than was thought.
             require_fit(Estimate(lattice.voxel_size, faces, bytes_per_face), device)
     with stage("thin parts", device):
         crossings, sheath = _with_thin_parts(scanned.crossings, triangles, repaired)
     repairs = mesh.repairs + repaired.repairs + Repairs(thin_parts_thickened=bool(sheath))
 
-    added = whole.positions[len(positions) :] * lattice.voxel_size + lattice.zero
-    vertices = np.concatenate([mesh.vertices, added]) if len(added) else mesh.vertices.copy()
     is_closed = not (sheath or repaired.fillings)  # Any sheets are then scraps that lie in the solid.
-    arrays = vertices, whole.faces[: whole.caps[1]] if is_closed else whole.faces
+    kept = _first(whole.device_faces, whole.caps[1]) if is_closed else whole.device_faces
+    arrays = RepairedArrays(mesh.vertices, whole.added * lattice.voxel_size + lattice.zero, kept)
     bounding = triangles if repaired.fillings else _closed(repaired, triangles)
     history = MeshHistory(arrays, reading, bounding, scanned.crossings, scanned.interior_flags, sheath, source)
     return _Converted(Isosurface(crossings, history), repairs, repaired.may_trap_air, scanned.cavities)
 
 
-def repair_mesh(
-    mesh: SourceMesh, positions: np.ndarray, lattice: Lattice, lines: float, reading: Reading
-) -> RepairedMesh:
-    """Repair a mesh whose `positions` are in voxels, and whose faces cross that many lattice `lines`."""
+def repair_mesh(mesh: SourceMesh, lattice: Lattice, reading: Reading, device: wp.Device) -> RepairedMesh:
+    """Repair a mesh in the voxels of a lattice."""
+    lines = mesh.survey.lattice_extent(lattice.voxel_size)[0]
     size = min(mesh.longest_side / lattice.voxel_size, _SPARSE * lines**0.5)
-    repaired = repair(positions, mesh.faces, reading, _WIDEST_CRACK * size)
-    if len(repaired.faces) == 0:
+    box = lattice.to_voxels(np.array([mesh.low, mesh.high]))
+    repaired = repair_on_device(*mesh.on(lattice, device), box, reading, _WIDEST_CRACK * size)
+    if len(repaired.device_faces) == 0:
         raise EmptyError("The mesh has no faces with any area")
     return repaired
 
 
+def _first(faces: wp.array, count: int) -> wp.array:
+    return faces if count == len(faces) else faces[:count] if count else wp.empty(0, wp.vec3i, faces.device)
+
+
 def _closed(repaired: RepairedMesh, triangles: Triangles) -> Triangles:
-    count = repaired.caps[1]
-    return triangles.with_faces(triangles.faces[:count] if count else wp.empty(0, wp.vec3i, triangles.faces.device))
+    return triangles.with_faces(_first(triangles.faces, repaired.caps[1]))
 
 
-def scan(repaired: RepairedMesh, triangles: Triangles, uncut: np.ndarray, region: np.ndarray | None = None) -> Scan:
+def scan(repaired: RepairedMesh, triangles: Triangles, uncut: RepairedMesh, region: np.ndarray | None = None) -> Scan:
     """Scan-convert a mesh. Its fillings use the positions as they were `uncut`, and are made only in `region`."""
     device, cavities = triangles.faces.device, None
     sampled, flags = scan_convert(_closed(repaired, triangles), repaired.caps[0], repaired.repairs.cavities_kept > 0)
@@ -164,7 +163,7 @@ def scan(repaired: RepairedMesh, triangles: Triangles, uncut: np.ndarray, region
     if not repaired.fillings:
         return Scan(sampled, flags, cavities)
     with stage("fillings", device):
-        fillings = [filling_crossings(each, uncut, device, region) for each in repaired.fillings]
+        fillings = [filling_crossings(each, uncut.positions, device, region) for each in repaired.fillings]
         signs = [
             combined_signs(each.grid, cavities, operation=DIFFERENCE) if cavities else each.grid for each in fillings
         ]
@@ -175,7 +174,7 @@ def _with_thin_parts(
     sampled: Crossings, triangles: Triangles, repaired: RepairedMesh
 ) -> tuple[Crossings, Sheath | None]:
     """Return the crossings without specks and with thin parts thickened, and the sheath that thickens them."""
-    if len(repaired.faces) == 0:
+    if len(triangles.faces) == 0:
         return sampled, None
     if not (repaired.caps[1] or repaired.fillings):
         sheath = sheath_crossings(triangles)

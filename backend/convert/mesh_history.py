@@ -30,11 +30,20 @@ class Sheath:
     is_fused: bool = False  # Whether stacks of thin walls were filled, whose surface no triangles give.
 
 
+@dataclass(frozen=True)
+class RepairedArrays:
+    """A mesh after repair, in scene units. Few jobs ask for it, and so it stays where it was made."""
+
+    given: np.ndarray
+    added: np.ndarray  # Vertices, which are numbered after those given.
+    faces: wp.array
+
+
 @dataclass(frozen=True, eq=False)
 class MeshHistory(History):
     """The union of what `triangles` enclose and a `sheath`, without specks."""
 
-    repaired: tuple[np.ndarray, np.ndarray]  # The vertices and triangles after repair, in scene units.
+    arrays: RepairedArrays
     reading: Reading
     triangles: Triangles
     sampled: Crossings  # The triangles exactly as the lattice meets them.
@@ -42,6 +51,12 @@ class MeshHistory(History):
     interior_flags: wp.array | None
     sheath: Sheath | None
     source: SourceFaces | None
+
+    @property
+    def repaired(self) -> tuple[np.ndarray, np.ndarray]:
+        """The vertices and triangles after repair, in scene units."""
+        given, added = self.arrays.given, self.arrays.added
+        return np.concatenate([given, added]) if len(added) else given, read_back(self.arrays.faces)
 
     @property
     def is_exact(self) -> bool:
@@ -59,7 +74,7 @@ class MeshHistory(History):
     @property
     def own_bytes(self) -> int:
         leaves = self.sampled.grid.count + self.sheath.crossings.grid.count if self.sheath else 0
-        return HELD_LEAF_BYTES * leaves + HELD_TRIANGLE_BYTES * len(self.repaired[1])
+        return HELD_LEAF_BYTES * leaves + HELD_TRIANGLE_BYTES * len(self.arrays.faces)
 
     def hermite(self, crossings: Crossings) -> HermiteData:
         return triangle_hermite(crossings, index_triangles(self.triangles, 0))

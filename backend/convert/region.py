@@ -3,8 +3,12 @@
 from dataclasses import replace
 
 import numpy as np
+import warp as wp
 
+from ...kernels.core.arrays import upload
 from ...kernels.mesh.clipping import LID, clip_triangles
+from ...kernels.mesh.vertices import Vertices
+from ...kernels.spatial.fixed_point import bounds
 from ..geometry.lattice import Lattice
 from ..geometry.source_mesh import SourceMesh
 from ..repair import RepairedMesh
@@ -30,10 +34,14 @@ def cut_to(region: np.ndarray, repaired: RepairedMesh) -> RepairedMesh:
     sheets = clip_triangles(repaired.positions, repaired.faces[first_sheet:], box)
     cavities = clip_triangles(repaired.positions, repaired.cavities, box, with_lids=True)
     first_cavity_vertex = len(closed.positions) + len(sheets.positions)
+    positions = np.concatenate([closed.positions, sheets.positions, cavities.positions])
+    faces = np.concatenate([closed.faces[~is_cap], closed.faces[is_cap], sheets.faces + len(closed.positions)])
     return replace(
         repaired,
-        positions=np.concatenate([closed.positions, sheets.positions, cavities.positions]),
-        faces=np.concatenate([closed.faces[~is_cap], closed.faces[is_cap], sheets.faces + len(closed.positions)]),
+        vertices=Vertices.of(positions),
+        added=positions[:0],
+        box=np.array(bounds(positions)) if len(positions) else box,
+        device_faces=upload(faces, wp.vec3i),
         caps=(int(np.count_nonzero(~is_cap)), len(is_cap)),
         beads=repaired.beads[((box[0] < repaired.beads) & (repaired.beads < box[1])).all(axis=1)],
         cavities=cavities.faces + first_cavity_vertex,

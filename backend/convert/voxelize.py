@@ -20,8 +20,6 @@ def from_mesh(positions: np.ndarray, faces: np.ndarray, is_solid: bool, device: 
         return surface
     repaired = repair(positions - 0.5, faces, Reading(), 0)
     if repaired.caps[1] or repaired.fillings:
-        inside = scan(
-            repaired, make_triangles(repaired.positions, repaired.faces, device), repaired.positions
-        ).crossings.grid
+        inside = scan(repaired, repaired.triangles(device), repaired).crossings.grid
         surface = combine(UNION, surface, inside)
     return fill_cavities(surface, _LARGEST_POCKET)

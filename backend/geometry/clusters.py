@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ...kernels.mesh.measures import boxes_of, moments
+from ...kernels.mesh.measures import moments
 from .source_mesh import SourceMesh
 
 _FAR = 0.25  # A gap this large a share of the whole's longest side parts two groups.
@@ -38,7 +38,8 @@ def box_without_crumbs(mesh: SourceMesh) -> np.ndarray | None:
     while True:  # Nearer crumbs show only once the farther ones are gone.
         cells = ((positions - box[0]) * ((_BINS - 0.5) / np.ptp(box, axis=0).max())).astype(np.int32)
         labels = (cells @ np.array([_BINS**2, _BINS, 1], np.int32)).take(faces[:, 0])
-        boxes, areas = boxes_of(positions, faces, labels, _BINS**3), moments(positions, faces, labels, _BINS**3).area
+        sums = moments(positions, faces, labels, _BINS**3)
+        boxes, areas = sums.boxes, sums.area
         groups = sorted(
             clusters(boxes, np.flatnonzero(np.isfinite(boxes[0, :, 0]))), key=lambda each: areas[each].sum()
         )

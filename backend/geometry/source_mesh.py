@@ -1,19 +1,23 @@
 """Check the meshes that come in."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import warp as wp
 
+from ...kernels.core.arrays import upload
 from ...kernels.mesh.corners import without_loose_vertices
+from ...kernels.mesh.measures import Survey, survey
 from ...kernels.mesh.triangulate import split_quads
-from ...kernels.spatial.fixed_point import bounds
+from ...kernels.mesh.vertices import Vertices
 from ..errors import EmptyError, VoxelsmithError
 from ..runtime.arguments import as_array, as_points
 from ..runtime.report import Repairs
 from .geometry import Geometry
+from .lattice import Lattice
 
+_FEW_FACES = 20_000  # A mesh with fewer is repaired on the host, in less time than waiting for a GPU takes.
 _FITS_IN_CACHE = 50_000  # Triangles.
 _SAMPLED_FACES = 500
 _SCATTERED = 1 / 8  # The median gap between faces that follow each other, as a share of the longest side.
@@ -21,17 +25,37 @@ _SCATTERED = 1 / 8  # The median gap between faces that follow each other, as a 
 
 @dataclass(frozen=True)
 class SourceMesh:
-    """Triangles that use every one of their finite vertices."""
+    """Triangles that use every one of their finite vertices. Results may share its arrays, which must not change."""
 
     vertices: np.ndarray
     faces: np.ndarray
-    low: np.ndarray
-    high: np.ndarray
+    survey: Survey
     repairs: Repairs
+    uploaded: tuple[Vertices, wp.array]  # On the device that checked them.
+
+    @property
+    def low(self) -> np.ndarray:
+        return self.survey.low
+
+    @property
+    def high(self) -> np.ndarray:
+        return self.survey.high
 
     @property
     def longest_side(self) -> float:
         return float((self.high - self.low).max())
+
+    def on(self, lattice: Lattice, device: wp.Device) -> tuple[Vertices, wp.array]:
+        """Return the vertices on a lattice and the faces, where a job on that device repairs them."""
+        vertices, faces = self.uploaded
+        if len(faces) >= _FEW_FACES and (vertices.is_on_host or vertices.device != device):
+            vertices, faces = _uploaded(self.vertices, self.faces, device)
+        return replace(vertices, zero=lattice.zero, voxel_size=lattice.voxel_size), faces
+
+
+def _uploaded(vertices: np.ndarray, faces: np.ndarray, device: "wp.Device | None") -> tuple[Vertices, wp.array]:
+    placed = Vertices.of(vertices, device if len(faces) >= _FEW_FACES else None)
+    return placed, upload(faces, wp.vec3i, placed.device)
 
 
 def _as_rows(faces: Any, vertices: int, copy: bool = False) -> np.ndarray:
@@ -72,15 +96,27 @@ def checked_faces(vertices: np.ndarray, faces: Any) -> tuple[np.ndarray, Repairs
 
 
 def source_mesh(vertices: Any, faces: Any, device: "wp.Device | None" = None) -> SourceMesh:
-    """Check a mesh, and drop its loose vertices."""
+    """Check a mesh, and drop its loose vertices. The host makes no pass over sound triangles of int32."""
+
+    def surveyed(vertices: np.ndarray, faces: np.ndarray, repairs: Repairs) -> SourceMesh:
+        uploaded = _uploaded(vertices, faces, device)
+        return SourceMesh(vertices, faces, survey(*uploaded), repairs, uploaded)
+
     vertices = as_points(vertices, "vertices")
-    faces, repairs = checked_faces(vertices, faces)
-    is_used, faces = without_loose_vertices(faces, len(vertices))
-    vertices = vertices if is_used.all() else vertices.compress(is_used, axis=0)
-    low, high = (corner.astype(np.float64) for corner in bounds(vertices))
-    if (low == high).all():
+    faces = _as_rows(faces, len(vertices))
+    if faces.shape[1] == 4:
+        _require_known_vertices(faces, len(vertices))
+        faces = split_quads(vertices, faces)
+    if not (mesh := surveyed(vertices, faces, Repairs())).survey.is_sound:
+        faces, repairs = checked_faces(vertices, faces)
+        is_used, faces = without_loose_vertices(faces, len(vertices))
+        mesh = surveyed(vertices if is_used.all() else vertices.compress(is_used, axis=0), faces, repairs)
+    if (mesh.low == mesh.high).all():
         raise EmptyError("The mesh has no faces with any area")
-    return SourceMesh(*_in_spatial_order(vertices, faces, low, high), low, high, repairs)
+    vertices, faces = _in_spatial_order(mesh.vertices, mesh.faces, mesh.low, mesh.high)
+    if faces is mesh.faces:
+        return mesh
+    return replace(mesh, vertices=vertices, faces=faces, uploaded=_uploaded(vertices, faces, device))
 
 
 def own_copy(vertices: Any, faces: Any) -> Geometry:

@@ -30,11 +30,9 @@ def inspect_job(job: Job, device: wp.Device) -> dict[str, Any]:
         twins = find_twins(mesh.faces)
         sheets, repairs = 0, Repairs()
         for reading, each in setup.source.readings(job.recipe, device).items():
-            positions = setup.lattice.to_voxels(each.vertices)
-            box = setup.lattice.to_voxels(np.array([each.low, each.high]))
-            estimate, lines = estimate_of(positions, each.faces, box, setup.lattice.voxel_size, setup.bytes_per_face)
-            repaired = repair_mesh(each, positions, setup.lattice, lines, reading)
-            sheets += len(repaired.faces) - repaired.caps[1]
+            estimate = estimate_of(each, setup.lattice, setup.bytes_per_face)
+            repaired = repair_mesh(each, setup.lattice, reading, device)
+            sheets += len(repaired.device_faces) - repaired.caps[1]
             faces += estimate.faces
             repairs += each.repairs + repaired.repairs
             estimates.append(with_repairs(estimate, repaired))

@@ -3,29 +3,62 @@
 from dataclasses import dataclass
 
 import numpy as np
+import warp as wp
 
-from ...kernels.mesh.connectivity import NON_MANIFOLD, OPEN, find_twins, twins_after_edit
+from ...kernels.core.arrays import full
+from ...kernels.mesh.connectivity import NON_MANIFOLD, OPEN, corners_of, find_twins, match_on_device, twins_after_edit
 from ...kernels.mesh.corners import collapsed_faces, used_vertices
+from ...kernels.mesh.excerpts import Edit, Excerpt, excerpt_of, faces_at_flaws, put_back
+from ...kernels.mesh.vertices import Vertices
 from ..runtime.report import Repairs
 from .cracks import close_cracks
 
 
 @dataclass(frozen=True)
 class CleanFaces:
-    """Faces without cracks or duplicates."""
+    """Faces without cracks or duplicates, on the device."""
 
-    faces: np.ndarray
-    twins: np.ndarray  # For each half-edge, or `OPEN` or `NON_MANIFOLD`.
-    windings: np.ndarray  # For each face: 1 if it was given as it is, -1 if flipped, 0 if both ways or not at all.
+    faces: wp.array
+    twins: wp.array  # For each half-edge, or `OPEN` or `NON_MANIFOLD`.
+    # For each face: 1 if it was given as it is, -1 if flipped, 0 if both ways or not at all. None if all are 1.
+    windings: "wp.array | None"
     repairs: Repairs
 
 
-def clean_up(positions: np.ndarray, given: np.ndarray, widest_crack: float) -> CleanFaces:
-    """Return the `given` faces, cleaned. Vertices keep their numbers and positions."""
-    is_collapsed = collapsed_faces(given)
-    faces = given.compress(~is_collapsed, axis=0) if is_collapsed.any() else given
-    is_soup = len(positions) == given.size and np.array_equal(given.ravel(), np.arange(given.size, dtype=np.int32))
-    twins = np.full(faces.size, OPEN, np.int32) if is_soup else find_twins(faces)
+def clean_up(vertices: Vertices, given: wp.array, widest_crack: float) -> CleanFaces:
+    """Return the `given` faces, cleaned. Vertices keep their numbers and positions.
+
+    Only faces that touch a flaw can change, so the host gets only those.
+    """
+    is_soup = len(vertices) == 3 * len(given) and _is_in_order(*vertices.read(given))
+    twins = full(len(vertices), OPEN, wp.int32, given.device) if is_soup else match_on_device(corners_of(given))
+    is_wanted = None if is_soup or vertices.is_on_host else faces_at_flaws(vertices, given, twins)
+    excerpt = excerpt_of(vertices, given, twins, is_wanted)
+    edit, repairs = _cleaned(excerpt, widest_crack)
+    if edit.faces is excerpt.faces:
+        return CleanFaces(given, twins, None, repairs)
+    return CleanFaces(*put_back(given, twins, excerpt, edit), repairs)
+
+
+def _is_in_order(faces: np.ndarray) -> bool:
+    return np.array_equal(faces.ravel(), np.arange(faces.size, dtype=np.int32))
+
+
+def _cleaned(excerpt: Excerpt, widest_crack: float) -> tuple[Edit, Repairs]:
+    positions, faces, twins = excerpt.positions, excerpt.faces, excerpt.twins
+    origins = np.arange(len(faces), dtype=np.int32)
+
+    def with_outer_edges(found: np.ndarray) -> np.ndarray:
+        """Edges that lead out of the excerpt have no flaw at either end, and so keep their twins."""
+        if excerpt.face_numbers is not None:
+            is_outer = (excerpt.twins == np.arange(len(excerpt.twins), dtype=np.int32)).reshape(-1, 3)
+            outer = np.flatnonzero(is_outer.take(origins, axis=0))
+            found[outer] = outer
+        return found
+
+    if (is_collapsed := collapsed_faces(faces)).any():
+        faces, origins = faces.compress(~is_collapsed, axis=0), origins.compress(~is_collapsed)
+        twins = with_outer_edges(find_twins(faces))
     merged = stitches = 0
     if OPEN in twins:
         welded = close_cracks(positions, faces, twins, widest_crack)
@@ -33,7 +66,8 @@ def clean_up(positions: np.ndarray, given: np.ndarray, widest_crack: float) -> C
         stitches = len(welded.stitches)
         if merged or stitches:
             faces = np.concatenate([welded.faces, welded.stitches]) if stitches else welded.faces
-            twins = twins_after_edit(faces, twins, welded.is_kept, welded.is_touched)
+            origins = origins.compress(welded.is_kept)
+            twins = with_outer_edges(twins_after_edit(faces, twins, welded.is_kept, welded.is_touched))
     windings = np.ones(len(faces), np.int8)
     windings[len(faces) - stitches :] = 0
     if NON_MANIFOLD in twins:
@@ -41,9 +75,10 @@ def clean_up(positions: np.ndarray, given: np.ndarray, widest_crack: float) -> C
         if not is_kept.all():
             is_touched = used_vertices(faces.compress(~is_kept, axis=0), len(positions))
             faces, windings = faces.compress(is_kept, axis=0), windings.compress(is_kept)
-            twins = twins_after_edit(faces, twins, is_kept, is_touched)
-    dropped = max(len(given) + stitches - len(faces), 0)
-    return CleanFaces(faces, twins, windings, Repairs(vertices_merged=merged, faces_dropped=dropped))
+            origins = origins.compress(is_kept[: len(origins)])
+            twins = with_outer_edges(twins_after_edit(faces, twins, is_kept, is_touched))
+    dropped = max(len(excerpt.faces) + stitches - len(faces), 0)
+    return Edit(faces, twins, windings, origins), Repairs(vertices_merged=merged, faces_dropped=dropped)
 
 
 def _drop_duplicates(faces: np.ndarray, twins: np.ndarray, windings: np.ndarray) -> np.ndarray:

@@ -50,7 +50,8 @@ def close_parts(model: Model, rims: RimFinder, surfaces: str) -> Closing:
 
     Under "solid", every part that can be is closed first. Under "sheet", only watertight parts may be solid.
     """
-    if not (model.has_holes | model.is_flat).any() or (surfaces == "sheet" and NON_MANIFOLD not in model.twins):
+    is_plain = surfaces == "sheet" and NON_MANIFOLD not in model.excerpt.twins
+    if is_plain or not (model.has_holes | model.is_flat).any():
         return Closing(model.has_volume & ~model.has_holes)
     traits = Traits(model, rims)
     areas = model.sums.area
@@ -97,12 +98,13 @@ def _cluster_of(model: Model, members: np.ndarray, kinds: np.ndarray, box: np.nd
     """Return the faces and caps of some parts, each wound so that its volume is positive."""
     holes = model.holes
     is_member = np.bincount(members, minlength=model.parts.count) > 0
-    own, own_caps = is_member[model.parts.labels], is_member[holes.parts][holes.cap_loops]
-    parts = model.parts.labels[own]
+    all_faces, all_parts = model.on_host
+    own, own_caps = is_member[all_parts.labels], is_member[holes.parts][holes.cap_loops]
+    parts = all_parts.labels[own]
     loops = holes.cap_loops[own_caps]
-    faces = flip_faces(model.faces[own], model.parts.signs[own] * model.outward_signs[parts] < 0)
-    caps = flip_faces(holes.caps[own_caps], model.outward_signs[holes.parts[loops]] < 0)
-    return Cluster(model.positions.clip(*box), faces, parts, kinds, caps, loops, holes.parts, box)
+    faces = flip_faces(all_faces.compress(own, axis=0), all_parts.signs[own] * model.outward_signs[parts] < 0)
+    caps = flip_faces(model.excerpt.in_mesh(holes.caps[own_caps]), model.outward_signs[holes.parts[loops]] < 0)
+    return Cluster(model.vertices.positions.clip(*box), faces, parts, kinds, caps, loops, holes.parts, box)
 
 
 def _choose_solids(

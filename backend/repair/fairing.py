@@ -19,7 +19,7 @@ _MOST_ROUNDS = 8  # Of splitting.
 class Caps:
     """The caps of all loops, flat or curved."""
 
-    positions: np.ndarray  # The model's, and then the inner vertices of curved caps.
+    positions: np.ndarray  # Those of the model's excerpt, and then the inner vertices of curved caps.
     faces: np.ndarray
     loops: np.ndarray  # For each face.
 
@@ -27,7 +27,7 @@ class Caps:
 def fair_caps(model: Model, finder: RimFinder, is_solid: np.ndarray, mode: str) -> Caps:
     """Return the caps, with those of solid parts curved as the `mode`, a recipe's setting `holes`, asks."""
     holes = model.holes
-    flat = Caps(model.positions, holes.caps, holes.cap_loops)
+    flat = Caps(model.excerpt.positions, holes.caps, holes.cap_loops)
     if mode == "flat" or len(holes.caps) == 0:
         return flat
     is_curved = is_solid[holes.parts] & (holes.sums.area > _SMALLEST_AREA) & (np.bincount(holes.cap_loops) > 1)
@@ -41,9 +41,9 @@ def fair_caps(model: Model, finder: RimFinder, is_solid: np.ndarray, mode: str) 
             return flat
     picked = is_curved[holes.cap_loops]
     longest = np.maximum(np.sqrt(holes.sums.area) / _EDGES_ACROSS, _SHORTEST_EDGE)
-    count = len(model.positions)
+    count = len(model.excerpt.positions)
     positions, faces, loops, vertex_loops = _subdivided(
-        model.positions, holes.caps[picked], holes.cap_loops[picked], longest
+        model.excerpt.positions, holes.caps[picked], holes.cap_loops[picked], longest
     )
     edges = rims.loops, rims.midpoints, rims.normals, rims.lengths
     positions[count:] = lifted(positions[count:], ranks[vertex_loops], edges, rims.directions)

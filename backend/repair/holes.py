@@ -22,10 +22,8 @@ class Holes:
     edge_loops: np.ndarray  # For each of those its loop, or -1 where another in the same part cancels it.
 
 
-_NONE, _NO_VALUES, _NO_POINTS = np.empty(0, np.int32), np.empty(0), np.empty((0, 3))
-_NO_HOLES = Holes(
-    _NONE.reshape(0, 3), _NONE, _NONE, Moments(_NO_VALUES, _NO_VALUES, _NO_VALUES, _NO_POINTS, _NO_POINTS), _NONE, _NONE
-)
+_NONE = np.empty(0, np.int32)
+_NO_HOLES = Holes(_NONE.reshape(0, 3), _NONE, _NONE, Moments.of_nothing(), _NONE, _NONE)
 
 
 def cap_holes(positions: np.ndarray, faces: np.ndarray, parts: Parts, half_edges: np.ndarray) -> Holes:

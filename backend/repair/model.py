@@ -4,8 +4,12 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import warp as wp
 
-from ...kernels.mesh.measures import Moments, boxes_of, moments
+from ...kernels.mesh.excerpts import Excerpt
+from ...kernels.mesh.measures import Moments, measure
+from ...kernels.mesh.sectors import Sectors, find_sectors
+from ...kernels.mesh.vertices import Vertices
 from ...kernels.mesh.weld import weld_vertices
 from .cleanup import CleanFaces
 from .cracks import COINCIDENT, SMALLEST_BIN
@@ -20,15 +24,31 @@ _INWARD = 0.1  # The share of its area by which a part's inward faces must excee
 
 @dataclass(frozen=True)
 class Model:
-    """Faces in parts, with a flat cap on every hole. The properties have an entry for each part unless they say so."""
+    """Faces in parts, with a flat cap on every hole. The properties have an entry for each part unless they say so.
 
-    positions: np.ndarray
-    faces: np.ndarray
-    twins: np.ndarray  # As in `CleanFaces`, and `OPEN` also where two parts were split.
-    windings: np.ndarray  # As in `CleanFaces`.
-    parts: Parts
+    The faces stay on the device. The holes use the numbers of the `excerpt`, which has all the rims and junctions.
+    """
+
+    vertices: Vertices
+    faces: wp.array
+    sectors: Sectors
+    sector_parts: Parts
+    parts: Parts  # Of the excerpt's faces.
     sums: Moments  # Of each part's own faces, once they wind one way.
     holes: Holes
+
+    @property
+    def excerpt(self) -> Excerpt:
+        """Its twins are `OPEN` also where two parts were split."""
+        return self.sectors.excerpt
+
+    @cached_property
+    def on_host(self) -> tuple[np.ndarray, Parts]:
+        """All the faces and their parts, for a stage that must relate parts in space."""
+        if self.excerpt.face_numbers is None:
+            return self.excerpt.faces, self.parts
+        faces, sectors = self.vertices.read(self.faces, self.sectors.labels)
+        return faces, self.sector_parts.take(sectors)
 
     @cached_property
     def volumes(self) -> np.ndarray:
@@ -74,15 +94,19 @@ class Model:
     @cached_property
     def boxes(self) -> np.ndarray:
         """(2, parts, 3): the low and then the high corners."""
-        return boxes_of(self.positions, self.faces, self.parts.labels, self.parts.count)
+        return self.sums.boxes
 
 
-def build_model(positions: np.ndarray, clean: CleanFaces) -> Model:
-    """Return the model of at least one face. It takes over `clean.twins`."""
-    parts = find_parts(positions, clean.faces, clean.twins, clean.windings)
-    sums = moments(positions, clean.faces, parts.labels, parts.count, parts.signs, clean.windings)
-    holes = cap_holes(positions, clean.faces, parts, np.flatnonzero(clean.twins < 0))
-    return Model(positions, clean.faces, clean.twins, clean.windings, parts, sums, holes)
+def build_model(vertices: Vertices, clean: CleanFaces) -> Model:
+    """Return the model of at least one face."""
+    sectors = find_sectors(vertices, clean.faces, clean.twins)
+    sums = measure(vertices, clean.faces, sectors.labels, sectors.count, clean.windings)
+    found, excerpt = find_parts(sectors, sums), sectors.excerpt
+    if sectors.count > 1:
+        sums = sums.merged(found.labels, found.signs, found.count)
+    parts = found.take(excerpt.labels)
+    holes = cap_holes(excerpt.positions, excerpt.faces, parts, np.flatnonzero(excerpt.twins < 0))
+    return Model(vertices, clean.faces, sectors, found, parts, sums, holes)
 
 
 def weld_two_sided(model: Model) -> np.ndarray | None:
@@ -93,7 +117,8 @@ def weld_two_sided(model: Model) -> np.ndarray | None:
     is_two_sided = model.is_flat & ~model.has_holes
     if not is_two_sided.any():
         return None
-    vertices = np.unique(model.faces[is_two_sided[model.parts.labels]])
-    moves = np.arange(len(model.positions), dtype=np.int32)
-    moves[vertices] = weld_vertices(model.positions, vertices, np.full(len(vertices), COINCIDENT), SMALLEST_BIN)
-    return moves[model.faces] if (moves[vertices] != vertices).any() else None
+    positions, (faces, parts) = model.vertices.positions, model.on_host
+    vertices = np.unique(faces[is_two_sided[parts.labels]])
+    moves = np.arange(len(positions), dtype=np.int32)
+    moves[vertices] = weld_vertices(positions, vertices, np.full(len(vertices), COINCIDENT), SMALLEST_BIN)
+    return moves[faces] if (moves[vertices] != vertices).any() else None

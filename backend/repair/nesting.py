@@ -22,23 +22,10 @@ _JITTER = 0.01  # Of the directions in which extremes are sought, so that probes
 class Shells:
     """The closed surfaces of a model. They face out of the solid, and so into a cavity."""
 
-    is_solid: np.ndarray  # For each part.
-    faces: np.ndarray  # The parts' own, and from `first_cap` on their caps.
-    first_cap: int
-    cavities: np.ndarray  # Those of `faces` that bound a cavity.
-    cavity_count: int
-    faces_used: int  # How many of the model's faces belong to solid parts, redundant ones included.
-    faces_flipped: int  # How many of those now face against the way that they were given.
-
-
-@dataclass(frozen=True)
-class _Nesting:
-    """The faces and then the caps of the solid parts, each part wound one way; and which parts nest in which."""
-
-    faces: np.ndarray
-    labels: np.ndarray  # The part of each face.
-    is_cavity: np.ndarray  # For each part, as is the next.
-    is_redundant: np.ndarray
+    is_solid: np.ndarray  # For each part, as are the next three.
+    is_cavity: np.ndarray
+    is_redundant: np.ndarray  # A solid that is left out.
+    signs: np.ndarray  # -1 if it must be flipped, once it winds one way.
 
 
 def make_shells(model: Model, caps: Caps, is_solid: np.ndarray, opens_rooms: bool) -> Shells:
@@ -46,45 +33,43 @@ def make_shells(model: Model, caps: Caps, is_solid: np.ndarray, opens_rooms: boo
 
     With `opens_rooms`, a large part that faces inward and is no cavity is a room, and so not solid after all.
     """
-    nesting = _nest(model, caps, is_solid)
+    is_cavity, is_redundant = _nest(model, caps, is_solid)
     is_large = model.sums.area > _SMALLEST_ROOM * model.sums.area.sum()
-    if opens_rooms and (is_room := is_solid & model.is_inward & ~nesting.is_cavity & is_large).any():
+    if opens_rooms and (is_room := is_solid & model.is_inward & ~is_cavity & is_large).any():
         is_solid = is_solid & ~is_room
-        nesting = _nest(model, caps, is_solid)
-
-    labels = nesting.labels
-    signs = np.where(nesting.is_cavity, -model.outward_signs, model.outward_signs).take(labels)
-    faces = flip_faces(nesting.faces, signs < 0)
-    is_used = is_solid[model.parts.labels]
-    first_cap = used = int(np.count_nonzero(is_used))
-    flipped = int(np.count_nonzero(signs[:used] * _rows(model.parts.signs * model.windings, is_used) < 0))
-    cavities = faces[nesting.is_cavity[labels]] if nesting.is_cavity.any() else faces[:0].copy()
-    if nesting.is_redundant.any():
-        first_cap -= int(np.count_nonzero(nesting.is_redundant[labels[:used]]))
-        faces = faces[~nesting.is_redundant[labels]]
-    return Shells(is_solid, faces, first_cap, cavities, int(np.count_nonzero(nesting.is_cavity)), used, flipped)
+        is_cavity, is_redundant = _nest(model, caps, is_solid)
+    return Shells(is_solid, is_cavity, is_redundant, np.where(is_cavity, -model.outward_signs, model.outward_signs))
 
 
-def _nest(model: Model, caps: Caps, is_solid: np.ndarray) -> _Nesting:
-    parts = model.parts
-    cap_parts = model.holes.parts[caps.loops]
-    solid_faces, solid_caps = is_solid[parts.labels], is_solid[cap_parts]
-    labels = np.concatenate([_rows(parts.labels, solid_faces), cap_parts[solid_caps]])
-    faces = np.concatenate([_rows(model.faces, solid_faces), caps.faces[solid_caps]])
-    flip_faces(faces, _rows(parts.signs, solid_faces) < 0)
-    is_cavity, is_redundant = np.zeros((2, parts.count), bool)
+def caps_of(model: Model, caps: Caps, is_wanted: np.ndarray, signs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the caps of some parts, wound by the `signs` of those, and the part of each."""
+    labels = model.holes.parts[caps.loops]
+    is_own = is_wanted[labels]
+    return flip_faces(model.excerpt.in_mesh(caps.faces[is_own]), signs[labels[is_own]] < 0), labels[is_own]
+
+
+def shells_of(model: Model, caps: Caps, is_wanted: np.ndarray, signs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return what `caps_of` does, after the parts' own faces."""
+    faces, parts = model.on_host
+    is_own = is_wanted[parts.labels]
+    labels = parts.labels[is_own]
+    faces = flip_faces(faces.compress(is_own, axis=0), parts.signs[is_own] * signs[labels] < 0)
+    cap_faces, cap_labels = caps_of(model, caps, is_wanted, signs)
+    return np.concatenate([faces, cap_faces]), np.concatenate([labels, cap_labels])
+
+
+def _nest(model: Model, caps: Caps, is_solid: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return masks of the parts that are cavities, and of those that are redundant."""
+    is_cavity, is_redundant = np.zeros((2, len(is_solid)), bool)
     is_inward = model.is_inward[is_solid]
     if is_inward.any() and not is_inward.all():
+        faces, labels = shells_of(model, caps, is_solid, np.ones(len(is_solid), np.int8))
+        positions = np.concatenate([model.vertices.positions, caps.positions[len(model.excerpt.positions) :]])
         ranks = np.cumsum(is_solid, dtype=np.int32) - 1
         is_cavity[is_solid], is_redundant[is_solid] = _find_cavities(
-            caps.positions, faces, ranks[labels], is_inward, abs(model.volumes[is_solid])
+            positions, faces, ranks[labels], is_inward, abs(model.volumes[is_solid])
         )
-    return _Nesting(faces, labels, is_cavity, is_redundant)
-
-
-def _rows(array: np.ndarray, is_wanted: np.ndarray) -> np.ndarray:
-    """Return `array[is_wanted]`, without a copy if all are wanted."""
-    return array if is_wanted.all() else array.compress(is_wanted, axis=0)
+    return is_cavity, is_redundant
 
 
 def _find_cavities(

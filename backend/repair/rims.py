@@ -131,8 +131,8 @@ class RimFinder:
 
 
 def _gather(model: Model, is_wanted: np.ndarray) -> Rims:
-    positions = model.positions
-    faces = model.faces
+    positions = model.excerpt.positions
+    faces = model.excerpt.faces
     holes = model.holes
     picked = np.flatnonzero(np.append(is_wanted, False)[holes.edge_loops])
     picked = picked[np.argsort(holes.edge_loops[picked], kind="stable")]

@@ -108,7 +108,7 @@ class Traits:
     @cached_property
     def _is_open(self) -> np.ndarray:
         """For each half-edge of the holes: whether it is open. The others lie at junctions."""
-        return self.model.twins[self.model.holes.half_edges] == OPEN
+        return self.model.excerpt.twins[self.model.holes.half_edges] == OPEN
 
     @cached_property
     def _alone_and_scraps(self) -> tuple[np.ndarray, np.ndarray]:
@@ -128,7 +128,7 @@ class Traits:
     @cached_property
     def _is_two_sided(self) -> np.ndarray:
         """Whether most of its faces were given both ways."""
-        return np.bincount(self.model.parts.labels, np.where(self.model.windings, -1, 1), self.model.parts.count) > 0
+        return 2 * self.model.sums.unwound_faces > self.model.sums.faces
 
     @cached_property
     def _faces_in(self) -> np.ndarray:

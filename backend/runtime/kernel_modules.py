@@ -11,7 +11,8 @@ PACKAGE = __name__.rsplit(".", 3)[0]
 ROOT = Path(__file__).parents[2]
 # What a Remesh of an open model with materials, UVs and sharp edges launches: first what all do, in order.
 _USUAL = """
-    mesh.triangulate mesh.corners mesh.measures mesh.connectivity mesh.weld spatial.fixed_point spatial.bins grid.grid
+    mesh.triangulate mesh.measures mesh.connectivity mesh.corners mesh.weld mesh.excerpts mesh.sectors mesh.components
+    mesh.vertices spatial.fixed_point spatial.bins grid.grid
     voxelize.partition.links voxelize.partition.sight voxelize.partition.min_cut voxelize.scan_convert grid.crossings
     grid.band grid.cell_masks voxelize.thin.pieces voxelize.thin.suspects voxelize.thin.centring voxelize.thin.middles
     distance.triangles voxelize.thin.sheath voxelize.specks filters.air_spans contour.dual_mesh contour.half_edges
@@ -45,7 +46,8 @@ def _units(names: list[str], device: str) -> list[Unit]:
     """Beside a GPU, some kernels still run on the CPU. A wrong guess only leaves the compiling to the first job."""
     found: list[Unit] = []
     for name in names:
-        is_on_host = bool(_ON_HOST.search(text := _sources()[name]))
+        text = _sources()[name]
+        is_on_host = name.startswith("mesh.") or bool(_ON_HOST.search(text))  # Small meshes are repaired there.
         found += [(name, "cpu")] * is_on_host + [(name, device)] * bool(not is_on_host or _ON_DEVICE.search(text))
     return list(dict.fromkeys(found))
 

@@ -11,9 +11,9 @@ from ...kernels.mesh.connectivity import (
     carried_twins,
     connected_components,
     find_twins,
-    label_parts,
 )
 from ...kernels.mesh.corners import collapsed_faces, renumbered
+from ...kernels.mesh.sectors import label_parts
 from ...kernels.mesh.triangulate import split_quads
 from ...kernels.splice.faults import first_equal
 from ..geometry.attributes import Attributes
@@ -101,7 +101,7 @@ def welded(sources: SourceFaces, attributes: Attributes, frame: Frame, showing: 
             origins = np.flatnonzero(leaders == np.arange(len(leaders)))
             mesh, numbers = _merged(mesh, numbers, leaders)
             twins = carried_twins(twins, origins, np.zeros(len(origins), bool), mesh.faces)
-    labels, signs = label_parts(points, mesh.faces, twins.copy())
+    labels, signs = label_parts(points, mesh.faces, twins)
     is_showing = np.zeros(len(numbers), bool)
     is_showing[showing] = True
     shows = np.zeros(labels.max(initial=0) + 1, bool)

@@ -1,14 +1,12 @@
-"""Find the twins of half-edges, the parts that faces form, and the loops that open edges form.
-
-Twins come from a hash table of edges. Parts come from union-find with path halving, in which each face also keeps its
-winding relative to its parent.
-"""
+"""Find the twins of half-edges, by a hash table of edges, and the loops that open edges form."""
 
 import numpy as np
 import warp as wp
 
+from ..core.arrays import full, reinterpreted, upload
 from ..core.bits import unsigned
-from ..core.launch import EXACT_OPTIONS, launch_on_host, run_on_host, thread_count
+from ..core.launch import EXACT_OPTIONS, is_fine_grained, launch, launch_on_host, run_on_host, thread_count
+from .components import component_roots
 
 wp.set_module_options(EXACT_OPTIONS)
 
@@ -16,10 +14,9 @@ wp.set_module_options(EXACT_OPTIONS)
 OPEN = -1
 NON_MANIFOLD = -2
 
-_FOLDED = 0.9  # The cosine between normals, above which two faces that wind against each other lie on each other.
 _EDGES_PER_THREAD = 100_000  # At least.
 _FEW_TOUCHED = 0.05  # The share of the vertices up to which matching only their edges is quicker.
-_CHUNK_BITS = 15  # A chunk has 2 ** 15 faces.
+_RUN_BITS = 12  # A core owns runs of 2 ** 12 buckets.
 
 
 @wp.func
@@ -36,52 +33,54 @@ def _ends_of(starts: wp.array[int], ends: wp.array[int], half_edge: int):
 @wp.kernel
 def _match_edges_kernel(
     first: int,
-    threads: int,
+    size: int,
+    owners: int,
     starts: wp.array[int],
     ends: wp.array[int],
-    buckets: wp.array[int],
-    chain: wp.array[int],
+    links: wp.array[int],
     twins: wp.array[int],
 ):
-    """A thread owns every `threads`-th run of hash buckets. It reads all edges, and matches those that fall there."""
+    """A thread reads a chunk of `size` edges, and matches those that fall in every `owners`-th run of hash buckets.
+
+    On CUDA a chunk is one edge, and threads meet through atomics. On the CPU it is all, and each owns its buckets.
+    `links` holds the buckets, and then the successor of each edge in its bucket, all counted from 1.
+    """
     thread = first + wp.tid()
-    half_edge = int(-1)
-    while half_edge + 1 < starts.shape[0]:
-        half_edge = unsigned(half_edge + 1)
+    buckets = links.shape[0] - starts.shape[0]
+    start, owner = (thread // owners) * size, thread % owners
+    for item in range(start, wp.min(start + size, starts.shape[0])):
+        half_edge = unsigned(item)
         own = _ends_of(starts, ends, half_edge)
         # Close vertex numbers get close buckets, which stay in the cache; a fan still spreads out.
-        bucket = unsigned((3 * own[0] + own[1]) & (buckets.shape[0] - 1))
-        if (bucket >> 14) & (threads - 1) != thread:
+        bucket = unsigned((3 * own[0] + own[1]) & (buckets - 1))
+        if (bucket >> _RUN_BITS) & (owners - 1) != owner:
             continue
-        other = buckets[bucket] - 1
+        other = wp.atomic_cas(links, bucket, 0, half_edge + 1) - 1
         while other >= 0:
             if _ends_of(starts, ends, other) == own:
                 break
-            other = chain[other]
+            other = wp.atomic_cas(links, unsigned(buckets + other), 0, half_edge + 1) - 1
         if other < 0:
-            chain[half_edge] = buckets[bucket] - 1
-            buckets[bucket] = half_edge + 1
-            twins[half_edge] = OPEN
-        elif twins[other] == OPEN:
-            twins[other] = half_edge
-            twins[half_edge] = other
+            continue
+        if wp.atomic_cas(twins, unsigned(other), OPEN, half_edge) == OPEN:
+            wp.atomic_cas(twins, half_edge, OPEN, other)  # Unless a third has come meanwhile.
         else:
-            if twins[other] >= 0:
-                twins[twins[other]] = NON_MANIFOLD
-            twins[other] = NON_MANIFOLD
+            second = wp.atomic_exch(twins, other, NON_MANIFOLD)
+            if second >= 0:
+                wp.atomic_exch(twins, second, NON_MANIFOLD)
             twins[half_edge] = NON_MANIFOLD
 
 
 @wp.kernel
 def _carry_twins_kernel(
-    first: int, old: wp.array[wp.vec3i], places: wp.array[int], is_flipped: wp.array[wp.bool], twins: wp.array[int]
+    first: int, old: wp.array[int], places: wp.array[int], is_flipped: wp.array[wp.bool], twins: wp.array[int]
 ):
     """A thread owns the half-edges of an old triangle, in their new place."""
     item = first + wp.tid()
     place = places[item]
     if place < 0:
         return
-    theirs = old[item]
+    theirs = wp.vec3i(old[item * 3], old[item * 3 + 1], old[item * 3 + 2])
     for side in range(3):
         twin = int(OPEN)
         if theirs[side] >= 0:
@@ -99,101 +98,6 @@ def _open_touched_kernel(first: int, faces: wp.array[wp.vec3i], is_touched: wp.a
     for side in range(3):
         if is_touched[corners[side]] or is_touched[corners[(side + 1) % 3]]:
             twins[face * 3 + side] = OPEN
-
-
-@wp.func
-def _normal(positions: wp.array[wp.vec3d], corners: wp.array[int], face: int):
-    a = positions[corners[face * 3]]
-    return wp.normalize(wp.cross(positions[corners[face * 3 + 1]] - a, positions[corners[face * 3 + 2]] - a))
-
-
-@wp.func
-def root_of(parents: wp.array[int], node: int):
-    root = int(node)
-    while parents[root] != root:
-        parents[root] = parents[parents[root]]
-        root = parents[root]
-    return root
-
-
-@wp.func
-def _root_and_sign(parents: wp.array[int], signs: wp.array[wp.int8], node: int):
-    """Return the root of a face, and -1 if the two wind against each other or else 1."""
-    root = int(node)
-    sign = wp.int8(1)
-    while parents[root] != root:
-        signs[root] = signs[root] * signs[parents[root]]
-        parents[root] = parents[parents[root]]
-        sign *= signs[root]
-        root = parents[root]
-    return root, sign
-
-
-@wp.kernel
-def _join_chunks_kernel(
-    first: int, corners: wp.array[int], twins: wp.array[int], parents: wp.array[int], pending: wp.array[bool]
-):
-    """A thread owns a chunk of faces. It joins those that wind alike, and marks the other half-edges as `pending`."""
-    chunk = first + wp.tid()
-    stop = wp.min((chunk + 1) << _CHUNK_BITS, parents.shape[0])
-    for face in range(chunk << _CHUNK_BITS, stop):
-        for half_edge in range(face * 3, face * 3 + 3):
-            twin = twins[half_edge]
-            if twin > half_edge:
-                if twin >= stop * 3 or corners[half_edge] == corners[twin]:
-                    pending[half_edge] = True
-                else:
-                    a, b = root_of(parents, face), root_of(parents, twin // 3)
-                    parents[wp.max(a, b)] = wp.min(a, b)
-
-
-@wp.kernel
-def _label_parts_kernel(
-    positions: wp.array[wp.vec3d],
-    corners: wp.array[int],
-    twins: wp.array[int],
-    pending: wp.array[int],
-    parents: wp.array[int],
-    signs: wp.array[wp.int8],
-):
-    """One thread joins across the `pending` half-edges, and then turns `parents` into labels."""
-    # Edges across which the winding changes come last, so that a surface with no consistent winding gets
-    # its seam where the input has one.
-    for place in range(pending.shape[0]):
-        half_edge = pending[place]
-        if corners[half_edge] != corners[twins[half_edge]]:
-            a, b = root_of(parents, half_edge // 3), root_of(parents, twins[half_edge] // 3)
-            parents[wp.max(a, b)] = wp.min(a, b)
-    for place in range(pending.shape[0]):
-        half_edge = pending[place]
-        twin = twins[half_edge]
-        if corners[half_edge] == corners[twin]:
-            a, a_sign = _root_and_sign(parents, signs, half_edge // 3)
-            b, b_sign = _root_and_sign(parents, signs, twin // 3)
-            # Two faces that lie on each other and face the same way are two parts with a common rim.
-            alike = wp.dot(_normal(positions, corners, half_edge // 3), _normal(positions, corners, twin // 3))
-            if (a == b and a_sign == b_sign) or alike > wp.float64(_FOLDED):
-                twins[twin] = OPEN
-                twins[half_edge] = OPEN
-            elif a != b:
-                parents[wp.max(a, b)] = wp.min(a, b)
-                signs[wp.max(a, b)] = -a_sign * b_sign
-    count = int(0)
-    for face in range(parents.shape[0]):  # A parent comes before its children, and now holds their label.
-        parent = parents[face]
-        signs[face] = signs[face] * signs[parent]
-        parents[face] = wp.where(parent == face, count, parents[parent])
-        count += int(parent == face)
-
-
-@wp.kernel
-def _label_components_kernel(first: wp.array[int], second: wp.array[int], parents: wp.array[int]):
-    """One thread joins all the pairs."""
-    for pair in range(first.shape[0]):
-        a, b = root_of(parents, first[pair]), root_of(parents, second[pair])
-        parents[wp.max(a, b)] = wp.min(a, b)
-    for node in range(parents.shape[0]):
-        parents[node] = parents[parents[node]]
 
 
 @wp.kernel
@@ -238,14 +142,32 @@ def half_edge_vertices(faces: np.ndarray, half_edges: np.ndarray, step: int = 1)
     return faces[half_edges // 3, (half_edges + step) % 3]
 
 
-def match_edges(starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
-    """Return for each edge the only other one between the same vertices, or `OPEN` or `NON_MANIFOLD`."""
-    twins = np.empty(len(starts), np.int32)
-    buckets = np.zeros(1 << (len(starts) // 2).bit_length(), np.int32)
-    threads = 1 << (min(thread_count.get(), len(starts) // _EDGES_PER_THREAD + 1).bit_length() - 1)
-    chain = np.empty_like(twins)
-    launch_on_host(_match_edges_kernel, threads, threads, starts, ends, buckets, chain, twins, work=10 * len(starts))
+def corners_of(faces: wp.array) -> wp.array:
+    """Return a view of the faces' vertices, which are the starts of their half-edges."""
+    return reinterpreted(faces, wp.int32)
+
+
+def match_on_device(starts: wp.array, ends: "wp.array | None" = None) -> wp.array:
+    """Return for each edge the only other one between the same vertices, or `OPEN` or `NON_MANIFOLD`.
+
+    Without `ends`, `starts` are the corners of triangles.
+    """
+    count, device = len(starts), starts.device
+    twins = full(count, OPEN, wp.int32, device)
+    links = full((1 << (count // 2).bit_length()) + count, 0, wp.int32, device)
+    if is_fine_grained(device):
+        launch(_match_edges_kernel, count, 1, 1, starts, ends, links, twins)
+    else:
+        owners = 1 << (min(thread_count.get(), count // _EDGES_PER_THREAD + 1).bit_length() - 1)
+        launch(_match_edges_kernel, owners, count, owners, starts, ends, links, twins, cost=10 * count / owners)
     return twins
+
+
+def match_edges(starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
+    """Return what `match_on_device` does, on the host. `ends` may be empty."""
+    if len(starts) == 0:
+        return np.empty(0, np.int32)
+    return match_on_device(upload(starts, wp.int32), upload(ends, wp.int32) if len(ends) else None).numpy()
 
 
 def find_twins(faces: np.ndarray) -> np.ndarray:
@@ -276,13 +198,17 @@ def carried_twins(old: np.ndarray, origins: np.ndarray, is_flipped: np.ndarray, 
     return _with_rest_matched(faces, _carried(old, origins, is_flipped, faces.size))
 
 
+def carry_twins(old: wp.array, places: wp.array, is_flipped: wp.array, count: int) -> wp.array:
+    """Return the twins of `count` half-edges: as they were among the faces that have new `places`, or else `OPEN`."""
+    twins = full(count, OPEN, wp.int32, old.device)
+    launch(_carry_twins_kernel, len(places), old, places, is_flipped, twins, cost=6)
+    return twins
+
+
 def _carried(old: np.ndarray, origins: np.ndarray, is_flipped: np.ndarray, count: int) -> np.ndarray:
-    """Return the twins of `count` half-edges: as they were among the `origins`, and `OPEN` elsewhere."""
     places = np.full(len(old) // 3, -1, np.int32)
     places[origins] = np.arange(len(origins), dtype=np.int32)
-    twins = np.full(count, OPEN, np.int32)
-    launch_on_host(_carry_twins_kernel, len(places), old.reshape(-1, 3), places, is_flipped, twins, work=2 * len(old))
-    return twins
+    return carry_twins(upload(old, wp.int32), upload(places, wp.int32), upload(is_flipped, wp.bool), count).numpy()
 
 
 def _with_rest_matched(faces: np.ndarray, twins: np.ndarray) -> np.ndarray:
@@ -293,27 +219,9 @@ def _with_rest_matched(faces: np.ndarray, twins: np.ndarray) -> np.ndarray:
     return twins
 
 
-def label_parts(positions: np.ndarray, faces: np.ndarray, twins: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return for each face its part, and the sign that makes that part wind one way. Twins join faces into parts.
-
-    Half-edges across which no winding is consistent become `OPEN` in `twins`.
-    """
-    labels = np.arange(len(faces), dtype=np.int32)
-    signs = np.ones(len(faces), np.int8)
-    pending = np.zeros(len(twins), bool)
-    chunks = (len(faces) >> _CHUNK_BITS) + 1
-    launch_on_host(_join_chunks_kernel, chunks, faces.ravel(), twins, labels, pending, work=30 * len(faces))
-    run_on_host(
-        _label_parts_kernel, positions, faces.ravel(), twins, np.flatnonzero(pending).astype(np.int32), labels, signs
-    )
-    return labels, signs
-
-
 def connected_components(count: int, first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """Return for each of `count` nodes the lowest node that the edges from `first` to `second` connect it to."""
-    parents = np.arange(count, dtype=np.int32)
-    run_on_host(_label_components_kernel, *(np.asarray(each, np.int32) for each in (first, second)), parents)
-    return parents
+    return component_roots(count, upload(first, wp.int32), upload(second, wp.int32)).numpy()
 
 
 def trace_loops(starts: np.ndarray, ends: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:

@@ -5,7 +5,7 @@ import warp as wp
 
 from ..core.arrays import upload
 from ..core.launch import EXACT_OPTIONS, launch_on_host, run_on_host
-from ..mesh.connectivity import root_of
+from ..mesh.components import root_of
 
 wp.set_module_options(EXACT_OPTIONS)
 

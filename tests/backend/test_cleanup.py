@@ -4,10 +4,13 @@ from collections import defaultdict
 
 import numpy as np
 import pytest
+import warp as wp
 from shapes import sphere
 
 from voxelsmith.backend.repair.cleanup import clean_up
-from voxelsmith.kernels.mesh import connectivity
+from voxelsmith.kernels.core.arrays import upload
+from voxelsmith.kernels.mesh import connectivity, excerpts
+from voxelsmith.kernels.mesh.vertices import Vertices
 
 
 def twins_by_dictionary(faces):
@@ -22,7 +25,9 @@ def twins_by_dictionary(faces):
 
 @pytest.mark.parametrize("few", [0, 1], ids=["all matched again", "only the touched"])
 @pytest.mark.parametrize("seed", range(5))
-def test_twins_hold_after_welding_stitching_and_dropping_duplicates(monkeypatch, seed, few):
+@pytest.mark.parametrize("is_on_host", [True, False], ids=["whole", "excerpt"])
+def test_twins_hold_after_welding_stitching_and_dropping_duplicates(monkeypatch, device, is_on_host, seed, few):
+    monkeypatch.setattr(excerpts, "_MOST", 1)
     monkeypatch.setattr(connectivity, "_FEW_TOUCHED", few)
     random = np.random.default_rng(seed)
     vertices, faces = (each.copy() for each in sphere(20))
@@ -33,7 +38,8 @@ def test_twins_hold_after_welding_stitching_and_dropping_duplicates(monkeypatch,
     faces[loose] = len(vertices) + np.arange(120).reshape(-1, 3)
     vertices = np.concatenate([vertices, corners.reshape(-1, 3)]).astype(float)
     faces = random.permutation(np.concatenate([faces, random.choice(faces, 9)[:, ::-1]])).astype(np.int32)
-    clean = clean_up(vertices, faces, 0.5)
+    placed = Vertices.of(vertices, None if is_on_host else wp.get_device(device))
+    clean = clean_up(placed, upload(faces, wp.vec3i, placed.device), 0.5)
     assert clean.repairs.vertices_merged
     assert clean.repairs.faces_dropped
-    assert np.array_equal(clean.twins, twins_by_dictionary(clean.faces))
+    assert np.array_equal(clean.twins.numpy(), twins_by_dictionary(clean.faces.numpy()))

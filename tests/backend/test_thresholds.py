@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import warp as wp
 from shapes import box, flipped, joined, lathe, moved, plane, sphere, uv_sphere, welded, without
 
 from voxelsmith.backend.repair import Reading, repair
@@ -10,14 +11,16 @@ from voxelsmith.backend.repair.model import build_model
 from voxelsmith.backend.repair.partition import SHEET_BACK, TRUSTED_FRONT
 from voxelsmith.backend.repair.rims import RimFinder
 from voxelsmith.backend.repair.traits import Traits
+from voxelsmith.kernels.core.arrays import upload
+from voxelsmith.kernels.mesh.vertices import Vertices
 
 BALL = sphere(20, points=500)
 BALL_AREA = 4 * np.pi * 20**2
 
 
 def traits(mesh):
-    positions = mesh[0].astype(float)
-    model = build_model(positions, clean_up(positions, mesh[1].astype(np.int32), 0))
+    vertices = Vertices.of(mesh[0].astype(float))
+    model = build_model(vertices, clean_up(vertices, upload(mesh[1], wp.vec3i), 0))
     return Traits(model, RimFinder(model))
 
 
