@@ -36,7 +36,9 @@ def estimate_within(region: np.ndarray, cut: RepairedMesh, voxel_size: float, by
     """Return the estimate for the solids of a mesh that was cut to a region."""
     arrays = cut.positions, cut.faces[: cut.caps[0]]
     extent = lattice_extent(*arrays)
-    return _estimate(extent, _visible(extent[0], region, lambda: arrays), cut.caps[0], region, voxel_size, bytes_per_face)
+    return _estimate(
+        extent, _visible(extent[0], region, lambda: arrays), cut.caps[0], region, voxel_size, bytes_per_face
+    )
 
 
 def _estimate(

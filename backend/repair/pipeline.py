@@ -113,7 +113,8 @@ def _assemble(
 
     repairs = Repairs(
         holes_closed=int(np.count_nonzero(shells.is_solid[model.hole_parts])),
-        faces_flipped=int((sums.faces - sums.unwound_faces - shells.signs * sums.agreeing_faces) @ shells.is_solid) // 2,
+        faces_flipped=int((sums.faces - sums.unwound_faces - shells.signs * sums.agreeing_faces) @ shells.is_solid)
+        // 2,
         faces_dropped=len(model.faces) - int(sums.faces @ shells.is_solid) - sheets,
         cavities_kept=int(np.count_nonzero(shells.is_cavity)),
         gaps_bridged=bool(closing.fillings),

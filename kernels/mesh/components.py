@@ -63,13 +63,25 @@ def _find_roots_kernel(first: int, parents: wp.array[int], roots: wp.array[int])
     roots[node] = root_of(parents, node)
 
 
+def separate_nodes(count: int, device: wp.Device) -> wp.array:
+    """Return the parents of nodes that are each their own root."""
+    parents = empty(count, wp.int32, device)
+    launch(_number_nodes_kernel, count, parents, cost=1)
+    return parents
+
+
+def roots_of(parents: wp.array) -> wp.array:
+    """Return the root of each node."""
+    roots = empty(len(parents), wp.int32, parents.device)
+    launch(_find_roots_kernel, len(parents), parents, roots, cost=3)
+    return roots
+
+
 def component_roots(count: int, first: wp.array, second: wp.array) -> wp.array:
     """Return for each of `count` nodes the lowest node that the edges from `first` to `second` connect it to.
 
     An edge with a negative end is skipped. Nothing is read back.
     """
-    parents, roots = empty(count, wp.int32, first.device), empty(count, wp.int32, first.device)
-    launch(_number_nodes_kernel, count, parents, cost=1)
+    parents = separate_nodes(count, first.device)
     launch_atomic(_join_pairs_kernel, len(first), first, second, parents, cost=10)
-    launch(_find_roots_kernel, count, parents, roots, cost=3)
-    return roots
+    return roots_of(parents)

@@ -84,7 +84,9 @@ class Moments:
         """Return the totals of `count` new labels, given one for each row, and -1 where that row is flipped."""
         sums = self.table[:, :_SUMS].copy()
         sums[:, _SIGNED] *= signs[:, None]
-        totals = np.bincount((labels[:, None] * np.int64(_SUMS) + np.arange(_SUMS)).ravel(), sums.ravel(), count * _SUMS)
+        totals = np.bincount(
+            (labels[:, None] * np.int64(_SUMS) + np.arange(_SUMS)).ravel(), sums.ravel(), count * _SUMS
+        )
         bounds = np.full(count * _BOUNDS, np.inf)
         places = labels[:, None] * np.int64(_BOUNDS) + np.arange(_BOUNDS)
         np.minimum.at(bounds, places.ravel(), self.table[:, _SUMS:].ravel())
