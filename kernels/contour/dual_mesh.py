@@ -7,6 +7,7 @@ mesh edge is run upward by exactly one quad, which numbers it: quad q owns edges
 
 from dataclasses import dataclass
 from functools import cache
+from weakref import WeakKeyDictionary
 
 import warp as wp
 
@@ -25,6 +26,7 @@ _Slots = wp.types.vector(8, wp.int32)
 _QUADS_PER_SUM = 64
 _CELL_MARGIN = 1e-3  # In voxels: how far a vertex stays from its cell's faces, at least.
 _TWO_ULPS = 2.0**-22  # Of a float32, relative to its size.
+_numberings: WeakKeyDictionary[wp.array, tuple[wp.array, int]] = WeakKeyDictionary()  # By the crossed edges.
 
 
 @dataclass(frozen=True)
@@ -192,12 +194,15 @@ def _cell_table(device: str) -> tuple[wp.array, wp.array]:
 
 def _number_vertices(crossings: Crossings, cases: wp.array) -> tuple[wp.array, int]:
     """Return the first vertex of each slab, and the number of vertices."""
+    if known := _numberings.get(crossings.edges):
+        return known
     grid = crossings.grid
     uses, starts = (empty(grid.count * 8 + 1, wp.int32, cases.device) for _ in range(2))
     launch(_count_vertices_kernel, grid.count * 8, grid, cases, uses, starts, cost=40)
     used, count = scan_all(uses, starts)
     if used != 4 * len(crossings.fractions):  # Unset corners would crash Blender, and with it unsaved work.
         raise RuntimeError("A sign changes outside the stored leaves. This is a fault in Voxelsmith")
+    _numberings[crossings.edges] = starts, count
     return starts, count
 
 
