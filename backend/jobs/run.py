@@ -27,6 +27,7 @@ from .evaluate import JobEvaluator
 from .job import Job
 from .outputs import make_output
 from .setup import JobSetup
+from .workload import workload_of
 
 _NOTHING = PolygonMesh(np.zeros(3), np.empty((0, 3), np.float32), np.empty((0, 3), np.int32), 0, 0)
 
@@ -44,6 +45,10 @@ def run_job(job: Job) -> tuple[Output, Report]:
 def _run_within_limits(job: Job, stages: dict[str, float]) -> tuple[Output, Report]:
     thread_count.set(job.resources.threads or CORES)
     memory_budget.set(job.resources.memory_bytes or math.inf)
+    if job.checking:
+        from .checking import run_check  # Late, since few jobs need its kernels.
+
+        return run_check(job, job.checking, stages)
     if not job.sculpting:
         return _run(job, stages)
     from .sculpting import run_sculpting  # Late, since few jobs need its kernels.
@@ -57,7 +62,9 @@ def _run(job: Job, stages: dict[str, float]) -> tuple[Output, Report]:
     start = time.perf_counter()
     announce("Making a solid", 0)
     try:
-        (setup, repairs, output), device, note = run_with_fallback(partial(_compute, job), job.resources.device)
+        (setup, repairs, output), device, note = run_with_fallback(
+            partial(_compute, job), job.resources.device, partial(workload_of, job)
+        )
     except EmptyError:
         if not job.may_be_empty:
             raise

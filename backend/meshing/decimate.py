@@ -19,6 +19,8 @@ _MOST_MEMBERS = 512  # Faces in a narrow tile. With the next, this bounds the le
 _LONGEST_NARROW_EDGE = 10  # On average. A collapse is tested against all the vertices that once lay under it.
 _FEWEST_NARROW_FACES = 100_000  # About two thousand threads.
 _LEAST_NARROW_PORTION = 0.3  # The last rounds before a budget must not leave out what narrow tiles cannot reach.
+_NARROW_SETTLED_YIELD = 0.1
+_MOST_UNTRIED = 0.4  # Of the vertices. With more, a low yield does not show that the allowed error is too small.
 
 # Toward a budget.
 _FIRST_ERROR_PER_RATIO = 0.002  # The error first allowed, per factor by which the faces exceed the budget,
@@ -43,51 +45,49 @@ def decimate(work: Decimation, tolerance: float, max_faces: int) -> None:
         _meet_budget(work, tolerance, max_faces)
 
 
-def _run_round(
-    work: Decimation,
-    last_yield: float,
-    error: float,
-    drift: float,
-    leeway: float = 0,
-    portion: float = 1,
-    budget: int = 0,
-) -> float:
-    """Return the yield of one more round."""
-    before = work.faces
-    if work.is_fine_grained and not _suits_narrow_tiles(work, last_yield, portion):
-        work.move_to_host()
-    if work.is_fine_grained:
-        for _ in range(_NARROW_PASSES):
-            if work.faces > budget:
-                work.run_round(_NARROW_TILE_EDGES * _edge_length(work), error, drift, leeway, portion, _MOST_MEMBERS)
-    else:
-        side = (1 if last_yield > _BRISK_YIELD else 2) * _TILE_EDGES * _edge_length(work)
-        work.run_round(side, error, drift, leeway, portion)
-    return (1 - work.faces / before) / portion
-
-
-def _edge_length(work: Decimation) -> float:
-    return float((work.first_faces / max(work.faces, 1)) ** 0.5)
-
-
-def _suits_narrow_tiles(work: Decimation, last_yield: float, portion: float) -> bool:
-    """Narrow tiles never have the last word: what they cannot remove, wide ones may."""
-    has_threads = work.faces >= _FEWEST_NARROW_FACES and _edge_length(work) <= _LONGEST_NARROW_EDGE
-    return has_threads and last_yield > _SETTLED_YIELD and portion >= _LEAST_NARROW_PORTION
-
-
-def _reach_tolerance(work: Decimation, tolerance: float) -> None:
-    last_yield = 1.0
-    while last_yield > _SETTLED_YIELD or work.is_fine_grained:
-        last_yield = _run_round(work, last_yield, tolerance, tolerance)
-
-
 class _Allowance(NamedTuple):
     """What a round allows, as in `Round`."""
 
     error: float
     drift: float
     leeway: float = 0
+
+
+def _run_round(work: Decimation, last_yield: float, allowed: _Allowance, portion: float = 1, budget: int = 0) -> float:
+    """Return the yield of one more round."""
+    has_threads = work.faces >= _FEWEST_NARROW_FACES and _edge_length(work) <= _LONGEST_NARROW_EDGE
+    is_last_resort = budget > 0 and allowed.error >= _VISIBLE_ERROR
+    if work.is_fine_grained and (not has_threads or is_last_resort or portion < _LEAST_NARROW_PORTION):
+        work.move_to_host()
+    if work.is_fine_grained:
+        return _run_narrow_round(work, allowed, portion, budget)
+    before = work.faces
+    work.run_round((1 if last_yield > _BRISK_YIELD else 2) * _TILE_EDGES * _edge_length(work), *allowed, portion)
+    return (1 - work.faces / before) / portion
+
+
+def _run_narrow_round(work: Decimation, allowed: _Allowance, portion: float, budget: int) -> float:
+    """Long triangles do not fit in narrow tiles. A yield that is low for that reason is not passed on."""
+    before = work.faces
+    for _ in range(_NARROW_PASSES):
+        if work.faces > budget:
+            work.run_round(_NARROW_TILE_EDGES * _edge_length(work), *allowed, portion, _MOST_MEMBERS)
+    found = (1 - work.faces / before) / portion
+    if budget and work.untried_share() < _MOST_UNTRIED:
+        return found
+    if found < _NARROW_SETTLED_YIELD:
+        work.move_to_host()
+    return max(found, _WANTED_YIELD if budget else _BRISK_YIELD)
+
+
+def _edge_length(work: Decimation) -> float:
+    return float((work.first_faces / max(work.faces, 1)) ** 0.5)
+
+
+def _reach_tolerance(work: Decimation, tolerance: float) -> None:
+    last_yield = 1.0
+    while last_yield > _SETTLED_YIELD:
+        last_yield = _run_round(work, last_yield, _Allowance(tolerance, tolerance))
 
 
 def _loosened(allowed: _Allowance, work: Decimation, growth: float, is_stuck: bool) -> _Allowance:
@@ -120,7 +120,7 @@ def _meet_budget(work: Decimation, tolerance: float, max_faces: int) -> None:
         allows_anything = allowed.error > np.ptp(work.bounds, axis=0).max()
         portion = 1 if allows_anything and stalls > _HOPELESS_STALLS else _portion_for(excess)
         leeway = min(allowed.leeway + _LEEWAY_PER_STALL * stalls, 1)
-        last_yield = _run_round(work, last_yield, allowed.error, allowed.drift, leeway, portion, max_faces)
+        last_yield = _run_round(work, last_yield, allowed._replace(leeway=leeway), portion, max_faces)
         stalls += last_yield < _SETTLED_YIELD
         if allows_anything and stalls > _HOPELESS_STALLS and last_yield < _HOPELESS_PART and work.faces > max_faces:
             raise VoxelsmithError(

@@ -11,7 +11,7 @@ import warp as wp
 from ...kernels.spatial.fixed_point import MAX_COORDINATE
 from .. import cache
 from ..errors import TooLargeError
-from .free_memory import free_bytes
+from .free_memory import free_bytes, release_pool
 from .memory_model import Estimate
 
 MAX_FACES = 500_000_000  # Blender numbers corners in 31 bits.
@@ -39,9 +39,13 @@ def within_memory() -> Iterator[None]:
 
 
 def _room(device: wp.Device, needed: float) -> float:
-    """Return the memory that a job may use, after giving up the cache if it needs that."""
-    if (free := free_bytes(device) * _USABLE_SHARE) < needed:
+    """Return the memory that a job may use, after giving up a GPU's pool and then the cache if it needs those."""
+    if (free := free_bytes(device) * _USABLE_SHARE) < needed and device.is_cuda:
+        release_pool(device)
+        free = free_bytes(device) * _USABLE_SHARE
+    if free < needed:
         cache.clear()
+        release_pool(device)
         free = free_bytes(device) * _USABLE_SHARE
     return min(free, max(memory_budget.get(), _ALWAYS_FITS))
 

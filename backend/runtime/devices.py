@@ -15,12 +15,13 @@ from . import compilers
 from .ascii_paths import path_hint, shorten_warp_paths
 from .budget import within_memory
 from .report import count_of
+from .time_model import Workload
 
 DeviceName: TypeAlias = str | wp.Device | None
 _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")
 _OLDEST_ARCHITECTURE = 75  # Compute capability 7.5, which is Turing.
-_POOLED_BYTES = 1 << 30  # Freed GPU memory that stays pooled for the next job.
+_POOLED_SHARE = 1 / 8  # Of a GPU's memory: how much stays pooled for the next job, once it is freed.
 # Warp has no exception class for these. They are the words of its own messages, and of those that it passes on.
 _DEVICE_FAULT = re.compile(
     r"CUDA (error|kernel|module)|NVRTC|Warp (copy )?error|out of memory|Error launching kernel: "
@@ -94,14 +95,21 @@ def _is_device_fault(error: Exception) -> bool:
 
 
 def run_with_fallback(
-    job: Callable[[wp.Device], _Result], name: str | wp.Device | None
+    job: Callable[[wp.Device], _Result], name: DeviceName, workload: Callable[[], Workload] | None = None
 ) -> tuple[_Result, wp.Device, str]:
-    """Run `job` on the chosen device, or else on the CPU. Also returns where it ran, and why not on a GPU."""
+    """Run `job` on the chosen device, or else on the CPU. Also returns where it ran, and why not on a GPU.
+
+    With a `workload`, "auto" takes a GPU only if that is faster.
+    """
     device, note = choose_device(name)
+    is_auto = str(name or "auto").lower() == "auto"
+    if device.is_cuda and is_auto and workload and not workload().is_faster_on(device, thread_count.get()):
+        device, note = wp.get_device("cpu"), f"the job is too small to gain from {device.name}"
     if device.is_cuda:
         try:
             if device.is_mempool_enabled:  # By default CUDA gives freed memory back at every read-back.
-                wp.set_mempool_release_threshold(device, max(wp.get_mempool_release_threshold(device), _POOLED_BYTES))
+                pooled = int(_POOLED_SHARE * device.total_memory)
+                wp.set_mempool_release_threshold(device, max(wp.get_mempool_release_threshold(device), pooled))
             with threads(), within_memory():  # For the stages that run on the host.
                 return job(device), device, note
         except VoxelsmithError as error:

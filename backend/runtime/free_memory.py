@@ -14,14 +14,12 @@ _UNLIMITED = 1 << 60  # Version 1 of control groups says so by a number this lar
 
 
 def free_bytes(device: wp.Device) -> int:
-    """Return the memory left on a device. On the host that includes limits set by containers and `ulimit`."""
+    """Return the memory left on a device. On the host that includes limits set by containers and `ulimit`.
+
+    On a GPU it is what Blender and all other programs leave. What our own pool holds counts after `release_pool`.
+    """
     if device.is_cuda:
-        cached = (
-            wp.get_mempool_used_mem_high(device) - wp.get_mempool_used_mem_current(device)
-            if device.is_mempool_enabled
-            else 0
-        )
-        return min(device.free_memory + cached, device.total_memory)
+        return int(device.free_memory)
     if sys.platform == "win32":
         status = (ctypes.c_uint64 * 8)(64)  # MEMORYSTATUSEX, which starts with its own size.
         ctypes.windll.kernel32.GlobalMemoryStatusEx(status)
@@ -29,6 +27,17 @@ def free_bytes(device: wp.Device) -> int:
     if sys.platform == "linux":
         return max(min(_linux_allowances()), 0)
     return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") * 3 // 4
+
+
+def release_pool(device: wp.Device) -> None:
+    """Give a GPU back the freed memory that is pooled. Warp cannot tell how much that is."""
+    if device.is_cuda and device.is_mempool_enabled:
+        threshold = wp.get_mempool_release_threshold(device)
+        wp.set_mempool_release_threshold(device, 0)
+        try:
+            wp.synchronize_device(device)  # CUDA trims its pools at each wait.
+        finally:
+            wp.set_mempool_release_threshold(device, threshold)
 
 
 def _number(path: Path | str, label: str = "") -> int | None:

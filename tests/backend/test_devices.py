@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import sys
 import weakref
+from contextlib import nullcontext
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -19,12 +20,12 @@ from voxelsmith import kernels
 from voxelsmith.backend import LevelSet, VoxelsmithError
 from voxelsmith.backend.errors import TooLargeError
 from voxelsmith.backend.geometry.geometry import Geometry
-from voxelsmith.backend.jobs import run, sources
+from voxelsmith.backend.jobs import run, sources, workload
 from voxelsmith.backend.jobs.job import Job, Resources
 from voxelsmith.backend.recipe.recipe import Recipe
-from voxelsmith.backend.runtime import devices
+from voxelsmith.backend.runtime import budget, devices, time_model
 from voxelsmith.kernels.core import arrays
-from voxelsmith.kernels.core.launch import shuffled
+from voxelsmith.kernels.core.launch import shuffled, thread_count
 from voxelsmith.kernels.voxelize import scan_convert
 
 MODULES = [
@@ -37,7 +38,7 @@ WITH_KERNELS = [
 ]
 HOLED = without(sphere(0.5, (0, 2, 0)), lambda centres: centres[:, 2] > 0.4)
 MESSY = tilted(joined(box(), sphere(0.7, (1, 0, 0)), flipped(sphere(0.3, (-0.5, 0, 0))), unwelded(HOLED), plane()))
-GPU = SimpleNamespace(arch=90, is_cuda=True, is_mempool_enabled=False, name="Mock")
+GPU = SimpleNamespace(arch=90, is_cuda=True, is_mempool_enabled=False, name="Mock", sm_count=132, has_context=True)
 
 
 def everything(device):
@@ -139,7 +140,7 @@ def test_a_failing_gpu_hands_the_job_to_the_cpu(monkeypatch, fault, note):
 
     monkeypatch.setattr(wp, "get_cuda_devices", lambda: [GPU])
     monkeypatch.setattr(sources, "from_mesh", fail_on_cuda)
-    _, report = run.run_job(Job(Geometry(*box()), Recipe.from_json({"voxel_size": 0.05})))
+    _, report = run.run_job(Job(Geometry(*box()), Recipe.from_json({"voxel_size": 0.05}), resources=Resources("cuda")))
     assert report.volume == pytest.approx(8, rel=0.01)
     assert report.device.startswith("CPU")
     assert note in report.lines()[-1]
@@ -176,3 +177,53 @@ def test_the_reason_for_the_cpu_is_given(monkeypatch, gpus, reason):
         devices.choose_device("cuda")
     with pytest.raises(VoxelsmithError, match="did you mean 'cpu'"):
         devices.choose_device("cpus")
+
+
+def chosen(monkeypatch, recipe, name=None, threads=16, **gpu):
+    """Return where a job on a ball would run."""
+    monkeypatch.setattr(wp, "get_cuda_devices", lambda: [SimpleNamespace(**vars(GPU) | gpu)])
+    token = thread_count.set(threads)
+    job = Job(Geometry(*sphere()), Recipe.from_json(recipe))
+    _, device, note = devices.run_with_fallback(lambda _: None, name, lambda: workload.workload_of(job))
+    thread_count.reset(token)
+    assert device.is_cuda or "too small to gain from Mock" in note
+    return "gpu" if device.is_cuda else "cpu"
+
+
+@pytest.mark.parametrize(
+    ("recipe", "options", "device"),
+    [
+        ({"voxel_size": "1%"}, {}, "cpu"),
+        ({"voxel_size": "1%"}, {"name": "cuda"}, "gpu"),
+        ({"voxel_size": "0.05%"}, {}, "gpu"),
+        ({"voxel_size": "0.05%"}, {"has_context": False}, "cpu"),
+        ({"voxel_size": "0.05%"}, {"has_context": False, "threads": 2}, "gpu"),
+        ({"voxel_size": "0.05%"}, {"sm_count": 14}, "cpu"),
+        ({"voxel_size": "0.2%", "steps": [{"type": "offset"}]}, {}, "gpu"),
+        ({"voxel_size": "0.2%", "steps": [{"type": "offset"}], "output": {"tolerance": "0.2vx"}}, {}, "cpu"),
+        ({"voxel_size": 0}, {}, "cpu"),
+    ],
+    ids=str,
+)
+def test_auto_takes_a_gpu_only_where_it_is_faster(monkeypatch, recipe, options, device):
+    assert chosen(monkeypatch, recipe, **options) == device
+
+
+@pytest.mark.parametrize("mesh", [tilted(box()), sphere(points=9000)])
+def test_the_faces_of_a_job_are_foreseen(mesh):
+    job = Job(Geometry(*mesh), Recipe.from_json({"voxel_size": "1%"}), resources=Resources("cpu"))
+    work = workload.workload_of(job).core_ns - time_model.TRIANGLE.core_ns * len(mesh[1])
+    assert work / time_model.REMESH.core_ns == pytest.approx(run.run_job(job)[1].faces, rel=0.05)
+
+
+@pytest.mark.parametrize(
+    ("needed", "fits", "is_released"), [(0.8e9, True, False), (1.7e9, True, True), (2e9, False, True)]
+)
+def test_a_shared_gpu_has_only_what_is_free_and_what_its_pool_gives_back(monkeypatch, needed, fits, is_released):
+    gpu = SimpleNamespace(is_cuda=True, is_mempool_enabled=True, total_memory=8e9, free_memory=1e9, threshold=1e9)
+    monkeypatch.setattr(wp, "get_mempool_release_threshold", lambda _: gpu.threshold)
+    monkeypatch.setattr(wp, "set_mempool_release_threshold", lambda _, value: setattr(gpu, "threshold", value))
+    monkeypatch.setattr(wp, "synchronize_device", lambda _: setattr(gpu, "free_memory", 2e9 - gpu.threshold))
+    with nullcontext() if fits else pytest.raises(TooLargeError, match=r"1\.80 GB is free"):
+        budget.require_bytes(needed, gpu)
+    assert (gpu.free_memory, gpu.threshold) == (2e9 if is_released else 1e9, 1e9)

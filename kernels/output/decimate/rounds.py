@@ -248,6 +248,13 @@ def _mark_remaining_kernel(first: int, corners: wp.array[int], starts: wp.array[
 
 
 @wp.kernel
+def _mark_untried_kernel(first: int, corners: wp.array[int], rules: Round, counts: wp.array[int]):
+    """A thread owns a face's count: 1 if its first vertex has not been refused under the present rules."""
+    face = first + wp.tid()
+    counts[face] = int(rules.refusals[corners[face * 3]] != rules.level)
+
+
+@wp.kernel
 def _compact_faces_kernel(first: int, old: CollapsingMesh, mesh: CollapsingMesh, starts: wp.array[int]):
     """A thread owns a face, and copies it to its new place if it remains."""
     face = first + wp.tid()
@@ -344,10 +351,16 @@ class Decimation:
         some_wedge[corners] = wedges
         return len(np.unique(corners[some_wedge.take(corners) != wedges])) / (len(corners) / 6)
 
+    def untried_share(self) -> float:
+        """Return about the part of the vertices that might still go under the rules of the last round."""
+        counts = empty(len(self.mesh.quads) + 1, wp.int32, self.mesh.quads.device)
+        launch(_mark_untried_kernel, len(self.mesh.quads), self.mesh.corners, self.rules, counts, cost=2)
+        return scan(counts) / len(self.mesh.quads)
+
     def move_to_host(self) -> None:
         """Go on with the CPU. If the mesh is there already, it stays where it is."""
-        structs = (self.mesh, CollapsingMesh), (self.rules, Round)
-        fields = [(struct, name) for struct, kind in structs for name in kind.vars]
+        fields: list[tuple[object, str]] = [(self.mesh, name) for name in CollapsingMesh.vars]
+        fields += [(self.rules, name) for name in Round.vars]
         fields = [each for each in fields if isinstance(getattr(*each), wp.array)]
         for each, array in zip(fields, to_host(*(getattr(*each) for each in fields)), strict=True):
             setattr(*each, array)
