@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 _FORMATS = [
     (".vdb", "Volume Sequence", "Write .vdb files, and add a volume that plays them"),
     *(
-        (suffix, f"{suffix[1:].upper()} Meshes", f"Write numbered {suffix} files")
+        (suffix, f"{suffix[1:].upper()} Meshes", f"Write numbered {suffix} files, and add a mesh that plays them")
         for suffix in (".ply", ".stl", ".glb", ".fbx")
     ),
 ]
@@ -50,7 +50,7 @@ class _Baking:
 
 
 class VOXELSMITH_OT_bake(_Baking, JobOperator):
-    """Run the stack, or remesh the selection, for each frame of the animation, and write the results to files"""
+    """Run the stack, or remesh the selection, for each frame of the animation, and play the results from files"""
 
     bl_idname = "voxelsmith.bake"
     bl_label = "Bake Animation"

@@ -8,10 +8,11 @@ from typing import Any
 import bpy
 from bpy.app.handlers import persistent
 
-from .data import volume_files
+from .animation import main_thread, playhead
+from .data import timeline, volume_files
 from .jobs import estimates, warm_up
-from .stack import hiding
-from .stack.stack import STATE, has_stack, is_editable, shows_preview
+from .stack import hiding, pending
+from .stack.stack import STATE, has_stack, is_editable
 
 
 def loaded(name: str) -> ModuleType | None:
@@ -20,7 +21,7 @@ def loaded(name: str) -> ModuleType | None:
 
 
 def _live() -> ModuleType | None:
-    if bpy.app.background or not (loaded("jobs.live") or any(map(has_stack, bpy.data.objects))):
+    if not (loaded("jobs.live") or any(map(has_stack, bpy.data.objects))):
         return None
     from .jobs import live
 
@@ -33,14 +34,18 @@ def _on_update(_scene: bpy.types.Scene, depsgraph: bpy.types.Depsgraph) -> None:
         kept.note_updates(depsgraph)
     if depsgraph.mode == "VIEWPORT" and any(map(depsgraph.id_type_updated, ("SCENE", "COLLECTION"))):
         hiding.follow()
+    if depsgraph.mode != "VIEWPORT" or timeline.is_visiting():
+        return
     if live := _live():
         live.note_updates(depsgraph)
+    if main_thread.is_current() and not bpy.app.is_job_running("RENDER"):
+        pending.store_all()
 
 
-def _on_frame(_scene: bpy.types.Scene, depsgraph: bpy.types.Depsgraph) -> None:
-    _doubt_sources()
-    if depsgraph.mode == "VIEWPORT" and (live := _live()):
-        live.note_updates(depsgraph, is_played=True)
+def _on_frame(scene: bpy.types.Scene, depsgraph: bpy.types.Depsgraph) -> None:
+    if playhead.is_viewports(depsgraph) and (kept := loaded("jobs.kept")):
+        kept.note_updates(depsgraph)
+    playhead.on_frame(scene, depsgraph, is_scripted=sys._getframe().f_back is not None)  # The interface has no frame.
 
 
 def _on_undo(*_: Any) -> None:
@@ -53,18 +58,15 @@ def _on_redo(*_: Any) -> None:
     _after_history()
 
 
-def _doubt_sources() -> None:
-    if kept := loaded("jobs.kept"):
-        kept.doubt()
-
-
 def _forget_sources() -> None:
     if kept := loaded("jobs.kept"):
         kept.forget()
 
 
 def _after_history() -> None:
-    _doubt_sources()
+    if kept := loaded("jobs.kept"):
+        kept.doubt()
+    pending.forget()
     volume_files.recover()
     if live := _live():
         live.forget(recheck=True)
@@ -77,6 +79,8 @@ def _on_load(*_: Any) -> None:
         running.client().forget()
     volume_files.prune()
     hiding.start()
+    playhead.start()
+    pending.forget()
     if older := [each for each in bpy.data.objects if is_editable(each) and "fingerprint" in each.data.get(STATE, {})]:
         from .stack.results import upgrade
 
@@ -88,16 +92,9 @@ def _on_load(*_: Any) -> None:
 
 
 def _before_saving(blend: str, *_: Any) -> None:
-    if live := _live():
+    if not (bpy.app.background or bpy.app.is_job_running("RENDER")) and (live := _live()):
         live.catch_up(retries=False)
     volume_files.gather_beside(blend)
-
-
-def _before_render(*_: Any) -> None:
-    if _live() or any(has_stack(each) and shows_preview(each) for each in bpy.data.objects):
-        from .jobs import live
-
-        live.before_render()
 
 
 _HANDLERS: dict[str, Callable[..., None]] = {
@@ -107,7 +104,8 @@ _HANDLERS: dict[str, Callable[..., None]] = {
     "redo_post": _on_redo,
     "load_post": _on_load,
     "save_pre": _before_saving,
-    "render_init": _before_render,
+    "render_pre": lambda scene, *_: playhead.before_rendering(scene),
+    **dict.fromkeys(("render_post", "render_cancel", "render_complete"), lambda *_: playhead.after_rendering()),
     "save_post": lambda blend, *_: volume_files.settle(blend),
     "save_post_fail": lambda blend, *_: volume_files.settle(blend, has_failed=True),
 }
@@ -116,6 +114,7 @@ _HANDLERS: dict[str, Callable[..., None]] = {
 def register() -> None:
     for event, handler in _HANDLERS.items():
         getattr(bpy.app.handlers, event).append(persistent(handler))
+    main_thread.listen()
 
 
 def unregister() -> None:
@@ -124,6 +123,8 @@ def unregister() -> None:
             handlers.remove(handler)
     if (live := loaded("jobs.live")) and bpy.app.timers.is_registered(live.tick):
         bpy.app.timers.unregister(live.tick)
+    main_thread.stop()
+    pending.forget()
     hiding.forget()
     warm_up.forget()
     _forget_sources()

@@ -1,6 +1,6 @@
 """Let Blender evaluate objects that are hidden."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 
 import bpy
@@ -11,6 +11,14 @@ _revealed: list[bpy.types.Object] = []
 def is_revealed(candidate: bpy.types.Object) -> bool:
     """Tell whether an object is shown only for the moment."""
     return candidate in _revealed
+
+
+def unevaluated(objects: Iterable[bpy.types.Object]) -> list[bpy.types.Object]:
+    """List the objects that Blender may not evaluate, and whose changes it then does not report."""
+    hidden = [each for each in objects if not each.visible_get()]
+    if any(collection.hide_viewport for collection in bpy.data.collections):
+        return hidden
+    return [each for each in hidden if each.hide_viewport or not each.hide_get()]  # The eye alone stops nothing.
 
 
 def is_plain(candidate: bpy.types.Object) -> bool:
@@ -26,9 +34,8 @@ def revealed(objects: Sequence[bpy.types.Object]) -> Iterator[None]:
     """Show objects for a moment, however they are hidden: Blender lists the instances of visible ones only."""
     top = bpy.context.scene.collection
     with ExitStack() as undo:
-        hidden = [each for each in objects if not each.visible_get()]
-        if not any(collection.hide_viewport for collection in bpy.data.collections):  # The eye alone stops nothing.
-            hidden = [each for each in hidden if each.hide_viewport or not (each.hide_get() and is_plain(each))]
+        stopped = set(unevaluated(objects))
+        hidden = [each for each in objects if each in stopped or not (each.visible_get() or is_plain(each))]
         for each in hidden:
             _revealed.append(each)
             undo.callback(_revealed.pop)

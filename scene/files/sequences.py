@@ -4,14 +4,13 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-import bpy
-
 from ...backend.errors import VoxelsmithError
 from ...backend.geometry.meshes import Output
 from ...backend.io.atomic import numbered
 from ...backend.io.formats import VOLUME_SUFFIXES, Convention
 from ...backend.jobs.job import Job
 from ...backend.runtime.report import Report
+from ..data.timeline import visit
 from .exporting import write_file
 
 
@@ -34,19 +33,24 @@ class Sequence:
         return self.frames[len(self.reports)]
 
     def next_job(self) -> Job:
-        bpy.context.scene.frame_set(self.frame)
+        visit(self.frame)
         path = numbered(self.path, self.frame)
         sizes = (each.longest_side for each in self.reports)
         volume_path = path if path.suffix.lower() in VOLUME_SUFFIXES else None
-        return replace(
-            self.read(), volume_path=volume_path, longest_side=next(filter(None, sizes), 0), may_be_empty=True
-        )
+        job = self.read()
+        longest_side = next(filter(None, sizes), job.longest_side)
+        return replace(job, volume_path=volume_path, longest_side=longest_side, may_be_empty=True)
 
     def take(self, output: Output, report: Report) -> None:
         """Accept the outcome of the last job."""
         if self.path.suffix.lower() not in VOLUME_SUFFIXES:
             faces = write_file(output, numbered(self.path, self.frame), self.convention, report.voxel_size or 1)
             report = replace(report, faces=faces)
+        self.reports.append(report)
+
+    def skip(self, report: Report) -> None:
+        """Pass a frame whose file is there already. A simulation still has to step through it."""
+        visit(self.frame)
         self.reports.append(report)
 
     def summary(self) -> Report:

@@ -10,20 +10,19 @@ from pathlib import Path
 import bpy
 
 from ...backend.errors import VoxelsmithError
-from ...backend.geometry.meshes import Output
-from ...backend.io.atomic import numbered
+from ...backend.geometry.meshes import Output, VolumeFile
 from ...backend.io.formats import Convention
 from ...backend.recipe.recipe import Recipe
 from ...backend.runtime.report import Report
 from ..data.selection import select_only
 from ..data.volumes import shade_as_fog
 from ..files.sequences import Sequence
-from ..stack import hiding, results, stack
-from .plans import Plan, follow_frame, read_in_world
+from ..stack import hiding, players, results, stack
+from .plans import Plan, follow_frame, lone_stack, read_in_world
 
 
 def plan_bake(chosen: Listed[bpy.types.Object], recipe: Recipe, frames: range, directory: str, suffix: str) -> Plan:
-    """Plan a file for each frame, in a new folder. A .vdb sequence also gets a Volume object that plays it."""
+    """Plan a file for each frame, in a new folder. An object that plays them takes the place of `chosen`."""
     if not frames:
         raise VoxelsmithError("The last frame comes before the first")
     if directory.startswith("//") and not bpy.data.filepath:
@@ -36,6 +35,8 @@ def plan_bake(chosen: Listed[bpy.types.Object], recipe: Recipe, frames: range, d
     sequence = Sequence(
         partial(read_in_world, chosen, recipe, may_be_empty=True), folder / f"{name}{suffix}", frames, convention
     )
+    baked = lone_stack(chosen)
+    recording = players.MeshRecording(folder / "playback" / f"{name}.npz", baked)
     frame, subframe = scene.frame_current, scene.frame_subframe
     shown = {each: results.shown_inputs(each) for each in scene.objects if stack.is_editable(each)}
 
@@ -56,31 +57,39 @@ def plan_bake(chosen: Listed[bpy.types.Object], recipe: Recipe, frames: range, d
             raise
 
     def finish(output: Output, report: Report) -> Report | Plan:
+        if not isinstance(output, VolumeFile) and suffix != ".vdb":
+            recording.add(sequence.frame, output)
         sequence.take(output, report)
         if not sequence.is_done:
             return next_plan()
         report = sequence.summary()
+        if baked and not _is_read_by_others(baked):  # Or it would go on computing each frame out of sight.
+            baked.voxelsmith.is_live = False
         go_back()
+        title, is_relative = f"{chosen[0].name} Baked", directory.startswith("//")
         if suffix == ".vdb":
-            _add_player(chosen, sequence, directory.startswith("//"), getattr(first.job.recipe.output, "fog", False))
+            player = players.add_volume_player(title, sequence.path, frames, is_relative)
+            _shade(player, baked, getattr(first.job.recipe.output, "fog", False), report.longest_side)
+        else:
+            player = recording.add_player(title, frames, is_relative)
+        hiding.set_hidden(chosen, True)
+        select_only(player)
         return report
 
     first = next_plan()
     return first
 
 
-def _add_player(chosen: Listed[bpy.types.Object], sequence: Sequence, is_relative: bool, is_fog: bool) -> None:
-    volume = bpy.data.volumes.new(f"{chosen[0].name} Baked")
-    start = sequence.frames[0]
-    path = str(numbered(sequence.path, start))
-    volume.filepath = bpy.path.relpath(path) if is_relative else path
-    volume.is_sequence = True
-    volume.frame_start = start
-    volume.frame_offset = start - 1
-    volume.frame_duration = len(sequence.frames)
-    if is_fog:
-        shade_as_fog(volume, sequence.summary().longest_side)
-    player = bpy.data.objects.new(volume.name, volume)
-    bpy.context.scene.collection.objects.link(player)
-    hiding.set_hidden(chosen, True)
-    select_only(player)
+def _is_read_by_others(result: bpy.types.Object) -> bool:
+    return any(result in stack.inputs_of(each) for each in bpy.context.scene.objects if stack.is_current(each))
+
+
+def _shade(player: bpy.types.Object, baked: bpy.types.Object | None, is_fog: bool, longest_side: float) -> None:
+    if baked and baked.type == "VOLUME" and baked.material_slots:
+        for slot in baked.material_slots:
+            player.data.materials.append(slot.material)
+        player.data.display.density = baked.data.display.density
+        for name in ("velocity_grid", "velocity_unit", "velocity_scale"):
+            setattr(player.data, name, getattr(baked.data, name))
+    elif is_fog:
+        shade_as_fog(player.data, longest_side)

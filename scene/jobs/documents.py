@@ -19,6 +19,7 @@ from ..files.importing import Imported, clear_scene, import_file, read_geometry,
 from ..stack import stack
 from .gather import make_job, without_named
 from .plans import read_in_world
+from .velocity import wants_velocity
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,8 @@ class Opened(Imported):
                 " one unit is: mm, cm, m or in"
             )
         sources = without_named(objects, recipe)
-        job = make_job(sources, recipe, self.frame, convention=self.convention, may_be_empty=may_be_empty)
+        options = {"may_be_empty": may_be_empty, "with_velocity": wants_velocity(recipe)}
+        job = make_job(sources, recipe, self.frame, convention=self.convention, **options)
         source = read_geometry(self.path) if self.path.suffix.lower() in VOLUME_SUFFIXES else job.source
         metres = self.convention.metres or 1
         for part in (source, *source.clouds):  # Importers have rounded them to 32 bits.

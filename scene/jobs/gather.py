@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import bpy
@@ -18,8 +19,10 @@ from ..data.sources import place, read_objects, read_sets
 from ..data.visibility import revealed
 from ..data.volume_files import begin_reading
 from ..files.importing import IMPORTERS, read_with_unit
+from ..stack.motion import may_move
 from ..stack.stack import find, members_of
 from . import kept
+from .velocity import with_velocities
 
 
 def without_named(chosen: Sequence[bpy.types.Object], recipe: Recipe) -> list[bpy.types.Object]:
@@ -37,6 +40,7 @@ def make_job(
     *,
     convention: Convention | None = None,
     may_be_empty: bool = False,
+    with_velocity: bool = False,
 ) -> Job:
     """Read visible `sources`, and all else, into the coordinates of `frame`.
 
@@ -46,6 +50,8 @@ def make_job(
     begin_reading()
     files: dict[Named, Geometry] = {}
     sets = _by_surfaces(sources, result)
+    if with_velocity:
+        sets = _with_moving_apart(sets)
     readings = list(sets)
     groups = {}
     own = {*sources, result}
@@ -66,6 +72,10 @@ def make_job(
     with revealed(list({each for name, objects in sets.items() if name.name for each in objects})):
         settings = frame.tobytes(), options
         named = kept.read_changed(sets, lambda some: read_sets(some, frame, *options), settings) | files
+        timed = (name for name in sets if len(named[name].vertices) or named[name].clouds) if with_velocity else ()
+        if moving := {name: sets[name] for name in timed if may_move(sets[name])}:
+            bare = partial(read_sets, moving, frame, False, *options[1:])
+            named |= with_velocities({name: named[name] for name in moving}, bare)
     source = _united({name: named.pop(name) for name in readings})
     if sources and source.is_empty and not (recipe.sources.items or may_be_empty):
         names = ", ".join(repr(each.name) for each in sources[:3])
@@ -105,6 +115,17 @@ def _by_surfaces(
         Named(surfaces=choice): [each for each, own in zip(sources, choices, strict=True) if own == choice]
         for choice in dict.fromkeys(choices or ["recipe"])
     }
+
+
+def _with_moving_apart(sets: dict[Named, Sequence[bpy.types.Object]]) -> dict[Named, Sequence[bpy.types.Object]]:
+    """Give each moving source a set of its own, so that one whose faces change costs no other its velocity."""
+    found: dict[Named, Sequence[bpy.types.Object]] = {}
+    for name, objects in sets.items():
+        solid = [each for each in objects if each.type != "EMPTY"]
+        apart = {each: replace(name, name=each.name_full) for each in solid[1:] if may_move([each])}
+        found[name] = [each for each in objects if each not in apart]
+        found |= {own: [each] for each, own in apart.items()}
+    return found
 
 
 def _united(parts: dict[Named, Geometry]) -> Geometry:

@@ -60,7 +60,7 @@ def note_updates(depsgraph: bpy.types.Depsgraph) -> None:
 
 
 def doubt() -> None:
-    """Have everything read again, as after undo or a change of frame."""
+    """Have everything read again, as after undo."""
     for entry in list(_entries.values()):
         entry.signature = None
 

@@ -1,24 +1,28 @@
-"""Keep results up to date while someone works: a preview at once, and the full job when they pause.
+"""Keep results up to date while someone works or plays: a preview at once, and the full job when they pause.
 
 Objects are remembered by their `session_uid`, since undo makes any pointer to them invalid.
 """
 
-import threading
+import sys
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 
 import bpy
 
 from ...backend.errors import VoxelsmithError
+from ..data.timeline import is_animated
+from ..data.visibility import unevaluated
 from ..stack import results, stack
+from ..stack.motion import may_move
 from . import kept, running
-from .plans import Plan, plan_update, unfinished, update_now
+from .plans import Plan, finish_previews, plan_update, settle, unfinished
 
 _TICK_SECONDS = 0.004
 _PAUSE_SECONDS = 0.25  # Blender does not say when a field is released, so a drag ends when its changes do.
 _QUICK_SECONDS = 0.1  # A full job that takes less in the worker needs no preview, even during a drag.
-_WATCH_SECONDS = 0.1  # Between ticks while only a preview is left, which a render may yet ask to have finished.
-_PATIENCE_SECONDS = 30  # How long a render waits for the main thread to answer.
+_WATCH_SECONDS = 0.1  # Between ticks while a render runs.
 EDITED = "The mesh has been edited by hand, so live updates are paused. Update discards those edits"
 
 
@@ -30,23 +34,15 @@ class _Running:
 
 
 @dataclass
-class _Request:
-    """A render's wish for full results."""
-
-    is_heard: threading.Event = field(default_factory=threading.Event)
-    is_met: threading.Event = field(default_factory=threading.Event)
-
-
-@dataclass
 class _State:
     moved: set[int] = field(default_factory=set)  # Objects that have changed since the last check.
-    played: set[int] = field(default_factory=set)  # Those that only the playhead has changed.
-    unfollowed: set[int] = field(default_factory=set)  # Results that are stale for no other reason.
+    has_new_frame: bool = False  # Since the last check.
+    played: set[int] = field(default_factory=set)  # Stale results that the playhead has made so.
+    filled: set[int] = field(default_factory=set)  # Those that have followed it since the last check.
     signatures: dict[int, object] = field(default_factory=dict)
     stale: dict[int, float] = field(default_factory=dict)  # When each result's inputs last changed.
     previewed: dict[int, float] = field(default_factory=dict)  # The change that each was last previewed for.
     job: _Running | None = None
-    request: _Request | None = None
     needs_check: bool = False
     is_reading: bool = False
     is_suspended: bool = False  # While an operator has the worker.
@@ -59,13 +55,14 @@ state = _State()
 def note_updates(depsgraph: bpy.types.Depsgraph, *, is_played: bool = False) -> None:
     if not state.is_reading:
         changed = (each for each in depsgraph.updates if each.is_updated_geometry or each.is_updated_transform)
-        (state.played if is_played else state.moved).update(each.id.original.session_uid for each in changed)
+        state.moved.update(each.id.original.session_uid for each in changed)
+        state.has_new_frame |= is_played
         wake()
 
 
 def wake() -> None:
     state.needs_check = True
-    if not bpy.app.timers.is_registered(tick):
+    if not (bpy.app.background or bpy.app.timers.is_registered(tick)):
         bpy.app.timers.register(tick, persistent=True)
 
 
@@ -73,6 +70,7 @@ def forget(*, recheck: bool) -> None:
     """Drop what is under way, as undo or loading replaces the data. With `recheck`, compare every result anew."""
     _stop()
     state.stale.clear()
+    state.played.clear()
     state.signatures = dict.fromkeys(state.signatures) if recheck else {}
     wake()
 
@@ -93,40 +91,47 @@ def cancel() -> None:
             _conclude(result, VoxelsmithError("The update was cancelled"))
 
 
+def has_due() -> bool:
+    """Tell whether `catch_up` has anything to do, without evaluating the scene."""
+    _find_stale(stacks := _stacks())
+    return bool(_due(stacks) or unfinished(stacks.values()))
+
+
 def catch_up(*, retries: bool) -> None:
     """Finish the updates that are due, and wait for them. With `retries`, also those that stopped at a preview."""
     if state.is_suspended or not (stacks := _stacks()):
         return
-    bpy.context.view_layer.update()
-    if not bpy.app.background:
-        _find_stale(stacks)
-    coarse = unfinished(stacks.values()) if retries else []
-    due = [
-        each for number, each in stacks.items() if each in coarse or (number in state.stale and _follows_changes(each))
-    ]
-    if due:
+    state.stale |= {each.session_uid: time.monotonic() for each in (unfinished(stacks.values()) if retries else ())}
+    for _ in range(2 * len(stacks)):  # A round for each link of a chain, which Blender's modifiers may be part of.
+        bpy.context.view_layer.update()
+        _find_stale(stacks := _stacks())
+        if not (due := _due(stacks)):
+            return
         _stop()
-    for result in due:  # It grows by what is made from each.
-        if result.mode != "OBJECT" or results.is_edited(result):
-            continue
-        try:
-            update_now(result)
-            _conclude(result, None)
-            due += [each for each in stacks.values() if _follows_changes(each) and result in stack.inputs_of(each)]
-        except VoxelsmithError as error:
-            _conclude(result, error)
+        for result in _foremost(due):
+            _finish(result)
+    bpy.context.view_layer.update()
 
 
-def before_render() -> None:
-    """Finish previews before a render. One started from the interface has its own thread, so it asks the main one."""
-    if threading.current_thread() is threading.main_thread():
-        catch_up(retries=True)
-    elif bpy.app.timers.is_registered(tick):
-        state.request = request = _Request()
-        # Blender may be waiting for this render to end, as it does on quitting.
-        if request.is_heard.wait(_PATIENCE_SECONDS):
-            request.is_met.wait()
-        state.request = None
+def _finish(result: bpy.types.Object) -> None:
+    try:
+        with _reading():
+            stack.require_no_cycle(result, stack.recipe_of(result))
+            finish_previews(stack.inputs_of(result))
+            plan = plan_live(result, is_preview=False)
+        before = results.shown_inputs(result)
+        if not settle(result, plan.job):
+            if results.is_edited(result):
+                raise VoxelsmithError(EDITED)
+            plan.finish(*running.run_now(plan.job))
+        if plan.job.key != before:
+            _pass_on(result)
+        _conclude(result, None)
+    except VoxelsmithError as error:
+        if result.session_uid in state.played and not (str(error) == EDITED == result.voxelsmith.error):
+            # A render has no panel in sight.
+            print(f"Voxelsmith: {result.name!r}, frame {bpy.context.scene.frame_current}: {error}", file=sys.stderr)
+        _conclude(result, error)
 
 
 def tick() -> float | None:
@@ -134,17 +139,8 @@ def tick() -> float | None:
     if not windows or state.is_suspended:
         return None
     window = windows[0]
-    if request := state.request:
-        request.is_heard.set()
-        try:
-            with bpy.context.temp_override(window=window):
-                catch_up(retries=True)
-        finally:
-            for each in windows:  # Or both threads would rebuild a view layer's list of objects at once.
-                each.view_layer.update()
-            state.request = None
-            request.is_met.set()
-    if bpy.app.is_job_running("RENDER"):  # It may be reading the meshes.
+    # A render or an export may be reading the meshes.
+    if bpy.app.is_job_running("RENDER") or bpy.context.window_manager.is_interface_locked:
         return _WATCH_SECONDS
     with bpy.context.temp_override(window=window):
         bpy.context.view_layer.update()  # After undo, its list of objects is out of date until then.
@@ -157,28 +153,53 @@ def tick() -> float | None:
         if not state.job and state.stale:
             _start_next(stacks, any(each.bl_idname.startswith("TRANSFORM") for each in window.modal_operators))
         _show_progress(window.workspace)
-    if state.job or state.stale or state.needs_check:
-        return _TICK_SECONDS
-    return _WATCH_SECONDS if any(map(stack.shows_preview, stacks.values())) else None
+    return _TICK_SECONDS if state.job or state.stale or state.needs_check else None
 
 
 def _stacks() -> dict[int, bpy.types.Object]:
-    return {each.session_uid: each for each in bpy.context.view_layer.objects if stack.is_editable(each)}
+    """Return the results that any view layer has or instances, and those that they are made from."""
+    present = {each for layer in bpy.context.scene.view_layers for each in layer.objects if each}
+    found = set(filter(stack.is_editable, stack.with_instanced(present)))
+    if any(each not in found for each in bpy.data.objects if stack.is_editable(each)):
+        found |= {each for result in found for each in _upstream(result) if stack.is_editable(each)}
+    return {each.session_uid: each for each in sorted(found, key=lambda each: each.name)}
+
+
+def _upstream(result: bpy.types.Object) -> set[bpy.types.Object]:
+    with suppress(VoxelsmithError):
+        return stack.upstream_of(result)
+    return set()
+
+
+def _foremost(waiting: list[bpy.types.Object]) -> list[bpy.types.Object]:
+    """List the results that are made from none of the others. In a cycle that is all, so that each is refused."""
+    return [each for each in waiting if len(waiting) == 1 or _upstream(each).isdisjoint(waiting)] or waiting
+
+
+def _due(stacks: dict[int, bpy.types.Object]) -> list[bpy.types.Object]:
+    stale = (each for number, each in stacks.items() if number in state.stale)
+    return [each for each in stale if each.mode == "OBJECT" and _follows_changes(each)]
 
 
 def _follows_changes(result: bpy.types.Object) -> bool:
     """Tell whether a stale result is updated, or only marked as out of date. A preview is always finished."""
-    is_live = result.voxelsmith.is_live and result.session_uid not in state.unfollowed
-    return is_live or not results.shown_inputs(result)
+    return result.voxelsmith.is_live or not results.shown_inputs(result)
+
+
+def _pass_on(result: bpy.types.Object) -> None:
+    """Have what is made from a result follow it. Blender does not report one that is disabled."""
+    state.moved.add(result.session_uid)
+    state.filled.update({result.session_uid} & state.played)
+    state.needs_check = True
 
 
 def _find_stale(stacks: dict[int, bpy.types.Object]) -> None:
     for number, result in stacks.items():
         try:
-            watched = {each.session_uid for each in stack.with_instanced(stack.inputs_of(result)) - {result}}
+            inputs = stack.with_instanced(stack.inputs_of(result)) - {result}
         except VoxelsmithError:
             continue
-        own = result.voxelsmith
+        own, watched = result.voxelsmith, {each.session_uid for each in inputs}
         signature = (
             own.recipe,
             own.is_live,
@@ -186,26 +207,47 @@ def _find_stale(stacks: dict[int, bpy.types.Object]) -> None:
             watched,
             [each.surfaces for each in own.sources],
             bpy.context.scene.unit_settings.scale_length,
+            bpy.context.scene.render.use_motion_blur,
         )
-        has_changed = state.signatures.get(number, signature) != signature or not watched.isdisjoint(state.moved)
-        if has_changed or not (number in state.signatures or results.shown_inputs(result)):
+        if number in state.signatures:
+            has_changed = state.signatures[number] != signature
+        else:  # Without a window, this may be the first look since a script set it up.
+            has_changed = not results.shown_inputs(result) or (bpy.app.background and number in state.moved)
+        if (
+            has_changed
+            or not watched.isdisjoint(state.moved)
+            or (state.has_new_frame and _moves_unseen(result, inputs))
+        ):
             state.stale[number] = time.monotonic()
-            state.unfollowed.discard(number)
+            if state.has_new_frame or not watched.isdisjoint(state.filled):
+                state.played.add(number)
             if state.job and not state.job.plan.job.is_preview and state.job.result == number:
                 _stop()
-        elif not watched.isdisjoint(state.played) and (number in state.unfollowed or number not in state.stale):
-            state.stale[number] = time.monotonic()
-            state.unfollowed.add(number)
         state.signatures[number] = signature
     state.moved.clear()
-    state.played.clear()
-    state.needs_check = False
+    state.filled.clear()
+    state.needs_check = state.has_new_frame = False
+
+
+def _moves_unseen(result: bpy.types.Object, inputs: set[bpy.types.Object]) -> bool:
+    return may_move(unevaluated(inputs)) or (is_animated(result) and bool(unevaluated([result])))
+
+
+@contextmanager
+def _reading() -> Iterator[None]:
+    bpy.context.view_layer.update()  # So that no real change is pending while changes are ignored.
+    state.is_reading = True
+    try:
+        yield
+    finally:
+        bpy.context.view_layer.update()  # Reading shows hidden objects for a moment, which is no change.
+        state.is_reading = False
 
 
 def plan_live(result: bpy.types.Object, *, is_preview: bool, is_lone: bool = False) -> Plan:
     """Plan the update that follows a change. If that `is_lone`, a full job need only be quicker than the pause."""
     with kept.trusted():
-        plan = plan_update(result, is_preview=is_preview, is_live=True)
+        plan = plan_update(result, is_preview=is_preview, is_live=True, is_played=result.session_uid in state.played)
     return replace(plan, job=replace(plan.job, quick_seconds=_PAUSE_SECONDS if is_lone else _QUICK_SECONDS))
 
 
@@ -218,21 +260,26 @@ def _start_next(stacks: dict[int, bpy.types.Object], is_dragging: bool) -> None:
     paused = [
         number for number, when in state.stale.items() if time.monotonic() - when > _PAUSE_SECONDS and not is_dragging
     ]
-    if bpy.context.screen.is_animation_playing:  # Reading the sources would make it stutter.
-        paused = [number for number in paused if number not in state.unfollowed]
+    if bpy.context.screen.is_animation_playing or bpy.context.screen.is_scrubbing:  # It would stutter.
+        paused = [number for number in paused if number not in state.played]
     if not (waiting := unpreviewed or paused):
         return
-    bpy.context.view_layer.update()  # So that no real change is pending while changes are ignored.
-    number = min(waiting, key=lambda each: state.previewed.get(each, 0))
+    ready = waiting if unpreviewed else [each.session_uid for each in _foremost([stacks[each] for each in waiting])]
+    # The one that has waited longest, so that each gets its turn in playback, and then the first of a chain.
+    number = min(ready, key=lambda each: (state.previewed.get(each, 0), len(_upstream(stacks[each]))))
     result = stacks[number]
     is_lone = not is_dragging and state.stale[number] - state.previewed.get(number, 0) > 2 * _PAUSE_SECONDS
     state.previewed[number] = state.stale[number]
-    state.is_reading = True
+    if result.mode != "OBJECT":
+        _conclude(result, None, is_outdated=result.voxelsmith.is_outdated)
+        return
     try:
-        plan = plan_live(result, is_preview=bool(unpreviewed), is_lone=is_lone) if result.mode == "OBJECT" else None
-        if plan is None:
-            _conclude(result, None, is_outdated=result.voxelsmith.is_outdated)
-        elif plan.job.key == results.shown_inputs(result):
+        with _reading():
+            plan = plan_live(result, is_preview=bool(unpreviewed), is_lone=is_lone)
+        before = results.shown_inputs(result)
+        if settle(result, plan.job):
+            if plan.job.key != before:
+                _pass_on(result)
             _conclude(result, None)
         elif not _follows_changes(result):
             _conclude(result, None, is_outdated=True)
@@ -247,9 +294,6 @@ def _start_next(stacks: dict[int, bpy.types.Object], is_dragging: bool) -> None:
     except Exception:
         del state.stale[number]  # Or the same fault would come back with every change.
         raise
-    finally:
-        bpy.context.view_layer.update()  # Reading shows hidden objects for a moment, which is no change.
-        state.is_reading = False
 
 
 def _collect(stacks: dict[int, bpy.types.Object]) -> None:
@@ -270,13 +314,16 @@ def _collect(stacks: dict[int, bpy.types.Object]) -> None:
     if results.is_edited(result):
         _conclude(result, VoxelsmithError(EDITED))
         return
+    _pass_on(result)
     if not job.plan.finish(*outcome).is_preview and state.previewed.get(job.result) == state.stale.get(job.result):
         state.stale.pop(job.result, None)
+        state.played.discard(job.result)
     _redraw()
 
 
 def _conclude(result: bpy.types.Object, error: VoxelsmithError | None, *, is_outdated: bool = False) -> None:
     state.stale.pop(result.session_uid, None)
+    state.played.discard(result.session_uid)
     if result.voxelsmith.is_outdated != (is_outdated := is_outdated or bool(error)):
         result.voxelsmith.is_outdated = is_outdated
     if error or result.voxelsmith.error:

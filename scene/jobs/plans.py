@@ -24,9 +24,12 @@ from ..data import volume_files
 from ..data.sculpting import at_sculpt_level, leave_mode, strokes_stored
 from ..data.sources import frame_of
 from ..data.visibility import revealed
-from ..stack import hiding, results, stack
+from ..stack import hiding, pending, results, stack
+from ..stack.motion import may_move, stays_in_place
+from . import steady
 from .gather import make_job, without_named
 from .running import run_now
+from .velocity import wants_velocity
 
 
 @dataclass(frozen=True)
@@ -61,6 +64,7 @@ def plan_new(
     finish_previews(_read_by(sources, recipe))
     with strokes_stored():
         job = _with_output(_read(sources, sculpts, recipe), name, is_preview, keeps_aside)
+    side = steady.side_for(None, job, moves=may_move(_sized_by(sources, recipe)))
     if (
         finds_sharp
         and isinstance(recipe.output, MeshOutput)
@@ -75,7 +79,7 @@ def plan_new(
         stack.add_sources(result, sources, sculpts)
         stack.store(result, recipe)
         hiding.hide_inputs(result, chosen)
-        return results.fill_result(result, job, output, report)
+        return results.fill_result(result, job, output, report, more_state=side.stored(report))
 
     return Plan(job, finish)
 
@@ -87,15 +91,22 @@ def plan_update(
     *,
     is_preview: bool = False,
     is_live: bool = False,
+    is_played: bool = False,
 ) -> Plan:
-    """Plan a result anew from its sources as they are now. If that succeeds, a given `recipe` replaces its own."""
+    """Plan a result anew from its sources as they are now. If that succeeds, a given `recipe` replaces its own.
+
+    An update that `is_played` follows the playhead, and is one of many.
+    """
     if result.mode != "OBJECT":
         raise VoxelsmithError("Switch to object mode to update this result")
-    wanted = recipe or stack.recipe_of(result)
+    wanted = recipe or _recipe_now(result)
     coarse_inputs = unfinished(stack.inputs_of(result, wanted))
     if not is_live:
         finish_previews(coarse_inputs)
-    job = _with_output(_read_stack(result, wanted), result.name, is_preview, is_live)
+    # Velocity takes a visit to other frames, which would make playback and dragging stutter.
+    lacks_velocity = is_preview and wants_velocity(wanted, result) and may_move(stack.inputs_of(result, wanted))
+    job, side = _read_stack(result, wanted, is_played=is_played, skips_velocity=lacks_velocity)
+    job = _with_output(job, result.name, is_preview, is_live, is_played)
 
     def finish(output: Output, report: Report) -> Report:
         if recipe:
@@ -103,9 +114,9 @@ def plan_update(
             hiding.release_unused(result)
         if hidden:
             hiding.hide_inputs(result, hidden)
-        if is_live and coarse_inputs:
+        if (is_live and coarse_inputs) or lacks_velocity:
             report = replace(report, is_preview=True)
-        return results.fill_result(result, job, output, report, is_live)
+        return results.fill_result(result, job, output, report, is_live, side.stored(report))
 
     return Plan(job, finish)
 
@@ -123,13 +134,20 @@ def finish_previews(objects: Iterable[bpy.types.Object]) -> None:
             update_now(result)
 
 
-def update_now(result: bpy.types.Object) -> None:
+def update_now(result: bpy.types.Object, *, is_played: bool = False) -> None:
     """Do in one go what a live update would."""
     stack.require_no_cycle(result, stack.recipe_of(result))
     finish_previews(stack.inputs_of(result))
-    plan = plan_update(result, is_live=True)
-    if plan.job.key != results.shown_inputs(result):
+    plan = plan_update(result, is_live=True, is_played=is_played)
+    if not settle(result, plan.job):
         plan.finish(*run_now(plan.job))
+
+
+def settle(result: bpy.types.Object, job: Job) -> bool:
+    """Bring a result up to date if that takes no job, as when its inputs have only moved as one."""
+    if is_settled := job.key == results.shown_inputs(result) or results.move_along(result, job):
+        steady.note_unchanged(result)
+    return is_settled
 
 
 def follow_frame(objects: Iterable[bpy.types.Object]) -> None:
@@ -139,7 +157,7 @@ def follow_frame(objects: Iterable[bpy.types.Object]) -> None:
             stack.require_no_cycle(result, stack.recipe_of(result))
             follow_frame(stack.inputs_of(result))
             with blaming(repr(result.name)):
-                update_now(result)
+                update_now(result, is_played=True)
         finish_previews([result])
 
 
@@ -148,7 +166,7 @@ def is_behind(result: bpy.types.Object) -> bool:
     try:
         if unfinished([result, *stack.inputs_of(result)]):
             return not results.is_edited(result)
-        job = None if results.is_edited(result) else _read_stack(result, stack.recipe_of(result))
+        job = None if results.is_edited(result) else _read_stack(result, _recipe_now(result))[0]
     except VoxelsmithError:
         return False
     return job is not None and job.key != results.shown_inputs(result)
@@ -181,19 +199,20 @@ def read_in_world(
     A job that `may_be_empty` is one frame of an animation, which the results that it reads must follow too.
     """
     bring_up = follow_frame if may_be_empty and uses_stack else finish_previews
-    if (
-        uses_stack
-        and len(chosen) == 1
-        and stack.has_stack(chosen[0])
-        and not (chosen[0].modifiers or results.is_edited(chosen[0]))
-    ):
+    if uses_stack and lone_stack(chosen):
         bring_up(stack.inputs_of(chosen[0]))
         frame = np.linalg.inv(results.displacement(chosen[0]))
-        return _read_stack(chosen[0], stack.recipe_of(chosen[0]), frame, may_be_empty)
+        return _read_stack(chosen[0], _recipe_now(chosen[0]), frame, is_played=may_be_empty)[0]
     if not (sources := without_named(chosen, recipe)) and not (recipe.sources.items or may_be_empty):
         raise VoxelsmithError("There are no objects with faces")
     bring_up(_read_by(sources, recipe))
     return _read(sources, (), recipe, None, np.eye(4), may_be_empty)
+
+
+def lone_stack(chosen: Sequence[bpy.types.Object]) -> bpy.types.Object | None:
+    """Return the result whose own stack stands for a selection, if there is one."""
+    is_lone = len(chosen) == 1 and stack.has_stack(chosen[0])
+    return chosen[0] if is_lone and not (chosen[0].modifiers or results.is_edited(chosen[0])) else None
 
 
 def _read_by(sources: Sequence[bpy.types.Object], recipe: Recipe) -> list[bpy.types.Object]:
@@ -204,26 +223,46 @@ def _is_volume(recipe: Recipe) -> bool:
     return isinstance(recipe.output, VolumeOutput)
 
 
-def _with_output(job: Job, name: str, is_preview: bool, is_live: bool) -> Job:
-    path = volume_files.new_path(name, is_live=is_live, is_passing=is_preview) if _is_volume(job.recipe) else None
+def _with_output(job: Job, name: str, is_preview: bool, is_live: bool, is_played: bool = False) -> Job:
+    is_passing = is_preview or is_played
+    path = volume_files.new_path(name, is_live=is_live, is_passing=is_passing) if _is_volume(job.recipe) else None
     return replace(job, volume_path=path, is_preview=is_preview)
 
 
+def _recipe_now(result: bpy.types.Object) -> Recipe:
+    """Return a result's recipe with the values that its keyframes and drivers give it in this frame."""
+    if result.animation_data:
+        with revealed([result]):
+            bpy.context.view_layer.update()
+        pending.store(result)
+    return stack.recipe_of(result)
+
+
+def _sized_by(
+    sources: Sequence[bpy.types.Object], recipe: Recipe, result: bpy.types.Object | None = None
+) -> list[bpy.types.Object]:
+    """List the objects whose longest side lengths in percent refer to."""
+    listed = (each for name in recipe.sources.named() for each in stack.members_of(name.name, result))
+    return [*sources, *(each for each in listed if each != result)]
+
+
 def _read_stack(
-    result: bpy.types.Object, recipe: Recipe, frame: np.ndarray | None = None, may_be_empty: bool = False
-) -> Job:
+    result: bpy.types.Object,
+    recipe: Recipe,
+    frame: np.ndarray | None = None,
+    *,
+    is_played: bool = False,
+    skips_velocity: bool = False,
+) -> tuple[Job, steady.Side]:
     sources = stack.sources_of(result)
     if not sources and not recipe.sources.items:
         raise VoxelsmithError("The stack has no sources")
     stack.require_no_cycle(result, recipe)
-    return _read(
-        sources,
-        [each.object for each in result.voxelsmith.sources if each.is_sculpt],
-        recipe,
-        result,
-        frame,
-        may_be_empty,
-    )
+    sculpts = [each.object for each in result.voxelsmith.sources if each.is_sculpt]
+    may_be_empty = is_played or may_move([result])
+    job = _read(sources, sculpts, recipe, result, frame, may_be_empty, skips_velocity)
+    side = steady.side_for(result, job, moves=is_played or may_move(_sized_by(sources, recipe, result)))
+    return replace(job, longest_side=side.length, may_be_empty=may_be_empty), side
 
 
 def _read(
@@ -233,8 +272,13 @@ def _read(
     result: bpy.types.Object | None = None,
     frame: np.ndarray | None = None,
     may_be_empty: bool = False,
+    skips_velocity: bool = False,
 ) -> Job:
     with stage("reading the sources"), at_sculpt_level(sculpts), revealed(sources):
-        if frame is None:
-            frame = frame_of(sources[0].evaluated_get(bpy.context.evaluated_depsgraph_get())) if sources else np.eye(4)
-        return make_job(sources, recipe, frame, result, may_be_empty=may_be_empty)
+        if frame is None and sources:
+            # On a lattice that moved, the sources that stand still would flicker.
+            anchor = next(filter(stays_in_place, sources), sources[0])
+            frame = frame_of(anchor.evaluated_get(bpy.context.evaluated_depsgraph_get()))
+        with_velocity = not skips_velocity and wants_velocity(recipe, result)
+        frame = np.eye(4) if frame is None else frame
+        return make_job(sources, recipe, frame, result, may_be_empty=may_be_empty, with_velocity=with_velocity)

@@ -7,8 +7,9 @@ from typing import Any
 import bpy
 
 from ...backend.recipe.lengths import Length, Scale
-from ...backend.recipe.operands import LOWEST, Listing, Masks, Places
+from ...backend.recipe.operands import LOWEST, Direction, Listing, Masks, Places
 from ...backend.recipe.settings import Setting, settings_of
+from . import pending
 
 # A length has a number for each unit, so that Blender shows and parses each in its own way.
 # The choice is stored by position, so new units go last.
@@ -20,6 +21,7 @@ _UNITS = {
 _NUMBERS = {"": ("", "DISTANCE", 0.01), "%": ("_percent", "PERCENTAGE", 1), "vx": ("_voxels", "NONE", 1)}
 _SMALLEST_VOXEL = 1e-6  # In the field's unit; dragging stops here.
 _LARGEST_VALUE = 1e9  # Stands for no limit, and fits Blender's 32-bit integers.
+_DOWN = 0, 0, -1
 _FOR_ONE_SELECTION = "voxel_size", "surfaces", "holes", "point_radius"  # An operator does not remember these.
 
 
@@ -27,7 +29,8 @@ _FOR_ONE_SELECTION = "voxel_size", "surfaces", "holes", "point_radius"  # An ope
 class View:
     """How a property group reaches the declared instance that it shows."""
 
-    read: Callable[[Any], Any]
+    read: Callable[[Any], Any]  # Also called while Blender evaluates, on any thread.
+    read_named: Callable[[Any], Any]  # With the names that objects have now.
     write: Callable[[Any, str, Any], None]
     scale: Callable[[Any], Scale]
 
@@ -91,6 +94,9 @@ def _unit_of(owner: Any, setting: Setting) -> str:
 
 
 def _declared(setting: Setting, value: Any, unit: str) -> Any:
+    if setting.kind is Direction:
+        vector = tuple(float(f"{each:.7g}") for each in value)
+        return Direction() if vector == _DOWN else Direction(vector)
     if isinstance(value, float):
         value = float(f"{value:.7g}")
     if setting.kind is Length:
@@ -100,14 +106,38 @@ def _declared(setting: Setting, value: Any, unit: str) -> Any:
     return value or None if setting.default is None else value
 
 
+def _accessors(
+    view: View, setting: Setting, field: str, shown: Callable[..., Any], stored: Callable[..., Any]
+) -> dict[str, Any]:
+    def get(owner: Any) -> Any:
+        waiting = pending.get(owner, field)
+        return shown(getattr(view.read(owner), setting.name, setting.default), owner) if waiting is None else waiting
+
+    def write(owner: Any, value: Any) -> None:
+        view.write(owner, setting.name, stored(value, owner))
+
+    return {
+        "get": get,
+        "set": lambda owner, value: pending.put(owner, field, value, write),
+        "update": lambda owner, _context: pending.store(owner.id_data),
+    }
+
+
 def _properties(setting: Setting, view: View | None) -> Iterator[tuple[str, Any]]:
     name, props = setting.name, bpy.props
 
-    def make(kind: Callable[..., Any], shown: Callable[..., Any], stored: Callable[..., Any], **options: Any) -> Any:
+    def make(
+        kind: Callable[..., Any],
+        shown: Callable[..., Any],
+        stored: Callable[..., Any],
+        field: str = name,
+        **options: Any,
+    ) -> Any:
         options = {"name": setting.label, "description": setting.description, "options": set()} | options
         if view:
-            options["get"] = lambda owner: shown(getattr(view.read(owner), name, setting.default), owner)
-            options["set"] = lambda owner, value: view.write(owner, name, stored(value, owner))
+            options |= _accessors(view, setting, field, shown, stored)
+            if kind is not props.StringProperty and field != f"{name}_unit":
+                options["options"] = {"ANIMATABLE"}
         elif name in _FOR_ONE_SELECTION or isinstance(setting.default, Listing):
             options["options"] = {"SKIP_SAVE"}
         return kind(**options)
@@ -116,7 +146,8 @@ def _properties(setting: Setting, view: View | None) -> Iterator[tuple[str, Any]
         return _declared(setting, value, "")
 
     def in_unit(unit: str, owner: Any) -> float:
-        return getattr(view.read(owner), name, setting.default).converted(unit, view.scale(owner)).value
+        length = getattr(view.read(owner), name, setting.default)
+        return length.value if length.unit == unit else length.converted(unit, view.scale(owner)).value
 
     limits = {"min": max(setting.minimum, -_LARGEST_VALUE), "max": min(setting.maximum, _LARGEST_VALUE)}
     if choices := list(setting.choices):
@@ -133,10 +164,13 @@ def _properties(setting: Setting, view: View | None) -> Iterator[tuple[str, Any]
             name,
             make(props.FloatProperty, lambda value, _: value or 0, plain, default=setting.default or 0, **limits),
         )
+    elif setting.kind is Direction:
+        shown = lambda value, _: value.vector or _DOWN  # noqa: E731
+        yield name, make(props.FloatVectorProperty, shown, plain, default=_DOWN, subtype="XYZ", step=10)
     elif setting.kind is not Length:  # In a stack, the field stays blank and adds to the list above it.
 
         def extended(text: str, owner: Any) -> Listing:
-            items = getattr(view.read(owner), name).items + setting.parse(text).items
+            items = getattr(view.read_named(owner), name).items + setting.parse(text).items
             return setting.kind(tuple(dict.fromkeys(items)))
 
         search = lambda _owner, context, _text: suggestions(context, setting.kind)  # noqa: E731
@@ -149,6 +183,7 @@ def _properties(setting: Setting, view: View | None) -> Iterator[tuple[str, Any]
                 props.EnumProperty,
                 lambda length, _: units.index(length.unit) if length.unit in units else 0,
                 lambda index, owner: Length(float(f"{in_unit(units[index], owner):.7g}"), units[index]),
+                f"{name}_unit",
                 name="Unit",
                 description="Choose how this length is given",
                 items=[_UNITS[unit] for unit in units],
@@ -163,6 +198,7 @@ def _properties(setting: Setting, view: View | None) -> Iterator[tuple[str, Any]
                     props.FloatProperty,
                     lambda _, owner, unit=unit: in_unit(unit, owner),
                     lambda value, _, unit=unit: _declared(setting, value, unit),
+                    name + suffix,
                     default=setting.default.value if unit == setting.default.unit else usual,
                     name=f"{setting.label} (vx)" if unit == "vx" else setting.label,
                     subtype=subtype,

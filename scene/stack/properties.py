@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -16,6 +17,7 @@ from ...backend.recipe.steps import STEPS
 from ..data.volumes import shade_as_fog
 from . import hiding, stack
 from .fields import View, suggestions, with_settings
+from .order import with_base_first
 
 # The choice is stored by position.
 OWN_SURFACES = [
@@ -35,7 +37,7 @@ ONLY_UNMASKED = {"name": "Only Unmasked", "description": "Leave the faces under 
 def _scale(view: bpy.types.PropertyGroup) -> Scale:
     report = view.id_data.voxelsmith.report
     scale = Scale(bpy.context.scene.unit_settings.scale_length, report.get("longest_side", 1))
-    return replace(scale, voxel_size=stack.recipe_of(view.id_data).voxel_size.resolve(scale) or 1)
+    return replace(scale, voxel_size=stack.stored_recipe(view.id_data).voxel_size.resolve(scale) or 1)
 
 
 def _change(view: bpy.types.PropertyGroup, **changes: Any) -> None:
@@ -52,8 +54,10 @@ def _step_index(view: bpy.types.PropertyGroup) -> int:
 def _change_step(view: bpy.types.PropertyGroup, key: str, value: Any) -> None:
     steps = list(stack.recipe_of(view.id_data).steps)
     index = _step_index(view)
-    steps[index] = replace(steps[index], **{key: value})
-    _change(view, steps=tuple(steps))
+    if getattr(steps[index], key, value) != value:
+        steps[index] = replace(steps[index], **{key: value})
+        recipe = replace(stack.recipe_of(view.id_data), steps=tuple(steps))
+        _change(view, steps=(with_base_first(view.id_data, recipe, index) if key == "operand" else recipe).steps)
 
 
 def _change_output(view: bpy.types.PropertyGroup, key: str, value: Any) -> None:
@@ -70,11 +74,18 @@ def _view_class(declaration: type, view: View) -> type:
     )
 
 
-_OF_STEP = View(lambda view: stack.recipe_of(view.id_data).steps[_step_index(view)], _change_step, _scale)
-_OF_OUTPUT = View(lambda view: stack.recipe_of(view.id_data).output, _change_output, _scale)
-_OF_RECIPE = View(
-    lambda view: stack.recipe_of(view.id_data), lambda view, key, value: _change(view, **{key: value}), _scale
-)
+def _view(part: Callable[[Any, Recipe], Any], write: Callable[[Any, str, Any], None]) -> View:
+    return View(
+        lambda view: part(view, stack.stored_recipe(view.id_data)),
+        lambda view: part(view, stack.recipe_of(view.id_data)),
+        write,
+        _scale,
+    )
+
+
+_OF_STEP = _view(lambda view, recipe: recipe.steps[_step_index(view)], _change_step)
+_OF_OUTPUT = _view(lambda _, recipe: recipe.output, _change_output)
+_OF_RECIPE = _view(lambda _, recipe: recipe, lambda view, key, value: _change(view, **{key: value}))
 _STEP_VIEWS = {name: _view_class(step, _OF_STEP) for name, step in STEPS.items()}
 _OUTPUT_VIEWS = {name: _view_class(output, _OF_OUTPUT) for name, output in OUTPUTS.items()}
 _RecipeView = _view_class(Recipe, _OF_RECIPE)

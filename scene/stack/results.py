@@ -2,18 +2,22 @@
 
 import json
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import cast
 
 import bpy
 import numpy as np
 from mathutils import Matrix
 
-from ...backend.geometry.attributes import IS_FLAT
-from ...backend.geometry.meshes import Output
+from ...backend.geometry.attributes import IS_FLAT, MATERIAL
+from ...backend.geometry.meshes import Output, OutputMesh
 from ...backend.jobs.job import Job
+from ...backend.recipe.lengths import Length
+from ...backend.recipe.operands import LOWEST, Listing, Named
 from ...backend.recipe.outputs import VolumeOutput
 from ...backend.recipe.recipe import Recipe
+from ...backend.recipe.settings import settings_of
 from ...backend.runtime.report import Report
 from ..data.attributes import materials_of, same_tools, write_materials
 from ..data.fill import fill_mesh, shaded
@@ -22,10 +26,11 @@ from ..data.sculpting import multires_users
 from ..data.selection import select_only
 from ..data.volume_files import path_of
 from ..data.volumes import fill_volume, shade_as_fog
-from . import hiding, stack
+from . import hiding, keys, stack
 from .stack import STATE
 
 _SAME_MATRIX = 1e-6  # Relative and absolute, per entry: matrices are stored in 32 bits.
+_SAME_AXES = 2e-3  # Per entry: Blender keeps a rotation as Euler angles, which lose digits near gimbal lock.
 
 
 def add_result(name: str, recipe: Recipe, sources: Sequence[bpy.types.Object]) -> bpy.types.Object:
@@ -44,7 +49,14 @@ def add_result(name: str, recipe: Recipe, sources: Sequence[bpy.types.Object]) -
     return result
 
 
-def fill_result(result: bpy.types.Object, job: Job, output: Output, report: Report, is_live: bool = False) -> Report:
+def fill_result(
+    result: bpy.types.Object,
+    job: Job,
+    output: Output,
+    report: Report,
+    is_live: bool = False,
+    more_state: Mapping[str, object] | None = None,
+) -> Report:
     """Replace a result's geometry. A live update has no undo step, and so must add and remove no data block."""
     start = time.perf_counter()
     frame = job.frame if job.volume_path else job.frame @ np.array(Matrix.Translation(output.origin))
@@ -53,18 +65,19 @@ def fill_result(result: bpy.types.Object, job: Job, output: Output, report: Repo
         result = _with_other_type(result, job.recipe)
     elif not is_live and any(each != result for each in multires_users(result.data)):
         result.data = result.data.copy()
-    state: dict[str, object] = {"inputs": "" if report.is_preview else job.key}
+    state: dict[str, object] = {"inputs": "" if report.is_preview else job.key, **(more_state or {})}
+    if not report.is_preview and _ignores_the_world(job.recipe):
+        state |= {"shape": _shape_of(job), "origin": [0.0] * 3 if job.volume_path else output.origin.tolist()}
     if job.volume_path:
         fill_volume(result.data, job.volume_path)
-        if job.recipe.output.fog and not is_live:
+        if job.recipe.output.fog and report.longest_side and not is_live:
             shade_as_fog(result.data, report.longest_side)
     else:
         state |= _fill_mesh(
             result, output, getattr(job.recipe.output, "attributes", False) and not job.recipe.shows_cells
         )
         report = replace(report, faces=len(result.data.polygons))
-    result.voxelsmith.frame = Matrix(frame.tolist())
-    result.voxelsmith.placed = result.matrix_world = Matrix(matrix.tolist())
+    _put(result, frame, matrix)
     result.data[STATE] = state | {"checksum": fingerprint(result)}
     result.voxelsmith.is_outdated = False
     spent = time.perf_counter() - start
@@ -75,19 +88,58 @@ def fill_result(result: bpy.types.Object, job: Job, output: Output, report: Repo
     return report
 
 
+def move_along(result: bpy.types.Object, job: Job) -> bool:
+    """If a job would give the result that is shown, only in another place, put it there. Tell whether it would."""
+    state = result.data.get(STATE, {})
+    if not (result.voxelsmith.is_live and shown_inputs(result)) or state.get("shape") != _shape_of(job):
+        return False
+    if is_edited(result):
+        return False
+    frame = job.frame @ np.array(Matrix.Translation(state["origin"]))
+    _put(result, frame, _place_for(result, frame))
+    state["inputs"] = job.key
+    return True
+
+
+def _shape_of(job: Job) -> str:
+    return replace(job, frame=np.eye(4)).key
+
+
+def _ignores_the_world(recipe: Recipe) -> bool:
+    """Tell whether a recipe has no place or direction of its own, and so gives the same shape in any frame."""
+
+    def is_relative(value: object) -> bool:
+        if isinstance(value, Listing):
+            return all(isinstance(item, Named) and item.name != LOWEST for item in value.items)
+        return isinstance(value, bool | int | float | str | Length | None)
+
+    owners = recipe, *recipe.numbered_steps().values()
+    return all(is_relative(getattr(owner, each.name)) for owner in owners for each in settings_of(owner))
+
+
+def _put(result: bpy.types.Object, frame: np.ndarray, matrix: np.ndarray) -> None:
+    result.voxelsmith.frame = Matrix(frame.tolist())
+    result.voxelsmith.placed = result.matrix_world = Matrix(matrix.tolist())
+
+
 def _fill_mesh(result: bpy.types.Object, output: Output, follows_shading: bool) -> dict[str, object]:
     """Fill a mesh result and return its state. The user's materials and shading stay until the sources' change."""
     mesh = result.data
     attributes = output.attributes
     before = result.data.get(STATE, {})
+    is_flat = not mesh.polygons[0].use_smooth if mesh.polygons else before.get("was_flat")
+    if not len(output.positions):  # An empty frame, which the slots and the shading have to outlast.
+        mesh.clear_geometry()
+        kept = {name: before[name] for name in ("materials", "shading") if name in before}
+        return kept if is_flat is None else kept | {"was_flat": is_flat}
     flats = (
         attributes.by_name[IS_FLAT].values
         if follows_shading and IS_FLAT in attributes.by_name
         else np.array([not follows_shading])
     )
     given = {"materials": json.dumps(attributes.materials), "shading": f"{flats.any()} {flats.all()}"}
-    if mesh.polygons and before.get("shading") == given["shading"] and flats.all() == flats.any():
-        output = shaded(output, not mesh.polygons[0].use_smooth)
+    if is_flat is not None and before.get("shading") == given["shading"] and flats.all() == flats.any():
+        output = shaded(output, bool(is_flat))
     elif not follows_shading:
         output = shaded(output, True)
     result.shape_key_clear()
@@ -101,8 +153,23 @@ def _fill_mesh(result: bpy.types.Object, output: Output, follows_shading: bool) 
     return dict(given)
 
 
+def as_shown_by(result: bpy.types.Object, mesh: OutputMesh) -> OutputMesh:
+    """Return a mesh of a result's stack with the materials and the shading that the user has given that result."""
+    if result.type != "MESH":
+        return mesh
+    inherited, own = json.loads(result.data.get(STATE, {}).get("materials", "[]")), materials_of(result)
+    chosen = dict(zip(inherited, own, strict=False))
+    attributes = mesh.attributes
+    names = tuple(chosen.get(name, name) for name in attributes.materials) if MATERIAL in attributes.by_name else own
+    mesh = replace(mesh, attributes=replace(attributes, materials=names))
+    flats = attributes.by_name.get(IS_FLAT)
+    if result.data.polygons and not (flats and flats.values.any() != flats.values.all()):
+        return cast(OutputMesh, shaded(mesh, not result.data.polygons[0].use_smooth))
+    return mesh
+
+
 def _differ(a: Matrix, b: Matrix) -> bool:
-    return not np.allclose(a, b, rtol=_SAME_MATRIX, atol=_SAME_MATRIX)
+    return not np.allclose(a, b, rtol=_SAME_MATRIX, atol=(*[_SAME_AXES] * 3, _SAME_MATRIX))
 
 
 def _place_for(result: bpy.types.Object, frame: np.ndarray) -> np.ndarray:
@@ -157,6 +224,7 @@ def upgrade(result: bpy.types.Object) -> None:
 
 def apply(result: bpy.types.Object) -> None:
     """Remove a result's stack, which leaves a plain object."""
+    keys.remove_all(result)
     result.property_unset("voxelsmith")
     hiding.follow()
     if result.data.users == 1:

@@ -12,9 +12,11 @@ import bpy
 
 from ...backend.errors import VoxelsmithError
 from ...backend.recipe.recipe import Recipe
+from . import keys
 
 FORMAT = 1
 STATE = "voxelsmith"  # Kept on the data and not on the object, since undo may restore either without the other.
+BAKE = "voxelsmith_bake"  # On the mesh that plays a bake.
 _GONE = " (deleted)"
 _parse = lru_cache(64)(Recipe.load)
 
@@ -26,6 +28,11 @@ def has_stack(candidate: bpy.types.Object | None) -> bool:
 
 def is_editable(candidate: bpy.types.Object | None) -> bool:
     return has_stack(candidate) and is_local(candidate)
+
+
+def is_current(candidate: bpy.types.Object) -> bool:
+    """Tell whether an object has a stack that this version can read."""
+    return has_stack(candidate) and candidate.voxelsmith.format <= FORMAT
 
 
 def is_local(candidate: bpy.types.Object) -> bool:
@@ -60,17 +67,21 @@ def members_of(name: str, result: bpy.types.Object | None = None) -> list[bpy.ty
     return [found] if found else []
 
 
+def stored_recipe(result: bpy.types.Object) -> Recipe:
+    """Return a result's recipe with the names that it was stored with. Any thread may call this."""
+    if result.voxelsmith.format > FORMAT:
+        raise VoxelsmithError("This stack was saved by a later version of Voxelsmith")
+    return _parse(result.voxelsmith.recipe)
+
+
 def recipe_of(result: bpy.types.Object) -> Recipe:
     """Return a result's recipe, with the names that its objects and collections have now."""
-    stack = result.voxelsmith
-    if stack.format > FORMAT:
-        raise VoxelsmithError("This stack was saved by a later version of Voxelsmith")
+    stack, recipe = result.voxelsmith, stored_recipe(result)
     # A name whose object has gone must not fall to another object that takes it.
     current = {
         each.name: each.target.name if exists(each.target) else each.name.removesuffix(_GONE) + _GONE
         for each in stack.references
     }
-    recipe = _parse(stack.recipe)
     return (
         recipe
         if all(old == new for old, new in current.items())
@@ -84,13 +95,16 @@ def store(result: bpy.types.Object, recipe: Recipe) -> None:
     stack.format = FORMAT
     stack.recipe = json.dumps(recipe.to_json())
     known = {each.target.name: each.target for each in stack.references if exists(each.target)}
-    stack.references.clear()
     if result.data.users - result.data.use_fake_user > 1:  # A linked duplicate now goes its own way.
         result.data = result.data.copy()
-    for name in dict.fromkeys(named.name for _, _, named in recipe.names(with_muted=True)):
-        if target := known.get(name) or find(name):
+    names = dict.fromkeys(named.name for _, _, named in recipe.names(with_muted=True))
+    targets = [(name, target) for name in names if (target := known.get(name) or find(name))]
+    if targets != [(each.name, each.target) for each in stack.references]:  # A new pointer rebuilds the depsgraph.
+        stack.references.clear()
+        for name, target in targets:
             reference = stack.references.add()
             reference.name, reference.target = name, target
+    keys.keep_matching(result, [step.name for step in recipe.steps])
     while len(stack.steps) > len(recipe.steps):
         stack.steps.remove(len(stack.steps) - 1)
     while len(stack.steps) < len(recipe.steps):
@@ -133,6 +147,17 @@ def with_instanced(objects: Iterable[bpy.types.Object]) -> set[bpy.types.Object]
         found.add(each := waiting.pop())
         waiting |= set(each.instance_collection.all_objects if each.instance_collection else ()) - found
     return found
+
+
+def upstream_of(result: bpy.types.Object) -> set[bpy.types.Object]:
+    """Return all that a result is made from, also through other results and instances."""
+    found: set[bpy.types.Object] = set()
+    waiting = [result]
+    while waiting:
+        further = with_instanced(inputs_of(waiting.pop())) - found
+        found |= further
+        waiting += filter(is_current, further)
+    return found - {result}
 
 
 def in_order(results: Iterable[bpy.types.Object]) -> list[bpy.types.Object]:

@@ -1,0 +1,1 @@
+"""Keep results and bakes at the playhead's frame, whoever moves it."""

@@ -1,0 +1,72 @@
+"""Tell from how an object is set up whether the playhead can change it. In doubt, it can."""
+
+from collections.abc import Iterable, Iterator
+
+import bpy
+
+from ...backend.errors import VoxelsmithError
+from ..data.timeline import is_animated
+from . import stack
+
+_TIMED_MODIFIERS = {
+    *("BUILD", "WAVE", "OCEAN", "EXPLODE", "MESH_CACHE", "MESH_SEQUENCE_CACHE"),
+    *("CLOTH", "SOFT_BODY", "FLUID", "DYNAMIC_PAINT", "PARTICLE_SYSTEM"),
+}
+# The last three bring in objects by sockets, which are not followed.
+_TIMED_NODES = {
+    f"GeometryNode{name}"
+    for name in ("InputSceneTime", "SimulationOutput", "Bake", "ObjectInfo", "CollectionInfo", "InputActiveCamera")
+}
+
+
+def may_move(objects: Iterable[bpy.types.ID]) -> bool:
+    """Tell whether the place or the shape of any of `objects` can differ between frames."""
+    seen, waiting = set(), set(objects)
+    while waiting:
+        seen.add(each := waiting.pop())
+        if _is_timed(each):
+            return True
+        waiting |= {other for other in _read_by(each) if other} - seen
+    return False
+
+
+def stays_in_place(candidate: bpy.types.Object) -> bool:
+    """Tell whether an object's transform is the same in all frames, whatever its shape does."""
+    if is_animated(candidate) or candidate.constraints or _is_simulated(candidate):
+        return False
+    is_placed_by_others = candidate.parent or stack.has_stack(candidate)
+    return not (is_placed_by_others and may_move([candidate.parent or candidate]))
+
+
+def _is_simulated(candidate: bpy.types.Object) -> bool:
+    return bool(candidate.rigid_body and candidate.rigid_body.type == "ACTIVE")
+
+
+def _is_timed(block: bpy.types.ID) -> bool:
+    if is_animated(block) or getattr(block, "is_sequence", False) or stack.BAKE in block:
+        return True
+    if isinstance(block, bpy.types.NodeTree):
+        return any(node.bl_idname in _TIMED_NODES for node in block.nodes)
+    if not isinstance(block, bpy.types.Object):
+        return False
+    is_constrained = any(each.constraints for each in (block, *(block.pose.bones if block.pose else ())))
+    return is_constrained or _is_simulated(block) or any(each.type in _TIMED_MODIFIERS for each in block.modifiers)
+
+
+def _read_by(block: bpy.types.ID) -> Iterator[bpy.types.ID | None]:
+    if isinstance(block, bpy.types.Collection):
+        yield from block.all_objects
+    elif isinstance(block, bpy.types.NodeTree):
+        yield from (getattr(node, "node_tree", None) for node in block.nodes)
+    elif not isinstance(block, bpy.types.Object):
+        yield from (getattr(block, name, None) for name in ("shape_keys", "bevel_object", "taper_object"))
+    else:
+        yield from (block.parent, block.data, block.instance_collection)
+        yield from block.children if block.instance_type in ("VERTS", "FACES") else ()
+        for modifier in block.modifiers:
+            pointers = (each.identifier for each in modifier.bl_rna.properties if each.type == "POINTER")
+            yield from (found for name in pointers if isinstance(found := getattr(modifier, name), bpy.types.ID))
+        try:
+            yield from stack.inputs_of(block) if stack.has_stack(block) else ()
+        except VoxelsmithError:  # A stack that cannot be read never changes.
+            return

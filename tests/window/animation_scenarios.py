@@ -1,0 +1,158 @@
+"""Playing, scrubbing and rendering stacks and bakes in a real window."""
+
+import subprocess
+import tempfile
+from pathlib import Path
+
+import bpy
+import numpy as np
+import shapes
+from checks import volume
+from driver import drawn, event, into_viewport, module, move, press, settled, until, viewport, window
+from objects import add, link, run, select, world_mesh
+
+SIZES = 1, 0.5, 0, 0.75
+AREAS = 4, 1, 0, 1  # From above, with the keyed offset.
+
+
+def animated_stack(mesh, sizes=SIZES, voxel_size=0.05):
+    """Empty the scene, and give a stack on a source of each size in turn, which shrinks by a key in the last frame."""
+    scene = bpy.context.scene
+    bpy.data.batch_remove(list(bpy.data.objects))
+    source = add(mesh)
+    scene.frame_start, scene.frame_end = 1, len(sizes)
+    for frame, size in enumerate(sizes, 1):
+        source.scale = [size] * 3
+        source.keyframe_insert("scale", frame=frame)
+    scene.frame_set(1)
+    result = run(voxel_size, steps=[{"type": "offset", "distance": 0}])
+    offset = result.voxelsmith.steps[0].offset
+    for frame, distance in (len(sizes), -0.25), (len(sizes) - 1, 0):
+        offset.distance = distance
+        offset.keyframe_insert("distance", frame=frame)
+    scene.camera = link(bpy.data.cameras.new("Camera"), "Camera", location=(0, 0, 8))
+    scene.camera.data.type, scene.camera.data.ortho_scale = "ORTHO", 4
+    scene.render.engine, scene.cycles.samples, scene.cycles.use_denoising = "CYCLES", 8, False
+    scene.render.resolution_x = scene.render.resolution_y = 32
+    scene.render.film_transparent = True
+    bpy.context.preferences.view.render_display_type = "NONE"
+    select(result)
+    yield from settled()
+    return result
+
+
+def new_output():
+    folder = Path(tempfile.mkdtemp())
+    bpy.context.scene.render.filepath = f"{folder}/"
+    return folder
+
+
+def assert_rendered(folder, areas=AREAS):
+    images = [bpy.data.images.load(str(path)) for path in sorted(folder.glob("*.png"))]
+    found = [16 * np.mean(each.pixels[:][3::4]) for each in images]
+    assert len(found) == len(areas), found
+    assert np.allclose(found, areas, rtol=0.08, atol=0.01), found
+
+
+def render_from_interface(areas=AREAS):
+    folder = new_output()
+    yield from into_viewport()
+    yield from press("F12", ctrl=True)
+    yield from until(lambda: any(folder.iterdir()) and not bpy.app.is_job_running("RENDER"))
+    yield from into_viewport()  # The operator ends with the next event.
+    yield from settled()
+    assert_rendered(folder, areas)
+
+
+def playback_shows_previews_and_a_pause_the_full_result():
+    result = yield from animated_stack(shapes.sphere(), np.linspace(1, 1.5, 20), voxel_size=0.015)
+    scene, live, seen = bpy.context.scene, module("scene.jobs.live"), set()
+    usual, live._QUICK_SECONDS = live._QUICK_SECONDS, 0
+    yield from into_viewport()
+    yield from press("SPACE")
+    yield from until(lambda: seen.add(len(result.data.polygons)) or len(seen) > 4)
+    assert module("scene.stack.stack").shows_preview(result)
+    yield from press("SPACE")
+    live._QUICK_SECONDS = usual
+    yield from settled()
+    radius = 1 + (scene.frame_current - 1) / 38 - 0.25 * (scene.frame_current == 20)
+    assert not (module("scene.stack.stack").shows_preview(result) or result.voxelsmith.is_outdated)
+    assert abs(result.dimensions.x / 2 - radius) < 0.02, (result.dimensions, radius)
+
+
+def scrubbing_ends_in_the_frames_result_and_a_script_waits_for_it():
+    result = yield from animated_stack(shapes.box(), (1, 0.75, 0.5, 0.5, 0.5))
+    scene = bpy.context.scene
+    area = next(each for each in window().screen.areas if each.ui_type == "TIMELINE")
+    region = next(each for each in area.regions if each.type == "WINDOW")
+    places = [region.x + region.view2d.view_to_region(frame, 0, clip=False)[0] for frame in (1, 2, 4)]
+    yield from move(places[0], region.y + region.height - 8)
+    event("LEFTMOUSE", "PRESS")
+    for x in places:
+        yield from move(x, region.y + region.height - 8)
+        yield from drawn()
+    event("LEFTMOUSE", "RELEASE")
+    yield from settled()
+    assert (scene.frame_current in (3, 4), round(volume(world_mesh(result)), 1)) == (True, 1), scene.frame_current
+    scene.frame_set(1)
+    assert round(volume(world_mesh(result))) == 8
+
+
+def a_render_from_the_interface_shows_each_frame():
+    result = yield from animated_stack(shapes.box())
+    for is_locked in (False, True):
+        bpy.context.scene.render.use_lock_interface = is_locked
+        yield from render_from_interface()
+        assert (round(volume(world_mesh(result))), result.voxelsmith.error) == (8, "")
+    bpy.context.scene.render.use_lock_interface = False
+
+
+def other_engines_and_motion_blur_render_each_frame():
+    yield from animated_stack(shapes.box())
+    scene = bpy.context.scene
+    scene.render.use_motion_blur, scene.render.motion_blur_shutter = True, 0.02
+    scene.render.use_persistent_data = True
+    yield from render_from_interface()
+    scene.render.engine, scene.eevee.taa_render_samples = "BLENDER_EEVEE_NEXT", 2
+    yield from render_from_interface()
+    scene.render.use_motion_blur = scene.render.use_persistent_data = False
+
+
+def a_viewport_render_shows_each_frame():
+    yield from animated_stack(shapes.box())
+    bpy.context.scene.render.engine, folder = "BLENDER_WORKBENCH", new_output()
+    with bpy.context.temp_override(**viewport()):
+        bpy.ops.render.opengl("INVOKE_DEFAULT", animation=True, view_context=False)
+    yield from settled()
+    assert_rendered(folder)
+
+
+def a_baked_mesh_plays_and_renders():
+    yield from animated_stack(shapes.box())
+    bpy.ops.voxelsmith.bake("INVOKE_DEFAULT", directory=tempfile.mkdtemp(), format=".ply")
+    yield from settled()
+    player = bpy.context.view_layer.objects.active
+    yield from into_viewport()
+    yield from press("RIGHT_ARROW")
+    yield from settled()
+    assert round(volume(world_mesh(player)), 1) == 1
+    yield from render_from_interface()
+
+
+def blender_renders_the_animation_in_the_background():
+    yield from animated_stack(shapes.box())
+    folder = new_output()
+    bpy.ops.wm.save_as_mainfile(filepath=str(folder / "shot.blend"), copy=True)
+    command = [bpy.app.binary_path, "-b", str(folder / "shot.blend"), "-a"]
+    subprocess.run(command, check=True, timeout=600, stdout=subprocess.DEVNULL)
+    assert_rendered(folder)
+
+
+QUICK = [scrubbing_ends_in_the_frames_result_and_a_script_waits_for_it, a_render_from_the_interface_shows_each_frame]
+OTHERS = [
+    playback_shows_previews_and_a_pause_the_full_result,
+    other_engines_and_motion_blur_render_each_frame,
+    a_viewport_render_shows_each_frame,
+    a_baked_mesh_plays_and_renders,
+    blender_renders_the_animation_in_the_background,
+]
