@@ -14,7 +14,7 @@ from ..kernels import CORES
 from .console import draw_bar, say
 from .recipes import recipe_of
 from .records.ledger import Ledger
-from .records.tasks import Row, Task, find_inputs, identity, name_outputs, output_of
+from .records.tasks import FINISHED, Row, Task, find_inputs, identity, name_outputs, output_of
 from .runners.farm import run_on_cluster
 from .runners.helpers import run_here
 
@@ -38,6 +38,7 @@ def command(options: Namespace) -> int:
             replace(model, input=str(path), output=str(name), folder=str(output), ours=ours[str(path)])
             for path, name in names.items()
         ]
+        tasks = [replace(task, finished=ledger.row_of(task).get(FINISHED, {})) for task in tasks]
     elif len(inputs) > 1:
         raise UsageError(f"There are {len(inputs)} inputs, so the output must be a folder; end its name with /")
     else:

@@ -12,7 +12,7 @@ from ...backend.errors import VoxelsmithError
 from ...backend.io.atomic import fingerprint, patiently, replacing
 from .migration import with_fingerprints
 from .ownership import JOURNALS, UNFINISHED, add_to_journal, journal_of, parse_row, read_journal
-from .tasks import Row, Task, failure
+from .tasks import FINISHED, Row, Task, failure
 
 _Key = tuple[str, str]  # An input, and the suffix of its result.
 _SAVE_SPACING = 20  # From one save of the report to the next, in times that a save takes.
@@ -85,7 +85,8 @@ class Ledger:
         known = dict(self._rows.get(key, {}).get("fingerprints", {}))
         for name, new in row.get("fingerprints", {}).items():
             known[name] = new if row["status"] == "ok" else list(dict.fromkeys([*known.get(name, ()), *new]))
-        self._rows[key] = row | {"written": list(known), "fingerprints": known}
+        frames = self._rows.get(key, {}).get(FINISHED, {}) | row.get(FINISHED, {})
+        self._rows[key] = row | {"written": list(known), "fingerprints": known} | ({FINISHED: frames} if frames else {})
         self._changed.add(key)
         return key
 

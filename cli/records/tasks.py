@@ -22,6 +22,7 @@ from ...backend.recipe.outputs import VolumeOutput
 from ...backend.recipe.recipe import Recipe, essentials
 
 Row = dict[str, Any]  # The outcome of a task, and its line in the report.
+FINISHED = "finished_frames"  # In a row, what `frames.py` keeps.
 
 
 @dataclass(frozen=True)
@@ -37,12 +38,13 @@ class Task:
     update_stacks: bool = False
     folder: str = ""  # That of a run into a folder, where only files that are `ours` may be replaced.
     ours: dict[str, list[str]] = field(default_factory=dict)  # Their fingerprints, by their paths within it.
+    finished: dict[str, Any] = field(default_factory=dict)  # The frames of earlier runs.
 
     @property
     def key(self) -> str:
         settings = asdict(self) | {"input": "", "output": Path(self.output).suffix, "version": version()}
         settings["recipe"] = essentials(self.recipe)
-        del settings["folder"], settings["ours"]
+        del settings["folder"], settings["ours"], settings["finished"]
         return hashlib.sha256(json.dumps(settings).encode()).hexdigest()[:32]
 
     @property

@@ -26,6 +26,7 @@ from ...scene.jobs.documents import Opened, save_as, unpack_images
 from ...scene.stack import stack
 from ...scene.stack.results import is_edited
 from ..inputs import open_input
+from ..records.frames import FinishedFrames
 from ..records.ownership import Owner
 from ..records.tasks import Row, Task, failure, identity
 
@@ -58,7 +59,7 @@ def attempt(task: Task, device: str | None = None, threads: int = 0, slot: int =
     try:
         owner.require_ours(task.files)
         with guarded(owner.admit):
-            row = _convert(task, resources, runner)
+            row = _convert(task, owner, resources, runner)
         row["side_files"] = sorted({*owner.fingerprints} - {*map(owner.name_of, task.files)})
     except (VoxelsmithError, OSError) as error:
         row = failure(task, str(error)) | {"may_fit_alone": isinstance(error, TooLargeError)}
@@ -71,7 +72,7 @@ def attempt(task: Task, device: str | None = None, threads: int = 0, slot: int =
     return row | {"fingerprints": owner.fingerprints, "seconds": time.perf_counter() - start}
 
 
-def _convert(task: Task, resources: Resources, runner: _Runner) -> Row:
+def _convert(task: Task, owner: Owner, resources: Resources, runner: _Runner) -> Row:
     recipe = Recipe.from_json(task.recipe)
     output = Path(task.output)
     operands = [Path(name.name) for _, _, name in recipe.names() if Path(name.name).is_absolute()]
@@ -92,7 +93,7 @@ def _convert(task: Task, resources: Resources, runner: _Runner) -> Row:
         with TemporaryDirectory() as passing:
             if output.suffix.lower() in (".obj", *USD_SUFFIXES) and getattr(recipe.output, "attributes", False):
                 unpack_images(Path(passing) if output.suffix.lower() == ".usdz" else texture_folder(output))
-            report = _into_files(opened, recipe, task, run)
+            report = _into_files(opened, recipe, task, run, FinishedFrames(task, owner, read))
     if task.unit and not math.isclose(own := opened.convention.metres or 1, task.unit, rel_tol=1e-6):
         ignored = f"The file says that its unit is {own:g}m, so --unit does not apply to it"
         report = replace(report, warnings=(*report.warnings, ignored))
@@ -101,7 +102,7 @@ def _convert(task: Task, resources: Resources, runner: _Runner) -> Row:
     return row | {"frames": task.frames, "key": task.key, "read": read, "sizes": sizes}
 
 
-def _into_files(opened: Opened, recipe: Recipe, task: Task, run: _Runner) -> Report:
+def _into_files(opened: Opened, recipe: Recipe, task: Task, run: _Runner, finished: FinishedFrames) -> Report:
     output = Path(task.output)
     read = partial(opened.job, recipe)
     if task.update_stacks:
@@ -119,8 +120,12 @@ def _into_files(opened: Opened, recipe: Recipe, task: Task, run: _Runner) -> Rep
             partial(read, may_be_empty=True), output, range(task.frames[0], task.frames[1] + 1), opened.convention
         )
         while not sequence.is_done:
-            with blaming(f"Frame {sequence.frame}"):
+            if report := finished.take_over(frame := sequence.frame):
+                sequence.skip(report)
+                continue
+            with blaming(f"Frame {frame}"):
                 sequence.take(*run(sequence.next_job()))
+            finished.note(frame, sequence.reports[-1])
         return sequence.summary()
     if output.suffix.lower() in VOLUME_SUFFIXES:
         return run(replace(read(), volume_path=output))[1]
