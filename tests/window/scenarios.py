@@ -254,7 +254,7 @@ def editing_a_source_is_live_but_edits_to_the_result_are_safe():
     for frame in (2, 1):
         bpy.context.scene.frame_current = frame
         yield from settled()
-        assert (result.voxelsmith.is_outdated, round(result.location.x)) == (frame == 2, 0)
+        assert (result.voxelsmith.is_outdated, round(result.location.x)) == (False, frame - 1)
     yield from click("show_sources", across=0.85)
     select(source)
     yield from into_viewport()
