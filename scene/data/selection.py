@@ -42,13 +42,13 @@ def _may_be_cloud(each: bpy.types.Object) -> bool:
 
 
 def clouds_among(objects: Iterable[bpy.types.Object]) -> set[bpy.types.Object]:
-    """Return the objects that, once evaluated, have points and neither faces nor a volume."""
+    """Return the objects that, once evaluated, have points without radii, and neither faces nor a volume."""
     undecided = set(filter(_may_be_cloud, objects))
     with_points = set()
     for each in bpy.context.evaluated_depsgraph_get().object_instances if undecided else ():
         if (owner := (each.parent if each.is_instance else each.object).original) in undecided:
             data = each.object.data
-            if each.object.type == "VOLUME" or getattr(data, "edges", None):
+            if each.object.type == "VOLUME" or getattr(data, "edges", None) or "radius" in getattr(data, "attributes", ()):
                 undecided.remove(owner)
             elif getattr(data, "vertices", None) or (each.object.type == "POINTCLOUD" and data.points):
                 with_points.add(owner)
@@ -61,7 +61,8 @@ def involves_points(context: bpy.types.Context) -> bool:
     """Tell whether the active object, or a source of it, may be a point cloud."""
     active = context.view_layer.objects.active
     sources = active.voxelsmith.sources if active and active.is_property_set("voxelsmith") else ()
-    return any(map(_may_be_cloud, filter(None, [active, *(stored.object for stored in sources)])))
+    candidates = filter(None, [active, *(stored.object for stored in sources)])
+    return any(_may_be_cloud(each) or each.particle_systems for each in candidates)
 
 
 def select_only(chosen: bpy.types.Object) -> None:

@@ -9,6 +9,7 @@ from ...backend.recipe.recipe import Recipe
 from ...backend.recipe.shapes import HalfSpace
 from ...backend.recipe.steps import Difference, Hollow, Intersection, Step
 from ..data.selection import shape_of
+from . import keys
 from .stack import members_of
 
 
@@ -18,6 +19,7 @@ def reordered(recipe: Recipe, order: list[int]) -> Recipe:
 
 def move_rows(result: bpy.types.Object, order: list[int]) -> None:
     """Make what a result keeps for each step, beside its recipe, follow the steps."""
+    keys.reorder(result, order)
     rows = result.voxelsmith.steps
     expanded = [index >= len(rows) or rows[index].is_expanded for index in order]
     while len(rows) < len(order):

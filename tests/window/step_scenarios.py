@@ -20,7 +20,7 @@ def drains_are_placed_by_clicking():
     for keys in ([], ["RIGHT_BRACKET"] * 3, []):
         for key in [*keys, "LEFTMOUSE"]:
             yield from press(key)
-        yield from move(mouse[0] + 60, mouse[1] + 45)
+        yield from move(mouse[0] + 40, mouse[1] + 150)
     yield from press("BACK_SPACE")
     yield from drawn()
     yield from screenshot("placing_drains")
