@@ -34,6 +34,7 @@ from .runtime.arguments import as_array, as_choice, as_count, as_finite_points, 
 from .runtime.budget import require_bytes, require_fit
 from .runtime.devices import DeviceName, choose_device, run_with_fallback, threaded
 from .runtime.memory_model import CELL_BYTES, MESH_BYTES, Estimate
+from .runtime.time_model import VOXELIZING, Workload
 from .steps.result import StepResult
 from .tools import morphology
 
@@ -83,7 +84,8 @@ class Voxels:
             require_fit(estimate, chosen)
             return voxelize.from_mesh(positions, triangles, solid, chosen)
 
-        return cls(run_with_fallback(convert, device)[0], size, tuple(corner.tolist()))
+        work = Workload().plus(VOXELIZING, lines + len(triangles))
+        return cls(run_with_fallback(convert, device, lambda: work)[0], size, tuple(corner.tolist()))
 
     @classmethod
     @threaded

@@ -6,8 +6,9 @@ import numpy as np
 import warp as wp
 
 from ...kernels.core.arrays import upload
+from ...kernels.core.indices import indices_of
 from ...kernels.core.launch import is_fine_grained
-from ...kernels.grid.octree import cut_boxes, indices_of, sorted_leaves
+from ...kernels.grid.octree import cut_boxes, sorted_leaves
 from ...kernels.spatial.fixed_point import MAX_COORDINATE
 from ..errors import TooLargeError
 from ..runtime.budget import require_bytes

@@ -3,6 +3,7 @@
 import numpy as np
 
 from ..geometry.geometry import Geometry
+from ..geometry.workload import sampled_lines
 from ..recipe.lengths import Scale
 from ..recipe.operands import Masks, listings_of
 from ..recipe.outputs import MeshOutput
@@ -10,8 +11,6 @@ from ..recipe.steps import CellStep
 from ..runtime import time_model
 from ..runtime.time_model import Workload
 from .job import Job
-
-_SAMPLED_FACES = 2000
 
 
 def workload_of(job: Job) -> Workload:
@@ -52,14 +51,5 @@ def _sampled(geometry: Geometry) -> tuple[float, np.ndarray]:
     """Return about how many lines of a unit lattice the faces and shapes cross, and some of their points."""
     boxes = [each.box for each in geometry.primitives if np.isfinite(each.box).all()]
     lines = sum(float((sides := box[1] - box[0]) @ np.roll(sides, 1)) for box in boxes)
-    points = [np.empty((0, 3)), *boxes]
-    if len(geometry.faces) and len(geometry.vertices):
-        # A regular stride could keep step with the mesh's own pattern.
-        count = len(geometry.faces)
-        some = np.random.default_rng(0).integers(count, size=_SAMPLED_FACES) if count > _SAMPLED_FACES else slice(None)
-        corners = geometry.vertices.take(geometry.faces[some], axis=0, mode="clip").astype(float)
-        corners = corners[np.isfinite(corners).all(axis=(1, 2))]
-        areas = np.cross(corners[:, 2] - corners[:, 0], corners[:, -1] - corners[:, 1])  # From the diagonals.
-        lines += float(abs(areas).sum()) / 2 * max(count / _SAMPLED_FACES, 1)
-        points.append(corners.reshape(-1, 3))
-    return lines, np.concatenate(points)
+    own, corners = sampled_lines(geometry.vertices, geometry.faces)
+    return lines + own, np.concatenate([corners, *boxes])

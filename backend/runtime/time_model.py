@@ -25,6 +25,7 @@ POINT = Rate(100, 12, 1)
 
 # For each face of the even quads.
 REMESH = Rate(250, 60, 4)
+VOXELIZING = Rate(50, 12, 2)
 SHARP = Rate(200, 4, 3)
 DECIMATION = Rate(1200, 5, 150)
 ATTRIBUTES = Rate(200, 50, 3)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import warp as wp
 
-from .launch import launch
+from .launch import is_fine_grained, launch
 from .pieces import Ranges, share
 from .pinned import pinned_like
 
@@ -131,7 +131,12 @@ def scan_all(*counts: wp.array) -> list[int]:
 
 def marked(flags: wp.array) -> wp.array:
     """Return the indices at which `flags` are set, and clear the flags."""
-    found = upload(np.flatnonzero(read_back(flags)), wp.int32, flags.device)
+    if is_fine_grained(flags.device):
+        from .indices import indices_of  # Late, since it builds on this module.
+
+        found = indices_of(flags)
+    else:  # NumPy skips runs of clear flags faster.
+        found = upload(np.flatnonzero(read_back(flags)), wp.int32, flags.device)
     flags.zero_()
     return found
 

@@ -8,6 +8,7 @@ import random
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -89,9 +90,29 @@ def launch_atomic(kernel: wp.Kernel, count: int, *args: Any, cost: float = 10) -
         thread_count.reset(token)
 
 
-def launch_slabs(kernel: wp.Kernel, leaves: int, *args: Any, cost: float) -> None:
+class SizedKernel:
+    """A kernel for `launch_slabs` whose local arrays suit a thread's slabs. `make(slabs)` returns its function.
+
+    CUDA sets local memory aside for all the threads that a GPU can hold, so a slab must not get a whole leaf's. The
+    kernel for one slab has a module of its own, which a machine without a GPU never compiles.
+    """
+
+    def __init__(self, make: Callable[[int], Callable[..., None]]) -> None:
+        self._make = make
+        self._for_leaves = wp.kernel(make(8), module=wp.get_module(make.__module__))
+
+    @cached_property
+    def for_slabs(self) -> wp.Kernel:
+        return wp.kernel(self._make(1), module="unique", module_options=dict(self._for_leaves.module.options))
+
+    def __call__(self, span: int) -> wp.Kernel:
+        return self._for_leaves if span == 8 else self.for_slabs
+
+
+def launch_slabs(kernel: wp.Kernel | SizedKernel, leaves: int, *args: Any, cost: float) -> None:
     """Run a kernel that takes `first` and `span`: a thread owns a leaf on the CPU and a slab on CUDA."""
     span = 1 if is_fine_grained(_device_of(args)) else 8
+    kernel = kernel if isinstance(kernel, wp.Kernel) else kernel(span)
     launch(kernel, leaves * 8 // span, span, *args, cost=cost * span / 8)
 
 

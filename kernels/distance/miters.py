@@ -4,14 +4,16 @@ Each crossing near an edge lists up to three crossings whose planes meet there: 
 edge, the mitered distance is the greatest height above those planes. A negative offset has its miters at inner edges.
 """
 
+from collections.abc import Callable
+
 import warp as wp
 
 from ..core.arrays import empty
-from ..core.launch import OPTIONS, launch, launch_slabs, owned_slabs
+from ..core.launch import OPTIONS, SizedKernel, launch, launch_slabs, owned_slabs
 from ..core.minmax import larger, smaller
 from ..grid.band import Row, new_values
 from ..spatial.point_bvh import PointBvh
-from .points import nearest_in_leaf
+from .points import leaf_search
 
 wp.set_module_options(OPTIONS)
 
@@ -72,38 +74,43 @@ def _list_planes_kernel(
     planes[quad] = listed
 
 
-@wp.kernel
-def _measure_miters_kernel(
-    first: int,
-    span: int,
-    bvh: PointBvh,
-    points: wp.array[wp.vec3],
-    normals: wp.array[wp.vec3],
-    planes: wp.array[wp.vec3i],
-    distance: float,
-    width: float,
-    coords: wp.array[wp.vec3i],
-    values: wp.array2d[Row],
-):
-    """A thread owns `span` slabs of a leaf."""
-    leaf, x_start, x_stop = owned_slabs(first + wp.tid(), span)
-    origin = wp.vec3(coords[leaf] * 8)
-    limit = MITER_LIMIT * wp.abs(distance) + 1.0  # The nearest crossing may be a voxel from the edge.
-    squares = wp.zeros(512, dtype=float)[:]
-    closest = wp.zeros(512, dtype=int)[:]
-    nearest_in_leaf(squares, closest, bvh, origin, x_start, x_stop, limit + width)
-    for sample in range(x_start * 64, x_stop * 64):
-        value = float(width)
-        beyond = wp.sqrt(squares[sample]) - limit
-        if beyond < width and planes[closest[sample]][1] >= 0:
-            p = origin + wp.vec3(float(sample >> 6), float((sample >> 3) & 7), float(sample & 7))
-            value = beyond
-            for slot in range(3):
-                plane = planes[closest[sample]][slot]
-                if plane >= 0:
-                    height = wp.sign(distance) * wp.dot(p - points[plane], normals[plane])
-                    value = larger(value, height - wp.abs(distance))
-        values[leaf, sample >> 3][sample & 7] = smaller(value, width)
+@SizedKernel
+def _measure_miters_kernel(slabs: int) -> Callable[..., None]:
+    samples, nearest_in_leaf = 64 * slabs, leaf_search(slabs)
+
+    def measure_miters(
+        first: int,
+        span: int,
+        bvh: PointBvh,
+        points: wp.array[wp.vec3],
+        normals: wp.array[wp.vec3],
+        planes: wp.array[wp.vec3i],
+        distance: float,
+        width: float,
+        coords: wp.array[wp.vec3i],
+        values: wp.array2d[Row],
+    ):
+        """A thread owns `span` slabs of a leaf."""
+        leaf, x_start, x_stop = owned_slabs(first + wp.tid(), span)
+        origin = wp.vec3(coords[leaf] * 8)
+        limit = MITER_LIMIT * wp.abs(distance) + 1.0  # The nearest crossing may be a voxel from the edge.
+        squares = wp.zeros(samples, dtype=float)[:]
+        closest = wp.zeros(samples, dtype=int)[:]
+        nearest_in_leaf(squares, closest, bvh, origin, x_start, x_stop, limit + width, 0.0)
+        for sample in range(x_start * 64, x_stop * 64):
+            value = float(width)
+            beyond = wp.sqrt(squares[sample - x_start * 64]) - limit
+            if beyond < width and planes[closest[sample - x_start * 64]][1] >= 0:
+                p = origin + wp.vec3(float(sample >> 6), float((sample >> 3) & 7), float(sample & 7))
+                value = beyond
+                for slot in range(3):
+                    plane = planes[closest[sample - x_start * 64]][slot]
+                    if plane >= 0:
+                        height = wp.sign(distance) * wp.dot(p - points[plane], normals[plane])
+                        value = larger(value, height - wp.abs(distance))
+            values[leaf, sample >> 3][sample & 7] = smaller(value, width)
+
+    return measure_miters
 
 
 def planes_at_edges(twins: wp.array, points: wp.array, normals: wp.array, distance: float) -> wp.array:

@@ -6,12 +6,15 @@ is. Each *brick* of 64 samples, a cube where a thread has the whole leaf and els
 same way. Each sample takes the nearest candidate, and then its distance to a small disc in the tangent plane there.
 """
 
+from collections.abc import Callable
+from functools import cache
+
 import warp as wp
 
 from ..contour.dual_mesh import build_vertices, quad_normal
 from ..core.arrays import empty, reinterpreted
 from ..core.bits import NONE, ONE, bit_of, lowest_bit, unsigned
-from ..core.launch import OPTIONS, launch, launch_slabs, owned_slabs
+from ..core.launch import OPTIONS, SizedKernel, launch, launch_slabs, owned_slabs
 from ..core.minmax import larger, smaller
 from ..grid.band import SMALLEST, Slab, SlabIndices, new_values
 from ..grid.crossings import Crossings, place_crossings
@@ -31,7 +34,7 @@ from ..spatial.point_bvh import (
 wp.set_module_options(OPTIONS | {"max_unroll": 8})
 
 _FAR = 1e20  # A squared distance: no point was found.
-_BATCH = 512  # Candidates that are listed before the samples try them.
+_BATCH = {8: 512, 1: 128}  # By a thread's slabs: the candidates that are listed before the samples try them.
 _BOUND_SCALE = 1.00001  # With the next, in voxels squared, covers the rounding of a squared distance.
 _BOUND_MARGIN = 0.001
 _Lanes, _LaneIndices = wp.types.vector(16, wp.float32), wp.types.vector(16, wp.int32)
@@ -121,10 +124,10 @@ def _excess(query: _Query, p: wp.vec3):
 
 
 @wp.func
-def _sample_of(low: wp.vec3i, is_cube: bool, four: int):
-    """Return the number, in its leaf, of the first of a brick's lanes `4 * four` to `4 * four + 3`."""
+def _sample_of(low: wp.vec3i, is_cube: bool, four: int, samples: int):
+    """Return the number, among a thread's `samples`, of the first of a brick's lanes `4 * four` to `4 * four + 3`."""
     step = wp.where(is_cube, (four >> 2) * 64 + (four & 3) * 8, four * 4)
-    return (low[0] * 64 + low[1] * 8 + low[2] + step) & 508
+    return (low[0] * 64 + low[1] * 8 + low[2] + step) & (samples - 4)
 
 
 @wp.func(inline=True)
@@ -142,18 +145,19 @@ def _search_brick(
     reach: float,
 ):
     """Try `count` candidates on the brick that starts at sample `low`."""
+    samples, batch = squares.shape[0] + 0, xs.shape[0] + 0
     half = wp.where(is_cube, wp.vec3(1.5), wp.vec3(0.0, 3.5, 3.5))
     centre = wp.vec3(low) + half
     nearest, owners = _Lanes(_FAR), _LaneIndices()
     for start in range(0, count, 16):
         for lane in range(16):
-            at = (start & (_BATCH - 16)) + lane
+            at = (start & (batch - 16)) + lane
             square = wp.length_sq(wp.vec3(xs[at], ys[at], zs[at]) - centre)
             owners[lane] = wp.where(square < nearest[lane], at, owners[lane])
             nearest[lane] = smaller(square, nearest[lane])
     least, found = float(_FAR), int(0)
     for lane in range(16):
-        found = wp.where(nearest[lane] < least, owners[lane], found) & (_BATCH - 1)
+        found = wp.where(nearest[lane] < least, owners[lane], found) & (batch - 1)
         least = smaller(nearest[lane], least)
     radius = wp.length(half)
     if wp.sqrt(least) > reach + radius:
@@ -169,18 +173,18 @@ def _search_brick(
         z[lane] = float(low[2] + wp.where(is_cube, lane & 3, lane & 7))
     for four in range(16):
         for lane in range(4):
-            best[four * 4 + lane] = squares[_sample_of(low, is_cube, four) + lane]
-            best_points[four * 4 + lane] = closest[_sample_of(low, is_cube, four) + lane]
+            best[four * 4 + lane] = squares[_sample_of(low, is_cube, four, samples) + lane]
+            best_points[four * 4 + lane] = closest[_sample_of(low, is_cube, four, samples) + lane]
     for start in range(0, count, 32):
         chosen = wp.uint32(0)
         for lane in range(32):
-            at = (start & (_BATCH - 32)) + lane
+            at = (start & (batch - 32)) + lane
             p = wp.vec3(xs[at], ys[at], zs[at])
             excess = wp.length_sq(p - centre) - wp.dot(lead, wp.abs(p - reference))
             chosen = chosen | (wp.uint32(excess <= bound) << wp.uint32(lane))
         left = wp.uint64(chosen)
         while left != NONE:
-            at = (start + lowest_bit(left)) & (_BATCH - 1)
+            at = (start + lowest_bit(left)) & (batch - 1)
             left = left & (left - ONE)
             p = wp.vec3(xs[at], ys[at], zs[at])
             candidate = int(numbers[at])
@@ -191,28 +195,29 @@ def _search_brick(
                 best[lane] = smaller(square, best[lane])
     for four in range(16):
         for lane in range(4):
-            squares[_sample_of(low, is_cube, four) + lane] = best[four * 4 + lane]
-            closest[_sample_of(low, is_cube, four) + lane] = best_points[four * 4 + lane]
+            squares[_sample_of(low, is_cube, four, samples) + lane] = best[four * 4 + lane]
+            closest[_sample_of(low, is_cube, four, samples) + lane] = best_points[four * 4 + lane]
 
 
 @wp.func(inline=True)
-def nearest_in_leaf(
+def _search_leaf(
     squares: wp.array[float],
     closest: wp.array[int],
+    xs: wp.array[float],
+    ys: wp.array[float],
+    zs: wp.array[float],
+    numbers: wp.array[int],
     bvh: PointBvh,
     origin: wp.vec3,
     x_start: int,
     x_stop: int,
     reach: float,
-    inner: float = 0.0,
+    inner: float,
 ):
-    """Fill 512-entry local arrays with each sample's nearest point and squared distance, for one slab or all.
-
-    A sample with a point nearer than `inner` may get any such point.
-    """
+    batch = xs.shape[0] + 0
     for x in range(x_start, x_stop):
         for lane in range(64):
-            squares[(x & 7) * 64 + lane] = _FAR
+            squares[(x * 64 & (squares.shape[0] - 64)) + lane] = _FAR
     query = _Query()
     query.half = wp.vec3(0.5 * float(x_stop - x_start - 1), 3.5, 3.5)
     query.centre = origin + query.half + wp.vec3(float(x_start), 0.0, 0.0)
@@ -223,10 +228,6 @@ def nearest_in_leaf(
     query.bound = wp.length_sq(query.reference - query.centre) * _BOUND_SCALE + _BOUND_MARGIN
     query.reach = reach
     stack = Stack()
-    xs = wp.zeros(_BATCH, dtype=float)[:]
-    ys = wp.zeros(_BATCH, dtype=float)[:]
-    zs = wp.zeros(_BATCH, dtype=float)[:]
-    numbers = wp.zeros(_BATCH, dtype=int)[:]
     stack[0] = root_of(bvh)
     top = int(1)
     point = int(0)
@@ -234,7 +235,7 @@ def nearest_in_leaf(
     while top > 0 or point < end:
         # Listing candidates first keeps erratic branches out of the loop below, and a GPU's threads in step there.
         count = int(0)
-        while count < _BATCH and (top > 0 or point < end):
+        while count < batch and (top > 0 or point < end):
             if point == end:
                 top -= 1
                 entry = stack[top]
@@ -245,78 +246,111 @@ def nearest_in_leaf(
                     for i in range(8):
                         stack[top] = child_of(entry, i)
                         top += _may_be_nearest(query, wp.vec3(cx[i], cy[i], cz[i]), wp.vec3(hx[i], hy[i], hz[i]))
-            stop = wp.min(end, point + _BATCH - count)
+            stop = wp.min(end, point + batch - count)
             while point < stop:
                 p = wp.vec3(bvh.points[unsigned(point)])
-                numbers[count & (_BATCH - 1)] = point
-                xs[count & (_BATCH - 1)] = p[0] - origin[0]
-                ys[count & (_BATCH - 1)] = p[1] - origin[1]
-                zs[count & (_BATCH - 1)] = p[2] - origin[2]
+                numbers[count & (batch - 1)] = point
+                xs[count & (batch - 1)] = p[0] - origin[0]
+                ys[count & (batch - 1)] = p[1] - origin[1]
+                zs[count & (batch - 1)] = p[2] - origin[2]
                 count += int(_excess(query, p) <= query.bound)
                 point += 1
         for spare in range(count, (count + 31) & -32):
-            xs[spare & (_BATCH - 1)] = NOWHERE
+            xs[spare & (batch - 1)] = NOWHERE
         is_cube = x_stop - x_start == 8
         for brick in range(x_stop - x_start):
             low = wp.vec3i(x_start + (brick & 4), (brick & 2) * 2, (brick & 1) * 4)
             _search_brick(squares, closest, xs, ys, zs, numbers, count, low, is_cube, inner, reach)
 
 
-@wp.kernel
-def _measure_kernel(
-    first: int,
-    span: int,
-    bvh: PointBvh,
-    disc: float,
-    coords: wp.array[wp.vec3i],
-    masks: wp.array2d[wp.uint64],
-    level: float,
-    width: float,
-    weights: wp.array[float],
-    carried: wp.array2d[Slab],
-    values: wp.array2d[Slab],
-):
-    """A thread owns `span` slabs of a leaf."""
-    leaf, x_start, x_stop = owned_slabs(first + wp.tid(), span)
-    origin = wp.vec3(coords[leaf] * 8)
-    reach = wp.abs(level) + width + disc
-    squares = wp.zeros(512, dtype=float)[:]
-    closest = wp.zeros(512, dtype=int)[:]
-    inner = larger(wp.abs(level) - width, 0.0)
-    nearest_in_leaf(squares, closest, bvh, origin, x_start, x_stop, reach, inner)
-    for x in range(x_start, x_stop):
-        heights = Slab()
-        slab = Slab()
-        in_band = wp.uint64(NONE)
-        for lane in range(64):
-            square = squares[(x & 7) * 64 + lane]
-            outside_by = larger(inner * inner - square, square - reach * reach)
-            in_band = in_band | (wp.uint64(outside_by <= 0.0) << wp.uint64(lane))
-        while in_band != NONE:
-            place = lowest_bit(in_band)
-            in_band = in_band & (in_band - ONE)
-            point = closest[(x & 7) * 64 + place]
-            offset = wp.vec3(float(x), float(place >> 3), float(place & 7)) - (bvh.points[point] - origin)
-            heights[place] = wp.dot(offset, bvh.normals[point])
-            if weights.shape[0] > 0:
-                slab[place] = weights[point]
-        if weights.shape[0] > 0:
-            carried[leaf, x] = slab
-        mask = wp.uint64(NONE)
-        if masks.shape[0] > 0:
-            mask = masks[leaf, x]
-        else:
+@cache
+def leaf_search(slabs: int) -> wp.Function:
+    """Return a function that stores the nearest point and squared distance of each sample in one slab or eight.
+
+    A sample with a point nearer than `inner` may get any such point.
+    """
+    batch = _BATCH[slabs]
+
+    @wp.func(inline=True)
+    def nearest_in_leaf(
+        squares: wp.array[float],
+        closest: wp.array[int],
+        bvh: PointBvh,
+        origin: wp.vec3,
+        x_start: int,
+        x_stop: int,
+        reach: float,
+        inner: float,
+    ):
+        xs = wp.zeros(batch, dtype=float)[:]
+        ys = wp.zeros(batch, dtype=float)[:]
+        zs = wp.zeros(batch, dtype=float)[:]
+        numbers = wp.zeros(batch, dtype=int)[:]
+        _search_leaf(squares, closest, xs, ys, zs, numbers, bvh, origin, x_start, x_stop, reach, inner)
+
+    return nearest_in_leaf
+
+
+@SizedKernel
+def _measure_kernel(slabs: int) -> Callable[..., None]:
+    samples, nearest_in_leaf = 64 * slabs, leaf_search(slabs)
+
+    def measure(
+        first: int,
+        span: int,
+        bvh: PointBvh,
+        disc: float,
+        coords: wp.array[wp.vec3i],
+        masks: wp.array2d[wp.uint64],
+        level: float,
+        width: float,
+        weights: wp.array[float],
+        carried: wp.array2d[Slab],
+        values: wp.array2d[Slab],
+    ):
+        """A thread owns `span` slabs of a leaf."""
+        leaf, x_start, x_stop = owned_slabs(first + wp.tid(), span)
+        origin = wp.vec3(coords[leaf] * 8)
+        reach = wp.abs(level) + width + disc
+        squares = wp.zeros(samples, dtype=float)[:]
+        closest = wp.zeros(samples, dtype=int)[:]
+        inner = larger(wp.abs(level) - width, 0.0)
+        nearest_in_leaf(squares, closest, bvh, origin, x_start, x_stop, reach, inner)
+        for x in range(x_start, x_stop):
+            heights = Slab()
+            slab = Slab()
+            in_band = wp.uint64(NONE)
             for lane in range(64):
-                mask = mask | (wp.uint64(heights[lane] < 0.0) << wp.uint64(lane))
-        for lane in range(64):
-            square = squares[(x & 7) * 64 + lane]
-            height = smaller(heights[lane] * heights[lane], square)
-            radius = disc * _FULL_DISC * _FULL_DISC / larger(square, _FULL_DISC * _FULL_DISC)
-            beyond = larger(wp.sqrt(square - height) - radius, 0.0)
-            distance = larger(wp.sqrt(height + beyond * beyond), SMALLEST)
-            distance = wp.where(bit_of(mask, lane) != 0, -distance, distance)
-            slab[lane] = larger(smaller(distance - level, width), -width)
-        values[leaf, x] = slab
+                square = squares[(x * 64 & (samples - 64)) + lane]
+                outside_by = larger(inner * inner - square, square - reach * reach)
+                in_band = in_band | (wp.uint64(outside_by <= 0.0) << wp.uint64(lane))
+            while in_band != NONE:
+                place = lowest_bit(in_band)
+                in_band = in_band & (in_band - ONE)
+                point = closest[(x * 64 & (samples - 64)) + place]
+                offset = wp.vec3(float(x), float(place >> 3), float(place & 7)) - (bvh.points[point] - origin)
+                heights[place] = wp.dot(offset, bvh.normals[point])
+                if weights.shape[0] > 0:
+                    slab[place] = weights[point]
+            if weights.shape[0] > 0:
+                carried[leaf, x] = slab
+            mask = wp.uint64(NONE)
+            if masks.shape[0] > 0:
+                mask = masks[leaf, x]
+            else:
+                for lane in range(64):
+                    mask = mask | (wp.uint64(heights[lane] < 0.0) << wp.uint64(lane))
+            for lane in range(64):
+                square = squares[(x * 64 & (samples - 64)) + lane]
+                height = smaller(heights[lane] * heights[lane], square)
+                radius = disc * _FULL_DISC * _FULL_DISC / larger(square, _FULL_DISC * _FULL_DISC)
+                beyond = larger(wp.sqrt(square - height) - radius, 0.0)
+                distance = larger(wp.sqrt(height + beyond * beyond), SMALLEST)
+                distance = wp.where(bit_of(mask, lane) != 0, -distance, distance)
+                slab[lane] = larger(smaller(distance - level, width), -width)
+            values[leaf, x] = slab
+
+    return measure
 
 
 @wp.kernel

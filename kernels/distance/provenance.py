@@ -1,19 +1,19 @@
 """Provenance: find, for each crossing of a surface, the crossing or source triangle that it came from."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import warp as wp
 
 from ..core.arrays import empty, full
 from ..core.bits import NONE, ONE, lowest_bit
-from ..core.launch import OPTIONS, launch, launch_slabs, owned_slabs
+from ..core.launch import OPTIONS, SizedKernel, launch, launch_slabs, owned_slabs
 from ..core.minmax import larger, smaller
 from ..grid.band import Slab, SlabIndices
 from ..grid.crossings import Crossings, crossing_index, edge_slot, starts_inside_at
 from ..grid.grid import find
 from ..spatial.fixed_point import UNIT, to_voxels
 from ..spatial.point_bvh import PointBvh
-from .points import nearest_in_leaf
+from .points import leaf_search
 from .triangles import TriangleBins, frame_of, has_area, members_at, squared_distance
 
 wp.set_module_options(OPTIONS)
@@ -48,26 +48,31 @@ def _match_crossings_kernel(first: int, old: Crossings, offset: int, own: Crossi
                 found[index] = offset + old_index
 
 
-@wp.kernel
-def _nearest_crossings_kernel(
-    first: int, span: int, bvh: PointBvh, reach: float, crossings: Crossings, found: wp.array[int]
-):
-    """A thread owns the crossings in `span` slabs of a leaf."""
-    leaf, x_start, x_stop = owned_slabs(first + wp.tid(), span)
-    least = int(0)
-    for index in range(crossings.starts[edge_slot(leaf, x_start, 0)], crossings.starts[edge_slot(leaf, x_stop, 0)]):
-        least = wp.min(least, found[index])
-    if least == 0:
-        return
-    squares = wp.zeros(512, dtype=float)[:]
-    closest = wp.zeros(512, dtype=int)[:]
-    nearest_in_leaf(squares, closest, bvh, wp.vec3(crossings.grid.coords[leaf] * 8), x_start, x_stop, reach)
-    for slot in range(x_start * 3, x_stop * 3):
-        edges = crossings.edges[leaf * 24 + slot]
-        for index in range(crossings.starts[leaf * 24 + slot], crossings.starts[leaf * 24 + slot + 1]):
-            if found[index] < 0:
-                found[index] = closest[(slot // 3) * 64 + lowest_bit(edges)]
-            edges = edges & (edges - ONE)
+@SizedKernel
+def _nearest_crossings_kernel(slabs: int) -> Callable[..., None]:
+    samples, nearest_in_leaf = 64 * slabs, leaf_search(slabs)
+
+    def nearest_crossings(
+        first: int, span: int, bvh: PointBvh, reach: float, crossings: Crossings, found: wp.array[int]
+    ):
+        """A thread owns the crossings in `span` slabs of a leaf."""
+        leaf, x_start, x_stop = owned_slabs(first + wp.tid(), span)
+        least = int(0)
+        for index in range(crossings.starts[edge_slot(leaf, x_start, 0)], crossings.starts[edge_slot(leaf, x_stop, 0)]):
+            least = wp.min(least, found[index])
+        if least == 0:
+            return
+        squares = wp.zeros(samples, dtype=float)[:]
+        closest = wp.zeros(samples, dtype=int)[:]
+        nearest_in_leaf(squares, closest, bvh, wp.vec3(crossings.grid.coords[leaf] * 8), x_start, x_stop, reach, 0.0)
+        for slot in range(x_start * 3, x_stop * 3):
+            edges = crossings.edges[leaf * 24 + slot]
+            for index in range(crossings.starts[leaf * 24 + slot], crossings.starts[leaf * 24 + slot + 1]):
+                if found[index] < 0:
+                    found[index] = closest[(slot // 3 - x_start) * 64 + lowest_bit(edges)]
+                edges = edges & (edges - ONE)
+
+    return nearest_crossings
 
 
 @wp.kernel

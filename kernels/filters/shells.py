@@ -11,7 +11,7 @@ from ..core.bits import NONE, ONE, bit, bit_of, lowest_bit
 from ..core.launch import OPTIONS, launch, launch_atomic
 from ..grid.crossings import Crossings, crossing_index, edge_slot, starts_inside_at
 from ..grid.grid import find, new_masks
-from ..mesh.components import join, root_of
+from ..mesh.components import join, root_of, roots_of, separate_nodes
 
 wp.set_module_options(OPTIONS)
 
@@ -40,13 +40,6 @@ def _column_end(coords: wp.array[wp.vec3i], leaf: int):
     while end < coords.shape[0] and coords[wp.min(end, coords.shape[0] - 1)][0] == x and coords[end][1] == y:
         end += 1
     return end
-
-
-@wp.kernel
-def _number_kernel(first: int, parents: wp.array[int]):
-    """A thread owns a node."""
-    node = first + wp.tid()
-    parents[node] = node
 
 
 @wp.kernel
@@ -126,13 +119,6 @@ def _sum_shells_kernel(
 
 
 @wp.kernel
-def _find_roots_kernel(first: int, parents: wp.array[int], roots: wp.array[int]):
-    """A thread owns a shell's root."""
-    shell = first + wp.tid()
-    roots[shell] = root_of(parents, shell)
-
-
-@wp.kernel
 def _enclose_kernel(
     first: int,
     crossings: Crossings,
@@ -183,18 +169,6 @@ def find_shells(crossings: Crossings) -> ShellTable:
     launch_atomic(_sum_shells_kernel, chunks, labels, entries, heights, *sums, parents, cost=2 * _CROSSINGS_PER_THREAD)
     volumes, first_crossings, roots = read_back_all(*sums, roots_of(parents))
     return ShellTable(labels, volumes / _UNIT, first_crossings, roots)
-
-
-def separate_nodes(count: int, device: wp.Device) -> wp.array:
-    parents = empty(count, wp.int32, device)
-    launch(_number_kernel, count, parents, cost=1)
-    return parents
-
-
-def roots_of(parents: wp.array) -> wp.array:
-    roots = empty(len(parents), wp.int32, parents.device)
-    launch(_find_roots_kernel, len(parents), parents, roots, cost=3)
-    return roots
 
 
 def enclosed_signs(crossings: Crossings, labels: wp.array, wanted: wp.array, coords: wp.array) -> wp.array:

@@ -2,13 +2,11 @@
 
 import warp as wp
 
-from ..core.arrays import collect, empty
+from ..core.arrays import empty
 from ..core.launch import OPTIONS, launch
 from .grid import key_of
 
 wp.set_module_options(OPTIONS)
-
-_FLAGS_PER_THREAD = 32
 
 
 @wp.kernel
@@ -36,20 +34,6 @@ def _test_gaps_kernel(first: int, values: wp.array[float], limit: float, is_near
     """A thread owns a value."""
     item = first + wp.tid()
     is_near[item] = wp.abs(values[item]) < limit
-
-
-@wp.kernel
-def _list_set_kernel(first: int, flags: wp.array[bool], starts: wp.array[int], indices: wp.array[int]):
-    """A thread owns a chunk of flags. For `collect`, it lists those that are set."""
-    chunk = first + wp.tid()
-    slot = int(starts[chunk])
-    for item in range(chunk * _FLAGS_PER_THREAD, wp.min((chunk + 1) * _FLAGS_PER_THREAD, flags.shape[0])):
-        if flags[item]:
-            if indices.shape[0] > 0:
-                indices[slot] = item
-            slot += 1
-    if indices.shape[0] == 0:
-        starts[chunk] = slot
 
 
 @wp.kernel
@@ -81,12 +65,6 @@ def are_near_zero(values: wp.array, limit: float) -> wp.array:
     is_near = empty(len(values), wp.bool, values.device)
     launch(_test_gaps_kernel, len(values), values, limit, is_near, cost=1)
     return is_near
-
-
-def indices_of(flags: wp.array) -> wp.array:
-    """Return the indices at which `flags` are set. Only their number is read back."""
-    chunks = -(-len(flags) // _FLAGS_PER_THREAD)
-    return collect(_list_set_kernel, chunks, flags, dtypes=(wp.int32,), device=flags.device, cost=30)[0]
 
 
 def sorted_leaves(given: wp.array, picked: wp.array) -> wp.array:

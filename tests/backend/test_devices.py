@@ -3,6 +3,7 @@
 import importlib
 import os
 import pkgutil
+import re
 import shutil
 import subprocess
 import sys
@@ -25,7 +26,7 @@ from voxelsmith.backend.jobs.job import Job, Resources
 from voxelsmith.backend.recipe.recipe import Recipe
 from voxelsmith.backend.runtime import budget, devices, time_model
 from voxelsmith.kernels.core import arrays
-from voxelsmith.kernels.core.launch import shuffled, thread_count
+from voxelsmith.kernels.core.launch import SizedKernel, shuffled, thread_count
 from voxelsmith.kernels.voxelize import scan_convert
 
 MODULES = [
@@ -60,6 +61,10 @@ def test_module_compiles_to_ptx(module, tmp_path):
     wp.compile_aot_module(module, arch=75, module_dir=tmp_path, use_ptx=True)
     (ptx,) = (path.read_text() for path in tmp_path.rglob("*.ptx"))
     assert ".entry" in ptx
+    for sized in (each for each in vars(module).values() if isinstance(each, SizedKernel)):
+        wp.compile_aot_module(sized.for_slabs.module, arch=75, module_dir=tmp_path / "slabs", use_ptx=True)
+        (text,) = (path.read_text() for path in tmp_path.glob("slabs/*.ptx"))
+        assert max(map(int, re.findall(r"__local_depot\d+\[(\d+)\]", text))) < 5000  # Bytes for each thread.
     if module is scan_convert:
         assert "fma.rn.f64" not in ptx
 
