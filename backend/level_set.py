@@ -1,8 +1,8 @@
 """The public level set. It checks arguments and converts units; each step's method follows from its declaration."""
 
 import os
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property
 from inspect import Parameter
 from pathlib import Path
@@ -13,11 +13,13 @@ import warp as wp
 
 from ..kernels.core.launch import threads
 from ..kernels.grid.topology import narrowed
-from ..kernels.spatial.fixed_point import MAX_COORDINATE
+from ..kernels.spatial.fixed_point import MAX_COORDINATE, bounds
 from .convert import dense
 from .convert.from_mesh import from_mesh
 from .errors import VoxelsmithError
-from .geometry.lattice import Lattice, checked_voxel_size
+from .geometry.geometry import Geometry
+from .geometry.given_attributes import as_attributes
+from .geometry.lattice import Lattice, checked_voxel_size, padded
 from .geometry.meshes import QuadMesh
 from .geometry.source_mesh import own_copy, source_mesh
 from .io import nanovdb
@@ -31,10 +33,10 @@ from .meshing.quads import MeshOptions, quad_mesh
 from .recipe import steps
 from .recipe.lengths import Scale
 from .recipe.operands import Solids, Surfaces
-from .recipe.recipe import HoleShape, Recipe
+from .recipe.recipe import MAX_BLEND, HoleShape, Recipe
 from .recipe.steps import HALF_WIDTH, MAX_HALF_WIDTH, STEPS, Step
 from .repair import Reading
-from .runtime.arguments import as_choice, as_count, as_finite_points, as_number, as_points
+from .runtime.arguments import as_array, as_choice, as_count, as_finite_points, as_number, as_points
 from .runtime.devices import DeviceName, choose_device, run_with_fallback, threaded
 from .runtime.memory_model import conversion_bytes
 from .runtime.progress import stage
@@ -70,15 +72,18 @@ class LevelSet:
         half_width: float = HALF_WIDTH,
         surfaces: str = Recipe.surfaces,
         holes: str = Recipe.holes,
+        attributes: Mapping[str, Any] | None = None,
         device: DeviceName = None,
     ) -> "LevelSet":
         """Make the solid that triangles (m, 3) or quads (m, 4) stand for, repairing them as needed.
 
         `surfaces` says what an open part is: a "solid" with holes, a "sheet", or "auto" to let the model decide.
         `holes` says how they are spanned: "flat", "smooth", or "auto" for smooth except across flat cuts.
+        `attributes` holds an array for each name, with a number, a vector or a color for each vertex.
         """
         choose_device(device)
         given = own_copy(vertices, faces)
+        given = replace(given, attributes=as_attributes(attributes, len(given.vertices)))
         width = _checked_width(half_width)
         reading = Reading(
             as_choice(surfaces, "surfaces", get_args(Surfaces)), as_choice(holes, "holes", get_args(HoleShape))
@@ -93,6 +98,46 @@ class LevelSet:
             if chosen.is_cuda:
                 _ = level_set.result.band  # Now, while a failing GPU can still hand the job to the CPU.
             return level_set
+
+        return run_with_fallback(convert, device)[0]
+
+    @classmethod
+    def from_points(
+        cls,
+        points: Any,
+        voxel_size: float,
+        *,
+        radius: Any,
+        point_blend: float = Recipe.point_blend,
+        attributes: Mapping[str, Any] | None = None,
+        half_width: float = HALF_WIDTH,
+        device: DeviceName = None,
+    ) -> "LevelSet":
+        """Put a ball around each of `points`, (n, 3). `radius` is one number, or one for each point.
+
+        `point_blend` melts the balls into a liquid, over that many mean radii. `attributes` are as for `from_mesh`.
+        """
+        from .convert.from_points import from_points  # Late, since few scripts need its kernels.
+        from .convert.particles import largest_radius
+
+        choose_device(device)
+        centres, radii = as_points(points, "points"), as_array(radius, "radius").astype(np.float32)
+        if not len(centres) or not np.isfinite(box := np.array(bounds(centres), float)).all():
+            raise VoxelsmithError("Expected points as at least one (x, y, z), all finite")
+        if radii.shape not in ((), (len(centres),)):
+            raise VoxelsmithError(f"Expected radius as a number, or {len(centres):,} of them, got shape {radii.shape}")
+        box = padded(box, largest_radius(radii := radii.reshape(-1)))
+        recipe = Recipe(point_blend=as_number(point_blend, "point_blend", 0, MAX_BLEND))
+        width = _checked_width(half_width)
+        size = checked_voxel_size(voxel_size, np.ptp(box, axis=0).max() or np.inf)
+        lattice = Lattice.around(box[0], box[1], size)
+        own = as_attributes(attributes, len(centres))
+        cloud = Geometry(centres.copy() if own.by_name else centres, attributes=own, radii=radii)
+
+        def convert(chosen: wp.Device) -> "LevelSet":
+            return cls(
+                StepResult(from_points(cloud, recipe, 0, lattice, conversion_bytes(width), chosen), lattice, width)
+            )
 
         return run_with_fallback(convert, device)[0]
 
@@ -316,7 +361,13 @@ class LevelSet:
         voxels = as_number(tolerance, "tolerance", 0) / self.voxel_size
         budget = as_count(max_faces, "max_faces", 0)
         options = MeshOptions(
-            bool(sharp), voxels, budget, keep_source=bool(keep_source), keeps_float64=bool(keep_source), thickness=bool(thickness), lists_edges=False,
+            bool(sharp),
+            voxels,
+            budget,
+            keep_source=bool(keep_source),
+            keeps_float64=bool(keep_source),
+            thickness=bool(thickness),
+            lists_edges=False,
         )
         mesh = (self.result.mitered if sharp else self.result).to_mesh(options)
         return (*mesh.arrays(), mesh.attributes.by_name["thickness"].values[:, 0]) if thickness else mesh.arrays()

@@ -49,7 +49,7 @@ def draw_settings(layout: bpy.types.UILayout, owner: Any, *declarations: type) -
     layout.use_property_decorate = False
     for declaration in declarations:
         for setting in shown_settings(declaration):
-            if setting.name != "point_radius" or involves_points(bpy.context):
+            if not setting.name.startswith("point_") or involves_points(bpy.context):
                 draw_setting(layout, owner, setting)
 
 

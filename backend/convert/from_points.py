@@ -1,6 +1,6 @@
 """Point clouds as sources: the cells that they occupy, or balls around them."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 
@@ -8,41 +8,41 @@ import numpy as np
 import warp as wp
 
 from ...kernels.core.arrays import full, read_back, upload
-from ...kernels.grid.band import make_band, zero_crossings
 from ...kernels.grid.crossings import Crossings, place_crossings
 from ...kernels.occupancy import build
+from ...kernels.spatial.fixed_point import bounds
 from ...kernels.spatial.groups import group_cells
 from ...kernels.spatial.point_bvh import build_bvh
 from ..errors import VoxelsmithError
+from ..geometry.attributes import RADIUS
 from ..geometry.geometry import Geometry
 from ..geometry.lattice import Lattice, padded
 from ..isosurface.history import History
-from ..isosurface.isosurface import MESHING_WIDTH, Isosurface
+from ..isosurface.isosurface import Isosurface
 from ..isosurface.point_sets import PointSet
 from ..isosurface.provenance import SourceFaces
+from ..recipe.recipe import Recipe
 from ..runtime.budget import require_bytes
 from ..runtime.memory_model import HELD_TRIANGLE_BYTES, POINT_BYTES
 from ..tools.morphology import cell_surface
 from .cells import cells_of, lattice_for
+from .particles import ball_crossings, from_balls, largest_radius
 
-_LEAST_RADIUS = 0.9  # Voxels. A smaller ball could fall between the samples.
+_WITHIN_CELL = 0.5  # Voxels. A ball of this radius holds no sample but that of its own cell.
 
 
-def finite_cloud(geometry: Geometry) -> tuple[Geometry, int]:
-    """Return all the clouds of some geometry as one, and count the points left out for not being finite."""
-    cloud = Geometry.of([_with_faces(each) for each in geometry.clouds])
-    if np.isfinite(cloud.vertices).all():
+def finite_cloud(clouds: Sequence[Geometry]) -> tuple[Geometry, int]:
+    """Return some clouds as one, and count the points left out for not being finite. It has radii if all do."""
+    cloud = clouds[0]
+    if len(clouds) > 1:
+        radii = [each.radii for each in clouds if each.radii is not None]
+        cloud = Geometry.of([each.as_triangles() for each in clouds])
+        cloud = replace(cloud, radii=np.concatenate(radii) if len(radii) == len(clouds) else None)
+    if np.isfinite(bounds(cloud.vertices)).all():
         return cloud, 0
-    if not (is_finite := np.isfinite(cloud.vertices).all(axis=1)).any():
+    if not len(finite := np.flatnonzero(np.isfinite(cloud.vertices).all(axis=1))):
         raise VoxelsmithError("Every point has a position that is not a finite number")
-    by_name = {name: each.of_vertices(is_finite) for name, each in cloud.attributes.by_name.items()}
-    finite = Geometry(cloud.vertices[is_finite], attributes=replace(cloud.attributes, by_name=by_name))
-    return _with_faces(finite), int((~is_finite).sum())
-
-
-def _with_faces(cloud: Geometry) -> Geometry:
-    """Make each point a triangle without area, so that its attributes are found as those of faces are."""
-    return replace(cloud, faces=np.arange(len(cloud.vertices), dtype=np.int32).repeat(3).reshape(-1, 3))
+    return cloud.of_points(finite), len(cloud.vertices) - len(finite)
 
 
 class CloudHistory(History):
@@ -79,17 +79,29 @@ class CloudHistory(History):
         return self._source.numbered(order.take(nearest))
 
 
-def from_points(cloud: Geometry, lattice: Lattice, radius: float, device: wp.Device) -> Isosurface:
-    """Return balls of `radius` voxels around finite points, or with no radius their cells."""
+def from_points(
+    cloud: Geometry, recipe: Recipe, radius: float, lattice: Lattice, bytes_per_face: float, device: wp.Device
+) -> Isosurface:
+    """Return finite points as the recipe reads them. `radius` is its `point_radius`, in voxels."""
+    radii = None if recipe.point_use == "cells" else cloud.radii
+    if radius:
+        radii = np.array([radius * lattice.voxel_size], np.float32)
+    elif radii is not None:  # They are spent, and carrying them onto the surface would take longer than making it.
+        by_name = {name: each for name, each in cloud.attributes.by_name.items() if name != RADIUS}
+        cloud = replace(cloud, attributes=replace(cloud.attributes, by_name=by_name))
+    if radii is not None and recipe.point_blend:
+        from .liquid import from_liquid  # Late, since few jobs need its kernels.
+
+        return from_liquid(cloud, radii, recipe.point_blend, lattice, device, bytes_per_face)
+    if radii is not None and recipe.point_use == "balls":
+        return from_balls(cloud, radii, lattice, device, bytes_per_face)
+
     corner = lattice.zero - lattice.voxel_size / 2
     box = lattice_for(cloud.vertices, lattice.voxel_size, corner)[2]
     require_bytes(len(cloud.vertices) * POINT_BYTES, device, "The point cloud")
     cells = cells_of(cloud.vertices, corner, lattice.voxel_size, device)
-    history = CloudHistory(SourceFaces(cloud, lattice, is_cloud=True), cells, box)
-    if not radius:
-        return Isosurface(cell_surface(build.from_cells(cells, box)).crossings, history)
-    points = history.points[0]
-    level = max(radius, _LEAST_RADIUS)
-    coords = points.leaves_between(level, level)
-    band = make_band(coords, points.measure(coords, MESHING_WIDTH, level), MESHING_WIDTH)
-    return Isosurface(zero_crossings(band), history)
+    if radii is not None and (radius or largest_radius(radii) > _WITHIN_CELL * lattice.voxel_size):
+        crossings = ball_crossings(cloud.vertices, radii, lattice, bytes_per_face, device)[0]
+    else:
+        crossings = cell_surface(build.from_cells(cells, box)).crossings
+    return Isosurface(crossings, CloudHistory(SourceFaces(cloud.as_triangles(), lattice, is_cloud=True), cells, box))

@@ -19,6 +19,8 @@ HINTS = {REMESH, POLYGON}  # They steer `keep_source`, and no result has them.
 UNTRANSFERRED = {CUSTOM_NORMAL, "sharp_edge", "uv_seam", "freestyle_edge", "freestyle_face"} | {
     f"{name}_{domain}" for name in ("crease", "bevel_weight") for domain in ("vert", "edge")
 }
+RADIUS, VELOCITY = "radius", "velocity"  # In scene units, and in those per second.
+COLOR = "color"  # What the default color attribute is called in a volume.
 SCULPT_MASK = ".sculpt_mask"
 _BLENDED = "FLOAT", "FLOAT2", "FLOAT4", "FLOAT_VECTOR", "FLOAT_COLOR", "BYTE_COLOR", "GROUP"
 
@@ -101,6 +103,14 @@ class Attributes:
         moved /= np.linalg.norm(moved, axis=2, keepdims=True).clip(np.finfo(float).tiny)
         values = moved.astype(np.float32).reshape(normals.values.shape)
         return replace(self, by_name=self.by_name | {CUSTOM_NORMAL: replace(normals, values=values)})
+
+    def with_velocities_moved(self, linear: np.ndarray) -> "Attributes":
+        """As `with_normals_moved`, for a velocity."""
+        own = self.by_name.get(VELOCITY)
+        if not own or own.kind != "FLOAT_VECTOR" or own.is_uniform:
+            return self
+        moved = own.values.reshape(len(linear), -1, 3) @ linear.transpose(0, 2, 1).astype(np.float32)
+        return replace(self, by_name=self.by_name | {VELOCITY: replace(own, values=moved.reshape(own.values.shape))})
 
     def copied(self, is_mirrored: np.ndarray, vertices: int) -> "Attributes":
         """Return the attributes of copies of a mesh with so many `vertices`. Mirroring reverses a face's corners."""

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from ..errors import VoxelsmithError
-from .attributes import Attributes, joined, widened
+from .attributes import RADIUS, Attributes, joined, widened
 from .primitive import Primitive
 
 
@@ -58,7 +58,8 @@ class Geometry:
     origins: np.ndarray = field(default_factory=lambda: np.empty((0, 3)))  # Of the objects, for drains.
     weights: np.ndarray | None = None  # One for each vertex, where this stands for a vertex group.
     attributes: Attributes = field(default_factory=Attributes)
-    clouds: tuple["Geometry", ...] = ()  # Each has only vertices and their attributes.
+    clouds: tuple["Geometry", ...] = ()  # Each has only vertices and their attributes, and may have radii.
+    radii: np.ndarray | None = None  # One for each vertex of a cloud.
     has_vanished: bool = False  # If empty, that is no mistake: it is scaled to zero, or absent from one frame.
     unused_points: int = 0  # Those of clouds that were left out, since the recipe gives them no size.
     surfaces: tuple[tuple[int, int, str], ...] = ()  # Ranges of faces that override the recipe's `surfaces`.
@@ -66,6 +67,8 @@ class Geometry:
     @cached_property
     def key(self) -> tuple[object, ...]:
         arrays = [self.vertices, self.faces, self.origins, *([] if self.weights is None else [self.weights])]
+        if self.radii is not None and RADIUS not in self.attributes.by_name:  # Or they follow from that.
+            arrays.append(self.radii)
         # Stored results hold keys made from a weight for every vertex, so groups are expanded, one at a time.
         attributes, count = self.attributes.by_name.values(), len(self.vertices)
         layouts = [(each.shape, each.dtype) for each in arrays]
@@ -106,6 +109,18 @@ class Geometry:
             for name, each in self.attributes.by_name.items()
         }
         return replace(self, faces=rotated(self.faces), attributes=replace(self.attributes, by_name=by_name))
+
+    def of_points(self, chosen: np.ndarray) -> "Geometry":
+        """Return a cloud with only the points that are `chosen`, by their numbers in ascending order."""
+        is_kept = np.zeros(len(self.vertices), bool)
+        is_kept[chosen] = True
+        by_name = {name: each.of_vertices(is_kept) for name, each in self.attributes.by_name.items()}
+        radii = None if self.radii is None else self.radii[chosen]
+        return Geometry(self.vertices[chosen], attributes=replace(self.attributes, by_name=by_name), radii=radii)
+
+    def as_triangles(self) -> "Geometry":
+        """Make each point of a cloud a triangle without area, so that its attributes are found as a face's are."""
+        return replace(self, faces=np.arange(len(self.vertices), dtype=np.int32).repeat(3).reshape(-1, 3))
 
     def by_surfaces(self, default: str) -> dict[str, "Geometry"]:
         """Sort the faces by how they are read. Volumes are closed, and go with the `default`."""

@@ -92,6 +92,11 @@ def _boxes_besides_faces(job: Job, source: CheckedGeometry, device: wp.Device) -
     if source.cloud:
         radius = job.recipe.point_radius
         margin = 0 if radius.unit in ("vx", "%") else radius.resolve(Scale(job.metres_per_unit, np.nan))
+        radii = [each.radii for each in source.geometry.clouds if each.radii is not None]
+        if radii and not radius.value and job.recipe.point_use == "balls":
+            from ..convert.particles import largest_radius  # Late, since few jobs need its kernels.
+
+            margin = max(map(largest_radius, radii))
         boxes.append(padded(bounds(source.cloud.vertices), margin))
     return boxes
 

@@ -55,7 +55,7 @@ class CheckedGeometry:
             return CheckedGeometry(rest, mesh, matching, None, 0)
         from ..convert.from_points import finite_cloud
 
-        return CheckedGeometry(rest, mesh, matching, *finite_cloud(rest))
+        return CheckedGeometry(rest, mesh, matching, *finite_cloud(rest.clouds))
 
     @cached_property
     def main_box(self) -> np.ndarray | None:
@@ -81,9 +81,16 @@ class CheckedGeometry:
         """Return the union of everything. With a `region`, meshes and shapes are right only there."""
         others = [primitive_surface(each, lattice, device, region) for each in self.geometry.primitives]
         if self.cloud:
-            from ..convert.from_points import from_points
+            from ..convert.from_points import finite_cloud, from_points
 
-            others.append(from_points(self.cloud, lattice, point_radius, device))
+            sized = [each for each in self.geometry.clouds if each.radii is not None]
+            bare = [each for each in self.geometry.clouds if each.radii is None]
+            clouds = (
+                [finite_cloud(each)[0] for each in (sized, bare)]
+                if sized and bare and not point_radius
+                else [self.cloud]
+            )
+            others += [from_points(each, recipe, point_radius, lattice, bytes_per_face, device) for each in clouds]
         volumes = [as_volume(each, lattice, device) for each in self.matching]
         require_fit(Estimate(lattice.voxel_size, sum(each.surface.faces for each in volumes), bytes_per_face), device)
         if len(volumes) == 1 and not (others or self.mesh):

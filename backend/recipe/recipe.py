@@ -16,10 +16,11 @@ from .settings import canonical, from_json, setting, to_json, typed
 from .steps import STEPS, CellStep, Hollow, Step
 
 FORMAT = 1
+MAX_BLEND = 16  # Mean radii.
 PRESETS = Path(__file__).parents[2] / "presets"
 # Settings that are newer than format 1, with their defaults as JSON, by the type of their step or output.
 _LATER_DEFAULTS: dict[str, dict[str, Any]] = {
-    "recipe": {"holes": "auto"},
+    "recipe": {"holes": "auto", "point_blend": 0},
     "mesh": {"keep_source": False, "thickness": False},
     "volume": {"falloff": "0vx"},
     "open": {"mask": []},
@@ -47,8 +48,14 @@ class Recipe:
     )
     point_radius: Length = setting(
         Length(0, "vx"),
-        "Put a ball of this radius around each point of a point cloud, or with zero fill its voxel",
+        "Put a ball of this radius around each point of a point cloud. Zero uses the points' own radii",
         minimum=0,
+    )
+    point_blend: float = setting(
+        0.0,
+        "Melt the balls around points into a smooth liquid, over this many mean radii",
+        minimum=0,
+        maximum=MAX_BLEND,
     )
     sources: Solids = setting(Solids(), "Add these objects, collections, files or shapes to the sources")
     steps: tuple[Step, ...] = ()
@@ -75,9 +82,19 @@ class Recipe:
 
     @property
     def takes_points(self) -> bool:
-        """Whether point clouds count. A recipe that is all about surfaces has to ask for them."""
+        """Whether points without radii count. A recipe that is all about surfaces has to ask for them."""
+        return self.point_radius.value > 0 or self.point_use != "balls"
+
+    @property
+    def point_use(self) -> Literal["balls", "cells", "either"]:
+        """What points stand for without a `point_radius`: balls of their own radii, their voxels, or either.
+
+        Either means balls if any is larger than a voxel.
+        """
         has_voxel_step = any(isinstance(step, CellStep) for step in self.numbered_steps().values())
-        return self.point_radius.value > 0 or self.shows_cells or has_voxel_step
+        if isinstance(self.output, PointsOutput):
+            return "cells"
+        return "either" if self.shows_cells or has_voxel_step else "balls"
 
     def bytes_per_face(self, output: AnyOutput) -> float:
         """Return the memory that a job which ends in `output` takes for each face, without attributes."""

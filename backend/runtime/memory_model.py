@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 MESH_BYTES = 170
 BAND_BYTES = 150  # For each band that is held at once.
 CLEARANCE_BYTES = 550  # Of an operand that is offset, with the surfaces on the way.
+LIQUID_BYTES = 450  # Of points that are blended, with the surfaces on the way.
 SHEET_BYTES = 600
 FILLING_BYTES = 300
 SHARP_BYTES = 75
@@ -21,11 +22,15 @@ SURFACE_VOXEL_BYTES, SOLID_VOXEL_BYTES = 15, 100  # Where the result is a set of
 # For each item of a source.
 TRIANGLE_BYTES = 250
 BIN_ENTRY_BYTES = 12  # Triangles have about one entry in the leaves' bins for each lattice plane that they cross.
-POINT_BYTES = 100
+POINT_BYTES = 100  # One that is sorted into its cell.
+BALL_BYTES = 16  # One with a radius, if it must be copied for the kernels.
 
 # For each leaf.
 BAND_LEAF_BYTES = 7000  # Three arrays of values, and the grid.
 CELL_LEAF_BYTES = 1000  # While a set of cells is built. It keeps a fifth of that.
+BALL_LEAF_BYTES = 1200  # While balls are stamped into it.
+LISTED_LEAF_BYTES = 40  # For each time that a ball lists it.
+ATTRIBUTE_LEAF_BYTES = 2500  # Of an attribute grid, whose samples each know their nearest site.
 UNPACKED_LEAF_BYTES = 700  # A byte for each cell.
 NANOVDB_LEAF_BYTES = 11_000
 

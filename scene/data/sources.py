@@ -10,19 +10,21 @@ import numpy as np
 from mathutils import Matrix
 
 from ...backend.errors import VoxelsmithError
-from ...backend.geometry.attributes import POLYGON, Attribute, Attributes
+from ...backend.geometry.attributes import POLYGON, RADIUS, Attribute, Attributes
 from ...backend.geometry.geometry import Geometry, PlacedVolume
 from ...backend.geometry.primitive import Primitive
 from ...backend.io.atomic import use_utf8_paths
 from ...backend.recipe.operands import Named
 from .attributes import materials_of, read_attributes
 from .bulk import read_values
+from .particles import particle_clouds
 from .selection import chosen_shape, shape_of
 from .visibility import is_plain
 from .volume_files import path_of, source_path
 from .weights import read_groups
 
 _READ_TYPES = "MESH", "VOLUME", "POINTCLOUD"
+_MANY_CORNERS = 200_000  # Or vertices.
 _IDENTITY_TOLERANCE = 3e-7  # Per matrix entry: the rounding of Blender's 32-bit transforms.
 
 
@@ -65,12 +67,17 @@ def read_sets(
             read[key] = (
                 _read_volume(found.data, owner) if found.type == "VOLUME" else _read_mesh(found, materials, for_keeping)
             )
-            if read[key].clouds and not with_points:
+            if read[key].clouds and read[key].clouds[0].radii is None and not with_points:
                 read[key] = Geometry(unused_points=len(read[key].clouds[0].vertices))
             if with_attributes and found.type == "MESH" and (owner.vertex_groups or found.original.vertex_groups):
                 grouped[key] = found.to_mesh().copy() if found.data.is_editmode else found.data.copy()
         for name in owners[owner]:
             placements[name][key].append(matrix.copy())
+    for owner in filter(lambda each: each.particle_systems, owners):
+        for number, cloud in enumerate(particle_clouds(owner.evaluated_get(depsgraph), with_attributes)):
+            read[owner, number] = cloud
+            for name in owners[owner]:
+                placements[name][owner, number].append(Matrix())
     try:
         for key, groups in zip(grouped, read_groups(list(grouped.values())), strict=True):
             read[key] = _with_groups(read[key], groups)
@@ -162,13 +169,18 @@ def place(part: Geometry, matrices: np.ndarray, volumes_as: Named) -> Geometry:
         return part
     with np.errstate(invalid="ignore"):  # Positions that are not finite are reported later.
         vertices = part.vertices @ linear.transpose(0, 2, 1) + moves[:, None]
-        is_mirrored = np.linalg.det(linear) < 0
+        is_mirrored = (determinants := np.linalg.det(linear)) < 0
     faces = part.faces + (len(part.vertices) * np.arange(len(matrices), dtype=np.int32))[:, None, None]
     faces[is_mirrored, :, 1:] = faces[is_mirrored, :, :0:-1]
+    attributes = part.attributes.copied(is_mirrored, len(part.vertices))
+    # A ball stays one under uneven scale, with the volume of its ellipsoid.
+    radii = None if part.radii is None else np.outer(np.cbrt(abs(determinants), dtype=np.float32), part.radii).ravel()
     return Geometry(
         vertices.reshape(-1, 3),
         faces.reshape(-1, part.faces.shape[1]),
-        attributes=part.attributes.copied(is_mirrored, len(part.vertices)).with_normals_moved(linear),
+        attributes=attributes.with_normals_moved(linear).with_velocities_moved(linear),
+        radii=radii,
+        has_vanished=part.has_vanished,
     )
 
 
@@ -195,7 +207,8 @@ def _read_volume(volume: bpy.types.Volume, owner: bpy.types.Object) -> Geometry:
 def _read_mesh(evaluated: bpy.types.Object, materials: tuple[str, ...] | None, for_keeping: bool) -> Geometry:
     if evaluated.type == "POINTCLOUD":
         return _read_points(evaluated.data, materials)
-    if not evaluated.data.is_editmode:
+    # Blender gives a mesh its own copy of each column that Python reads. A temporary mesh takes those with it.
+    if not evaluated.data.is_editmode and max(len(evaluated.data.loops), len(evaluated.data.vertices)) < _MANY_CORNERS:
         return _read_faces(evaluated.data, materials, for_keeping)
     try:
         return _read_faces(evaluated.to_mesh(), materials, for_keeping)
@@ -218,7 +231,11 @@ def _read_points(data: bpy.types.Mesh | bpy.types.PointCloud, materials: tuple[s
         return Geometry()
     attributes = Attributes() if materials is None else read_attributes(data, materials[:1], None, 3)
     positions = read_values(data.attributes["position"].data, "vector", np.float32, 3)
-    return Geometry(clouds=(Geometry(positions, attributes=attributes),))
+    radii, given = None, data.attributes.get(RADIUS)
+    if given and (given.domain, given.data_type) == ("POINT", "FLOAT"):
+        read = attributes.by_name.get(RADIUS)
+        radii = read.values[:, 0] if read else read_values(given.data, "value", np.float32)
+    return Geometry(clouds=(Geometry(positions, attributes=attributes, radii=radii),))
 
 
 def _read_faces(
@@ -228,7 +245,7 @@ def _read_faces(
 
     `for_keeping` adds what only its own faces can have: its n-gons, custom normals and marks on edges.
     """
-    if not mesh.polygons:
+    if len(mesh.polygons) == 0:  # Testing its truth would copy it.
         return Geometry() if mesh.edges else _read_points(mesh, materials)
     positions = read_values(mesh.attributes["position"].data, "vector", np.float32, 3)
     corners = read_values(mesh.attributes[".corner_vert"].data, "value", np.int32)

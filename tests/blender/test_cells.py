@@ -122,7 +122,7 @@ def test_a_cloud_needs_a_radius_for_a_surface():
     assert state() == before
 
 
-@pytest.mark.parametrize("kind", ["vertices", "nodes", "object"])
+@pytest.mark.parametrize("kind", ["vertices", "object"])
 @pytest.mark.parametrize("radius", [0, 0.2])
 def test_a_cloud_that_is_left_out_is_reported_and_stays_in_sight(kind, radius):
     points = cloud(kind)

@@ -1,0 +1,1 @@
+"""Kernels for points that have a radius."""

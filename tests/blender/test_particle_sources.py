@@ -1,0 +1,73 @@
+"""Points with radii, from each kind of source."""
+
+import bpy
+import numpy as np
+import pytest
+from checks import volume
+from objects import add, node_modifier, read_file, run, select, world_mesh
+from shapes import box
+
+from voxelsmith.cli import main
+
+PAIR, RADII = [(0, 0, 0), (2, 0, 0)], [0.5, 0.25]
+BOTH = 4 / 3 * np.pi * (0.5**3 + 0.25**3)
+
+
+def add_pair(radii=RADII, **properties):
+    added = add((PAIR, []), **properties)
+    added.data.attributes.new("radius", "FLOAT", "POINT").data.foreach_set("value", radii)
+    return added
+
+
+def volume_of(result):
+    return volume(world_mesh(result))
+
+
+def test_vertices_use_their_radii_unless_the_recipe_gives_one():
+    source = add_pair()
+    source.data.attributes.new("heat", "FLOAT", "POINT").data.foreach_set("value", [3, 7])
+    result = run(0.02)
+    assert volume_of(result) == pytest.approx(BOTH, rel=0.01)
+    heat = np.array([each.value for each in result.data.attributes["heat"].data])
+    assert (heat == np.where(world_mesh(result)[0][:, 0] < 1, 3, 7)).all()
+    source.hide_set(False)
+    select(source)
+    assert volume_of(run(0.02, point_radius=0.5)) == pytest.approx(np.pi / 3, rel=0.01)
+
+
+def test_radii_of_geometry_nodes_scale_with_their_object():
+    node_modifier(add((PAIR, []), scale=(2, 2, -2)), ("GeometryNodeMeshToPoints", {"Radius": 0.25}))
+    assert volume_of(run(0.02)) == pytest.approx(np.pi / 3, rel=0.01)
+
+
+def test_a_particle_system_gives_its_living_particles():
+    emitter = add(box((0, 0, 0), (40, 40, 40)), location=(5, 0, 0), show_instancer_for_viewport=False)
+    settings = emitter.modifiers.new("Spray", "PARTICLE_SYSTEM").particle_system.settings
+    settings.count, settings.frame_end, settings.particle_size, settings.physics_type = 10, 11, 1, "NO"
+    bpy.context.scene.frame_set(4, subframe=0.5)
+    particles = emitter.evaluated_get(bpy.context.evaluated_depsgraph_get()).particle_systems[0].particles
+    living = np.array([each.location for each in particles if each.alive_state == "ALIVE"])
+    vertices, faces = world_mesh(run(0.1))
+    assert 0 < len(living) < 10
+    assert abs(np.linalg.norm(vertices[:, None] - living, axis=2).min(axis=1) - 1).max() < 0.02
+    assert volume((vertices, faces)) == pytest.approx(len(living) * 4 / 3 * np.pi, rel=0.02)
+
+
+def test_the_command_reads_radii_from_a_file(tmp_path, in_this_process):
+    columns = "".join(f"property float {name}\n" for name in ("x", "y", "z", "radius"))
+    rows = "0 0 0 0.5\n2 0 0 0.25\n"
+    (tmp_path / "in.ply").write_text(f"ply\nformat ascii 1.0\nelement vertex 2\n{columns}end_header\n{rows}")
+    assert main(["run", str(tmp_path / "in.ply"), "-o", str(tmp_path / "out.stl"), "--voxel-size", "0.02"]) == 0
+    assert volume(read_file(tmp_path / "out.stl")) == pytest.approx(BOTH, rel=0.01)
+
+
+def test_cells_keep_small_points_and_show_large_balls():
+    for radii, output, expected in ([0.01, 0.01], "blocks", 2e-3), (RADII, "blocks", BOTH), ([1, 1], "points", 2e-3):
+        add_pair(radii)
+        assert run(0.1, output={"type": output}).voxelsmith.report["volume"] == pytest.approx(expected, rel=0.1)
+
+
+def test_a_bad_radius_is_named():
+    add_pair([0.5, np.nan])
+    with pytest.raises(RuntimeError, match="point 1 is nan"):
+        run()
