@@ -30,14 +30,20 @@ def clean_up(vertices: Vertices, given: wp.array, widest_crack: float) -> CleanF
 
     Only faces that touch a flaw can change, so the host gets only those.
     """
-    is_soup = len(vertices) == 3 * len(given) and _is_in_order(*vertices.read(given))
-    twins = full(len(vertices), OPEN, wp.int32, given.device) if is_soup else match_on_device(corners_of(given))
-    is_wanted = None if is_soup or vertices.is_on_host else faces_at_flaws(vertices, given, twins)
+    spare = is_wanted = None
+    if len(vertices) == 3 * len(given) and _is_in_order(*vertices.read(given)):  # A soup.
+        twins = full(len(vertices), OPEN, wp.int32, given.device)
+    elif vertices.is_on_host:
+        twins = match_on_device(corners_of(given))
+    else:
+        spare = full(len(given), 0, wp.vec3i, given.device)
+        twins = match_on_device(corners_of(given), scratch=corners_of(spare))
+        is_wanted = faces_at_flaws(vertices, given, twins)
     excerpt = excerpt_of(vertices, given, twins, is_wanted)
     edit, repairs = _cleaned(excerpt, widest_crack)
     if edit.faces is excerpt.faces:
         return CleanFaces(given, twins, None, repairs)
-    return CleanFaces(*put_back(given, twins, excerpt, edit), repairs)
+    return CleanFaces(*put_back(given, twins, excerpt, edit, spare), repairs)
 
 
 def _is_in_order(faces: np.ndarray) -> bool:

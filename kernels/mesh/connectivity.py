@@ -37,29 +37,29 @@ def _match_edges_kernel(
     owners: int,
     starts: wp.array[int],
     ends: wp.array[int],
-    links: wp.array[int],
+    buckets: wp.array[int],
+    chain: wp.array[int],
     twins: wp.array[int],
 ):
     """A thread reads a chunk of `size` edges, and matches those that fall in every `owners`-th run of hash buckets.
 
     On CUDA a chunk is one edge, and threads meet through atomics. On the CPU it is all, and each owns its buckets.
-    `links` holds the buckets, and then the successor of each edge in its bucket, all counted from 1.
+    `buckets` holds the first edge of each, and `chain` the next after each edge, counted from 1.
     """
     thread = first + wp.tid()
-    buckets = links.shape[0] - starts.shape[0]
     start, owner = (thread // owners) * size, thread % owners
     for item in range(start, wp.min(start + size, starts.shape[0])):
         half_edge = unsigned(item)
         own = _ends_of(starts, ends, half_edge)
         # Close vertex numbers get close buckets, which stay in the cache; a fan still spreads out.
-        bucket = unsigned((3 * own[0] + own[1]) & (buckets - 1))
+        bucket = unsigned((3 * own[0] + own[1]) & (buckets.shape[0] - 1))
         if (bucket >> _RUN_BITS) & (owners - 1) != owner:
             continue
-        other = wp.atomic_cas(links, bucket, 0, half_edge + 1) - 1
+        other = wp.atomic_cas(buckets, bucket, 0, half_edge + 1) - 1
         while other >= 0:
             if _ends_of(starts, ends, other) == own:
                 break
-            other = wp.atomic_cas(links, unsigned(buckets + other), 0, half_edge + 1) - 1
+            other = wp.atomic_cas(chain, unsigned(other), 0, half_edge + 1) - 1
         if other < 0:
             continue
         if wp.atomic_cas(twins, unsigned(other), OPEN, half_edge) == OPEN:
@@ -147,19 +147,20 @@ def corners_of(faces: wp.array) -> wp.array:
     return reinterpreted(faces, wp.int32)
 
 
-def match_on_device(starts: wp.array, ends: "wp.array | None" = None) -> wp.array:
+def match_on_device(starts: wp.array, ends: "wp.array | None" = None, scratch: "wp.array | None" = None) -> wp.array:
     """Return for each edge the only other one between the same vertices, or `OPEN` or `NON_MANIFOLD`.
 
-    Without `ends`, `starts` are the corners of triangles.
+    Without `ends`, `starts` are the corners of triangles. `scratch` may give a zero for each, to be overwritten.
     """
     count, device = len(starts), starts.device
     twins = full(count, OPEN, wp.int32, device)
-    links = full((1 << (count // 2).bit_length()) + count, 0, wp.int32, device)
+    chain = full(count, 0, wp.int32, device) if scratch is None else scratch
+    given = starts, ends, full(1 << (count // 2).bit_length(), 0, wp.int32, device), chain, twins
     if is_fine_grained(device):
-        launch(_match_edges_kernel, count, 1, 1, starts, ends, links, twins)
+        launch(_match_edges_kernel, count, 1, 1, *given)
     else:
         owners = 1 << (min(thread_count.get(), count // _EDGES_PER_THREAD + 1).bit_length() - 1)
-        launch(_match_edges_kernel, owners, count, owners, starts, ends, links, twins, cost=10 * count / owners)
+        launch(_match_edges_kernel, owners, count, owners, *given, cost=10 * count / owners)
     return twins
 
 

@@ -204,9 +204,12 @@ class Edit:
 
 
 def put_back(
-    faces: wp.array, twins: wp.array, excerpt: Excerpt, edit: Edit
+    faces: wp.array, twins: wp.array, excerpt: Excerpt, edit: Edit, spare: "wp.array | None"
 ) -> "tuple[wp.array, wp.array, wp.array | None]":
-    """Return the faces, twins and windings of a mesh whose excerpt was edited. It takes over `twins`."""
+    """Return the faces, twins and windings of a mesh whose excerpt was edited.
+
+    It takes over `twins`, and any `spare` array of faces, whose memory has been touched already.
+    """
     device, has_windings = faces.device, bool((edit.windings != 1).any())
     if excerpt.face_numbers is None:
         windings = upload(edit.windings, wp.int8, device) if has_windings else None
@@ -214,7 +217,8 @@ def put_back(
     dropped = np.append(np.delete(excerpt.face_numbers, edit.origins), np.int32(len(faces)))
     kept, added = excerpt.face_numbers.take(edit.origins), len(edit.faces) - len(edit.origins)
     first_added = len(faces) + 1 - len(dropped)
-    edited = empty(first_added + added, wp.vec3i, device)
+    count = first_added + added
+    edited = spare[:count] if spare is not None and 0 < count <= len(spare) else empty(count, wp.vec3i, device)
     places = empty(len(faces), wp.int32, device) if added or len(dropped) > 1 else None
     launch(_keep_faces_kernel, len(faces), faces, upload(dropped, wp.int32, device), places, edited, cost=3)
     if places is not None:
