@@ -1,5 +1,6 @@
 """Drop collapsed and duplicate faces, close cracks, and find the twins of the half-edges."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,10 +9,13 @@ import warp as wp
 from ...kernels.core.arrays import full
 from ...kernels.mesh.connectivity import NON_MANIFOLD, OPEN, corners_of, find_twins, match_on_device, twins_after_edit
 from ...kernels.mesh.corners import collapsed_faces, used_vertices
-from ...kernels.mesh.excerpts import Edit, Excerpt, excerpt_of, faces_at_flaws, put_back
+from ...kernels.mesh.excerpts import Edit, Excerpt, excerpt_of, faces_at_flaws, put_back, whole_of
 from ...kernels.mesh.vertices import Vertices
+from ...kernels.mesh.weld import weld_in_cells
 from ..runtime.report import Repairs
-from .cracks import close_cracks
+from .cracks import COINCIDENT, HARMLESS, close_cracks, soup_may_repeat
+
+_HAIRLINE = 0.05  # Of a usual edge: the widest crack that the device closes.
 
 
 @dataclass(frozen=True)
@@ -25,25 +29,39 @@ class CleanFaces:
     repairs: Repairs
 
 
-def clean_up(vertices: Vertices, given: wp.array, widest_crack: float) -> CleanFaces:
+def clean_up(vertices: Vertices, given: wp.array, widest_crack: float, usual_edge: float = math.inf) -> CleanFaces:
     """Return the `given` faces, cleaned. Vertices keep their numbers and positions.
 
-    Only faces that touch a flaw can change, so the host gets only those.
+    Only faces that touch a flaw can change, so the host gets only those. If they are many, the device welds first.
     """
-    spare = is_wanted = None
-    if len(vertices) == 3 * len(given) and _is_in_order(*vertices.read(given)):  # A soup.
+    faces, merged, spare, excerpt = given, 0, None, None
+    twins = None  # While no two faces share a vertex.
+    is_soup = len(vertices) == 3 * len(given) and (not vertices.is_on_host or _is_in_order(given.numpy()))
+    if not is_soup:
+        spare = None if vertices.is_on_host else full(len(given), 0, wp.vec3i, given.device)
+        twins = match_on_device(corners_of(given), scratch=None if spare is None else corners_of(spare))
+        excerpt = _flawed(vertices, faces, twins)
+    hairline = max(min(HARMLESS / 3, _HAIRLINE * usual_edge), COINCIDENT)
+    for radius, is_thorough in (COINCIDENT, False), (hairline, True):  # Closest first.
+        if excerpt or vertices.is_on_host or (is_soup and not is_thorough and not soup_may_repeat(vertices)):
+            continue
+        welded, count = weld_in_cells(vertices, faces, twins, radius, is_thorough)
+        if count:
+            faces, merged, twins = welded, merged + count, match_on_device(corners_of(welded))
+            excerpt = _flawed(vertices, faces, twins)
+    if twins is None:
         twins = full(len(vertices), OPEN, wp.int32, given.device)
-    elif vertices.is_on_host:
-        twins = match_on_device(corners_of(given))
-    else:
-        spare = full(len(given), 0, wp.vec3i, given.device)
-        twins = match_on_device(corners_of(given), scratch=corners_of(spare))
-        is_wanted = faces_at_flaws(vertices, given, twins)
-    excerpt = excerpt_of(vertices, given, twins, is_wanted)
+    excerpt = excerpt or whole_of(vertices, faces, twins)
     edit, repairs = _cleaned(excerpt, widest_crack)
+    repairs += Repairs(vertices_merged=merged)
     if edit.faces is excerpt.faces:
-        return CleanFaces(given, twins, None, repairs)
-    return CleanFaces(*put_back(given, twins, excerpt, edit, spare), repairs)
+        return CleanFaces(faces, twins, None, repairs)
+    return CleanFaces(*put_back(faces, twins, excerpt, edit, spare), repairs)
+
+
+def _flawed(vertices: Vertices, faces: wp.array, twins: wp.array) -> Excerpt | None:
+    """Return the faces of a large mesh that touch a flaw, if they are few."""
+    return None if vertices.is_on_host else excerpt_of(vertices, faces, twins, faces_at_flaws(vertices, faces, twins))
 
 
 def _is_in_order(faces: np.ndarray) -> bool:

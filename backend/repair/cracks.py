@@ -6,12 +6,12 @@ import numpy as np
 
 from ...kernels.mesh.connectivity import OPEN, half_edge_vertices, match_edges
 from ...kernels.mesh.corners import collapsed_faces, renumbered, used_vertices
-from ...kernels.mesh.weld import nearest_edges, weld_vertices
+from ...kernels.mesh.vertices import Vertices
+from ...kernels.mesh.weld import WELD_SHARE, nearest_edges, weld_vertices
 
 COINCIDENT = 1e-4  # In voxels: vertices this near are the same.
 SMALLEST_BIN = 100 * COINCIDENT  # In voxels, for the spatial hash.
-_HARMLESS = 0.125  # In voxels. Moving a rim this little never shows.
-_WELD_SHARE = 0.3  # Of a vertex's shortest open edge. Any farther, and it could merge with the wrong corner.
+HARMLESS = 0.125  # In voxels. Moving a rim this little never shows.
 _STITCH_SHARE = 0.1  # Of an open edge's length: how far from it a vertex may lie in a T-junction.
 _WIDEST_RADIUS = 4  # Times the median radius.
 _SAMPLE = 10_000  # Vertices.
@@ -52,11 +52,11 @@ def close_cracks(positions: np.ndarray, faces: np.ndarray, twins: np.ndarray, wi
         starts = starts[still_open]
         ends = ends[still_open]
 
-    widest = max(widest, 2 * _HARMLESS)
+    widest = max(widest, 2 * HARMLESS)
     # Closest first, and each round sees only the edges that are still open.
-    for radius, by_edge in ((COINCIDENT, False), (2 * _HARMLESS, True), (_HARMLESS, False), (widest, True)):
+    for radius, by_edge in ((COINCIDENT, False), (2 * HARMLESS, True), (HARMLESS, False), (widest, True)):
         vertices = _vertices_of(starts, ends, len(positions))
-        if len(vertices) and (radius != COINCIDENT or _may_repeat(positions, vertices)):
+        if len(vertices) and (radius != COINCIDENT or len(vertices) < 10 * _SAMPLE or _may_repeat(positions, vertices)):
             radii = (
                 _limit_by_edges(positions, vertices, starts, ends, radius)
                 if by_edge
@@ -74,12 +74,15 @@ def close_cracks(positions: np.ndarray, faces: np.ndarray, twins: np.ndarray, wi
 
 def _may_repeat(positions: np.ndarray, vertices: np.ndarray) -> bool:
     """Tell from a sample whether vertices coincide. Any that this misses are welded in the later rounds."""
-    if len(vertices) < 10 * _SAMPLE:
-        return True
     sample = vertices[len(vertices) // 2 :][:_SAMPLE]
-    return not np.array_equal(
-        weld_vertices(positions, sample, np.full(_SAMPLE, COINCIDENT / 100), SMALLEST_BIN), sample
-    )
+    leaders = weld_vertices(positions, sample, np.full(len(sample), COINCIDENT / 100), SMALLEST_BIN)
+    return not np.array_equal(leaders, sample)
+
+
+def soup_may_repeat(vertices: Vertices) -> bool:
+    """Return `_may_repeat` for all the vertices of a mesh."""
+    points = vertices.to_voxels(vertices.given[len(vertices) // 2 :][: 2 * _SAMPLE])
+    return _may_repeat(points, np.arange(len(points), dtype=np.int32))
 
 
 def _merged_faces(faces: np.ndarray, merged: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -114,7 +117,7 @@ def _limit_by_edges(
     positions: np.ndarray, vertices: np.ndarray, starts: np.ndarray, ends: np.ndarray, radius: float
 ) -> np.ndarray:
     """Return a welding radius for each of `vertices`: `radius`, or less where its open edges are short."""
-    limits = _WELD_SHARE * _lengths(positions, starts, ends)
+    limits = WELD_SHARE * _lengths(positions, starts, ends)
     radii = np.full(len(positions), radius)
     np.minimum.at(radii, starts, limits)
     np.minimum.at(radii, ends, limits)

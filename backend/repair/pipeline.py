@@ -80,7 +80,7 @@ def repair_on_device(
     vertices: Vertices, faces: wp.array, box: np.ndarray, reading: Reading, widest_crack: float
 ) -> RepairedMesh:
     """Repair triangles whose `vertices` lie in `box`, and close their cracks up to `widest_crack`."""
-    clean = clean_up(vertices, faces, widest_crack)
+    clean = clean_up(vertices, faces, widest_crack, float(np.ptp(box, axis=0).max()) / max(len(faces), 1) ** 0.5)
     if len(clean.faces) == 0:
         no_faces = np.empty((0, 3), np.int32)
         return RepairedMesh(vertices, box[:0], box, clean.faces, (0, 0), clean.repairs, box[:0], no_faces, [], False)

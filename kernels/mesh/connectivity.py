@@ -1,5 +1,7 @@
 """Find the twins of half-edges, by a hash table of edges, and the loops that open edges form."""
 
+from typing import Any
+
 import numpy as np
 import warp as wp
 
@@ -14,7 +16,7 @@ wp.set_module_options(EXACT_OPTIONS)
 OPEN = -1
 NON_MANIFOLD = -2
 
-_EDGES_PER_THREAD = 100_000  # At least.
+_WORK_PER_OWNER_NS = 1e6  # At least, since each reads all the items.
 _FEW_TOUCHED = 0.05  # The share of the vertices up to which matching only their edges is quicker.
 _RUN_BITS = 12  # A core owns runs of 2 ** 12 buckets.
 
@@ -30,6 +32,12 @@ def _ends_of(starts: wp.array[int], ends: wp.array[int], half_edge: int):
     return wp.vec2i(wp.min(start, end), wp.max(start, end))
 
 
+@wp.func
+def owns_bucket(thread: int, owners: int, bucket: int):
+    """Return whether a thread of `launch_on_buckets` is to handle the items in a bucket."""
+    return ((bucket >> _RUN_BITS) ^ thread) & (owners - 1) == 0
+
+
 @wp.kernel
 def _match_edges_kernel(
     first: int,
@@ -41,19 +49,17 @@ def _match_edges_kernel(
     chain: wp.array[int],
     twins: wp.array[int],
 ):
-    """A thread reads a chunk of `size` edges, and matches those that fall in every `owners`-th run of hash buckets.
-
-    On CUDA a chunk is one edge, and threads meet through atomics. On the CPU it is all, and each owns its buckets.
-    `buckets` holds the first edge of each, and `chain` the next after each edge, counted from 1.
+    """A thread owns what `launch_on_buckets` says. `buckets` holds the first edge of each, and `chain` the next after
+    each edge, counted from 1.
     """
     thread = first + wp.tid()
-    start, owner = (thread // owners) * size, thread % owners
+    start = (thread // owners) * size
     for item in range(start, wp.min(start + size, starts.shape[0])):
         half_edge = unsigned(item)
         own = _ends_of(starts, ends, half_edge)
         # Close vertex numbers get close buckets, which stay in the cache; a fan still spreads out.
         bucket = unsigned((3 * own[0] + own[1]) & (buckets.shape[0] - 1))
-        if (bucket >> _RUN_BITS) & (owners - 1) != owner:
+        if not owns_bucket(thread, owners, bucket):
             continue
         other = wp.atomic_cas(buckets, bucket, 0, half_edge + 1) - 1
         while other >= 0:
@@ -147,6 +153,19 @@ def corners_of(faces: wp.array) -> wp.array:
     return reinterpreted(faces, wp.int32)
 
 
+def launch_on_buckets(kernel: wp.Kernel, count: int, *args: Any, cost: float) -> None:
+    """Run a kernel that puts `count` items in a hash table with atomics. It takes `first`, `size` and `owners`.
+
+    Thread t reads chunk `t // owners` of `size` items, and handles those for which it `owns_bucket`. On CUDA that is one
+    item. The CPU's atomics are not atomic, so there each core reads all items, and has its buckets to itself.
+    """
+    if is_fine_grained(args[-1].device):
+        launch(kernel, count, 1, 1, *args, cost=cost)
+    else:
+        owners = 1 << (min(thread_count.get(), int(count * cost / _WORK_PER_OWNER_NS) + 1).bit_length() - 1)
+        launch(kernel, owners, count, owners, *args, cost=cost * count / owners)
+
+
 def match_on_device(starts: wp.array, ends: "wp.array | None" = None, scratch: "wp.array | None" = None) -> wp.array:
     """Return for each edge the only other one between the same vertices, or `OPEN` or `NON_MANIFOLD`.
 
@@ -156,11 +175,7 @@ def match_on_device(starts: wp.array, ends: "wp.array | None" = None, scratch: "
     twins = full(count, OPEN, wp.int32, device)
     chain = full(count, 0, wp.int32, device) if scratch is None else scratch
     given = starts, ends, full(1 << (count // 2).bit_length(), 0, wp.int32, device), chain, twins
-    if is_fine_grained(device):
-        launch(_match_edges_kernel, count, 1, 1, *given)
-    else:
-        owners = 1 << (min(thread_count.get(), count // _EDGES_PER_THREAD + 1).bit_length() - 1)
-        launch(_match_edges_kernel, owners, count, owners, *given, cost=10 * count / owners)
+    launch_on_buckets(_match_edges_kernel, count, *given, cost=10)
     return twins
 
 

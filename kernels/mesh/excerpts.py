@@ -144,15 +144,19 @@ def faces_at_flaws(vertices: Vertices, faces: wp.array, twins: wp.array) -> wp.a
     return is_wanted
 
 
+def whole_of(vertices: Vertices, faces: wp.array, twins: wp.array, labels: "wp.array | None" = None) -> Excerpt:
+    """Return an excerpt that is all of a mesh."""
+    found = vertices.read(faces, twins, *([] if labels is None else [labels]))
+    own_labels = np.empty(0, np.int32) if labels is None else found[2]
+    return Excerpt(vertices.positions, found[0], found[1], own_labels, None, None, len(vertices))
+
+
 def excerpt_of(
-    vertices: Vertices, faces: wp.array, twins: wp.array, is_wanted: "wp.array | None", labels: "wp.array | None" = None
-) -> Excerpt:
-    """Return at least the faces that a mask marks, or all without one. It must mark each that has a twinless edge."""
-    records = None if is_wanted is None else _records(vertices, faces, twins, labels, is_wanted)
-    if records is None:
-        found = vertices.read(faces, twins, *([] if labels is None else [labels]))
-        own_labels = np.empty(0, np.int32) if labels is None else found[2]
-        return Excerpt(vertices.positions, found[0], found[1], own_labels, None, None, len(vertices))
+    vertices: Vertices, faces: wp.array, twins: wp.array, is_wanted: wp.array, labels: "wp.array | None" = None
+) -> Excerpt | None:
+    """Return the faces that a mask marks, or None if they are many. It must mark each that has a twinless edge."""
+    if (records := _records(vertices, faces, twins, labels, is_wanted)) is None:
+        return None
     numbers, corners = compacted(records[:, _CORNERS:_TWINLESS], len(vertices))
     own_twins = find_twins(corners)
     had_twin = (records[:, _TWINLESS, None] & np.array([1, 2, 4], np.int32)).ravel() == 0

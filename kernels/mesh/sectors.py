@@ -14,7 +14,7 @@ from ..core.bits import unsigned
 from ..core.launch import EXACT_OPTIONS, is_fine_grained, launch, launch_atomic, run_on_host, thread_count
 from .components import join, root_of
 from .connectivity import OPEN, corners_of
-from .excerpts import Excerpt, excerpt_of
+from .excerpts import Excerpt, excerpt_of, whole_of
 from .vertices import Vertices
 
 wp.set_module_options(EXACT_OPTIONS)
@@ -199,7 +199,8 @@ def find_sectors(vertices: Vertices, faces: wp.array, twins: wp.array) -> Sector
         launch_atomic(_join_across_chunks_kernel, count, twins, pending, parents, cost=3)
     launch(_find_first_faces_kernel, count, parents, labels, is_wanted, cost=2)
 
-    excerpt = excerpt_of(vertices, faces, twins, None if vertices.is_on_host else is_wanted, labels)
+    excerpt = None if vertices.is_on_host else excerpt_of(vertices, faces, twins, is_wanted, labels)
+    excerpt = excerpt or whole_of(vertices, faces, twins, labels)
     numbers = np.arange(count, dtype=np.int32) if excerpt.face_numbers is None else excerpt.face_numbers
     first_faces = numbers[excerpt.labels == numbers]
     own_labels = first_faces.searchsorted(excerpt.labels).astype(np.int32)

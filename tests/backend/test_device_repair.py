@@ -16,11 +16,14 @@ from voxelsmith.backend.convert.from_mesh import from_mesh, repair_mesh
 from voxelsmith.backend.geometry import source_mesh as checking
 from voxelsmith.backend.geometry.lattice import Lattice
 from voxelsmith.backend.repair import Reading
+from voxelsmith.backend.runtime.report import Repairs
 from voxelsmith.kernels.core import arrays
 from voxelsmith.kernels.core.launch import shuffled, thread_count
 from voxelsmith.kernels.mesh import excerpts
 from voxelsmith.kernels.mesh.components import component_roots
 from voxelsmith.kernels.mesh.measures import moments
+from voxelsmith.kernels.mesh.vertices import Vertices
+from voxelsmith.kernels.mesh.weld import weld_in_cells
 
 
 def torus(along=400, around=250, is_cut=False):
@@ -93,9 +96,8 @@ def damaged(seed):
     return np.concatenate([vertices, corners.reshape(-1, 3)]), random.permutation(np.concatenate([faces, *repeats]))
 
 
-@pytest.mark.parametrize("most", [0, 1], ids=["read back whole", "excerpts"])
 @pytest.mark.parametrize("seed", range(3))
-def test_excerpts_are_repaired_as_the_whole_mesh_is(monkeypatch, device, seed, most):
+def test_excerpts_are_repaired_as_the_whole_mesh_is(monkeypatch, device, seed):
     def repaired():
         mesh = checking.source_mesh(*damaged(seed), wp.get_device(device))
         return repair_mesh(mesh, Lattice(0.5), Reading(holes="smooth"), wp.get_device(device))
@@ -103,13 +105,41 @@ def test_excerpts_are_repaired_as_the_whole_mesh_is(monkeypatch, device, seed, m
     expected = repaired()
     assert all([len(expected.added), expected.repairs.faces_flipped, expected.caps[1] < len(expected.faces)])
     monkeypatch.setattr(checking, "_FEW_FACES", 0)
-    monkeypatch.setattr(excerpts, "_MOST", most)
+    monkeypatch.setattr(excerpts, "_MOST", 1)
     with shuffled(seed):
         found = repaired()
     assert not found.vertices.is_on_host
     assert (found.repairs, found.caps) == (expected.repairs, expected.caps)
     for name in "positions", "faces", "cavities":
         assert np.array_equal(getattr(found, name), getattr(expected, name))
+
+
+def soup(gap):
+    vertices, faces = torus(200, 100)
+    corners = vertices[faces]
+    corners += gap * (corners.mean(axis=1, keepdims=True) - corners)
+    return corners.reshape(-1, 3), np.arange(faces.size, dtype=np.int32).reshape(-1, 3)
+
+
+@pytest.mark.parametrize(("gap", "share_read"), [(0, 0.01), (0.002, 0.05), (0.1, 3)])
+def test_the_device_welds_a_soup_unless_its_cracks_are_wide(device, gap, share_read):
+    (vertices, faces), device = soup(gap), wp.get_device(device)
+    mesh, before = checking.source_mesh(vertices, faces, device), arrays.read_back_bytes
+    repaired = repair_mesh(mesh, Lattice(0.5), Reading(), device)
+    assert arrays.read_back_bytes - before < share_read * (vertices.nbytes + faces.nbytes)
+    assert repaired.repairs == Repairs(vertices_merged=len(vertices) - 200 * 100)
+    firsts = np.unique(torus(200, 100)[1], return_index=True)[1]
+    assert np.array_equal(repaired.faces, firsts[torus(200, 100)[1]])
+    with shuffled(0):
+        assert np.array_equal(repair_mesh(mesh, Lattice(0.5), Reading(), device).faces, repaired.faces)
+
+
+def test_the_device_welds_no_ribbon_shut(device):
+    """Its two rims are a hundredth of a voxel apart."""
+    x, y = np.indices((15_001, 2)).reshape(2, -1)
+    faces = (2 * np.arange(15_000)[:, None] + [0, 2, 1, 1, 2, 3]).reshape(-1, 3)
+    vertices = Vertices.of(np.stack([x, 0.01 * y, 0 * x], axis=1), wp.get_device(device))
+    assert weld_in_cells(vertices, arrays.upload(faces, wp.vec3i, device), None, 0.04, is_thorough=True)[1] == 0
 
 
 def test_many_cores_find_the_parts_that_one_does():
