@@ -17,7 +17,7 @@ from voxelsmith.backend.jobs.job import Job, Resources
 from voxelsmith.backend.jobs.run import run_job
 from voxelsmith.backend.recipe.recipe import Recipe
 from voxelsmith.backend.runtime import progress
-from voxelsmith.kernels.core import launch
+from voxelsmith.kernels.core import pieces
 
 
 class _InTurn(nullcontext):
@@ -41,7 +41,7 @@ def main() -> None:
     recipe = Recipe.from_json({"voxel_size": voxel_size(mesh, options.across)})
     for threads in (1, 1, 16):
         cache.clear()
-        with patch.object(launch, "ThreadPoolExecutor", _InTurn):
+        with patch.object(pieces, "ThreadPoolExecutor", _InTurn):
             start = time.perf_counter()
             stages = run_job(Job(Geometry(*mesh), recipe, resources=Resources("cpu", threads)))[1].stages
             runs.append(stages | {"other": time.perf_counter() - start - sum(stages.values())})

@@ -15,7 +15,7 @@ from ...kernels.spatial.boxes import make_box_set
 from ...kernels.spatial.fixed_point import Triangles
 from ...kernels.voxelize.partition.refine import filling_crossings
 from ...kernels.voxelize.scan_convert import scan_convert, scan_signs
-from ...kernels.voxelize.specks import remove_specks
+from ...kernels.voxelize.specks import flipped_specks, remove_specks
 from ...kernels.voxelize.thin import find_middles
 from ...kernels.voxelize.thin.sheath import sheath_crossings
 from ..errors import EmptyError
@@ -187,7 +187,7 @@ def _with_thin_parts(
     if not middles:
         return carry_over(remove_specks(grid, spared=beads, uniform=uniform), sampled), None
     sheath = sheath_crossings(middles)
-    signs = combined_signs(remove_specks(grid, bubbles=False, spared=beads, uniform=uniform), sheath.grid)
+    signs = combined_signs(flipped_specks(grid, bubbles=False, spared=beads, uniform=uniform)[0], sheath.grid)
     signs = combined_signs(signs, fused) if fused else signs
-    signs = remove_specks(signs, crumbs=False, spared=beads if repaired.repairs.cavities_kept else None)
+    signs = flipped_specks(signs, crumbs=False, spared=beads if repaired.repairs.cavities_kept else None)[0]
     return carry_over(signs, sampled, sheath), Sheath(middles, sheath, bool(fused))

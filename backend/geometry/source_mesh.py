@@ -105,7 +105,6 @@ def source_mesh(vertices: Any, faces: Any, device: "wp.Device | None" = None) ->
     vertices = as_points(vertices, "vertices")
     faces = _as_rows(faces, len(vertices))
     if faces.shape[1] == 4:
-        _require_known_vertices(faces, len(vertices))
         faces = split_quads(vertices, faces)
     if not (mesh := surveyed(vertices, faces, Repairs())).survey.is_sound:
         faces, repairs = checked_faces(vertices, faces)

@@ -156,8 +156,8 @@ def corners_of(faces: wp.array) -> wp.array:
 def launch_on_buckets(kernel: wp.Kernel, count: int, *args: Any, cost: float) -> None:
     """Run a kernel that puts `count` items in a hash table with atomics. It takes `first`, `size` and `owners`.
 
-    Thread t reads chunk `t // owners` of `size` items, and handles those for which it `owns_bucket`. On CUDA that is one
-    item. The CPU's atomics are not atomic, so there each core reads all items, and has its buckets to itself.
+    Thread t reads chunk `t // owners` of `size` items, and handles those for which it `owns_bucket`. On CUDA that is
+    one item. The CPU's atomics are not atomic, so there each core reads all items, and has its buckets to itself.
     """
     if is_fine_grained(args[-1].device):
         launch(kernel, count, 1, 1, *args, cost=cost)

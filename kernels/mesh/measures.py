@@ -17,6 +17,7 @@ from .vertices import Vertices, point_of
 wp.set_module_options(EXACT_OPTIONS)
 
 _CHUNK = 512  # Faces that one thread adds up, at least.
+_ONE_CHUNK = 20_000  # Faces. Fewer are not worth the second launch that adds up chunks.
 _FACES_PER_ROW = 20  # At least, so that the rows of all chunks take less memory than the faces.
 _FAR = wp.constant(wp.float64(np.inf))
 # A row of a table has sums, and then six bounds: the low corner, and the high one negated, so that all are minima.
@@ -181,18 +182,19 @@ def _sum_moments_kernel(
 @wp.kernel
 def _survey_kernel(
     first: int,
+    size: int,
     narrow: wp.array[wp.vec3],
     wide: wp.array[wp.vec3d],
     faces: wp.array[wp.vec3i],
     is_used: wp.array[bool],
     rows: wp.array3d[wp.float64],
 ):
-    """A thread owns the row of a chunk of faces. Threads only ever set `is_used`."""
+    """A thread owns the row of a chunk of `size` faces. Threads only ever set `is_used`."""
     chunk = first + wp.tid()
     projected, spans = wp.vec3d(), wp.vec3d()
     low, high = wp.vec3d(_FAR), wp.vec3d(-_FAR)
     misnumbered = int(0)
-    for item in range(chunk * _CHUNK, wp.min((chunk + 1) * _CHUNK, faces.shape[0])):
+    for item in range(chunk * size, wp.min((chunk + 1) * size, faces.shape[0])):
         face = faces[unsigned(item)]
         if wp.min(face) < 0 or wp.max(face) >= is_used.shape[0]:
             misnumbered += 1
@@ -207,6 +209,7 @@ def _survey_kernel(
     rows[chunk, 0, _PROJECTED] = (projected[0] + projected[1] + projected[2]) * wp.float64(0.5)
     rows[chunk, 0, _SPANS] = (spans[0] + spans[1] + spans[2]) * wp.float64(0.5)
     rows[chunk, 0, _MISNUMBERED] = wp.float64(misnumbered)
+    rows[chunk, 0, _LOOSE] = wp.float64(0.0)
     for axis in range(3):
         rows[chunk, 0, _SURVEY_SUMS + axis] = low[axis]
         rows[chunk, 0, _SURVEY_SUMS + 3 + axis] = -high[axis]
@@ -234,6 +237,10 @@ def _fold_rows_kernel(first: int, rows: wp.array3d[wp.float64], table: wp.array2
     table[label, column] = total
 
 
+def _chunk_for(faces: wp.array) -> int:
+    return _ONE_CHUNK if len(faces) < _ONE_CHUNK else _CHUNK
+
+
 def _folded(rows: wp.array, vertices: Vertices) -> np.ndarray:
     """Return the [label, column] table of [chunk, label, column] `rows`."""
     if len(rows) == 1:
@@ -252,8 +259,8 @@ def measure(
     """
     if count == 0:
         return Moments.of_nothing()
-    size = max(_CHUNK, _FACES_PER_ROW * count)
-    lanes = 1 << (size // _CHUNK - 1).bit_length() if is_fine_grained(faces.device) else 1
+    size = max(_chunk_for(faces), _FACES_PER_ROW * count)
+    lanes = 1 << (min(size // _CHUNK, count) - 1).bit_length() if is_fine_grained(faces.device) else 1
     rows = empty((len(faces) // size + 1, count, _SUMS + _BOUNDS), wp.float64, faces.device)
     placed = *vertices.arguments, wp.vec3d(*vertices.zero), wp.float64(1 / vertices.voxel_size)
     cost = 10 * len(faces) / len(rows) / lanes
@@ -278,13 +285,15 @@ def boxes_of(positions: np.ndarray, faces: np.ndarray, labels: np.ndarray, count
     return moments(positions, faces, labels, count).boxes
 
 
-def survey(vertices: Vertices, faces: wp.array) -> Survey:
+def survey(vertices: Vertices, faces: wp.array, allows_loose: bool = False) -> Survey:
     """Check, bound and size up a mesh, whose faces may name any vertices."""
-    rows = empty((len(faces) // _CHUNK + 1, 1, _SURVEY_SUMS + _BOUNDS), wp.float64, faces.device)
+    size = _chunk_for(faces)
+    rows = empty((len(faces) // size + 1, 1, _SURVEY_SUMS + _BOUNDS), wp.float64, faces.device)
     is_used = full(len(vertices), 0, wp.bool, faces.device)
-    launch(_survey_kernel, len(rows), *vertices.arguments, faces, is_used, rows, cost=8 * _CHUNK)
-    size = len(vertices) // len(rows) + 1
-    launch(_count_loose_kernel, len(rows), size, is_used, rows, cost=size / 4)
+    launch(_survey_kernel, len(rows), size, *vertices.arguments, faces, is_used, rows, cost=8 * size)
+    if not allows_loose:
+        size = len(vertices) // len(rows) + 1
+        launch(_count_loose_kernel, len(rows), size, is_used, rows, cost=size / 4)
     (row,) = _folded(rows, vertices)
     is_sound = not (row[_MISNUMBERED] or row[_LOOSE]) and bool(np.isfinite(row[_SPANS]))
     return Survey(is_sound, row[-6:-3], -row[-3:], float(row[_PROJECTED]), float(row[_SPANS]))
@@ -297,4 +306,4 @@ def normalized(vectors: np.ndarray) -> np.ndarray:
 
 def lattice_extent(positions: np.ndarray, faces: np.ndarray) -> tuple[float, float]:
     """Return about how many lines of the unit lattice the faces cross, and how many of its planes."""
-    return survey(Vertices.of(positions), upload(faces, wp.vec3i)).lattice_extent(1)
+    return survey(Vertices.of(positions), upload(faces, wp.vec3i), allows_loose=True).lattice_extent(1)

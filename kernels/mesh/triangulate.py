@@ -8,37 +8,50 @@ measured along the box's axes, or a slope would beat the missing corner.
 import numpy as np
 import warp as wp
 
-from ..core.launch import EXACT_OPTIONS, run_on_host
+from ..core.arrays import upload
+from ..core.bits import unsigned
+from ..core.launch import EXACT_OPTIONS, launch_on_host, run_on_host
+from .vertices import Vertices, point_of
 
 wp.set_module_options(EXACT_OPTIONS)
 
 LONGEST_LOOP = 64  # In edges. The work is cubic in a loop's length.
 _CHORD_WEIGHT = 0.02  # Of a chord's squared length, beside doubled area. Breaks near ties for short chords.
+_CHUNK = 1 << 14  # Quads that one thread splits.
 _BOXY = 0.98  # The share of a rim's length that must run along three axes at right angles.
 
 
 @wp.kernel
 def _split_quads_kernel(
-    positions: wp.array[wp.vec3],
+    first: int,
+    narrow: wp.array[wp.vec3],
+    wide: wp.array[wp.vec3d],
     quads: wp.array[wp.vec4i],
     labels: wp.array[wp.vec4i],
+    starts: wp.array[int],
+    counts: wp.array[int],
     faces: wp.array[wp.vec3i],
-    total: wp.array[int],
 ):
-    """One thread splits all the quads, and stores the number of triangles in `total`."""
-    count = int(0)
-    for item in range(quads.shape[0]):
-        quad = quads[item]
-        label = labels[item]
-        a = positions[quad[0]]
-        diagonal = positions[quad[2]] - a
-        turns = wp.dot(wp.cross(positions[quad[1]] - a, diagonal), wp.cross(positions[quad[3]] - a, diagonal))
-        is_concave = turns > 0.0 and quad[1] != quad[2] and quad[2] != quad[3]
-        faces[count] = wp.vec3i(label[0], label[1], wp.where(is_concave, label[3], label[2]))
-        count += int(quad[1] != quad[2] or quad[2] == quad[3])
-        faces[count] = wp.vec3i(wp.where(is_concave, label[1], label[0]), label[2], label[3])
-        count += int(quad[2] != quad[3])
-    total[0] = count
+    """A thread owns a chunk of quads, whose triangles it writes from its entry in `starts` on, and counts."""
+    chunk = first + wp.tid()
+    place = int(starts[chunk])
+    for item in range(chunk * _CHUNK, wp.min((chunk + 1) * _CHUNK, quads.shape[0])):
+        quad = quads[unsigned(item)]
+        label = labels[unsigned(item)]
+        is_known = wp.min(quad) >= 0 and wp.max(quad) < narrow.shape[0] + wide.shape[0]
+        is_concave = False
+        if is_known and quad[1] != quad[2] and quad[2] != quad[3]:
+            a = point_of(narrow, wide, quad[0])
+            diagonal = wp.vec3(point_of(narrow, wide, quad[2]) - a)
+            left, right = wp.vec3(point_of(narrow, wide, quad[1]) - a), wp.vec3(point_of(narrow, wide, quad[3]) - a)
+            is_concave = wp.dot(wp.cross(left, diagonal), wp.cross(right, diagonal)) > 0.0
+        if quad[1] != quad[2] or quad[2] == quad[3]:
+            faces[unsigned(place)] = wp.vec3i(label[0], label[1], wp.where(is_concave, label[3], label[2]))
+            place += 1
+        if quad[2] != quad[3]:
+            faces[unsigned(place)] = wp.vec3i(wp.where(is_concave, label[1], label[0]), label[2], label[3])
+            place += 1
+    counts[chunk] = place - starts[chunk]
 
 
 @wp.func
@@ -113,21 +126,20 @@ def split_quads(positions: np.ndarray, quads: np.ndarray, labels: np.ndarray | N
     """Return two triangles for each of the (n, 4) `quads`, split along its first diagonal unless that lies outside it.
 
     A quad whose third corner repeats a neighbour stands for one triangle. With `labels`, one for each
-    corner, the triangles hold those in place of vertices.
+    corner, the triangles hold those in place of vertices. A vertex that is not there is passed on.
     """
     faces = np.empty((2 * len(quads), 3), np.int32)
-    total = np.zeros(1, np.int32)
-    if positions.dtype != np.float32:
-        positions = positions - np.nan_to_num(positions[quads[0, 0]], posinf=0, neginf=0)
-    run_on_host(
-        _split_quads_kernel,
-        np.ascontiguousarray(positions, np.float32),
-        quads,
-        quads if labels is None else labels,
-        faces,
-        total,
+    starts = np.arange(0, len(faces), 2 * _CHUNK, dtype=np.int32)
+    counts = np.zeros_like(starts)
+    given = (
+        *Vertices.of(positions).arguments,
+        *(upload(each, wp.vec4i) for each in (quads, quads if labels is None else labels)),
     )
-    return faces[: total[0]]
+    launch_on_host(_split_quads_kernel, len(starts), *given, starts, counts, faces, work=12 * len(quads))
+    if (counts[:-1] != 2 * _CHUNK).any():  # Triangles among the quads have left gaps.
+        starts = np.cumsum(counts, dtype=np.int32) - counts
+        launch_on_host(_split_quads_kernel, len(starts), *given, starts, counts, faces, work=12 * len(quads))
+    return faces[: counts.sum()]
 
 
 def span_loops(positions: np.ndarray, vertices: np.ndarray, lengths: np.ndarray) -> np.ndarray:

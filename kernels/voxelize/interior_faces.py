@@ -6,7 +6,7 @@ those, the distance to the surface's crossings replaces the distance to the tria
 
 import warp as wp
 
-from ..core.arrays import collect, empty
+from ..core.arrays import collect, empty, read_back
 from ..core.launch import OPTIONS, launch
 from ..distance.hermite import triangle_hermite
 from ..distance.points import measure_points
@@ -105,13 +105,13 @@ def correct_interior_faces(crossings: Crossings, bins: TriangleBins, leaf_flags:
 
     `crossings` and `leaf_flags` are what `scan_convert` returned for those triangles.
     """
+    if not read_back(leaf_flags).any():
+        return
     grid = crossings.grid
     device = leaf_flags.device
     flagged, box_flags = collect(
         _list_flagged_kernel, grid.count, grid.coords, leaf_flags, dtypes=(wp.vec3i, wp.int32), device=device, cost=1
     )
-    if len(flagged) == 0:
-        return
     affected = make_box_set(flagged, 8, band.width + _SLACK)
     leaves, coords = _leaves_overlapping(band.grid.coords, affected)
     flags = empty(len(coords), wp.int32, device)

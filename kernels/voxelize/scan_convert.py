@@ -7,7 +7,7 @@ triangles there, so no ray leaks.
 
 import warp as wp
 
-from ..core.arrays import empty, full
+from ..core.arrays import empty, full, prefetch
 from ..core.bits import FIRST_Z, LAST_Z, NONE, ONE, bit, bit_of, unsigned
 from ..core.launch import EXACT_OPTIONS, launch, launch_slabs, owned_slabs
 from ..grid.crossings import Crossings, crossing_index, edge_slot, find_crossings
@@ -226,7 +226,7 @@ def scan_convert(triangles: Triangles, first_cap: int, has_cavities: bool) -> tu
     launch(
         _flag_leaves_kernel, count, flags, _cross_all_edges(triangles, first_cap, bins, crossings, flags), leaf_flags
     )
-    return crossings, leaf_flags
+    return crossings, prefetch(leaf_flags)  # The host asks whether any is set.
 
 
 def scan_signs(triangles: Triangles, first_cap: int) -> Grid:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import warp as wp
 
-from ...core.arrays import collect, read_back, upload
+from ...core.arrays import collect, read_back_all, upload
 from ...core.bits import NONE, ONE
 from ...core.launch import EXACT_OPTIONS
 from ...spatial.bins import bin_range, bin_triangles
@@ -112,5 +112,5 @@ def hit_links(triangles: Triangles, shape: tuple[int, ...]) -> Hits:
         device=bins.coords.device,
         cost=3 * scan_cost(bins),
     )
-    links, sides, nearness = (read_back(each).ravel() for each in found)
+    links, sides, nearness = (each.ravel() for each in read_back_all(*found))
     return Hits(links.astype(np.intp), sides >> 1, (sides & 1).astype(bool), nearness, nearest)

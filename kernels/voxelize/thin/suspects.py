@@ -295,8 +295,7 @@ def find_suspects(triangles: Triangles, pieces: Pieces, grid: Grid, core: wp.arr
     if not read_back(found)[0]:
         return None
     leaves = sort_into_bins(keys, members, *frame)
-    counts = np.diff(read_back(leaves.starts), append=count)
-    if counts.max() > _SORTED_FROM:
+    if count > _SORTED_FROM and (counts := np.diff(read_back(leaves.starts), append=count)).max() > _SORTED_FROM:
         launch(_key_finely_kernel, len(counts), pieces, leaves.starts, leaves.members, keys, cost=15 * counts.mean())
         wp.utils.radix_sort_pairs(keys, members, count, end_bit=_FINE_BITS + len(counts).bit_length())
 
