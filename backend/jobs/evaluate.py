@@ -69,13 +69,17 @@ class JobEvaluator(StepEvaluator):
         return self.job.recipe.point_radius.resolve(self.scale) / self.lattice.voxel_size
 
     @property
+    def _point_key(self) -> Hashable:
+        return self._point_radius, self.job.recipe.point_blend, self.job.recipe.point_use
+
+    @property
     def _source_key(self) -> Hashable:
         return self._geometry_key(self.setup.geometry)
 
     def _geometry_key(self, geometry: Geometry) -> Hashable:
         recipe = self.job.recipe
-        radius = geometry.clouds and self._point_radius
-        return geometry.key, self.lattice, recipe.surfaces, recipe.holes, radius, str(self.device)
+        points = geometry.clouds and self._point_key
+        return geometry.key, self.lattice, recipe.surfaces, recipe.holes, points, str(self.device)
 
     def _step_key(self, step: Step) -> Hashable:
         """Return all that a step's result depends on, besides its input."""
@@ -84,7 +88,8 @@ class JobEvaluator(StepEvaluator):
         found = tuple(table[name].key for name in names for table in (self.job.named, self.job.groups) if name in table)
         is_placed = hasattr(step, "direction") or any(listing.items for listing in listings)
         frame = is_placed and digest(self.job.frame, self.job.down)
-        return step, self.scale, self._point_radius, found, frame, self.miters and has_clearance(step)
+        points = any(each.clouds for each in self.job.named.values()) and self._point_key
+        return step, self.scale, points, found, frame, self.miters and has_clearance(step)
 
     def _convert(self, checked: CheckedGeometry, bytes_per_face: float, region: np.ndarray | None) -> StepResult:
         return checked.convert(self.job.recipe, self.lattice, self._point_radius, bytes_per_face, self.device, region)
