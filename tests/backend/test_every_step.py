@@ -1,4 +1,4 @@
-"""Every step and output on CUDA against the CPU, and its read-backs. Without a GPU, the shuffled mode stands in."""
+"""Every step and output on CUDA against the CPU, and its read-backs. Without a GPU, a stand-in runs them."""
 
 from contextlib import nullcontext
 from dataclasses import fields, replace
@@ -10,6 +10,7 @@ from checks import assert_solid, crossing_faces, distances
 from jobs import geometry, run
 from scipy.spatial import cKDTree
 from shapes import box, flipped, joined, lathe, sphere, tilted
+from stand_in import stand_in
 
 from voxelsmith.backend import cache
 from voxelsmith.backend.convert.mesh_history import MeshHistory
@@ -19,7 +20,6 @@ from voxelsmith.backend.meshing import decimate
 from voxelsmith.backend.recipe.steps import STEPS
 from voxelsmith.backend.steps import apply
 from voxelsmith.kernels.core import arrays
-from voxelsmith.kernels.core.launch import shuffled
 from voxelsmith.kernels.output.decimate.rounds import Decimation
 
 H = 0.05
@@ -46,17 +46,17 @@ CHAINS = {
 CASES = {name: ({"type": name, **SETTINGS.get(name, {})}, MOST_READ_BACKS) for name in STEPS} | CHAINS
 
 
-@pytest.fixture(params=["shuffled", "cuda"])
+@pytest.fixture(params=["stand-in", "cuda"])
 def as_on_gpu(request):
-    """Runs a job on a GPU, or at its grain."""
+    """Runs a job on a GPU, or on a stand-in for one."""
     if request.param == "cuda" and not wp.get_cuda_devices():
         pytest.skip("needs a GPU")
 
     def run_there(source, recipe):
         cache.clear()
-        with shuffled(0) if request.param == "shuffled" else nullcontext():
-            mesh, report = run(source, recipe, resources=Resources("cpu" if request.param == "shuffled" else "cuda"))
-        assert report.device.startswith("CPU") == (request.param == "shuffled"), report.device_note
+        with nullcontext() if request.param == "cuda" else stand_in():
+            mesh, report = run(source, recipe, resources=Resources("cuda" if request.param == "cuda" else None))
+        assert not report.device_note
         return mesh
 
     return run_there
