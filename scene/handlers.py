@@ -14,6 +14,8 @@ from .jobs import estimates, warm_up
 from .stack import hiding, pending
 from .stack.stack import STATE, has_stack, is_editable
 
+_PACKAGE = __name__.rsplit(".", 2)[0]
+
 
 def loaded(name: str) -> ModuleType | None:
     """Return a module of this package if it has been imported, without importing it."""
@@ -28,7 +30,7 @@ def _live() -> ModuleType | None:
     return live
 
 
-def _on_update(_scene: bpy.types.Scene, depsgraph: bpy.types.Depsgraph) -> None:
+def _on_update(scene: bpy.types.Scene, depsgraph: bpy.types.Depsgraph) -> None:
     estimates.forget()
     if kept := loaded("jobs.kept"):
         kept.note_updates(depsgraph)
@@ -40,6 +42,9 @@ def _on_update(_scene: bpy.types.Scene, depsgraph: bpy.types.Depsgraph) -> None:
         live.note_updates(depsgraph)
     if main_thread.is_current() and not bpy.app.is_job_running("RENDER"):
         pending.store_all()
+        caller = sys._getframe().f_back
+        if caller and not caller.f_globals.get("__name__", "").startswith(f"{_PACKAGE}."):  # Not within a reading.
+            playhead.on_scripted_update(scene, depsgraph)
 
 
 def _on_frame(scene: bpy.types.Scene, depsgraph: bpy.types.Depsgraph) -> None:

@@ -40,17 +40,26 @@ def on_frame(scene: bpy.types.Scene, depsgraph: bpy.types.Depsgraph, *, is_scrip
         if scene.session_uid not in _rendered and _has_work():
             _rendered.update([scene.session_uid] if _rendered else [])  # One that the compositor brings in.
             main_thread.call(partial(_bring, scene, is_forced=False))
-    elif not timeline.is_visiting() and depsgraph.view_layer == _view_layer_of(scene):
+    elif depsgraph.view_layer != _view_layer_of(scene):
+        return
+    elif timeline.is_visiting():
+        _show_bakes(scene)  # One may be a source.
+    else:
         _frames[scene.session_uid] = scene.frame_float
-        if not _has_work():
-            return
-        with _within(scene):
-            if _has_stacks():
-                from ..jobs import live
+        if has_stacks := _has_stacks():
+            from ..jobs import live
 
-                live.note_updates(depsgraph, is_played=True)
-            if _is_viewport_rendering() or not bpy.app.is_job_running("RENDER"):  # That may be reading the meshes.
-                _follow(waits=is_scripted or bpy.app.background or _is_viewport_rendering(), is_evaluated=True)
+            live.note_updates(depsgraph, is_played=True)
+        if (is_rendering := _is_viewport_rendering()) or not bpy.app.is_job_running("RENDER"):  # It reads the meshes.
+            waits = is_scripted or bpy.app.background or is_rendering
+            with _within(scene):
+                _follow(scene, has_stacks, waits=waits, is_evaluated=True)
+
+
+def on_scripted_update(scene: bpy.types.Scene, depsgraph: bpy.types.Depsgraph) -> None:
+    """Follow a script that has assigned `frame_current` and then evaluates, for which Blender reports no new frame."""
+    if _frames.setdefault(scene.session_uid, scene.frame_float) != scene.frame_float and is_viewports(depsgraph):
+        on_frame(scene, depsgraph, is_scripted=True)
 
 
 def before_rendering(scene: bpy.types.Scene) -> None:
@@ -70,27 +79,33 @@ def _bring(scene: bpy.types.Scene, *, is_forced: bool) -> None:
     with _within(scene):
         if is_forced or _frames.get(scene.session_uid) != scene.frame_float:  # Else keep what is not keyed yet.
             scene.frame_set(scene.frame_current, subframe=scene.frame_subframe)
-        _follow(waits=True, is_evaluated=False)
+        _follow(scene, _has_stacks(), waits=True, is_evaluated=False)
 
 
-def _follow(*, waits: bool, is_evaluated: bool) -> None:
+def _follow(scene: bpy.types.Scene, has_stacks: bool, *, waits: bool, is_evaluated: bool) -> None:
     global _is_following
     if _is_following:  # Another add-on's handler has set the frame in turn.
         return
     _is_following = True
     try:
         pending.store_all()
-        if _has_bakes():
-            from ..stack import players
-
-            is_evaluated &= not players.show_frame(bpy.context.scene)
-        if waits and _has_stacks():
+        if _show_bakes(scene) and has_stacks:
+            bpy.context.view_layer.update()  # Blender does not report what a frame's handler has changed.
+        if waits and has_stacks:
             from ..jobs import live
 
             if not is_evaluated or live.has_due():
                 live.catch_up(retries=True)
     finally:
         _is_following = False
+
+
+def _show_bakes(scene: bpy.types.Scene) -> bool:
+    if not _has_bakes():
+        return False
+    from ..stack import players
+
+    return players.show_frame(scene)
 
 
 def _has_stacks() -> bool:

@@ -15,7 +15,7 @@ from ...backend.errors import VoxelsmithError
 from ..data.timeline import is_animated
 from ..data.visibility import unevaluated
 from ..stack import results, stack
-from ..stack.motion import may_move
+from ..stack.motion import may_move, stays_in_place
 from . import kept, running
 from .plans import Plan, finish_previews, plan_update, settle, unfinished
 
@@ -101,7 +101,9 @@ def catch_up(*, retries: bool) -> None:
     """Finish the updates that are due, and wait for them. With `retries`, also those that stopped at a preview."""
     if state.is_suspended or not (stacks := _stacks()):
         return
-    state.stale |= {each.session_uid: time.monotonic() for each in (unfinished(stacks.values()) if retries else ())}
+    if retries:  # A file may also have been saved while it was out of date.
+        behind = (each for each in stacks.values() if each.voxelsmith.is_outdated and not each.voxelsmith.error)
+        state.stale |= {each.session_uid: time.monotonic() for each in (*unfinished(stacks.values()), *behind)}
     for _ in range(2 * len(stacks)):  # A round for each link of a chain, which Blender's modifiers may be part of.
         bpy.context.view_layer.update()
         _find_stale(stacks := _stacks())
@@ -158,10 +160,11 @@ def tick() -> float | None:
 
 def _stacks() -> dict[int, bpy.types.Object]:
     """Return the results that any view layer has or instances, and those that they are made from."""
-    present = {each for layer in bpy.context.scene.view_layers for each in layer.objects if each}
-    found = set(filter(stack.is_editable, stack.with_instanced(present)))
-    if any(each not in found for each in bpy.data.objects if stack.is_editable(each)):
-        found |= {each for result in found for each in _upstream(result) if stack.is_editable(each)}
+    layers, every = bpy.context.scene.view_layers, set(filter(stack.is_editable, bpy.data.objects))
+    found = {each for each in every if any(layer.objects.get(each.name) == each for layer in layers)}
+    if found != every:
+        found = every & stack.with_instanced(each for layer in layers for each in layer.objects if each)
+        found |= every & {each for result in found for each in _upstream(result)}
     return {each.session_uid: each for each in sorted(found, key=lambda each: each.name)}
 
 
@@ -246,8 +249,11 @@ def _reading() -> Iterator[None]:
 
 def plan_live(result: bpy.types.Object, *, is_preview: bool, is_lone: bool = False) -> Plan:
     """Plan the update that follows a change. If that `is_lone`, a full job need only be quicker than the pause."""
+    is_played = result.session_uid in state.played
+    if is_played and not all(map(stays_in_place, stack.sources_of(result))):
+        results.keep_distance(result)
     with kept.trusted():
-        plan = plan_update(result, is_preview=is_preview, is_live=True, is_played=result.session_uid in state.played)
+        plan = plan_update(result, is_preview=is_preview, is_live=True, is_played=is_played)
     return replace(plan, job=replace(plan.job, quick_seconds=_PAUSE_SECONDS if is_lone else _QUICK_SECONDS))
 
 
@@ -280,7 +286,8 @@ def _start_next(stacks: dict[int, bpy.types.Object], is_dragging: bool) -> None:
         if settle(result, plan.job):
             if plan.job.key != before:
                 _pass_on(result)
-            _conclude(result, None)
+            if not plan.is_partial:
+                _conclude(result, None)
         elif not _follows_changes(result):
             _conclude(result, None, is_outdated=True)
         elif not unpreviewed and results.is_edited(result):  # A preview is checked on arrival, which is enough.

@@ -40,6 +40,7 @@ class Plan:
     finish: Callable[[Output, Report], Any]
     title: str = ""
     abandon: Callable[[], None] = lambda: None
+    is_partial: bool = False  # Whether the job lacks something of the full one, so that its key proves nothing.
 
 
 def plan_new(
@@ -118,7 +119,7 @@ def plan_update(
             report = replace(report, is_preview=True)
         return results.fill_result(result, job, output, report, is_live, side.stored(report))
 
-    return Plan(job, finish)
+    return Plan(job, finish, is_partial=lacks_velocity)
 
 
 def unfinished(objects: Iterable[bpy.types.Object]) -> list[bpy.types.Object]:

@@ -35,7 +35,7 @@ def with_velocities(found: dict[Named, Geometry], read: Callable[[], dict[Named,
     """
     scene = bpy.context.scene
     frame, subframe = scene.frame_current, scene.frame_subframe
-    ends = {-1: scene.frame_start, 1: scene.frame_end}
+    ends = {1: scene.frame_end, -1: scene.frame_start}  # Forward first: a simulation steps only to the next frame.
     steps = [step for step, end in ends.items() if frame != end] or list(ends)
     around = {}
     with timeline.returning():

@@ -22,7 +22,7 @@ _NUMBERS = {"": ("", "DISTANCE", 0.01), "%": ("_percent", "PERCENTAGE", 1), "vx"
 _SMALLEST_VOXEL = 1e-6  # In the field's unit; dragging stops here.
 _LARGEST_VALUE = 1e9  # Stands for no limit, and fits Blender's 32-bit integers.
 _DOWN = 0, 0, -1
-_FOR_ONE_SELECTION = "voxel_size", "surfaces", "holes", "point_radius"  # An operator does not remember these.
+_FOR_ONE_SELECTION = "voxel_size", "surfaces", "holes", "point_radius", "point_blend"  # Operators forget these.
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 import bpy
 
 from ...backend.errors import VoxelsmithError
-from ..data.timeline import is_animated
+from ..data.timeline import curve_lists, is_animated, players_of
 from . import stack
 
 _TIMED_MODIFIERS = {
@@ -17,6 +17,7 @@ _TIMED_NODES = {
     f"GeometryNode{name}"
     for name in ("InputSceneTime", "SimulationOutput", "Bake", "ObjectInfo", "CollectionInfo", "InputActiveCamera")
 }
+_TRANSFORMS = "location", "rotation_", "scale", "delta_"
 
 
 def may_move(objects: Iterable[bpy.types.ID]) -> bool:
@@ -36,6 +37,16 @@ def stays_in_place(candidate: bpy.types.Object) -> bool:
         return False
     is_placed_by_others = candidate.parent or stack.has_stack(candidate)
     return not (is_placed_by_others and may_move([candidate.parent or candidate]))
+
+
+def has_own_motion(result: bpy.types.Object) -> bool:
+    """Tell whether keys, constraints or a parent move a result, which its stack then leaves to them."""
+    lists = [curves for each in players_of(result) for curves in curve_lists(each)]
+    lists += [result.animation_data.drivers] if result.animation_data else []
+    is_keyed = any(each.data_path.startswith(_TRANSFORMS) for curves in lists for each in curves)
+    return is_keyed or bool(
+        result.constraints or _is_simulated(result) or (result.parent and may_move([result.parent]))
+    )
 
 
 def _is_simulated(candidate: bpy.types.Object) -> bool:

@@ -27,6 +27,7 @@ from ..data.selection import select_only
 from ..data.volume_files import path_of
 from ..data.volumes import fill_volume, shade_as_fog
 from . import hiding, keys, stack
+from .motion import has_own_motion
 from .stack import STATE
 
 _SAME_MATRIX = 1e-6  # Relative and absolute, per entry: matrices are stored in 32 bits.
@@ -175,9 +176,20 @@ def _differ(a: Matrix, b: Matrix) -> bool:
 def _place_for(result: bpy.types.Object, frame: np.ndarray) -> np.ndarray:
     """Return a result's world matrix. It follows the sources, unless the user has moved it since the last job."""
     own = result.voxelsmith
-    if _differ(own.placed, result.matrix_world) and not is_edited(result):  # Setting the origin is an edit, not a move.
+    if has_own_motion(result) or _has_been_moved(result):
         return np.array(result.matrix_world)
     return np.array(own.placed) @ np.linalg.solve(own.frame, frame) if _differ(own.placed, own.frame) else frame
+
+
+def _has_been_moved(result: bpy.types.Object) -> bool:
+    # Setting the origin is an edit, not a move.
+    return _differ(result.voxelsmith.placed, result.matrix_world) and not is_edited(result)
+
+
+def keep_distance(result: bpy.types.Object) -> None:
+    """Take a move of the result to be from where its sources were, and not from where the playhead has taken them."""
+    if _has_been_moved(result):
+        result.voxelsmith.placed = result.matrix_world
 
 
 def displacement(result: bpy.types.Object) -> np.ndarray:

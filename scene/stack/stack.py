@@ -18,6 +18,7 @@ FORMAT = 1
 STATE = "voxelsmith"  # Kept on the data and not on the object, since undo may restore either without the other.
 BAKE = "voxelsmith_bake"  # On the mesh that plays a bake.
 _GONE = " (deleted)"
+_FEW_SOURCES = 16  # Looking each up by name is quicker than listing the scene.
 _parse = lru_cache(64)(Recipe.load)
 
 
@@ -134,8 +135,8 @@ def inputs_of(
     """Return the objects that a stack reads: its sources, and all that its recipe names."""
     names = {named.name for _, _, named in (recipe or recipe_of(result)).names(with_muted=with_muted)}
     named = {member for name in names for member in members_of(name, result)} - {result}
-    present = set(bpy.context.scene.objects)
-    sources = (each.object for each in result.voxelsmith.sources)
+    sources = [each.object for each in result.voxelsmith.sources]
+    present = set(bpy.context.scene.objects) if len(sources) > _FEW_SOURCES else set()
     return named | {each for each in sources if each in present or exists(each)}
 
 

@@ -57,6 +57,22 @@ def test_a_frame_is_in_place_when_the_change_returns(scene, hidden):
     assert (result.voxelsmith.error, result.voxelsmith.is_outdated) == ("", False)
 
 
+def test_a_script_may_also_assign_the_frame(scene):
+    grower()
+    result = run(0.1)
+    scene.frame_current = 2
+    assert volume(world_mesh(result)) == pytest.approx(1, rel=0.04)
+
+
+def test_a_moved_result_keeps_its_distance_and_a_keyed_one_its_place():
+    animate(add(box()), "location", [(x, 0, 0) for x in range(4)])
+    result = run(0.2)
+    result.location.y = 5
+    assert np.allclose([mesh_at(result, frame)[0].mean(axis=0) for frame in (2, 3)], [(1, 5, 0), (2, 5, 0)], atol=0.01)
+    animate(result, "location", [(0, 7, 0)])
+    assert np.allclose([mesh_at(result, frame)[0].mean(axis=0) for frame in (2, 3, 4)], (0, 7, 0), atol=0.01)
+
+
 def test_a_still_stack_is_not_even_read(scene, monkeypatch):
     grower()
     add(sphere(), "Still").modifiers.new("Smooth", "SMOOTH")
@@ -159,6 +175,23 @@ def sides(result, *frames):
     return pytest.approx([2 * mesh_at(result, frame)[0].max() for frame in frames], abs=0.04)
 
 
+def test_keys_and_drivers_stay_with_their_steps(scene):
+    add(box())
+    result = run(0.1, steps=[{"type": "fill_cavities"}, *[{"type": "offset", "distance": 0.1}] * 2])
+    animate(result.voxelsmith.steps[1].offset, "distance", (0.1, 0.3))
+    result.voxelsmith.steps[2].offset.driver_add("distance_voxels").driver.expression = "-frame"
+    twin = result.copy()
+    assert sides(result, 2, 1, 3) == [2.2, 2, 2]
+    bpy.ops.voxelsmith.step_edit(index=0, action="REMOVE")
+    bpy.ops.voxelsmith.step_edit(index=1, action="UP")
+    assert sides(result, 1, 2) == [2, 2.2]
+    assert result.voxelsmith.steps[1].offset.distance == pytest.approx(0.3)
+    bpy.ops.voxelsmith.step_edit(index=0, action="REMOVE")
+    assert sides(result, 1, 2) == [2.2, 2.6]
+    assert not result.animation_data.drivers
+    assert twin.animation_data.action != result.animation_data.action
+
+
 def test_every_kind_of_setting_takes_keys():
     add(box())
     own = run(0.2, steps=[{"type": "offset", "distance": 0.2}]).voxelsmith
@@ -192,6 +225,31 @@ def test_a_render_shows_each_frame(scene, tmp_path, is_persistent):
     assert (scene.frame_current, volume(world_mesh(result))) == (1, pytest.approx(8.2, rel=0.03))
 
 
+def test_a_render_of_two_view_layers_follows_a_handler_once_a_frame(scene, tmp_path, jobs):
+    source = add(box())
+    result = run("3%")
+    scene.frame_end = 3
+    scene.view_layers.new("Second")
+    bpy.app.handlers.frame_change_pre.append(lambda *_: setattr(source, "scale", [1 / scene.frame_current] * 3))
+    try:
+        assert rendered_areas(scene, tmp_path) == [4, 1, 4 / 9]
+    finally:
+        bpy.app.handlers.frame_change_pre.pop()
+    assert [job.longest_side for job in jobs[1:]] == [2, 2, 2]  # The last is for the frame that it returns to.
+    assert result.voxelsmith.error == ""
+
+
+@pytest.mark.skipif(not bpy.app.build_options.alembic, reason="This Blender has no Alembic")
+def test_an_exporter_with_its_own_depsgraph_gets_each_frame(tmp_path):
+    grower((1, 0.5, 0.75))
+    run(0.1).modifiers.new("Triangulate", "TRIANGULATE")
+    options = {"filepath": str(tmp_path / "shot.abc"), "as_background_job": False}
+    bpy.ops.wm.alembic_export(selected=True, start=1, end=3, **options)
+    bpy.data.batch_remove(list(bpy.data.objects))
+    bpy.ops.wm.alembic_import(**options)
+    assert volumes(bpy.data.objects[0], 1, 2, 3) == [8, 1, 1.5**3]
+
+
 def test_motion_blur_takes_one_job_a_frame_and_smears_by_velocity(scene, tmp_path, jobs):
     animate(grower([0.5]), "location", [(-1, 0, 0), (0, 0, 0), (1, 0, 0)])
     run(0.1)
@@ -223,6 +281,18 @@ def test_velocity_is_in_units_per_second_along_the_lattice(scene):
     mover.location.x = 9
     bpy.ops.voxelsmith.update()
     assert (scene.frame_current, mover.location.x, result.location.x) == (5, 9, 9)
+
+
+def test_a_simulation_keeps_its_course_and_gives_its_velocity(scene):
+    source = add(box())
+    bpy.ops.rigidbody.object_add()
+    source.rigid_body.linear_damping, scene.render.use_motion_blur = 0, True
+    result = run(0.3)
+    for frame in range(2, 7):
+        scene.frame_set(frame)
+        seconds = (frame - 1) / 24
+        assert result.location.z == pytest.approx(-9.81 / 2 * seconds**2, abs=0.005)
+        assert result.data.attributes["velocity"].data[0].vector.z == pytest.approx(-9.81 * seconds, abs=0.03)
 
 
 def test_a_source_keeps_its_own_velocity_and_one_with_new_faces_gets_none(scene):
@@ -261,6 +331,16 @@ def test_a_baked_mesh_plays_with_its_materials_after_the_project_has_moved(scene
     assert jobs == []
     player.data.vertices[0].co.x = 7
     assert mesh_at(player, 4)[0].max() == 7
+
+
+@pytest.mark.parametrize("kind", [".ply", ".vdb"])
+def test_a_bake_is_a_source_like_any_other(tmp_path, kind):
+    grower((1, 0.5, 0.6, 0.75))
+    run(0.07)
+    bpy.ops.voxelsmith.bake(directory=str(tmp_path), frame_start=1, frame_end=4, format=kind)
+    assert volumes(run(0.07), 2, 4, 1) == [1, 1.5**3, 8]
+    bpy.ops.voxelsmith.bake(directory=str(tmp_path), frame_start=1, frame_end=4, format=".ply")
+    assert volumes(bpy.context.object, 2, 4) == [1, 1.5**3]
 
 
 def test_a_missing_frame_of_a_bake_is_empty_and_named(scene, tmp_path, capsys):
