@@ -5,8 +5,7 @@ from collections.abc import Callable
 import numpy as np
 import warp as wp
 
-from ...kernels.core.arrays import upload
-from ...kernels.core.indices import indices_of
+from ...kernels.core.arrays import indices_of, upload
 from ...kernels.core.launch import is_fine_grained
 from ...kernels.grid.octree import cut_boxes, sorted_leaves
 from ...kernels.spatial.fixed_point import MAX_COORDINATE

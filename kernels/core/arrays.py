@@ -6,10 +6,13 @@ from typing import Any
 import numpy as np
 import warp as wp
 
-from .launch import is_fine_grained, launch
+from .launch import OPTIONS, is_fine_grained, launch
 from .pieces import Ranges, share
 from .pinned import pinned_like
 
+wp.set_module_options(OPTIONS)
+
+_FLAGS_PER_THREAD = 32
 _HUGE_PAGE_BYTES = 4 << 20
 _FIRST_TOUCH_NS = 0.15  # For each byte of new memory.
 # Tests hold these down. A read-back is a wait for the device, for however many arrays.
@@ -129,18 +132,6 @@ def scan_all(*counts: wp.array) -> list[int]:
     return [int(total[0]) for total in read_back_all(*(each[each.shape[0] - 1 :] for each in counts))]
 
 
-def marked(flags: wp.array) -> wp.array:
-    """Return the indices at which `flags` are set, and clear the flags."""
-    if is_fine_grained(flags.device):
-        from .indices import indices_of  # Late, since it builds on this module.
-
-        found = indices_of(flags)
-    else:  # NumPy skips runs of clear flags faster.
-        found = upload(np.flatnonzero(read_back(flags)), wp.int32, flags.device)
-    flags.zero_()
-    return found
-
-
 def collect(
     kernel: wp.Kernel, count: int, *args: Any, dtypes: tuple[Any, ...], device: wp.Device, cost: float, room: int = 1
 ) -> list[wp.array]:
@@ -157,3 +148,33 @@ def collect(
     if total:
         launch(kernel, count, *args, starts, *outputs, cost=cost)
     return outputs
+
+
+@wp.kernel
+def _list_set_kernel(first: int, flags: wp.array[bool], starts: wp.array[int], indices: wp.array[int]):
+    """A thread owns a chunk of flags. For `collect`, it lists those that are set."""
+    chunk = first + wp.tid()
+    slot = int(starts[chunk])
+    for item in range(chunk * _FLAGS_PER_THREAD, wp.min((chunk + 1) * _FLAGS_PER_THREAD, flags.shape[0])):
+        if flags[item]:
+            if indices.shape[0] > 0:
+                indices[slot] = item
+            slot += 1
+    if indices.shape[0] == 0:
+        starts[chunk] = slot
+
+
+def indices_of(flags: wp.array) -> wp.array:
+    """Return the indices at which `flags` are set. Only their number is read back."""
+    chunks = -(-len(flags) // _FLAGS_PER_THREAD)
+    return collect(_list_set_kernel, chunks, flags, dtypes=(wp.int32,), device=flags.device, cost=30)[0]
+
+
+def marked(flags: wp.array) -> wp.array:
+    """Return the indices at which `flags` are set, and clear the flags."""
+    if is_fine_grained(flags.device):
+        found = indices_of(flags)
+    else:  # NumPy skips runs of clear flags faster.
+        found = upload(np.flatnonzero(read_back(flags)), wp.int32, flags.device)
+    flags.zero_()
+    return found

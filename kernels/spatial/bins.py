@@ -18,6 +18,7 @@ from .fixed_point import (
     axis_last,
     face_points,
 )
+from .sorting import sort_pairs
 
 wp.set_module_options(OPTIONS)
 
@@ -254,7 +255,7 @@ def sort_into_bins(keys: wp.array, members: wp.array, corner: wp.vec3i, size: wp
     """Group `members` by their `frame_key`, and keep their order. The second half of both arrays is spare."""
     pairs = len(keys) // 2
     if pairs:
-        wp.utils.radix_sort_pairs(keys, members, pairs, end_bit=math.prod(map(int, size)).bit_length())
+        sort_pairs(keys, members, pairs, math.prod(map(int, size)).bit_length())
         members = members[:pairs]
     starts = run_starts(keys, pairs)
     coords = empty(len(starts), wp.vec3i, keys.device)

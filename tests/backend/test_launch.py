@@ -2,12 +2,14 @@
 
 import weakref
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import warp as wp
 
 from voxelsmith.kernels.core.launch import launch, launch_on_host
+from voxelsmith.kernels.spatial import sorting
 
 
 @wp.kernel
@@ -47,3 +49,14 @@ def test_a_replayed_launch_still_checks_types_and_keeps_no_array():
     assert sums() is None
     with pytest.raises(RuntimeError, match="dtype"):
         launch(_add_kernel, 1, 1.0, wp.zeros(1, float, "cpu"), wp.zeros(1, int, "cpu"))
+
+
+@pytest.mark.parametrize("bits", [1, 13, 24, 25, 62])
+def test_a_shared_sort_keeps_the_order_of_equal_keys(monkeypatch, bits):
+    monkeypatch.setattr(sorting, "_FEWEST_PER_CHUNK", 10)
+    monkeypatch.setattr(sorting, "thread_count", SimpleNamespace(get=lambda: 7))
+    given = np.random.default_rng(0).integers(1 << bits, size=300).take(np.arange(1003) ** 2, mode="wrap")
+    keys, order = wp.array(np.tile(given, 2), wp.int64, device="cpu"), wp.array(np.arange(2006), int, device="cpu")
+    sorting.sort_pairs(keys, order, 1003, bits)
+    assert np.array_equal(order.numpy()[:1003], np.argsort(given, kind="stable"))
+    assert np.array_equal(keys.numpy()[:1003], np.sort(given))
