@@ -3,14 +3,16 @@
 import os
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from inspect import Parameter
+from numbers import Real
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, get_args
 
 import numpy as np
 import warp as wp
 
+from ..kernels.core.arrays import upload
 from ..kernels.core.launch import threads
 from ..kernels.grid.topology import narrowed
 from ..kernels.spatial.fixed_point import MAX_COORDINATE, bounds
@@ -22,6 +24,7 @@ from .geometry.given_attributes import as_attributes
 from .geometry.lattice import Lattice, checked_voxel_size, padded
 from .geometry.meshes import QuadMesh
 from .geometry.source_mesh import own_copy, source_mesh
+from .geometry.workload import conversion_workload
 from .io import nanovdb
 from .io.export_volume import save_level_set
 from .io.import_volume import as_level_set, load_level_set, read_field
@@ -45,7 +48,11 @@ from .steps.python_calls import CallEvaluator, as_primitive, call_step, checked_
 from .steps.result import StepResult
 from .tools.components import split
 
+if TYPE_CHECKING:
+    from .meshing.sites import Sites
+
 _DOWN = 0, 0, -1
+_FAR = 1e9  # Voxels. Squared distances still fit in float32.
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -99,7 +106,9 @@ class LevelSet:
                 _ = level_set.result.band  # Now, while a failing GPU can still hand the job to the CPU.
             return level_set
 
-        return run_with_fallback(convert, device)[0]
+        # A bad voxel size is refused once the mesh has been measured, so that the message can suggest one.
+        size = voxel_size if isinstance(voxel_size, Real) and voxel_size > 0 else np.inf
+        return run_with_fallback(convert, device, partial(conversion_workload, given.vertices, given.faces, size))[0]
 
     @classmethod
     def from_points(
@@ -334,6 +343,21 @@ class LevelSet:
         return found if gradients else found[0]
 
     @threaded
+    def sample_attributes(self, points: Any) -> dict[str, np.ndarray]:
+        """Return each attribute at `points`, as (n,) or (n, 3): from the nearest surface or particle."""
+        places = self.result.lattice.to_voxels(as_finite_points(points, "points"))
+        if not (sites := self._sites):
+            return {}
+        nearest = sites.points.nearest(upload(places.clip(-_FAR, _FAR), wp.vec3, self.device), 2 * _FAR)
+        return {name: values.take(nearest, axis=0) for name, values in sites.values.items()}
+
+    @cached_property
+    def _sites(self) -> "Sites | None":
+        from .meshing.sites import Sites  # Late, since few scripts need its kernels.
+
+        return Sites.of(self.result.surface)
+
+    @threaded
     def to_quads(self) -> QuadMesh:
         """Return the surface in the arrays that Blender stores, which are read-only."""
         with stage("meshing"):
@@ -383,13 +407,16 @@ class LevelSet:
         return nanovdb.to_volume(self.result.band, self.result.lattice, choose_device(device or self.device)[0])
 
     @threaded
-    def save(self, path: str | os.PathLike[str], *, fog: bool = False, falloff: float = 0) -> None:
+    def save(
+        self, path: str | os.PathLike[str], *, fog: bool = False, falloff: float = 0, attributes: bool = False
+    ) -> None:
         """Write a .vdb or .nvdb file, whole or not at all.
 
         With `fog`, a .vdb also gets a density, which rises to one over the depth `falloff`, by default the band's.
+        With `attributes` it gets a grid for each of those of the sources.
         """
         depth = min(as_number(falloff, "falloff", 0) / self.voxel_size, MAX_COORDINATE)
-        save_level_set(self.result, Path(path), fog, depth)
+        save_level_set(self.result, Path(path), fog, depth, bool(attributes))
 
 
 def redistance(level_sets: Iterable[LevelSet], *args: Any, **kwargs: Any) -> list[LevelSet]:

@@ -45,13 +45,24 @@ def finite_cloud(clouds: Sequence[Geometry]) -> tuple[Geometry, int]:
     return cloud.of_points(finite), len(cloud.vertices) - len(finite)
 
 
-class CloudHistory(History):
-    """The points behind an isosurface, each in one of `cells`, which lie in `box`."""
+def indexed_points(positions: np.ndarray, device: wp.Device) -> tuple[PointSet, np.ndarray]:
+    """Return the set of some points in voxels, which sorts them by leaf, and the number that each had before."""
+    box = np.array(bounds(cells := np.floor(positions).astype(np.int32)))
+    leaves = group_cells(upload(cells, wp.vec3i, device), box, shift=3)
+    order = read_back(leaves.members)
+    starts = upload(np.concatenate([read_back(leaves.starts), [len(order)]]), wp.int32, device)
+    points = upload(positions.take(order, axis=0), wp.vec3, device)
+    return PointSet(
+        build_bvh(leaves.coords, starts, points, full(len(order), 0, wp.vec3, device)), padded(box, 1)
+    ), order
 
-    def __init__(self, source: SourceFaces, cells: wp.array, box: np.ndarray) -> None:
+
+class CloudHistory(History):
+    """The points behind an isosurface, all of them."""
+
+    def __init__(self, source: SourceFaces, device: wp.Device) -> None:
         self._source = source
-        self._cells = cells
-        self._box = box
+        self._device = device
 
     @property
     def sources(self) -> Mapping[int, SourceFaces]:
@@ -59,23 +70,17 @@ class CloudHistory(History):
 
     @property
     def own_bytes(self) -> int:
-        return HELD_TRIANGLE_BYTES * len(self._cells)
+        return HELD_TRIANGLE_BYTES * len(self._source.geometry.vertices)
 
     @cached_property
     def points(self) -> tuple[PointSet, np.ndarray]:
         """The points sorted by leaf, and the number of each in the source."""
-        leaves = group_cells(self._cells, self._box, shift=3)
-        device = self._cells.device
-        order = read_back(leaves.members)
-        positions = self._source.lattice.to_voxels(self._source.geometry.vertices).take(order, axis=0)
-        starts = upload(np.concatenate([read_back(leaves.starts), [len(order)]]), wp.int32, device)
-        bvh = build_bvh(leaves.coords, starts, upload(positions, wp.vec3, device), full(len(order), 0, wp.vec3, device))
-        return PointSet(bvh, padded(self._box, 1)), order
+        return indexed_points(self._source.lattice.to_voxels(self._source.geometry.vertices), self._device)
 
     def source_triangles(self, crossings: Crossings) -> np.ndarray:
         points, order = self.points
         places, directions = map(read_back, place_crossings(crossings))
-        nearest = points.nearest(upload(places - 0.5 * directions, wp.vec3, self._cells.device), 1e12)
+        nearest = points.nearest(upload(places - 0.5 * directions, wp.vec3, self._device), 1e12)
         return self._source.numbered(order.take(nearest))
 
 
@@ -99,9 +104,9 @@ def from_points(
     corner = lattice.zero - lattice.voxel_size / 2
     box = lattice_for(cloud.vertices, lattice.voxel_size, corner)[2]
     require_bytes(len(cloud.vertices) * POINT_BYTES, device, "The point cloud")
-    cells = cells_of(cloud.vertices, corner, lattice.voxel_size, device)
     if radii is not None and (radius or largest_radius(radii) > _WITHIN_CELL * lattice.voxel_size):
         crossings = ball_crossings(cloud.vertices, radii, lattice, bytes_per_face, device)[0]
     else:
+        cells = cells_of(cloud.vertices, corner, lattice.voxel_size, device)
         crossings = cell_surface(build.from_cells(cells, box)).crossings
-    return Isosurface(crossings, CloudHistory(SourceFaces(cloud.as_triangles(), lattice, is_cloud=True), cells, box))
+    return Isosurface(crossings, CloudHistory(SourceFaces(cloud.as_triangles(), lattice, is_cloud=True), device))

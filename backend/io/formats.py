@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 VOLUME_SUFFIXES = ".vdb", ".nvdb"
+FINEST_VDB = 1.5e-5  # A voxel size. OpenVDB's transforms count as singular below this.
 USD_SUFFIXES = ".usd", ".usda", ".usdc", ".usdz"
 MESH_SUFFIXES = ".obj", ".ply", ".stl", ".glb", ".gltf", ".fbx", *USD_SUFFIXES
 SUFFIXES = *MESH_SUFFIXES, ".blend", *VOLUME_SUFFIXES

@@ -5,7 +5,22 @@ from dataclasses import dataclass
 
 import numpy as np
 
-GRID_NAME = "surface"  # Of the level sets that we write.
+from ...kernels.grid.grid import Grid
+
+GRID_NAME, DENSITY = "surface", "density"  # Of the level sets and the fogs that we write.
+IS_EMPTY = "is empty"  # The one fault of a grid that a frame of an animation may have.
+IS_COLOR = "is_color"  # The metadata by which a vector grid comes back as a color attribute.
+
+
+@dataclass(frozen=True)
+class AttributeGrid:
+    """An attribute to write, in every sample of some leaves."""
+
+    name: str
+    leaves: Grid  # With no sample inside.
+    sites: np.ndarray  # [leaf, sample]: the row of `values`.
+    values: np.ndarray  # [site] or [site, 3].
+    is_colour: bool
 
 
 @dataclass(frozen=True)

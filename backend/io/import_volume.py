@@ -1,7 +1,7 @@
 """Volumes from other software: choose a grid, and read a level set or a fog as a signed field."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -9,14 +9,19 @@ import warp as wp
 
 from ...kernels.core.arrays import upload
 from ...kernels.grid.band import Band, Row, make_band
+from ...kernels.grid.crossings import Crossings
 from ...kernels.grid.topology import has_leaks, narrowed
 from ...kernels.spatial.fixed_point import MAX_COORDINATE, bounds
 from ..convert.from_mesh import from_mesh
-from ..errors import VoxelsmithError, blaming, unknown
+from ..errors import EmptyError, VoxelsmithError, blaming, unknown
+from ..geometry.geometry import Geometry
 from ..geometry.lattice import Lattice
 from ..geometry.source_mesh import source_mesh
 from ..isosurface.derived import from_band
+from ..isosurface.history import History
 from ..isosurface.implicit import UNCLAMPED
+from ..isosurface.isosurface import Isosurface
+from ..isosurface.provenance import SourceFaces
 from ..meshing.quads import quad_mesh
 from ..recipe.steps import HALF_WIDTH, MAX_HALF_WIDTH
 from ..repair import Reading
@@ -25,8 +30,9 @@ from ..runtime.memory_model import conversion_bytes
 from ..steps.result import StepResult
 from . import nanovdb
 from .formats import VOLUME_SUFFIXES
-from .grids import Candidate, FloatGrid, UnusableGrid
+from .grids import DENSITY, IS_EMPTY, Candidate, FloatGrid, UnusableGrid
 from .vdb import reading as vdb
+from .vdb.attributes import attribute_names, sample_grids
 
 _FOG_SHARE = 0.1  # Of the densest value. For densities up to 1, that is where Blender meshes a fog.
 
@@ -39,6 +45,7 @@ class ForeignField:
     shift: tuple[int, ...]
     matrix: np.ndarray
     half_width: float | None  # Set for a level set whose background gives one.
+    name: str
 
     @property
     def lattice(self) -> Lattice | None:
@@ -47,6 +54,20 @@ class ForeignField:
         if size > 0 and np.allclose(self.matrix[:3, :3], np.eye(3) * size, rtol=0, atol=1e-6 * size):
             return Lattice(size, self.shift, tuple(self.matrix[:3, 3].tolist()))
         return None
+
+
+@dataclass(frozen=True, eq=False)
+class VolumeHistory(History):
+    """A volume that has attributes, which lie on the mesh of its surface."""
+
+    source: SourceFaces
+
+    @property
+    def sources(self) -> Mapping[int, SourceFaces]:
+        return {self.source.serial: self.source}
+
+    def source_triangles(self, crossings: Crossings) -> np.ndarray:
+        return self.source.nearest_to(crossings, margin=1)
 
 
 def load_level_set(
@@ -58,7 +79,18 @@ def load_level_set(
         if suffix not in VOLUME_SUFFIXES:
             raise VoxelsmithError("a volume is a .vdb or .nvdb file")
         candidates = vdb.candidates(path) if suffix == ".vdb" else nanovdb.candidates(path, device)
-        return as_level_set(read_field(candidates, name, threshold, device), half_width)
+        found = read_field(candidates, name, threshold, device)
+        result = as_level_set(found, half_width)
+        others = attribute_names(path, found.name) if suffix == ".vdb" and len(candidates) > 1 else []
+        return _with_attributes(result, path, others) if others else result
+
+
+def _with_attributes(result: StepResult, path: Path, names: list[str]) -> StepResult:
+    """Return a level set whose source is its own mesh, with the named grids' values at the vertices."""
+    vertices, quads = quad_mesh(result.surface, result.lattice).arrays()
+    mesh = Geometry(vertices, quads, attributes=sample_grids(path, names, vertices))
+    history = VolumeHistory(SourceFaces(mesh, result.lattice))
+    return replace(result, surface=Isosurface(result.surface.crossings, history))
 
 
 def as_level_set(found: ForeignField, half_width: float | None) -> StepResult:
@@ -88,8 +120,9 @@ def read_field(
     usable = [each for each in candidates if isinstance(each, FloatGrid)]
     if not usable:
         faults = "; ".join(f"{_title(each)} {each.fault}" for each in candidates if isinstance(each, UnusableGrid))
-        raise VoxelsmithError(faults or "it has no grids")
-    grid = min(usable, key=lambda each: (not each.is_level_set, each.name != "density"))
+        is_empty = any(isinstance(each, UnusableGrid) and each.fault == IS_EMPTY for each in candidates)
+        raise (EmptyError if is_empty else VoxelsmithError)(faults or "it has no grids")
+    grid = min(usable, key=lambda each: (not each.is_level_set, each.name != DENSITY))
     level = threshold
     if level is None:
         level = 0 if grid.is_level_set else _FOG_SHARE * grid.largest
@@ -113,7 +146,7 @@ def read_field(
         raise VoxelsmithError(f"{_title(grid)} crosses {level:.4g} outside its leaves, so it has no closed surface")
     width = round(grid.background / size, 4)
     return ForeignField(
-        band, shift, grid.matrix, width if side > 0 and level == 0 and 1 <= width <= MAX_HALF_WIDTH else None
+        band, shift, grid.matrix, width if side > 0 and level == 0 and 1 <= width <= MAX_HALF_WIDTH else None, grid.name
     )
 
 

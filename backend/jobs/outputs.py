@@ -38,7 +38,7 @@ def _volume(output: VolumeOutput, result: StepResult, evaluator: JobEvaluator) -
     from ..io.export_volume import save_level_set
 
     assert evaluator.job.volume_path
-    save_level_set(result, evaluator.job.volume_path, output.fog, evaluator.voxels(output.falloff))
+    save_level_set(result, evaluator.job.volume_path, output.fog, evaluator.voxels(output.falloff), output.attributes)
     volume = enclosed_volume(result.band) * result.lattice.voxel_size**3
     return VolumeFile((result.surface.faces, count_vertices(result.surface.crossings)), volume)
 

@@ -1,5 +1,7 @@
 """Bring a volume onto a job's lattice: as it is where its samples lie on that, and otherwise by way of a mesh."""
 
+from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -12,12 +14,13 @@ from ...kernels.grid.grid import Grid, make_grid
 from ...kernels.grid.topology import narrowed
 from ...kernels.spatial.fixed_point import MAX_COORDINATE, bounds
 from .. import cache
-from ..errors import VoxelsmithError
+from ..errors import EmptyError, VoxelsmithError
 from ..geometry.geometry import Geometry, PlacedVolume
 from ..geometry.lattice import Lattice
-from ..io.import_volume import load_level_set
+from ..io.import_volume import VolumeHistory, load_level_set
 from ..isosurface.history import History
 from ..isosurface.isosurface import Isosurface
+from ..isosurface.provenance import SourceFaces
 from ..meshing.quads import quad_mesh
 from ..recipe.steps import HALF_WIDTH
 from ..steps.result import StepResult
@@ -31,7 +34,17 @@ def _loaded(volume: PlacedVolume, device: wp.Device) -> StepResult:
     try:
         return cache.remembered((volume.content, str(device)), load)
     except VoxelsmithError as error:
-        raise VoxelsmithError(str(error).replace(str(volume.path), volume.title)) from error
+        raise type(error)(str(error).replace(str(volume.path), volume.title)) from error
+
+
+def without_empty_volumes(geometry: Geometry, device: wp.Device) -> Geometry:
+    """Leave out the volumes that have no voxels in this frame of an animation."""
+    kept = []
+    for volume in geometry.volumes:
+        with suppress(EmptyError):
+            _loaded(volume, device)
+            kept.append(volume)
+    return geometry if len(kept) == len(geometry.volumes) else replace(geometry, volumes=tuple(kept))
 
 
 def _placed(volume: PlacedVolume, points: np.ndarray) -> np.ndarray:
@@ -78,11 +91,26 @@ def as_volume(volume: PlacedVolume, lattice: Lattice, device: wp.Device) -> Step
     values = None
     if isinstance(own.values, Band) and own.half_width >= HALF_WIDTH:
         values = narrowed(Band(moved(own.values.grid), own.values.values, own.half_width), HALF_WIDTH)
-    return StepResult(Isosurface(crossings, History()), lattice, values=values)
+    history = (
+        VolumeHistory(SourceFaces(as_mesh(volume, device), lattice)) if has_attributes(volume, device) else History()
+    )
+    return StepResult(Isosurface(crossings, history), lattice, values=values)
 
 
 def as_mesh(volume: PlacedVolume, device: wp.Device) -> Geometry:
     """Return a volume's surface, which can take any transform and keeps its thin parts on any lattice."""
     own = _loaded(volume, device)
-    vertices, quads = quad_mesh(own.surface, own.lattice).arrays()
-    return Geometry(_placed(volume, vertices), quads[:, (0, 3, 2, 1)] if np.linalg.det(volume.matrix) < 0 else quads)
+    if isinstance(own.surface.history, VolumeHistory):
+        mesh = own.surface.history.source.geometry
+    else:
+        vertices, faces = quad_mesh(own.surface, own.lattice).arrays()
+        mesh = Geometry(vertices, faces)
+    linear = np.array(volume.matrix)[:3, :3]
+    quads = mesh.faces[:, (0, 3, 2, 1)] if np.linalg.det(linear) < 0 else mesh.faces
+    return Geometry(
+        _placed(volume, mesh.vertices), quads, attributes=mesh.attributes.with_velocities_moved(linear[None])
+    )
+
+
+def has_attributes(volume: PlacedVolume, device: wp.Device) -> bool:
+    return isinstance(_loaded(volume, device).surface.history, VolumeHistory)

@@ -12,12 +12,14 @@ from ..geometry.geometry import Geometry
 from ..geometry.lattice import Lattice, checked_voxel_size, padded
 from ..geometry.primitive import Primitive
 from ..geometry.source_mesh import SourceMesh
+from ..io.formats import FINEST_VDB
 from ..isosurface.analytic import require_finite
 from ..recipe.lengths import Scale
+from ..recipe.recipe import Recipe
 from ..recipe.shapes import Shape
 from ..runtime.memory_model import CHANNEL_BYTES, SURFACE_POINT_BYTES
 from .job import Job
-from .placed_volumes import box_of, first_sample
+from .placed_volumes import box_of, first_sample, without_empty_volumes
 from .sources import CheckedGeometry
 
 _PREVIEW_FACES = 10_000
@@ -37,6 +39,8 @@ class JobSetup:
     @staticmethod
     def of(job: Job, device: wp.Device) -> "JobSetup":
         geometry = _with_listed_sources(job)
+        if job.may_be_empty:
+            geometry = without_empty_volumes(geometry, device)
         known = _lattice_of_volumes(job, geometry, device)
         source = CheckedGeometry.of(geometry, known, device)
         mesh = source.mesh
@@ -111,6 +115,9 @@ def _scale_of(job: Job, longest_side: float) -> Scale:
     voxel_size = job.recipe.voxel_size.resolve(scale)
     if scale.longest_side == 0 and not voxel_size > 0:
         raise VoxelsmithError("The points all lie in one place, so the voxel size must be given as a length")
+    is_vdb = job.volume_path and job.volume_path.suffix.lower() == ".vdb"
+    if is_vdb and job.recipe.voxel_size == Recipe.voxel_size and scale.longest_side >= _LEAST_ACROSS * FINEST_VDB:
+        voxel_size = max(voxel_size, FINEST_VDB)  # Nobody asked for a size that the file cannot have.
     if job.may_be_empty and 0 < longest_side < voxel_size < math.inf:
         raise EmptyError("The sources are smaller than a voxel")
     return replace(scale, voxel_size=checked_voxel_size(voxel_size, scale.longest_side or voxel_size))

@@ -22,7 +22,7 @@ from ..runtime.memory_model import Estimate
 from ..runtime.report import Repairs
 from ..steps.result import StepResult
 from ..tools.csg import combine
-from .placed_volumes import as_mesh, as_volume, leaf_offset
+from .placed_volumes import as_mesh, as_volume, has_attributes, leaf_offset
 
 
 @dataclass(frozen=True)
@@ -95,7 +95,9 @@ class CheckedGeometry:
         require_fit(Estimate(lattice.voxel_size, sum(each.surface.faces for each in volumes), bytes_per_face), device)
         if len(volumes) == 1 and not (others or self.mesh):
             return volumes[0]
-        source = SourceFaces(self.geometry, lattice, region=region) if len(self.geometry.faces) else None
+        attributed = [as_mesh(each, device) for each in self.geometry.volumes if has_attributes(each, device)]
+        faces = Geometry.of([self.geometry, *attributed]) if attributed else self.geometry
+        source = SourceFaces(faces, lattice, region=region) if len(faces.faces) else None
         meshes = [
             from_mesh(each, lattice, reading, bytes_per_face, device, source, region)
             for reading, each in self.readings(recipe, device).items()
@@ -105,6 +107,6 @@ class CheckedGeometry:
 
 
 def _mesh_of(geometry: Geometry, device: wp.Device) -> SourceMesh:
-    surfaces = (as_mesh(each, device) for each in geometry.volumes)
-    whole = Geometry.of([replace(geometry, attributes=Attributes()), *surfaces])
+    parts = geometry, *(as_mesh(each, device) for each in geometry.volumes)
+    whole = Geometry.of([replace(each, attributes=Attributes()) for each in parts])
     return source_mesh(whole.vertices, whole.faces, device)

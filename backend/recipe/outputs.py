@@ -34,6 +34,9 @@ class VolumeOutput:
     falloff: Length = setting(
         Length(0, "vx"), "Let the fog's density rise to one over this depth. Zero uses the width of the band", minimum=0
     )
+    attributes: bool = setting(
+        False, "Also write the color, the velocity and other float and vector attributes as grids"
+    )
 
 
 @dataclass(frozen=True)

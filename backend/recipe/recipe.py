@@ -22,7 +22,7 @@ PRESETS = Path(__file__).parents[2] / "presets"
 _LATER_DEFAULTS: dict[str, dict[str, Any]] = {
     "recipe": {"holes": "auto", "point_blend": 0},
     "mesh": {"keep_source": False, "thickness": False},
-    "volume": {"falloff": "0vx"},
+    "volume": {"falloff": "0vx", "attributes": False},
     "open": {"mask": []},
     "close": {"mask": []},
     "thicken": {"mask": [], "side": "both"},

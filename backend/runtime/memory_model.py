@@ -30,7 +30,8 @@ BAND_LEAF_BYTES = 7000  # Three arrays of values, and the grid.
 CELL_LEAF_BYTES = 1000  # While a set of cells is built. It keeps a fifth of that.
 BALL_LEAF_BYTES = 1200  # While balls are stamped into it.
 LISTED_LEAF_BYTES = 40  # For each time that a ball lists it.
-ATTRIBUTE_LEAF_BYTES = 2500  # Of an attribute grid, whose samples each know their nearest site.
+ATTRIBUTE_LEAF_BYTES = 4600  # Of an attribute grid, whose samples each know their nearest site.
+ATTRIBUTE_BRICK_BYTES = 3000  # For each channel of a grid that is read.
 UNPACKED_LEAF_BYTES = 700  # A byte for each cell.
 NANOVDB_LEAF_BYTES = 11_000
 

@@ -18,9 +18,12 @@ def fill_volume(volume: bpy.types.Volume, path: Path) -> None:
 
 
 def shade_as_fog(volume: bpy.types.Volume, fog_size: float) -> None:
-    """Return a volume without a material one that suits its size."""
+    """Give a volume without a material one that suits its size."""
+    from ...backend.geometry.attributes import COLOR  # Late, since it loads NumPy.
+
     if not volume.materials:
         volume.display.density = _OPTICAL_DEPTH / fog_size
+        volume.velocity_unit = "SECOND"
         material = bpy.data.materials.new("Fog")
         if material.node_tree is None:
             material.use_nodes = True
@@ -31,6 +34,7 @@ def shade_as_fog(volume: bpy.types.Volume, fog_size: float) -> None:
             volume.display.density,
             (0.9, 0.9, 0.9, 1),
         )
+        shader.inputs["Color Attribute"].default_value = COLOR  # Without that grid it counts as white.
         output.location.x = 300
         material.node_tree.links.new(shader.outputs[0], output.inputs["Volume"])
         volume.materials.append(material)

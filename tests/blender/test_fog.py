@@ -3,10 +3,15 @@
 import numpy as np
 import pytest
 from objects import add, run
-from shapes import sphere
+from shapes import box, sphere
 
-from voxelsmith.backend import LevelSet, VoxelsmithError
+from voxelsmith.backend import LevelSet, Voxels, VoxelsmithError
+from voxelsmith.backend.geometry.geometry import Geometry
 from voxelsmith.backend.io.vdb.reading import openvdb
+from voxelsmith.backend.jobs.job import Job
+from voxelsmith.backend.jobs.run import run_job
+from voxelsmith.backend.recipe.recipe import Recipe
+from voxelsmith.scene.data.sources import volume_file
 from voxelsmith.scene.data.volume_files import path_of
 
 
@@ -34,3 +39,25 @@ def test_a_falloff_in_a_recipe_and_a_bad_one(tmp_path):
         run(output={"type": "volume", "falloff": -1})
     with pytest.raises(VoxelsmithError, match="falloff"):
         LevelSet.from_shape("sphere", 0.5).save(tmp_path / "ball.vdb", fog=True, falloff=np.nan)
+
+
+def test_an_empty_frame_of_a_volume_counts_as_nothing(tmp_path):
+    Voxels.from_cells([]).save(tmp_path / "empty.vdb")
+    empty, recipe = volume_file(tmp_path / "empty.vdb", "Smoke"), Recipe.load('{"voxel_size": 0.2}')
+    both = Geometry.of([Geometry(*sphere()), empty])
+    assert run_job(Job(empty, recipe, may_be_empty=True))[1].faces == 0
+    assert run_job(Job(both, recipe, may_be_empty=True))[1].volume == pytest.approx(4.19, rel=0.05)
+    with pytest.raises(VoxelsmithError, match="is empty"):
+        run_job(Job(both, recipe))
+
+
+@pytest.mark.parametrize("size", [0.001, 5000])
+def test_the_button_gives_a_fog_that_is_equally_thick_at_any_scale(size):
+    add(box((0, 0, 0), (size, size / 8, size / 8)))
+    bpy.ops.voxelsmith.convert_to_volume()
+    volume = bpy.context.object.data
+    assert volume.grids.load()
+    assert volume.grids[0].name == "density"  # The viewport draws the first.
+    shader = next(each for each in volume.materials[0].node_tree.nodes if "Density" in each.inputs)
+    assert shader.inputs["Density"].default_value * size == pytest.approx(12)
+    assert volume.velocity_unit == "SECOND"

@@ -62,7 +62,7 @@ def test_the_command_reads_radii_from_a_file(tmp_path, in_this_process):
 
 
 def test_cells_keep_small_points_and_show_large_balls():
-    for radii, output, expected in ([0.01, 0.01], "blocks", 2e-3), (RADII, "blocks", BOTH), ([1, 1], "points", 2e-3):
+    for radii, output, expected in ([0.01, 0.01], "blocks", 2e-3), (RADII, "blocks", BOTH), (RADII, "points", 2e-3):
         add_pair(radii)
         assert run(0.1, output={"type": output}).voxelsmith.report["volume"] == pytest.approx(expected, rel=0.1)
 

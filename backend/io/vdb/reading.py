@@ -2,7 +2,8 @@
 
 import importlib
 import sys
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from functools import cache, partial
 from importlib.machinery import PathFinder
 from importlib.util import find_spec, module_from_spec
@@ -17,7 +18,7 @@ from ....kernels.core.arrays import read_back, upload
 from ....kernels.grid.grid import unique_coords
 from ...errors import VoxelsmithError, reason_of
 from ..atomic import use_utf8_paths
-from ..grids import Candidate, FloatGrid, UnusableGrid
+from ..grids import IS_EMPTY, Candidate, FloatGrid, UnusableGrid
 from .structure import require_whole_vdb
 
 _FAR = 2.0**80  # A step so long that the transform's translation does not round it.
@@ -62,9 +63,16 @@ def empty_lattice(path: Path) -> tuple[float, np.ndarray] | None:
 def candidates(path: Path) -> list[Candidate]:
     """List the grids of a .vdb file."""
     vdb = openvdb()
-    try:
+    with reading_faults():
         require_whole_vdb(path)
         return [_candidate(vdb, str(path), each) for each in vdb.readAllGridMetadata(str(path))]
+
+
+@contextmanager
+def reading_faults() -> Iterator[None]:
+    """Turn what OpenVDB raises about a file into a refusal."""
+    try:
+        yield
     except MemoryError as error:
         raise VoxelsmithError("it is damaged, or too large for the memory that is free") from error
     except UnicodeDecodeError as error:  # Of a name, or of OpenVDB's message about it.
@@ -81,15 +89,21 @@ def _candidate(vdb: ModuleType, path: str, described: Any) -> Candidate:
     if not grid.transform.isLinear:
         return UnusableGrid(name, "lies in a frustum")
     if grid.activeVoxelCount() == 0:
-        return UnusableGrid(name, "is empty")
-    origin, *ends = (np.array(grid.transform.indexToWorld(each)) for each in (np.eye(4, 3, -1) * _FAR).tolist())
-    matrix = np.eye(4)
-    matrix[:3, :3] = (np.array(ends) - origin).T / _FAR
-    matrix[:3, 3] = origin
+        return UnusableGrid(name, IS_EMPTY)
+    matrix = matrix_of(grid)
     least, largest = grid.evalMinMax()
     kind = grid.metadata.get("class")
     is_level_set = kind == "level set" or (kind != "fog volume" and least < 0)
     return FloatGrid(name, is_level_set, grid.background, largest, matrix, partial(_read_leaves, vdb, grid, matrix))
+
+
+def matrix_of(grid: Any) -> np.ndarray:
+    """Return a linear transform, from sample numbers to space."""
+    origin, *ends = (np.array(grid.transform.indexToWorld(each)) for each in (np.eye(4, 3, -1) * _FAR).tolist())
+    matrix = np.eye(4)
+    matrix[:3, :3] = (np.array(ends) - origin).T / _FAR
+    matrix[:3, 3] = origin
+    return matrix
 
 
 def _read_leaves(vdb: ModuleType, grid: Any, matrix: np.ndarray, level: float) -> tuple[np.ndarray, np.ndarray]:

@@ -6,7 +6,7 @@ The layout is version 224 of OpenVDB's io/Archive.cc and io/Compression.h, with 
 
 import struct
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
@@ -20,8 +20,10 @@ from ....kernels.grid.band import Band
 from ....kernels.grid.grid import Grid
 from ....kernels.grid.packing import count_active, pack_values, tile_signs, within_band
 from ...errors import VoxelsmithError
+from ...geometry.attributes import VELOCITY
 from ...geometry.lattice import Lattice
-from ..grids import GRID_NAME
+from ..formats import FINEST_VDB
+from ..grids import DENSITY, GRID_NAME, IS_COLOR, AttributeGrid
 from .structure import MAGIC
 
 _VERSIONS = 224, 11, 0  # Of the format, and of a library that writes it.
@@ -30,7 +32,6 @@ _ACTIVE_VALUES_ONLY = 2  # The grid's compression.
 _ALL_BACKGROUND, _SIGNED_BACKGROUND = b"\0", b"\3"
 _UPPER, _LOWER = 32, 16  # Slots along a node's side.
 _BATCH = 1024  # Leaves, whose values fit in the cache.
-_FINEST = 1.5e-5  # OpenVDB's transforms count as singular below this.
 
 
 @dataclass(frozen=True)
@@ -42,12 +43,16 @@ class _Tree:
     signs: Grid
     active: wp.array  # [leaf, slab]
     values: Callable[[np.ndarray, np.ndarray], np.ndarray]  # The active ones of some leaves, given where each starts.
+    is_vector: bool = False
+    metadata: tuple[tuple[str, str, bytes], ...] = ()
 
 
-def write_vdb(band: Band, lattice: Lattice, path: Path, fog: Band | None = None) -> None:
+def write_vdb(
+    band: Band, lattice: Lattice, path: Path, fog: Band | None = None, attributes: Sequence[AttributeGrid] = ()
+) -> None:
     """Write a level set in which exactly the band is active, and with a `fog` a density before it.
 
-    That rises from 0 at the surface to 1 at the inner edge of the fog's band.
+    That rises from 0 at the surface to 1 at the inner edge of the fog's band. Any `attributes` come last.
     """
     size = lattice.voxel_size
 
@@ -60,26 +65,38 @@ def write_vdb(band: Band, lattice: Lattice, path: Path, fog: Band | None = None)
         return _Tree(name, background, band.grid, active, values)
 
     surface = tree(GRID_NAME, band, float(np.float32(size) * np.float32(band.width)), within_band(band), 1, size)
-    densities = [tree("density", fog, 0, fog.grid.masks, -fog.width, 1)] if fog else []
-    _write(path, [*densities, surface], size, lattice.zero)
+    densities = [tree(DENSITY, fog, 0, fog.grid.masks, -fog.width, 1)] if fog else []
+    _write(path, [*densities, surface, *map(_attribute_tree, attributes)], size, lattice.zero)
+
+
+def _attribute_tree(grid: AttributeGrid) -> _Tree:
+    def values(leaves: np.ndarray, _starts: np.ndarray) -> np.ndarray:
+        return grid.values.take(grid.sites[leaves].ravel(), axis=0)
+
+    is_vector = grid.values.ndim == 2
+    # How a transform of the grid would change its vectors.
+    behaviour = b"contravariant relative" if grid.name == VELOCITY else b"invariant"
+    metadata = (IS_COLOR, "bool", bytes([grid.is_colour])), ("vector_type", "string", behaviour)
+    active = upload(~np.zeros((grid.leaves.count, 8), np.uint64), wp.uint64, grid.leaves.masks.device)
+    return _Tree(grid.name, 0, grid.leaves, active, values, is_vector, metadata * is_vector)
 
 
 def write_cells(cells: Grid, size: float, centre: np.ndarray, path: Path) -> None:
     """Write a density that is one, and active, exactly in the cells that are set."""
-    _write(path, [_Tree("density", 0, cells, cells.masks, lambda _, starts: np.ones(starts[-1], "f"))], size, centre)
+    _write(path, [_Tree(DENSITY, 0, cells, cells.masks, lambda _, starts: np.ones(starts[-1], "f"))], size, centre)
 
 
 def _write(path: Path, trees: list[_Tree], size: float, zero: np.ndarray) -> None:
-    if size < _FINEST:
+    if size < FINEST_VDB:
         raise VoxelsmithError(
-            f"OpenVDB takes no voxels under {_FINEST}, and these are {size:.3g}; use .nvdb or a smaller unit"
+            f"OpenVDB takes no voxels under {FINEST_VDB}, and these are {size:.3g}; use .nvdb or a smaller unit"
         )
     scales = np.repeat([size, size, 1 / size, 1 / size**2, 0.5 / size], 3)
     transform = _text("UniformScaleTranslateMap") + struct.pack("<18d", *zero, *scales)
     with path.open("wb", buffering=1 << 20) as file:
         file.write(MAGIC + struct.pack("<3I?36s2I", *_VERSIONS, True, str(uuid.uuid4()).encode(), 0, len(trees)))
         for tree in trees:
-            file.write(_text(tree.name) + _text("Tree_float_5_4_3") + _text(""))
+            file.write(_text(tree.name) + _text(f"Tree_{'vec3s' if tree.is_vector else 'float'}_5_4_3") + _text(""))
             table = file.tell()
             file.seek(24, 1)
             offsets = file.tell(), _write_grid(file, tree, transform), file.tell()
@@ -96,7 +113,7 @@ def _write_grid(file: BinaryIO, tree: _Tree, transform: bytes) -> int:
     is_stored = (counts[order] > 0) | bool(tree.background)
     leaves = order[is_stored]
     file.write(struct.pack("<I", _ACTIVE_VALUES_ONLY) + _metadata(tree, coords, active, counts))
-    file.write(transform + struct.pack("<If", 1, tree.background))
+    file.write(transform + struct.pack("<If", 1, tree.background) + bytes(8 * tree.is_vector))
     file.writelines(_topology(tree, coords[order], is_stored, active[leaves]))
     start = file.tell()
     for batch in np.split(leaves, range(_BATCH, len(leaves), _BATCH)) if len(leaves) else ():
@@ -174,12 +191,13 @@ def _metadata(tree: _Tree, coords: np.ndarray, active: np.ndarray, counts: np.nd
     tiles = coords[below] + (0, 0, 1), ~np.zeros((len(below), 8), np.uint64)
     low, high = _active_bounds(*map(np.concatenate, zip((coords[used], active[used]), tiles, strict=True)))
     items: list[tuple[str | bytes, ...]] = [
-        ("class", "string", b"level set" if tree.background else b"fog volume"),
+        ("class", "string", b"level set" if tree.background else b"unknown" if tree.is_vector else b"fog volume"),
         ("file_bbox_max", "vec3i", struct.pack("<3i", *high)),
         ("file_bbox_min", "vec3i", struct.pack("<3i", *low)),
         ("file_compression", "string", b"active values"),
         ("file_voxel_count", "int64", struct.pack("<q", voxels)),
         ("name", "string", tree.name.encode()),
+        *tree.metadata,
     ]
     return struct.pack("<I", len(items)) + b"".join(map(_text, chain.from_iterable(items)))
 
