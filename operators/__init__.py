@@ -4,7 +4,7 @@ from typing import Any
 
 import bpy
 
-from . import presets, repairs, stack
+from . import presets, printing, repairs, stack
 from .bake import VOXELSMITH_OT_bake, VOXELSMITH_OT_bake_dialog
 from .buttons import BUTTONS
 from .in_place import VOXELSMITH_OT_remesh_in_place
@@ -22,6 +22,7 @@ _register, _unregister = bpy.utils.register_classes_factory(
         *stack.CLASSES,
         *repairs.CLASSES,
         *presets.CLASSES,
+        *printing.CLASSES,
     )
 )
 SHORTCUTS: tuple[tuple[str, str, dict[str, Any]], ...] = (

@@ -3,6 +3,7 @@
 import bpy
 
 from . import menus
+from .printing import VIEW3D_PT_voxelsmith_print
 from .sidebar import VIEW3D_PT_voxelsmith
 from .stack import VIEW3D_PT_voxelsmith_stack, VIEW3D_UL_voxelsmith_sources
 
@@ -13,6 +14,7 @@ _register, _unregister = bpy.utils.register_classes_factory(
         VIEW3D_UL_voxelsmith_sources,
         VIEW3D_PT_voxelsmith,
         VIEW3D_PT_voxelsmith_stack,
+        VIEW3D_PT_voxelsmith_print,
     )
 )
 _ENTRIES = {

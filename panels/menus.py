@@ -36,6 +36,7 @@ class VIEW3D_MT_voxelsmith(bpy.types.Menu):
             for name in names:
                 self.layout.operator(f"voxelsmith.{name}")
             self.layout.separator()
+        self.layout.operator("voxelsmith.check", text="Check for Printing")
         self.layout.operator("voxelsmith.bake_dialog", text="Bake Animation...")
         self.layout.menu("VIEW3D_MT_voxelsmith_presets")
 
@@ -47,3 +48,4 @@ def draw_object_entry(menu: bpy.types.Menu, _context: bpy.types.Context) -> None
 
 def draw_export_entry(menu: bpy.types.Menu, _context: bpy.types.Context) -> None:
     menu.layout.operator("voxelsmith.export_volume", text="Level Set (.vdb/.nvdb)")
+    menu.layout.operator("voxelsmith.export_print", text="For Print (.stl)")

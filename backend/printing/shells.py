@@ -11,6 +11,7 @@ from ...kernels.splice.faults import label_vertices
 
 # A shell lies in another if its farthest vertices in all these directions do. They are along no usual face or edge.
 _DIRECTIONS = np.array([[9.0, 2, 1], [-9, 1, -2], [1, 9, -2], [-2, -9, 1], [2, -1, 9], [-1, -2, -9]])
+_BULKY = 0.02  # Volume over area to the power of 1.5, from which an open surface has an inside. A sphere has 0.094.
 _NUDGE = np.array([0.7548776, 0.5698403, 0.3247180]) * 1e-5  # Takes a probe off the edges that lie right above it.
 
 
@@ -40,6 +41,8 @@ def shells_of(positions: np.ndarray, faces: np.ndarray, twins: np.ndarray) -> Sh
         around = _windings_around(positions, with_flipped(faces, is_flipped), parts, is_closed)
     is_void = around * volumes < 0
     is_inverted = is_closed & np.where(is_void, volumes > 0, volumes < 0)
+    largest = np.argmax(abs(volumes))  # Nothing is around it, so it is inside out even if it has holes.
+    is_inverted[largest] |= volumes[largest] < -_BULKY * sums.area[largest] ** 1.5
     if is_inverted.any():
         is_flipped ^= is_inverted.take(parts)
     volumes = np.where(is_inverted, -volumes, volumes)

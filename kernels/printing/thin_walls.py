@@ -25,7 +25,7 @@ _FIT = 0.95  # The share of its radius for which a ball must have room.
 _PUSHES = 8  # Of a ball away from the surface, before it counts as stuck.
 # The steps of a sequence that fills the unit square evenly: the inverse powers of the plastic number.
 _STEP_U, _STEP_V = wp.constant(wp.float64(0.7548776662466927)), wp.constant(wp.float64(0.5698402909980532))
-_MIXERS = wp.constant(wp.vec4ul(0x9E3779B97F4A7C15, 0xC2B2AE3D27D4EB4F, 0xD6E8FEB86659FD93, 0x165667B19E3779F9))
+_MIXERS = wp.constant(wp.vec4ul(0x1E3779B97F4A7C15, 0x42B2AE3D27D4EB4F, 0x56E8FEB86659FD93, 0x165667B19E3779F9))
 
 
 @wp.kernel

@@ -8,6 +8,7 @@ from jobs import run
 from shapes import box, flipped, hull, joined, lathe, moved, sphere, tilted
 
 from voxelsmith.backend import VoxelsmithError, check_mesh
+from voxelsmith.backend.printing.section import ROW_OVERLAP, cut_faces
 
 
 def faults(mesh, **options):
@@ -80,6 +81,11 @@ def test_flipped_faces_fail_and_change_no_measure():
     for mesh, count in (((vertices, faces), 5), ((vertices, faces[:, ::-1]), len(faces) - 5)):
         assert faults(mesh) == {"flipped_faces": count}
         assert check_mesh(*mesh).volume_ml == pytest.approx(volume(ball(10)) / 1000)
+
+
+def test_a_holed_scan_that_is_inside_out_is_measured_inside():
+    vertices, faces = flipped(joined(ball(10), ball(3, (0, 0, 13.2))))
+    assert faults((vertices, faces[1:])) == {"open_edges": 3, "flipped_faces": len(faces) - 1}
 
 
 def test_voids_are_told_from_pieces():
@@ -159,3 +165,13 @@ def test_thickness_is_good_to_a_voxel(output):
     assert abs(measured(sphere())[1] - 2).max() < 0.04
     vertices, found = measured(box((-1, -1, -0.15), (1, 1, 0.15)))
     assert abs(found[abs(vertices[:, 2]) > 0.145] - 0.3).max() < 0.04
+
+
+@pytest.mark.parametrize("axis", range(3))
+def test_a_section_covers_the_wall_and_not_the_void(axis):
+    a, b, c = cut_faces(*joined(box([-3] * 3, [3] * 3), flipped(sphere(2))), axis, 1.0).transpose(1, 0, 2)
+    assert np.linalg.norm(np.cross(b - a, c - a), axis=1).sum() / 2 / ROW_OVERLAP == pytest.approx(
+        36 - 3 * np.pi, rel=0.003
+    )
+    assert (a[:, axis] == 1).all()
+    assert not len(cut_faces(*box(), axis, 2))

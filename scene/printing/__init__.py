@@ -1,0 +1,1 @@
+"""Size, check, look into and export a print."""
