@@ -27,11 +27,11 @@ def run_check(job: Job, checking: Checking, stages: dict[str, float]) -> tuple[A
     if checking.measures_walls:
         announce("Measuring walls", 0.5)
         with stage("thickness"):
-            walls = Walls(mesh.fitting.undo(mesh.positions), mesh.outward, mesh.thickness())
+            walls = Walls(mesh.vertices, mesh.outward, mesh.thickness())
     if checking.stl_path:
         announce("Writing", 0.8)
         with stage("writing"), replacing(checking.stl_path) as draft:
-            write_stl(draft, mesh.fitting.undo(mesh.positions), mesh.faces)
+            write_stl(draft, mesh.vertices, mesh.faces)
     counts, seconds = (len(mesh.faces), len(mesh.positions)), time.perf_counter() - start
     report = Report(0, float(mesh.size.max()), 0, *counts, describe(host), "", Repairs(), seconds, stages)
     return Examined(check, walls), report

@@ -8,6 +8,7 @@ import numpy as np
 
 from ...kernels.mesh.connectivity import NON_MANIFOLD, OPEN, find_twins, half_edge_vertices
 from ...kernels.mesh.corners import collapsed_faces, renumbered
+from ...kernels.mesh.measures import boxes_of
 from ...kernels.printing.queries import EXTENT, Searchable, searchable
 from ...kernels.printing.thin_walls import thin_spans
 from ...kernels.printing.vertex_thickness import vertex_thickness
@@ -25,10 +26,12 @@ from .places import boxes_around, clusters_of
 from .shells import Shells, shells_of, with_flipped
 from .thickness import Fitting
 
+_SAME_POINT = 2.0**-40 * EXTENT  # CAD exports have 1e-16 for some of their zeros, which slicers join.
 _SLACK = 0.98  # A wall that was made at the least thickness passes, although its facets cut corners.
 _PLACE_REACH = EXTENT / 30  # Faults that are nearer to each other are shown together.
 _WALL_REACH = 3  # In the probes' spacing. Thin spots that are nearer to each other are one wall.
 _FEWEST_PROBES = 3  # On a wall, from both sides. Fewer have met the roughness of a surface.
+_NO_THICKNESS, _ANY_THICKNESS = 1e-9 * EXTENT, 8.0 * EXTENT  # Beyond these, no answer changes.
 _MOST_TRACED = 100_000  # Pairs of crossing faces whose line is shown.
 
 
@@ -39,7 +42,8 @@ class PrintMesh:
     positions: np.ndarray
     faces: np.ndarray
     fitting: Fitting
-    size: np.ndarray  # In the units that it was given in.
+    vertices: np.ndarray  # The positions as they were given,
+    size: np.ndarray  # and the sides of their box.
 
     @staticmethod
     def of(vertices: Any, faces: Any) -> "PrintMesh":
@@ -49,12 +53,11 @@ class PrintMesh:
             raise VoxelsmithError(f"The mesh has {count_of(lost, 'vertex', 'vertices')} whose position is not finite")
         fitting = Fitting.of(mesh.low, mesh.high)
         positions = fitting.apply(mesh.vertices)
-        positions += 0.0  # This makes the two zeros one.
-        triangles = renumbered(mesh.faces, first_equal(positions))
+        triangles = renumbered(mesh.faces, first_equal(np.rint(positions / _SAME_POINT).astype(np.int64)))
         if (is_collapsed := collapsed_faces(triangles)).all():
             raise EmptyError("The mesh has no faces with any area")
         triangles = triangles[~is_collapsed] if is_collapsed.any() else triangles
-        return PrintMesh(positions, triangles, fitting, mesh.high - mesh.low)
+        return PrintMesh(positions, triangles, fitting, mesh.vertices, mesh.high - mesh.low)
 
     @cached_property
     def twins(self) -> np.ndarray:
@@ -96,20 +99,24 @@ def checked(mesh: PrintMesh, mm_per_unit: float, min_thickness: float) -> Check:
         findings["crossing_faces"] = _crossings(mesh)
     with stage("thin walls"):
         findings["thin_walls"], thinnest = _thin_walls(mesh, _SLACK * min_thickness * mesh.fitting.scale)
-    millimeters, shells, undo = mm_per_unit / mesh.fitting.scale, mesh.shells, mesh.fitting.undo
+    millimeters, shells = mm_per_unit / mesh.fitting.scale, mesh.shells
     return Check(
         size_mm=tuple((mesh.size * mm_per_unit).tolist()),
         volume_ml=abs(float(shells.volumes[~shells.is_buried].sum())) * millimeters**3 / 1000,
         triangles=len(mesh.faces),
-        min_thickness_mm=min_thickness * mm_per_unit,
+        min_thickness_mm=round(min_thickness * mm_per_unit, 12),
         thinnest_mm=thinnest and thinnest * millimeters,
-        findings={kind: Finding(each.count, undo(each.marks), undo(each.places)) for kind, each in findings.items()},
+        findings=findings,
     )
 
 
-def _scattered(count: int, marks: np.ndarray) -> Finding:
+def _nothing(count: int) -> Finding:
+    return Finding(count, np.empty((0, 3, 3)), np.empty((0, 2, 3)))
+
+
+def _scattered(mesh: PrintMesh, count: int, marks: np.ndarray) -> Finding:
     """Return a finding whose places are clusters of marks, the largest first."""
-    labels = clusters_of(marks[:, 0], _PLACE_REACH)
+    labels = clusters_of(marks[:, 0], _PLACE_REACH / mesh.fitting.scale)
     return Finding(count, marks, boxes_around(marks, labels)[np.argsort(-np.bincount(labels), kind="stable")])
 
 
@@ -119,7 +126,7 @@ def _edges(mesh: PrintMesh) -> dict[str, Finding]:
         half_edges = unmatched[mesh.twins[unmatched] == twin]
         ends = np.stack([half_edge_vertices(mesh.faces, half_edges, step) for step in (0, 1)], axis=1)
         ends = ends if twin == OPEN else np.unique(np.sort(ends, axis=1), axis=0)
-        found[kind] = _scattered(len(ends), mesh.positions[ends])
+        found[kind] = _scattered(mesh, len(ends), mesh.vertices[ends])
     return found
 
 
@@ -127,20 +134,23 @@ def _shells(mesh: PrintMesh) -> dict[str, Finding]:
     shells = mesh.shells
 
     def finding(is_chosen: np.ndarray, count: int) -> Finding:
-        triangles = np.flatnonzero(is_chosen.take(shells.labels)) if is_chosen.any() else np.empty(0, int)
-        marks = mesh.positions[mesh.faces[triangles]]
+        if not is_chosen.any():
+            return _nothing(count)
+        has_face = is_chosen.take(shells.labels)
+        faces, labels = mesh.faces.compress(has_face, axis=0), shells.labels.compress(has_face)
+        boxes = boxes_of(mesh.positions, faces, labels, len(is_chosen)).swapaxes(0, 1)[is_chosen]
         order = np.argsort(-abs(shells.volumes[is_chosen]), kind="stable")
-        return Finding(count, marks, boxes_around(marks, shells.labels[triangles])[order])
+        return Finding(count, mesh.vertices.take(faces, axis=0), mesh.fitting.undo(boxes[order]))
 
     is_piece = ~(shells.is_void | shells.is_buried)
     is_lesser = is_piece.copy()  # The largest piece needs no finding.
     is_lesser[np.argmax(abs(shells.volumes) * is_piece)] = False
-    flipped = mesh.positions[mesh.faces[shells.is_flipped]]
+    flipped = mesh.vertices.take(mesh.faces.compress(shells.is_flipped, axis=0), axis=0)
     return {
         "pieces": finding(is_lesser, int(is_piece.sum())),
         "sealed_voids": finding(shells.is_void, int(shells.is_void.sum())),
         "buried_shells": finding(shells.is_buried, int(shells.is_buried.sum())),
-        "flipped_faces": _scattered(len(flipped), flipped),
+        "flipped_faces": _scattered(mesh, len(flipped), flipped),
     }
 
 
@@ -150,17 +160,25 @@ def _crossings(mesh: PrintMesh) -> Finding:
     x, y, z = doubled_areas(positions, faces).T
     pairs = meeting_pairs(positions, Triangles(faces, mesh.tree, (x != 0) | (y != 0) | (z != 0)), plain=is_plain)
     lines = meeting_segments(positions, faces[pairs[:: len(pairs) // _MOST_TRACED + 1]])[0]
-    return _scattered(len(np.unique(pairs)), lines)
+    return _scattered(mesh, len(np.unique(pairs)), mesh.fitting.undo(lines))
 
 
 def _thin_walls(mesh: PrintMesh, thickness: float) -> tuple[Finding, float | None]:
     """Return the walls, the thinnest first, and the thickness of that."""
-    thickness = min(thickness, 8 * EXTENT)  # All is thin by then, and the kernels' numbers stay finite.
-    spans, spacing = thin_spans(mesh.searchable, thickness) if thickness > 1e-9 else (np.empty((0, 2, 3)), 1)
+    if thickness < _NO_THICKNESS:
+        return _nothing(0), None
+    spans, is_parallel, spacing = thin_spans(mesh.searchable, min(thickness, _ANY_THICKNESS))
     labels = clusters_of((spans[:, 0] + spans[:, 1]) / 2, _WALL_REACH * spacing)
     is_wide = np.bincount(labels)[labels] >= _FEWEST_PROBES
-    spans, labels = spans[is_wide], np.unique(labels[is_wide], return_inverse=True)[1]
-    least = np.full(labels.max(initial=-1) + 1, np.inf)
-    np.minimum.at(least, labels, np.linalg.norm(spans[:, 0] - spans[:, 1], axis=1))
-    finding = Finding(len(least), spans, boxes_around(spans, labels)[np.argsort(least, kind="stable")])
-    return finding, float(least.min()) if len(least) else None
+    if not is_wide.any():
+        return _nothing(0), None
+    spans, is_parallel, labels = (
+        spans[is_wide],
+        is_parallel[is_wide],
+        np.unique(labels[is_wide], return_inverse=True)[1],
+    )
+    counts = is_parallel | (np.bincount(labels, is_parallel) == 0)[labels]
+    least = np.full(labels.max() + 1, np.inf)
+    np.minimum.at(least, labels[counts], np.linalg.norm(spans[counts, 0] - spans[counts, 1], axis=1))
+    marks = mesh.fitting.undo(spans)
+    return Finding(len(least), marks, boxes_around(marks, labels)[np.argsort(least, kind="stable")]), float(least.min())

@@ -12,7 +12,7 @@ _CHUNK = 100_000  # Triangles that are laid out at once.
 
 
 def write_stl(path: Path, vertices: np.ndarray, triangles: np.ndarray) -> None:
-    precise, rounded = np.ascontiguousarray(vertices, float), vertices.astype(np.float32)
+    precise, rounded = np.ascontiguousarray(vertices, float), vertices.astype(np.float32, copy=False)
     with path.open("wb") as file:
         file.write(_HEADER + len(triangles).to_bytes(4, "little"))
         for start in range(0, len(triangles), _CHUNK):

@@ -5,6 +5,8 @@ thin too. They are told from walls as `thicken` does it: the solid ends close by
 one it soon has room for a ball of that thickness. No ray or search is longer than a few thicknesses.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 import warp as wp
 
@@ -26,6 +28,12 @@ _PUSHES = 8  # Of a ball away from the surface, before it counts as stuck.
 # The steps of a sequence that fills the unit square evenly: the inverse powers of the plastic number.
 _STEP_U, _STEP_V = wp.constant(wp.float64(0.7548776662466927)), wp.constant(wp.float64(0.5698402909980532))
 _MIXERS = wp.constant(wp.vec4ul(0x1E3779B97F4A7C15, 0x42B2AE3D27D4EB4F, 0x56E8FEB86659FD93, 0x165667B19E3779F9))
+
+
+class ThinSpans(NamedTuple):
+    segments: np.ndarray  # [n, 2, 3], across the wall.
+    is_parallel: np.ndarray  # Whether the two sides are. At a wall's rim they are not, and its segments dwindle.
+    spacing: float  # Of the probes on large triangles.
 
 
 @wp.kernel
@@ -124,6 +132,7 @@ def _thin_walls_kernel(
     triangles: wp.array[int],
     probes: wp.array[int],
     is_wall: wp.array[wp.bool],
+    is_parallel: wp.array[wp.bool],
     spans: wp.array2d[wp.vec3d],
 ):
     """A thread owns a probe."""
@@ -134,15 +143,16 @@ def _thin_walls_kernel(
     if far < 0:
         return
     end, far_normal = start - wp.vec3d(normal * depth), face_normal(mesh, far)
-    height = thickness * wp.where(-wp.dot(normal, far_normal) > _PARALLEL_COS, 1.0, _TAPER_HEIGHT)
+    is_parallel[item] = -wp.dot(normal, far_normal) > _PARALLEL_COS
+    height = thickness * wp.where(is_parallel[item], 1.0, _TAPER_HEIGHT)
     if not _is_relief(mesh, (start + end) * wp.float64(0.5), wp.normalize(normal - far_normal), thickness, height):
         is_wall[item] = True
         spans[item, 0] = start
         spans[item, 1] = end
 
 
-def thin_spans(mesh: Searchable, thickness: float) -> tuple[np.ndarray, float]:
-    """Return segments [n, 2, 3] across the walls that are under `thickness`, and how far apart the probes lay."""
+def thin_spans(mesh: Searchable, thickness: float) -> ThinSpans:
+    """Probe the walls that are under `thickness`."""
     count = len(mesh.faces)
     areas, lengths = np.empty((2, count), np.float32)
     launch_on_host(_sizes_kernel, count, mesh, areas, lengths, work=10 * count)
@@ -151,11 +161,10 @@ def thin_spans(mesh: Searchable, thickness: float) -> tuple[np.ndarray, float]:
         spacing *= max(float(more.sum() / _MOST_SPREAD) ** 0.5, 1.25)
     triangles = np.arange(count, dtype=np.int32).repeat(more.astype(np.int64) + (areas > 0))
     probes = _one_per_cube(mesh, triangles, finest)
-    is_wall, spans = np.zeros(len(probes), bool), np.empty((len(probes), 2, 3))
-    launch_on_host(
-        _thin_walls_kernel, len(probes), mesh, thickness, triangles, probes, is_wall, spans, work=1000 * len(probes)
-    )
-    return spans[is_wall], spacing
+    found = np.zeros(len(probes), bool), np.empty(len(probes), bool), np.empty((len(probes), 2, 3))
+    launch_on_host(_thin_walls_kernel, len(probes), mesh, thickness, triangles, probes, *found, work=1000 * len(probes))
+    is_wall, is_parallel, spans = found
+    return ThinSpans(spans[is_wall], is_parallel[is_wall], spacing)
 
 
 def _one_per_cube(mesh: Searchable, triangles: np.ndarray, side: float) -> np.ndarray:

@@ -7,7 +7,7 @@ from checks import crossing_faces, volume
 from jobs import run
 from shapes import box, flipped, hull, joined, lathe, moved, sphere, tilted
 
-from voxelsmith.backend import VoxelsmithError, check_mesh
+from voxelsmith.backend import LevelSet, VoxelsmithError, check_mesh
 from voxelsmith.backend.printing.section import ROW_OVERLAP, cut_faces
 
 
@@ -54,6 +54,9 @@ def test_size_and_volume_are_in_millimeters_and_milliliters():
 
 def test_separate_triangles_are_joined_as_a_slicer_does():
     assert faults(shapes.unwelded(ball(10))) == {}
+    vertices, faces = shapes.unwelded(box((-5, -5, 0), (5, 5, 5)))
+    vertices[::2] -= 3e-16
+    assert faults((vertices, faces)) == {}
 
 
 def test_open_edges_are_counted_and_placed():
@@ -165,6 +168,11 @@ def test_thickness_is_good_to_a_voxel(output):
     assert abs(measured(sphere())[1] - 2).max() < 0.04
     vertices, found = measured(box((-1, -1, -0.15), (1, 1, 0.15)))
     assert abs(found[abs(vertices[:, 2]) > 0.145] - 0.3).max() < 0.04
+
+
+def test_a_level_set_gives_the_thickness_as_a_third_array():
+    vertices, _, thickness = LevelSet.from_mesh(*ball(1), 0.1).hollow(0.4).to_mesh(thickness=True)
+    assert thickness == pytest.approx(np.full(len(vertices), 0.4), abs=0.1)
 
 
 @pytest.mark.parametrize("axis", range(3))

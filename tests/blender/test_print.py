@@ -135,6 +135,12 @@ def test_a_slicer_reads_what_the_check_reports(scene, tmp_path):
     assert float(info["volume"]) == pytest.approx(1000 * report()["volume_ml"], rel=1e-3)
 
 
+def test_a_result_stores_its_thickness_also_on_kept_polygons():
+    bpy.ops.mesh.primitive_cylinder_add(depth=0.3)
+    data = run(0.05, output={"type": "mesh", "thickness": True, "keep_source": True}).data
+    assert [each.value for each in data.attributes["thickness"].data] == pytest.approx([0.3] * 64, abs=0.05)
+
+
 def test_the_command_says_whether_files_are_printable(scene, tmp_path, capfd):
     def check(*arguments):
         capfd.readouterr()

@@ -10,7 +10,7 @@ import numpy as np
 import shapes
 from bpy_extras.view3d_utils import location_3d_to_region_2d
 from checks import assert_solid, contains, shell_volumes, triangulated
-from driver import click, drawn, enter, module, move, press, screenshot, settled, until, viewport, window
+from driver import click, drawn, enter, module, move, press, screenshot, settled, undo, until, viewport, window
 from mathutils import Euler
 from objects import add, world_mesh
 
@@ -51,7 +51,7 @@ def default_scene():
         settings().shows_section = False
         scene.property_unset("voxelsmith_print")
         scene.unit_settings.scale_length, scene.unit_settings.length_unit = 1, "METERS"
-        view.view_rotation = rotation
+        view.view_rotation, view.view_perspective = rotation, "PERSP"
         with bpy.context.temp_override(**viewport("UI")):
             bpy.ops.view2d.reset()
 
@@ -92,6 +92,29 @@ def findings_thickness_and_a_section_are_drawn():
         active().location.x += 1
         yield from drawn()
         assert not settings().report
+
+
+def a_section_follows_updates_and_undo():
+    section, view = module("scene.printing.section"), viewport()["region"].data
+    with default_scene():
+        yield from start(shapes.sphere(0.02), across=40)
+        yield from look(90, 0, 0)
+        view.view_perspective = "ORTHO"
+        yield from click("shows_section", across=0.85)
+        yield from drawn()
+        solid = len(section.caps)
+        yield from click("voxelsmith.hollow(")
+        yield from settled()
+        assert len(section.caps) > 1.5 * solid  # Most rows now have two spans.
+        bpy.ops.voxelsmith.show_thickness()
+        yield from screenshot("print_orthographic")
+        with bpy.context.temp_override(**viewport()):
+            bpy.ops.voxelsmith.show_finding(kind="sealed_voids")
+        yield from screenshot("print_void")
+        yield from undo()
+        assert (len(section.caps), settings().report) == (solid, {})
+        yield from undo()
+        assert (section.caps, view.use_clip_planes) == (None, False)
 
 
 def import_scan():
@@ -213,4 +236,8 @@ def a_large_damaged_scan_becomes_a_print():
 
 
 QUICK = [findings_thickness_and_a_section_are_drawn]
-OTHERS = [a_scan_becomes_a_checked_resin_print, a_large_damaged_scan_becomes_a_print]
+OTHERS = [
+    a_section_follows_updates_and_undo,
+    a_scan_becomes_a_checked_resin_print,
+    a_large_damaged_scan_becomes_a_print,
+]
