@@ -1,5 +1,6 @@
 """Fog, as OpenVDB reads it."""
 
+import bpy
 import numpy as np
 import pytest
 from objects import add, run
