@@ -46,6 +46,7 @@ class Feature:
 
         def settings(declared: object, given: dict) -> dict:
             values = {key: getattr(declared, key) for key in given if key != "type"}
+            values |= {key: each for key, each in given.items() if isinstance(each, dict)}  # A shape.
             return {key: each.resolve(scale) if isinstance(each, Length) else each for key, each in values.items()}
 
         def run() -> None:

@@ -69,6 +69,12 @@ RACES = {
     "intersection": Race(_step("intersection", 1), peer.nodes_boolean("INTERSECT", 1)),
     "difference": Race(_step("difference", 1), peer.nodes_boolean("DIFFERENCE", 1)),
     "differences": Race(_step("difference", 150), peer.nodes_boolean("DIFFERENCE", 150)),
+    "extrude": Race(_step("extrude"), peer.meshlib_undercuts),
+    "split": Race(_step("split", operand=peer.KNIFE, clearance="2vx"), peer.meshlib_split),
+    "displace": Race(_step("displace", strength="2%", size="10%", detail=3), peer.nodes_noise),
+    "thicken_side": Race(
+        Feature({"type": "thicken", "thickness": "6vx", "side": "front"}), peer.meshlib_thicken, ("sheen_cloth.glb",)
+    ),
     # No peer has these steps, so they race one that only remeshes.
     **{
         name: Race(_step(name), run.remesh_modifier)

@@ -8,6 +8,8 @@ import numpy as np
 from contenders import Timed, in_scene
 from inputs import Mesh, cutters
 
+KNIFE = {"type": "half_space", "rotation": [0, 90, 0]}  # The models stand on the plane x = 0.
+
 
 def _meshlib(mesh: Mesh, size: float) -> tuple:
     from meshlib import mrmeshnumpy, mrmeshpy
@@ -43,6 +45,64 @@ def meshlib_hollow(mesh: Mesh, size: float) -> Timed:
         library.offsetMesh(source, 0.0, settings).addMesh(inner)
 
     yield run
+
+
+@contextmanager
+def meshlib_undercuts(mesh: Mesh, size: float) -> Timed:
+    library, source, _ = _meshlib(mesh, size)
+    settings = library.FixUndercuts.FixParams()
+    settings.findParameters.upDirection, settings.voxelSize = library.Vector3f(0, 0, 1), size
+    yield lambda: library.FixUndercuts.fix(source, settings)
+
+
+@contextmanager
+def meshlib_split(mesh: Mesh, size: float) -> Timed:
+    """Remesh, cut both sides with a boolean, and add three pegs and sockets at places that it need not find."""
+    library, source, settings = _meshlib(mesh, size)
+    vector, operations = library.Vector3f, library.BooleanOperation
+    side, middle = float(np.ptp(mesh[0], axis=0).max()), mesh[0].mean(axis=0).tolist()
+
+    def cut(solid: object, low: float, radius: float, operation: object) -> None:
+        block = library.makeCube(vector(2 * side, 4 * side, 4 * side), vector(low, -2 * side, -2 * side))
+        piece = library.boolean(solid, block, operations.DifferenceAB).mesh
+        pegs = library.Mesh()
+        for place in (-1, 0, 1):
+            peg = library.makeCylinder(radius, 0.06 * side, 48)
+            turn = library.Matrix3f.rotation(vector(0, 0, 1), vector(1, 0, 0))
+            peg.transform(library.AffineXf3f(turn, vector(-0.02 * side, middle[1] + 0.08 * side * place, middle[2])))
+            pegs.addMesh(peg)
+        library.boolean(piece, pegs, operation)
+
+    def run() -> None:
+        solid = library.offsetMesh(source, 0.0, settings)
+        cut(solid, -size, 0.02 * side, operations.Union)
+        cut(solid, size - 2 * side, 0.02 * side + 2 * size, operations.DifferenceAB)
+
+    yield run
+
+
+@contextmanager
+def meshlib_thicken(mesh: Mesh, size: float) -> Timed:
+    library, source, _ = _meshlib(mesh, size)
+    settings = library.GeneralOffsetParameters()
+    settings.voxelSize, settings.signDetectionMode = size, library.SignDetectionMode.Unsigned
+    yield lambda: library.thickenMesh(source, 6 * size, settings)
+
+
+@contextmanager
+def nodes_noise(mesh: Mesh, size: float) -> Timed:
+    """Add a Noise Texture to a grid whose band is as wide as the noise is strong."""
+    side = float(np.ptp(mesh[0], axis=0).max())
+    with in_scene(mesh) as (source,), grid_nodes(source, size, "ShaderNodeMath") as (tree, total, _):
+        grid = total.inputs[0].links[0].from_socket
+        grid.node.inputs["Band Width"].default_value = int(0.02 * side / size) + 2
+        noise, height = tree.nodes.new("ShaderNodeTexNoise"), tree.nodes.new("ShaderNodeMath")
+        noise.inputs["Scale"].default_value, noise.inputs["Detail"].default_value = 10 / side, 3
+        height.operation = "MULTIPLY_ADD"
+        height.inputs[1].default_value, height.inputs[2].default_value = 0.04 * side, -0.02 * side
+        tree.links.new(noise.outputs[0], height.inputs[0])
+        tree.links.new(height.outputs[0], total.inputs[1])
+        yield bpy.context.view_layer.update
 
 
 @contextmanager

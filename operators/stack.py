@@ -19,6 +19,7 @@ from ..scene.stack.properties import OWN_SURFACES
 from .buttons import label_of
 from .drains import VOXELSMITH_OT_place_drains, scale_of
 from .job import JobOperator, require
+from .pieces import VOXELSMITH_OT_separate_pieces
 
 if TYPE_CHECKING:
     from ..scene.jobs.plans import Plan
@@ -102,8 +103,9 @@ class VOXELSMITH_OT_cancel_update(bpy.types.Operator):
     bl_options = {"INTERNAL"}
 
     @classmethod
-    def poll(cls, _context: bpy.types.Context) -> bool:
-        return bool((live := handlers.loaded("jobs.live")) and live.state.job)
+    def poll(cls, context: bpy.types.Context) -> bool:
+        is_playing = context.screen and context.screen.is_animation_playing  # Esc must then stop the playback.
+        return bool((live := handlers.loaded("jobs.live")) and live.state.job and not is_playing)
 
     def execute(self, _context: bpy.types.Context) -> set[str]:
         handlers.loaded("jobs.live").cancel()
@@ -286,4 +288,5 @@ CLASSES = (
     VOXELSMITH_OT_item_diameter,
     VOXELSMITH_OT_item_add,
     VOXELSMITH_OT_place_drains,
+    VOXELSMITH_OT_separate_pieces,
 )

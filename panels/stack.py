@@ -8,7 +8,7 @@ from ..backend.errors import VoxelsmithError
 from ..backend.recipe.operands import Listing, Named, Places, Sized, Solids, place_of
 from ..backend.recipe.outputs import VolumeOutput
 from ..backend.recipe.recipe import Recipe
-from ..backend.recipe.steps import Hollow, Step
+from ..backend.recipe.steps import Hollow, Split, Step
 from ..operators.buttons import OUTPUT_BUTTONS, draw_setting, draw_settings, label_of
 from ..operators.repairs import shows_repairs
 from ..scene.jobs import estimates
@@ -123,12 +123,16 @@ def _draw_items(layout: bpy.types.UILayout, listing: Listing, step: int, setting
         icon = "OBJECT_DATA" if found else "DOT"
         if isinstance(found, bpy.types.Collection):
             icon = "OUTLINER_COLLECTION"
-        row.label(text=getattr(item, "name", None) or str(item.to_json()), icon=icon, translate=False)
+        row.label(
+            text=getattr(item, "name", None) or str(item if isinstance(item, int) else item.to_json()),
+            icon=icon,
+            translate=False,
+        )
         if isinstance(item, Named) and isinstance(listing, Solids) and getattr(found, "type", "") != "EMPTY":
             text = "" if item.surfaces == "recipe" else item.surfaces.title()
             choose = row.operator_menu_enum("voxelsmith.item_surfaces", "surfaces", text=text, icon="MOD_SOLIDIFY")
             choose.step, choose.setting, choose.index = step, setting, index
-        if isinstance(listing, Places):
+        if isinstance(listing, Places) and not isinstance(item, int):
             size = row.operator("voxelsmith.item_diameter", text=_diameter_text(listed), icon="MESH_CIRCLE")
             size.step, size.setting, size.index = step, setting, index
         remove = row.operator("voxelsmith.item_remove", text="", icon="X", emboss=False)
@@ -184,3 +188,5 @@ def _draw_step(layout: bpy.types.UILayout, index: int, step: Step, stored: Any, 
             split = body.split(factor=0.1 if isinstance(value, Places) else 0.38)
             split.separator()
             _draw_items(split.column(align=True), value, index, setting.name)
+    if isinstance(step, Split):
+        body.operator("voxelsmith.separate_pieces", icon="MOD_EXPLODE")

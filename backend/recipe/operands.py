@@ -11,7 +11,8 @@ from .lengths import Length, Triple
 from .settings import canonical, from_json, setting, to_json, typed
 from .shapes import SHAPES, Shape
 
-LOWEST = "lowest"
+LOWEST, AUTO = "lowest", "auto"
+_MOST_KEYS = 100
 Surfaces = Literal["auto", "solid", "sheet"]
 OwnSurfaces = Literal["recipe", Surfaces]
 
@@ -138,6 +139,41 @@ class Places(Listing):
 
 def _place(given: object) -> Named | Triple:
     return Named(LOWEST if canonical(given) == LOWEST else given) if isinstance(given, str) else Triple.parse(given)
+
+
+class Keys(Places):
+    """Places, or else one number. Without either, both are chosen. In a mix, the kind that came last counts."""
+
+    summary = (
+        f'"{AUTO}", a number for each joint, the name of an object or a collection, a point [x, y, z], '
+        '{"at": a name or point, "diameter": a length}, or a list of places'
+    )
+
+    @property
+    def count(self) -> int | None:
+        return self.items[-1] if self.items and isinstance(self.items[-1], int) else None
+
+    @property
+    def places(self) -> list[Named | Triple | Sized]:
+        return [] if self.count is not None else [each for each in self.items if not isinstance(each, int)]
+
+    @classmethod
+    def parse(cls, given: object) -> Self:
+        if given is True or canonical(given) in ("", AUTO):
+            return cls()
+        if given is False or given == []:
+            return cls((0,))
+        if isinstance(given, int | float) or (isinstance(given, str) and given.strip().lstrip("-").isdecimal()):
+            if not 0 <= float(given) <= _MOST_KEYS or float(given) % 1:
+                raise VoxelsmithError(f"expected a whole number from 0 to {_MOST_KEYS}, got {given!r}")
+            return cls((int(given),))
+        keys = super().parse(given)
+        if Named(LOWEST) in map(place_of, keys.items):
+            raise VoxelsmithError(f'"{LOWEST}" is a place for a drain; expected {cls.summary}')
+        return keys
+
+    def to_json(self) -> Any:
+        return self.count if self.count is not None else [each.to_json() for each in self.places] or AUTO
 
 
 @dataclass(frozen=True)

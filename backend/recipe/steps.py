@@ -6,17 +6,19 @@ from dataclasses import dataclass
 from typing import ClassVar, Literal
 
 from .lengths import Length
-from .operands import Masks, Places, Solids
+from .operands import Direction, Keys, Masks, Places, Solids
 from .settings import setting
 
 STEPS: dict[str, type["Step"]] = {}
 HALF_WIDTH = 3.0  # Voxels.
 MAX_HALF_WIDTH = 64
 MAX_ITERATIONS = 1000
+MAX_SEED = 2**31 - 1
 Method = Literal["taubin", "mean_curvature", "gaussian", "median"]
 Destaircase = Literal["none", "taubin", "mean_curvature"]
 Profile = Literal["round", "chamfer"]
 Infill = Literal["none", "gyroid"]
+Side = Literal["both", "front", "back"]
 Connectivity = Literal[6, 18, 26]
 _MASK = "Act only where this vertex group has weight, or inside this object"
 
@@ -134,7 +136,8 @@ class Boolean(OperandStep):
 
 
 def has_clearance(step: Step) -> bool:
-    return isinstance(step, Boolean) and step.clearance.value != 0
+    """Tell whether a step's result depends on whether the output is sharp, as a clearance's or a sweep's does."""
+    return isinstance(step, Extrude) or (isinstance(step, Boolean) and step.clearance.value != 0)
 
 
 class Union(Boolean, name="union"):
@@ -204,10 +207,60 @@ class Thicken(Step, name="thicken"):
 
     thickness: Length = setting(Length(4, "vx"), "Set the least thickness", minimum=0)
     mask: Masks = setting(Masks(), _MASK)
+    side: Side = setting("both", "Grow a sheet evenly, along the normals of its faces, or against them")
 
     @property
     def bands(self) -> float:
-        return 4 if self.mask.items else 2
+        return 4 if self.mask.items or self.side != "both" else 2
+
+    def reach(self, voxels: Callable[[Length], float]) -> float:
+        return 0  # The mask is read on the surface.
+
+
+@dataclass(frozen=True)
+class Extrude(Step, name="extrude"):
+    """Sweep the solid to a plane, for a flat base or for a shape without undercuts"""
+
+    direction: Direction = setting(Direction(), "Sweep this way, in the axes of the scene")
+    beyond: Length = setting(Length(0), "Put the plane this far past the farthest point of the solid", minimum=0)
+
+
+@dataclass(frozen=True)
+class Split(OperandStep, name="split"):
+    """Cut the solid into pieces along the surface of another, with pegs and sockets that join them"""
+
+    clearance: Length = setting(
+        Length(1.5, "vx"), "Keep the pieces this far apart, around the pegs too. It is at least 1.5 voxels", minimum=0
+    )
+    keys: Keys = setting(Keys(), "Put pegs near these, or give their number for each joint. Otherwise they are placed")
+    key_diameter: Length = setting(
+        Length(0), "Set the width of the pegs, at least 3 voxels. Zero suits it to each joint", minimum=0
+    )
+
+    @property
+    def bands(self) -> float:
+        return 3
+
+    def reach(self, voxels: Callable[[Length], float]) -> float:
+        return voxels(self.clearance)
+
+    def uses(self, key: str) -> bool:
+        return key != "key_diameter" or self.keys.count != 0
+
+
+@dataclass(frozen=True)
+class Displace(Step, name="displace"):
+    """Move the surface in and out by fractal noise"""
+
+    strength: Length = setting(Length(2, "%"), "Move the surface at most this far each way", minimum=0)
+    size: Length = setting(Length(10, "%"), "Set the width of the largest bumps, at least 2 voxels", minimum=0)
+    detail: int = setting(3, "Add this many layers of bumps, each half the size of the last", minimum=0, maximum=15)
+    seed: int = setting(0, "Choose another pattern", minimum=0, maximum=MAX_SEED)
+    mask: Masks = setting(Masks(), _MASK)
+
+    @property
+    def bands(self) -> float:
+        return 3 if self.mask.items else 2
 
     def reach(self, voxels: Callable[[Length], float]) -> float:
         return 0  # The mask is read on the surface.

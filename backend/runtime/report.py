@@ -18,6 +18,8 @@ class Repairs:
     cavities_kept: int = 0
     pockets_filled: int = 0
     islands_removed: int = 0
+    keys_placed: int = 0
+    joints_without_keys: int = 0
     thin_parts_thickened: bool = False
     gaps_bridged: bool = False  # Solid was found between parts that do not close by themselves.
     chose_solid: bool = False  # Where the mesh could also be meant as sheets.
@@ -38,6 +40,8 @@ class Repairs:
             ("kept", self.cavities_kept, "cavity", "cavities", ""),
             ("filled", self.pockets_filled, "sealed pocket", "sealed pockets", ""),
             ("removed", self.islands_removed, "island", "islands", ""),
+            ("placed", self.keys_placed, "key", "keys", ""),
+            ("found no room for a key in", self.joints_without_keys, "joint", "joints", ""),
         )
         phrases = [f"{verb} {count_of(count, one, many)}{rest}" for verb, count, one, many, rest in counted if count]
         return (

@@ -16,6 +16,7 @@ from ..runtime.budget import require_fit
 from ..runtime.memory_model import BAND_BYTES, CLEARANCE_BYTES, Estimate
 from ..tools import blend, components, csg, hollow, miter, morphology, offset, rolling_ball, smooth, thicken
 from ..tools.under_mask import under_mask
+from . import shaping
 from .evaluator import StepEvaluator
 from .result import StepResult
 
@@ -40,6 +41,11 @@ def call_tool(step: steps.Step, given: StepResult, evaluator: StepEvaluator) -> 
     raise NotImplementedError(f"No tool is registered for the step {step.name}")
 
 
+call_tool.register(shaping.extrude)
+call_tool.register(shaping.split)
+call_tool.register(shaping.displace)
+
+
 @call_tool.register
 def _offset(step: steps.Offset, given: StepResult, evaluator: StepEvaluator) -> StepResult:
     distance = evaluator.growth(step.distance)
@@ -58,7 +64,14 @@ def _rolling_ball(step: steps.RollingBall, given: StepResult, evaluator: StepEva
 @call_tool.register
 def _thicken(step: steps.Thicken, given: StepResult, evaluator: StepEvaluator) -> StepResult:
     mask = evaluator.mask(step.mask, evaluator.region(step, given.surface))
-    return given.with_surface(under_mask(thicken.thicken, given.surface, evaluator.growth(step.thickness), mask))
+    tool, thickness = thicken.thicken, evaluator.growth(step.thickness)
+    if step.side != "both":
+        from ..tools.shaping.one_side import thicken_one_side  # Late, since defining kernels takes time.
+
+        bands = step.bands + thickness / 2  # Two for all that lies within the thickness, on either side.
+        require_fit(Estimate(given.lattice.voxel_size, given.surface.faces, bands * BAND_BYTES), evaluator.device)
+        tool = partial(thicken_one_side, side=1 if step.side == "front" else -1)
+    return given.with_surface(under_mask(tool, given.surface, thickness, mask))
 
 
 @call_tool.register

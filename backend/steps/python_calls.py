@@ -8,10 +8,12 @@ from typing import Any
 
 import numpy as np
 
+from ...kernels.core.arrays import read_back
 from ...kernels.grid.grid import UNION
+from ...kernels.spatial.fixed_point import bounds
 from ..convert.from_mesh import from_mesh
 from ..convert.mesh_history import MeshHistory
-from ..errors import VoxelsmithError
+from ..errors import VoxelsmithError, blaming
 from ..geometry.geometry import Geometry
 from ..geometry.primitive import Primitive
 from ..geometry.source_mesh import source_mesh
@@ -20,9 +22,21 @@ from ..isosurface.isosurface import Isosurface
 from ..isosurface.provenance import SourceFaces
 from ..meshing.quads import quad_mesh
 from ..recipe.lengths import Length, Scale, Triple
-from ..recipe.operands import LOWEST, Listing, Masks, Named, Places, Sized, Solids, parse_shape, place_of
+from ..recipe.operands import (
+    LOWEST,
+    Direction,
+    Keys,
+    Listing,
+    Masks,
+    Named,
+    Places,
+    Sized,
+    Solids,
+    parse_shape,
+    place_of,
+)
 from ..recipe.settings import Setting, settings_of
-from ..recipe.steps import Boolean, Step, has_clearance
+from ..recipe.steps import OperandStep, Step, has_clearance
 from ..repair import Reading
 from ..runtime.arguments import as_array, as_choice, as_count, as_finite_points, as_number, as_points
 from ..runtime.memory_model import BAND_BYTES
@@ -57,8 +71,19 @@ def _checked(setting: Setting, value: Any) -> Any:
         return value
     if setting.choices:
         return as_choice(value, setting.name, list(setting.choices.values()))
+    if setting.kind is Direction or (setting.kind is Keys and isinstance(value, str | Real)):
+        with blaming(setting.name):
+            parsed = setting.parse(value.item() if isinstance(value, np.generic) else value)
+        if isinstance(parsed, Keys) and parsed.places:
+            raise VoxelsmithError(f'Expected keys as "auto", a number or a list of points, got {value!r}')
+        return parsed
+    if setting.kind is Keys and value is not None:
+        with blaming(setting.name):
+            return Keys.parse([each.to_json() for each in _places(value, setting.name)])
     if issubclass(setting.kind, Places):
         return setting.kind(_places(value, setting.name))
+    if setting.kind is Solids and isinstance(value, list):
+        return Solids(tuple(value))
     if issubclass(setting.kind, Listing):
         return value if isinstance(value, Listing) else setting.kind(() if value is None else (value,))
     if setting.kind is bool:
@@ -163,8 +188,11 @@ class _Replay:
 
 def call_step(step: Step, given: StepResult, evaluator: CallEvaluator) -> StepResult:
     """Return the result of a step, which remembers how to make its mitered twin if it has one."""
+    if any(isinstance(each, Length) and each.unit == "%" for each in vars(step).values()):  # A default.
+        extent = np.ptp(bounds(read_back(given.surface.bvh.points)), axis=0).max() * given.lattice.voxel_size
+        evaluator = replace(evaluator, scale=replace(evaluator.scale, longest_side=float(extent)))
     result = apply_step(step, given, evaluator)
-    has_twins = isinstance(step, Boolean) and _any_replay(step.operand.items)
+    has_twins = isinstance(step, OperandStep) and _any_replay(step.operand.items)
     if result is given or not (given.replay or has_twins or has_clearance(step)):
         return result
     earlier = given.replay if isinstance(given.replay, _Replay) else _Replay(given)

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...kernels.core.arrays import read_back
+from ...kernels.core.arrays import prefetch, read_back
+from ...kernels.distance.points import are_in_range
 from ...kernels.filters.pointwise import subtract_gyroid
 from ...kernels.grid.band import make_band
 from ...kernels.grid.grid import DIFFERENCE, INTERSECTION, UNION
@@ -15,7 +16,7 @@ from ..geometry.primitive import Primitive
 from ..isosurface.analytic import primitive_surface
 from ..isosurface.derived import from_band
 from ..isosurface.isosurface import MESHING_WIDTH, Isosurface
-from ..isosurface.leaf_search import leaves_within
+from ..isosurface.leaf_search import leaves_where
 from .components import Shells, fill_cavities
 from .csg import combine
 from .offset import offset
@@ -67,7 +68,10 @@ def _place_holes(
     whole: Isosurface, void: Isosurface, drains: list[Drains], thickness: float
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return each drill's ends, as [hole, 2, 3], and its radius. It takes the shortest way out of the void."""
-    starts = [read_back(void.bvh.points)[void.nearest_crossings(np.concatenate([each.points for each in drains]))]]
+    for surface in (void, whole):
+        prefetch(surface.bvh.points)
+    points = np.concatenate([each.points for each in drains])
+    starts = [read_back(void.bvh.points)[void.nearest_crossings(points)]] if len(points) else []
     radii = [each.radius for each in drains for _ in each.points]
     for each in drains:
         if each.down is not None:
@@ -111,7 +115,9 @@ def _without_gyroid(void: Isosurface, period: float, density: float) -> Isosurfa
 
     The usual sheet gyroid would cut the void into two that do not drain into each other.
     """
-    coords = leaves_within(lambda points, reach: void.rough_distances(points, reach + 2) - 1, void.bounds, void.device)
+    coords = leaves_where(
+        lambda points, reach: are_in_range(void.bvh, void.grid, points, -1e9, reach + 1), void.bounds, void.device
+    )
     values = void.distances(coords, MESHING_WIDTH)
     subtract_gyroid(coords, period, (0.5 - density) * _GYROID_LEVELS, values)
     return from_band(make_band(coords, values, MESHING_WIDTH), void, crumbs=True, bubbles=True)

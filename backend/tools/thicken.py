@@ -11,7 +11,7 @@ import numpy as np
 import warp as wp
 
 from ...kernels.contour.half_edges import build_half_edges
-from ...kernels.core.arrays import read_back, upload
+from ...kernels.core.arrays import read_back, read_back_all, upload
 from ...kernels.filters.thickness import thin_middles
 from ...kernels.grid.band import Band, make_band
 from ...kernels.grid.grid import UNION
@@ -54,8 +54,10 @@ def _without_relief(
 ) -> np.ndarray:
     """Return which of the thin crossings belong to walls."""
     radius, limit = thickness / 2, float(np.float32(_LONGEST_RELIEF * thickness))
-    points, normals = read_back(surface.bvh.points), read_back(surface.bvh.normals)
-    along_surface = partial(path_lengths, read_back(build_half_edges(surface.crossings).twins), points, limit=limit)
+    points, normals, twins = read_back_all(
+        surface.bvh.points, surface.bvh.normals, build_half_edges(surface.crossings).twins
+    )
+    along_surface = partial(path_lengths, twins, points, limit=limit)
 
     def on_device(some: np.ndarray) -> wp.array:
         return upload(some, wp.vec3, surface.device)
@@ -75,16 +77,16 @@ def _without_relief(
     unsure = is_raised & ~is_far
     is_far[unsure] = core.nearest(on_device(points[unsure]), radius + thickness) < 0
     unsure = is_thin & ~is_far
-    is_far[unsure] = _is_bridge(band, core, middles[unsure], radius + limit)
+    is_far[unsure] = _is_bridge(band, core, centres, middles[unsure], radius + limit)
     return is_thin & (along_surface(is_raised, np.where(is_far, -paths, limit)) + paths <= _DETOUR)
 
 
-def _is_bridge(band: Band, core: CrossingSubset, middles: np.ndarray, reach: float) -> np.ndarray:
+def _is_bridge(band: Band, core: CrossingSubset, centres: np.ndarray, middles: np.ndarray, reach: float) -> np.ndarray:
     """Return whether the solid leads straight from each of `middles` to the core in two opposite directions."""
 
     def ways_to_core(points: np.ndarray) -> np.ndarray:
         nearest = core.nearest(upload(points, wp.vec3, band.values.device), reach)
-        return np.where(nearest[:, None] < 0, 0, read_back(core.bvh.points)[nearest] - middles.astype(float))
+        return np.where(nearest[:, None] < 0, 0, centres[nearest] - middles.astype(float))
 
     back = ways_to_core(middles)
     onward = ways_to_core(middles - _BRIDGE_STEP * normalized(back))

@@ -48,7 +48,11 @@ def clouds_among(objects: Iterable[bpy.types.Object]) -> set[bpy.types.Object]:
     for each in bpy.context.evaluated_depsgraph_get().object_instances if undecided else ():
         if (owner := (each.parent if each.is_instance else each.object).original) in undecided:
             data = each.object.data
-            if each.object.type == "VOLUME" or getattr(data, "edges", None) or "radius" in getattr(data, "attributes", ()):
+            if (
+                each.object.type == "VOLUME"
+                or getattr(data, "edges", None)
+                or "radius" in getattr(data, "attributes", ())
+            ):
                 undecided.remove(owner)
             elif getattr(data, "vertices", None) or (each.object.type == "POINTCLOUD" and data.points):
                 with_points.add(owner)

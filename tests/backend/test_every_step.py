@@ -39,6 +39,8 @@ CHAINS = {
     "masked offset": ({"type": "offset", "distance": "3vx", "mask": BALL}, 14),
     "masked smooth": ({"type": "smooth", "mask": BALL}, 13),
     "masked close": ({"type": "close", "mask": BALL}, 31),
+    "split": ({"type": "split"}, 22),
+    "split without keys": ({"type": "split", "keys": 0}, MOST_READ_BACKS),
     "seal": ({"type": "fill_cavities", "seal": "4vx"}, 24),
     "drain": ({"type": "hollow", "thickness": "3vx", "drains": "lowest"}, 30),
     "infill": ({"type": "hollow", "thickness": "3vx", "infill": "gyroid"}, 15),

@@ -86,6 +86,8 @@ CHANGES = {
     "remove_islands": ({}, {"island"}),
     "hollow": ({}, {"core", "island"}),
     "thicken": ({}, {"beside the fin"}),
+    "extrude": ({"direction": (0, -1, 0), "beyond": 0.2}, {"above the skin", "cavity"}),
+    "displace": ({"strength": 0.01}, set()),
     "dilate_voxels": ({}, {"above the skin", "slot", "beside the fin"}),
     "erode_voxels": ({}, {"under the skin", "fin", "edge"}),
     "open_voxels": ({}, {"fin", "edge"}),
@@ -95,7 +97,9 @@ CHANGES = {
 }
 
 
-@pytest.mark.parametrize("name", [name for name in STEPS if name not in ("union", "difference", "intersection")])
+@pytest.mark.parametrize(
+    "name", [name for name in STEPS if name not in ("union", "difference", "intersection", "split")]
+)
 def test_the_button_of_each_step_does_what_the_step_says(name):
     settings, expected = CHANGES[name]
     add(FEATURES)

@@ -1,0 +1,82 @@
+"""The calls of the steps whose tools are in `tools.shaping`. Each imports its own, as defining kernels takes time."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ...kernels.voxelize.thin.sheath import RADIUS
+from ..convert.mesh_history import MeshHistory
+from ..errors import VoxelsmithError
+from ..isosurface.isosurface import Isosurface
+from ..recipe import steps
+from ..recipe.lengths import Length
+from ..recipe.operands import Places, diameter_of, place_of
+from ..runtime.budget import require_fit
+from ..runtime.memory_model import BAND_BYTES, Estimate
+from .evaluator import StepEvaluator
+from .result import StepResult
+
+
+def extrude(step: steps.Extrude, given: StepResult, evaluator: StepEvaluator) -> StepResult:
+    from ..tools.shaping import extrude as tool
+
+    def require(estimate: Estimate) -> None:
+        require_fit(replace(estimate, voxel_size=given.lattice.voxel_size), evaluator.device)
+
+    vector = step.direction.vector
+    if vector is not None and not any(vector):
+        raise VoxelsmithError("The direction is zero, and so points nowhere")
+    direction = evaluator.down if vector is None else evaluator.turned(np.divide(vector, max(map(abs, vector))))
+    direction = direction / np.linalg.norm(direction)
+    beyond = evaluator.voxels(step.beyond)
+    return given.with_surface(tool.extrude(given.surface, direction, beyond, evaluator.miters, require))
+
+
+def displace(step: steps.Displace, given: StepResult, evaluator: StepEvaluator) -> StepResult:
+    from ..tools.shaping import displace as tool
+
+    strength, lattice = evaluator.growth(step.strength), given.lattice
+    bands = step.bands + strength / 4  # The noise is read as far as it can move the surface, on both sides.
+    require_fit(Estimate(lattice.voxel_size, given.surface.faces, bands * BAND_BYTES), evaluator.device)
+    size = evaluator.at_least(step.size, "size", tool.FINEST_SIZE, tool.FINEST_SIZE)
+    noise = tool.Noise(strength, size, step.detail, step.seed, lattice.zero / lattice.voxel_size)
+    mask = evaluator.mask(step.mask, evaluator.region(step, given.surface))
+    return given.with_surface(tool.displace(given.surface, noise, mask))
+
+
+def split(step: steps.Split, given: StepResult, evaluator: StepEvaluator) -> StepResult:
+    from ..tools.shaping import keys
+    from ..tools.shaping import split as tool
+
+    def radius(diameter: Length) -> float:
+        least = keys.LEAST_DIAMETER
+        return evaluator.at_least(diameter, "key_diameter", least, least) / 2 if diameter.value else 0
+
+    if not step.operand.items:
+        raise VoxelsmithError("The operand is missing")
+    clearance = evaluator.growth(step.clearance)
+    if clearance < tool.LEAST_CLEARANCE * (1 - 1e-6) and evaluator.coarsening == 1:
+        size = given.lattice.voxel_size
+        finer = f", or a voxel size of at most {0.995 * clearance * size / tool.LEAST_CLEARANCE:.3g}" * (clearance > 0)
+        raise VoxelsmithError(
+            f"The pieces would fuse across a clearance under {tool.LEAST_CLEARANCE} voxels. "
+            f"Use at least {tool.LEAST_CLEARANCE * size:.4g}{finer}"
+        )
+    places, radii = [np.empty((0, 3))], []
+    for item in step.keys.places:
+        places.append(evaluator.places(Places((place_of(item),)))[0])
+        radii += [radius(diameter_of(item) if diameter_of(item).value else step.key_diameter)] * len(places[-1])
+    keying = tool.Keying(
+        step.keys.count, radius(step.key_diameter), np.concatenate(places), np.array(radii), evaluator.coarsening == 1
+    )
+    operands = evaluator.operands(step.operand, evaluator.region(step, given.surface), as_one=False)
+    knives = [keys.Knife(each, RADIUS * _is_sheet(each)) for each in operands if each.faces]
+    needed = Estimate(given.lattice.voxel_size, sum(each.faces for each in operands), (3 + clearance / 4) * BAND_BYTES)
+    require_fit(needed, evaluator.device)
+    surface, placed, bare = tool.split(given.surface, knives, max(clearance, tool.LEAST_CLEARANCE), keying)
+    return given.with_surface(surface, keys_placed=placed, joints_without_keys=bare)
+
+
+def _is_sheet(surface: Isosurface) -> bool:
+    history = surface.history
+    return isinstance(history, MeshHistory) and bool(history.sheath) and len(history.sampled.fractions) == 0

@@ -1,0 +1,64 @@
+"""Sweep a solid along a direction to a plane, by scan-converting the prisms under its faces."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+
+from ....kernels.contour.half_edges import build_half_edges
+from ....kernels.distance.hermite import HermiteData, triangle_hermite
+from ....kernels.distance.triangles import index_triangles
+from ....kernels.grid.crossings import Crossings, place_crossings
+from ....kernels.grid.grid import UNION
+from ....kernels.shaping.sweep import cast_shadow, prism_faces, project_ends
+from ....kernels.spatial.fixed_point import Triangles
+from ....kernels.voxelize.scan_convert import scan_convert
+from ...geometry.lattice import padded
+from ...isosurface.derived import retraced
+from ...isosurface.history import History
+from ...isosurface.isosurface import Isosurface
+from ...runtime.memory_model import BAND_BYTES, Estimate
+from ..csg import combine
+
+_ENTRIES_PER_VOXEL = 1.5  # Bin entries of a wall's two triangles, and their sorting, for each voxel of its height.
+
+
+@dataclass(frozen=True, eq=False)
+class _Prisms(History):
+    """Their triangles give the planes from which the edge of the base is made sharp."""
+
+    triangles: Triangles
+
+    @property
+    def own_bytes(self) -> int:
+        return self.triangles.points.capacity + self.triangles.faces.capacity
+
+    def hermite(self, crossings: Crossings) -> HermiteData:
+        return triangle_hermite(crossings, index_triangles(self.triangles, 0))
+
+
+def extrude(
+    surface: Isosurface, direction: np.ndarray, beyond: float, is_sharp: bool, require: Callable[[Estimate], None]
+) -> Isosurface:
+    """Return all that the solid passes through along a unit `direction`, up to `beyond` past its farthest point.
+
+    `is_sharp` sweeps its sharp corners too. `require` is given the size of the work, in voxels, and may refuse it.
+    """
+    mesh = build_half_edges(surface.crossings)
+    if is_sharp:
+        from ....kernels.output.sharpen import sharpen  # Late, since defining kernels takes time.
+
+        mesh = sharpen(surface.crossings, mesh, surface.hermite)
+    shadow = cast_shadow(mesh, place_crossings(surface.crossings)[0], direction)
+    plane = shadow.farthest + beyond
+    corners = np.array(list(product(*padded(surface.bounds, 1).T)))
+    corners = np.concatenate([corners, corners + np.outer(plane - corners @ direction, direction)])
+    heights = shadow.wall_heights + shadow.walls * beyond
+    sides = np.linalg.norm(np.ptp(surface.bounds, axis=0))
+    faces = surface.faces + 4 * sides * beyond + shadow.area * abs(direction).sum()  # Most inner walls are buried.
+    require(Estimate(1, faces, 2 * BAND_BYTES, abs(corners).max(), _ENTRIES_PER_VOXEL * heights))
+    ends = project_ends(mesh, direction, plane)
+    triangles = Triangles(ends, prism_faces(mesh, shadow.is_facing), corners.min(axis=0), corners.max(axis=0))
+    prisms = Isosurface(scan_convert(triangles, 0, False)[0], _Prisms(triangles))
+    return retraced(combine(UNION, surface, prisms), surface) if prisms.faces else surface

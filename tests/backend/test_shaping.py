@@ -1,0 +1,187 @@
+"""Extrude, split, displace and one-sided thickening, against closed forms."""
+
+import numpy as np
+import pytest
+from checks import assert_solid, contains, distances, genus, shell_volumes, triangulated, volume
+from jobs import run
+from manifold3d import Manifold, Mesh
+from shapes import box, flipped, joined, moved, plane, sphere, tilted, torus, uv_sphere, without
+
+from voxelsmith.backend import LevelSet, VoxelsmithError
+from voxelsmith.backend.recipe.recipe import Recipe
+
+FLOOR = {"type": "half_space", "center": [0, 0, 0.013]}
+
+
+def manifold(mesh):
+    vertices, faces = triangulated(mesh)
+    return Manifold(Mesh(vertices.astype(np.float32), faces.astype(np.uint32)))
+
+
+@pytest.mark.parametrize("direction", ["down", (1, 0, 0), (0.3, -0.5, 0.8)])
+def test_a_ball_sweeps_a_dome_on_a_cylinder(device, direction):
+    mesh = LevelSet.from_shape("sphere", 0.04, device=device).extrude(direction, 0.5).to_mesh()
+    assert_solid(mesh)
+    along = np.array((0, 0, -1) if direction == "down" else direction)
+    depths = mesh[0] @ (along := along / np.linalg.norm(along))
+    assert volume(mesh) == pytest.approx((2 / 3 + 1.5) * np.pi, rel=0.004)
+    assert depths.max() == pytest.approx(1.5, abs=0.002)
+    radii = np.linalg.norm(mesh[0] - np.outer(depths.clip(0), along), axis=1)
+    assert abs(radii[depths < 1.42] - 1).max() < 0.1 * 0.04
+
+
+def test_a_sweep_keeps_holes_and_sharp_corners(device):
+    ring = LevelSet.from_mesh(*torus(), 0.04, device=device).extrude().to_mesh()
+    assert genus(ring) == 1
+    assert volume(ring) == pytest.approx(2 * np.pi * 0.35**2 * (np.pi / 2 + 2), rel=0.01)
+    cube = tilted(box())
+    hull = Manifold.hull_points(np.vstack([cube[0], cube[0] * (1, 1, 0) + (0, 0, cube[0][:, 2].min() - 0.3)]))
+    swept = LevelSet.from_mesh(*cube, 0.06, device=device).extrude(beyond=0.3).to_mesh(sharp=True)
+    assert_solid(swept)
+    assert volume(swept) == pytest.approx(hull.volume(), rel=0.003)
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+@pytest.mark.parametrize("shape", ["waves", "hill"])
+def test_terrain_gets_a_flat_base(device, shape, sign):
+    def height(x, y):
+        return sign * (0.2 * np.sin(4 * x) * np.cos(3 * y) if shape == "waves" else 0.6 * np.exp(-8 * (x * x + y * y)))
+
+    land = plane(40, height)
+    mesh = LevelSet.from_mesh(*land, 0.03, device=device).extrude(beyond=0.2).to_mesh()
+    assert_solid(mesh)
+    assert (len(shell_volumes(mesh)), genus(mesh)) == (1, 0)
+    inner = land[0][abs(land[0][:, :2]).max(axis=1) < 0.9]
+    assert contains(mesh, inner - (0, 0, 0.03)).all()
+    assert not contains(mesh, inner - (0, 0, -0.06)).any()
+    assert mesh[0][:, 2].min() == pytest.approx(land[0][:, 2].min() - 0.2, abs=0.03)
+
+
+def pieces_of(level_set):
+    mesh = level_set.to_mesh()
+    assert_solid(mesh)
+    return sorted(manifold(mesh).decompose(), key=lambda each: each.bounding_box()[2])
+
+
+def gap(first, second):
+    first, second = first.to_mesh(), second.to_mesh()
+    return distances(first.vert_properties[::3], (second.vert_properties, second.tri_verts)).min()
+
+
+def test_halves_without_keys_are_a_clearance_apart(device):
+    low, high = pieces_of(LevelSet.from_shape("sphere", 0.04, device=device).split(FLOOR, 0.1, keys=0))
+    assert (low.bounding_box()[5], high.bounding_box()[2]) == pytest.approx((-0.037, 0.063), abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("keys", "count"), [("auto", 3), (1, 1), (5, 5), ([(0.4, 0, 0.2), {"at": (-0.4, 0, 0), "diameter": 0.24}], 2)]
+)
+def test_keys_fit_and_hold(device, keys, count):
+    split = LevelSet.from_shape("sphere", 0.03, device=device).split(FLOOR, 0.05, keys, key_diameter=0.24)
+    low, high = pieces_of(split)
+    pegs = low.slice(0.1).decompose()
+    assert (len(pegs), split.repairs.keys_placed, high.genus()) == (count, count, 0)
+    assert [each.area() for each in pegs] == pytest.approx([np.pi * 0.12**2] * count, rel=0.04)
+    assert gap(low, high) == pytest.approx(0.05, abs=0.01)
+    assert (low.translate((0.1, 0, 0)) ^ high).volume() > 0
+    assert (low.translate((0, 0, -0.1)) ^ high).is_empty()
+
+
+@pytest.mark.parametrize("knife", ["tilted", "sheet", "ball", "two"])
+def test_any_knife_gives_keyed_pieces(device, knife):
+    sheet = plane()
+    operand = {
+        "tilted": {"type": "half_space", "rotation": [35, 45, 0]},
+        "sheet": LevelSet.from_mesh(*tilted((sheet[0] * 2, sheet[1])), 0.03, device=device) if knife == "sheet" else 0,
+        "ball": {"type": "sphere", "radius": 2, "center": [0, 0, -2]},
+        "two": [FLOOR, {"type": "half_space", "rotation": [90, 0, 0]}],
+    }[knife]
+    split = LevelSet.from_shape("sphere", 0.03, device=device).split(operand)
+    pieces = pieces_of(split)
+    assert [each.genus() for each in pieces] == [0] * (4 if knife == "two" else 2)
+    assert min(gap(pieces[0], other) for other in pieces[1:]) == pytest.approx(0.045, abs=0.01)
+    assert split.repairs.keys_placed >= (8 if knife == "two" else 3)
+
+
+def test_a_thin_shell_has_no_room_for_keys(device):
+    shell = LevelSet.from_shape("sphere", 0.04, device=device).hollow(0.2)
+    repairs = shell.split(FLOOR).repairs
+    assert (repairs.keys_placed, repairs.joints_without_keys, repairs.void_is_sealed) == (0, 1, False)
+    with pytest.raises(VoxelsmithError, match="room for no key"):
+        shell.split(FLOOR, keys=2)
+
+
+@pytest.mark.parametrize(
+    ("step", "message"),
+    [
+        ({"type": "extrude", "direction": [0, 0, 0]}, "points nowhere"),
+        ({"type": "extrude", "direction": "sideways"}, "a vector"),
+        ({"type": "extrude", "beyond": 1e9}, "voxel size"),
+        ({"type": "split"}, "operand is missing"),
+        ({"type": "split", "operand": {"type": "sphere", "radius": 5}}, "cuts nothing"),
+        ({"type": "split", "operand": FLOOR, "clearance": 0.03}, r"at least 0\.15, or a voxel size of at most 0\.0199"),
+        ({"type": "split", "operand": FLOOR, "keys": [[0.95, 0, 0]]}, "Key 1 has no room"),
+        ({"type": "split", "operand": FLOOR, "keys": -1}, "whole number"),
+        ({"type": "split", "operand": FLOOR, "keys": "lowest"}, "for a drain"),
+        ({"type": "displace", "size": 0}, "size to be at least"),
+        ({"type": "displace", "strength": 1e9}, "voxel size"),
+        ({"type": "hollow", "drains": {"at": "lowest", "size": 1}}, "key 'size'"),
+    ],
+)
+def test_bad_settings_are_refused(step, message):
+    with pytest.raises(VoxelsmithError, match=message):
+        run(sphere(), {"voxel_size": 0.1, "steps": [step]})
+
+
+@pytest.mark.parametrize("keys", ["auto", 0, 4, ["Pin", [1.0, 2.0, "3mm"], {"at": "Dowel", "diameter": "2mm"}]])
+def test_keys_survive_json(keys):
+    assert Recipe.from_json({"steps": [{"type": "split", "keys": keys}]}).to_json()["steps"][0]["keys"] == keys
+
+
+def test_noise_is_bounded_and_holds_still(device):
+    def bumpy(voxel_size, radius=1, **settings):
+        ball = LevelSet.from_shape("sphere", voxel_size, radius=radius, device=device)
+        return ball.displace(0.1, 0.5, 2, **settings).to_mesh()
+
+    assert_solid(mesh := bumpy(0.02))
+    heights = np.linalg.norm(mesh[0], axis=1) - 1
+    assert -0.1 < heights.min() < -0.06 and 0.06 < heights.max() < 0.1
+    assert abs(heights.mean()) < 0.01
+    assert distances(bumpy(0.033)[0][::7], mesh).mean() < 0.002
+    assert distances(bumpy(0.033, seed=1)[0][::7], mesh).mean() > 0.02
+
+
+def test_noise_under_a_mask_leaves_the_rest(device):
+    ball = LevelSet.from_shape("sphere", 0.04, device=device)
+    before, after = ball.to_mesh()[0], ball.displace(mask={"type": "half_space"}).to_mesh()[0]
+    assert np.array_equal(*(np.unique(each[each[:, 2] > 0.1], axis=0) for each in (before, after)))
+    assert np.linalg.norm(after[after[:, 2] < -0.2], axis=1).std() > 0.005
+
+
+@pytest.mark.parametrize(("side", "radii"), [("front", (1, 1.24)), ("back", (0.76, 1))])
+def test_a_bowl_grows_to_one_side(device, side, radii):
+    bowl = LevelSet.from_mesh(*uv_sphere(top=np.pi / 2), 0.03, surfaces="sheet", device=device)
+    assert_solid(mesh := bowl.thicken(0.24, side=side).to_mesh())
+    found = np.linalg.norm(mesh[0], axis=1)
+    assert (found.min(), found.max()) == pytest.approx(radii, abs=0.25 * 0.03)
+    assert volume(mesh) == pytest.approx(2 / 3 * np.pi * (radii[1] ** 3 - radii[0] ** 3), rel=0.02)
+    assert (len(shell_volumes(mesh)), genus(mesh)) == (1, 0)
+
+
+@pytest.mark.parametrize("turn", [lambda mesh: mesh, tilted])
+def test_an_open_box_grows_inward_beside_a_solid(device, turn):
+    tray = without(box(), lambda centres: centres[:, 2] > 0.9)
+    solid = LevelSet.from_mesh(
+        *turn(joined(flipped(tray), sphere(0.5, (3, 0, 0)))), 0.04, surfaces="sheet", device=device
+    )
+    assert_solid(mesh := solid.thicken(0.3, side="front").to_mesh())
+    assert shell_volumes(mesh) == pytest.approx([8 - 1.4 * 1.4 * 1.7, np.pi / 6], rel=0.02)
+
+
+def test_a_wall_reaches_the_next_sheet_and_does_not_show_through_it(device):
+    def thickened(lower):
+        sheets = LevelSet.from_mesh(*joined(lower, moved(plane(), (0, 0, 0.2))), 0.04, surfaces="sheet", device=device)
+        return sheets.thicken(0.3, side="back").to_mesh()
+
+    assert shell_volumes(thickened(plane())) == pytest.approx([4 * 0.5], rel=0.03)
+    assert shell_volumes(thickened(flipped(plane()))) == pytest.approx([4 * 0.2], abs=4 * 0.3 * 0.04)
