@@ -12,7 +12,6 @@ import warp as wp
 from ...kernels.core.arrays import read_back, upload
 from ...kernels.grid.grid import signs_of
 from ...kernels.mesh.connectivity import NON_MANIFOLD
-from ...kernels.spatial.fixed_point import make_triangles
 from ...kernels.voxelize.partition.refine import Filling
 from ...kernels.voxelize.scan_convert import scan_signs
 from ..geometry.clusters import clusters
@@ -98,13 +97,12 @@ def _cluster_of(model: Model, members: np.ndarray, kinds: np.ndarray, box: np.nd
     """Return the faces and caps of some parts, each wound so that its volume is positive."""
     holes = model.holes
     is_member = np.bincount(members, minlength=model.parts.count) > 0
-    all_faces, all_parts = model.on_host
-    own, own_caps = is_member[all_parts.labels], is_member[holes.parts][holes.cap_loops]
-    parts = all_parts.labels[own]
+    faces, sectors = model.gathered(is_member, model.outward_signs, holes.caps[:0], with_sectors=True)
+    own_caps = is_member[holes.parts][holes.cap_loops]
     loops = holes.cap_loops[own_caps]
-    faces = flip_faces(all_faces.compress(own, axis=0), all_parts.signs[own] * model.outward_signs[parts] < 0)
-    caps = flip_faces(model.excerpt.in_mesh(holes.caps[own_caps]), model.outward_signs[holes.parts[loops]] < 0)
-    return Cluster(model.vertices.positions.clip(*box), faces, parts, kinds, caps, loops, holes.parts, box)
+    caps = flip_faces(holes.caps[own_caps], model.outward_signs[holes.parts[loops]] < 0)
+    rims, parts = model.excerpt.positions, model.sector_parts.labels
+    return Cluster(model.vertices, faces, sectors, parts, is_member, kinds, rims, caps, loops, holes.parts, box)
 
 
 def _choose_solids(
@@ -136,12 +134,15 @@ def _add_filling(closing: Closing, partition: Partition, cluster: Cluster, trait
     if not has_sheets and (closing.is_solid & traits.is_whole & (areas > (1 - SCRAPS) * areas.sum())).any():
         return
     is_closed = closing.is_solid[model.holes.parts]
-    closed = cluster.faces[closing.is_solid[cluster.parts]], cluster.caps[is_closed[cluster.cap_loops]]
+    caps = model.excerpt.in_mesh(cluster.caps)
+    closed = model.gathered(
+        closing.is_solid & cluster.is_member, model.outward_signs, caps[is_closed[cluster.cap_loops]]
+    )
     least = _FEW if has_sheets else _FEW + _CREVICES * np.count_nonzero(partition.is_solid)
-    if _solid_beyond(partition, cluster.positions, np.concatenate(closed)) >= least:
-        could_close = (model.has_volume & ~closing.is_solid)[cluster.parts[partition.face_hits.faces]]
+    if _solid_beyond(partition, cluster, closed[0]) >= least:
+        could_close = (model.has_volume & ~closing.is_solid)[partition.hit_parts]
         closing.left_open |= (could_close & ~is_solid_before & ~is_solid_beyond).mean() > _MUCH
-        closing.fillings.append(_filling(partition, cluster, is_closed, traits.is_deep[model.holes.parts]))
+        closing.fillings.append(_filling(partition, cluster, caps, is_closed, traits.is_deep[model.holes.parts]))
 
 
 def _air_behind(partition: Partition, cluster: Cluster) -> tuple[np.ndarray, np.ndarray]:
@@ -149,7 +150,7 @@ def _air_behind(partition: Partition, cluster: Cluster) -> tuple[np.ndarray, np.
     hits = partition.face_hits
     count = len(cluster.side_kinds)
     is_inner = hits.is_back & (hits.nearness >= partition.cap_hits.nearest[hits.links])
-    owners = cluster.parts[hits.faces[is_inner]]
+    owners = partition.hit_parts[is_inner]
     starts_in_air = ~partition.solid_at_ends(hits.links[is_inner])[0]
     return np.bincount(owners, minlength=count), np.bincount(owners, starts_in_air, count)
 
@@ -160,27 +161,29 @@ def _needlessly_hidden(partition: Partition) -> np.ndarray:
     return partition.hidden * ~np.where(partition.cap_hits.is_back | partition.cap_meets_face, at_start, at_end)
 
 
-def _solid_beyond(partition: Partition, positions: np.ndarray, closed: np.ndarray) -> int:
+def _solid_beyond(partition: Partition, cluster: Cluster, closed: wp.array) -> int:
     """Return how many solid nodes the `closed` faces do not enclose."""
     nodes = np.argwhere(partition.is_solid)
     if len(closed) == 0 or len(nodes) == 0:
         return len(nodes)
-    triangles = make_triangles((positions - partition.origin) / partition.spacing, closed, wp.get_device("cpu"))
-    grid = scan_signs(triangles, len(closed))
-    return int(np.count_nonzero(~read_back(signs_of(grid, upload(nodes, wp.vec3i)))))
+    grid = scan_signs(cluster.on_lattice(closed, partition.origin, partition.spacing), len(closed))
+    return int(np.count_nonzero(~read_back(signs_of(grid, upload(nodes, wp.vec3i, closed.device)))))
 
 
-def _filling(partition: Partition, cluster: Cluster, is_closed: np.ndarray, is_deep: np.ndarray) -> Filling:
+def _filling(
+    partition: Partition, cluster: Cluster, caps: np.ndarray, is_closed: np.ndarray, is_deep: np.ndarray
+) -> Filling:
     """Return a filling that is bounded by the faces, each wound toward its fronts, and by some caps.
 
     A cap along which the cut runs makes that exact, and one that is too small to tell keeps out a dimple. The masks
-    are over loops.
+    are over loops, and `caps` are the cluster's with the mesh's numbers.
     """
     loops = cluster.cap_loops[partition.cap_hits.faces]
     is_cut = np.not_equal(*partition.solid_at_ends(partition.cap_hits.links)) & ~partition.cap_meets_face
     crossed, cut = np.bincount(loops, minlength=len(is_closed)), np.bincount(loops, is_cut, len(is_closed))
     is_bound = is_closed | np.where(crossed < _FEW, is_deep, 2 * cut > crossed)
-    outer, inner = np.isin(cluster.side_kinds, (BACK, FORCED), invert=True)[cluster.parts].T
-    faces = cluster.faces[outer | ~inner], cluster.faces[inner, ::-1], cluster.caps[is_bound[cluster.cap_loops]]
+    own, sectors = cluster.vertices.read(cluster.faces, cluster.sectors)
+    outer, inner = np.isin(cluster.side_kinds, (BACK, FORCED), invert=True)[cluster.sector_parts.take(sectors)].T
+    faces = own[outer | ~inner], own[inner, ::-1], caps[is_bound[cluster.cap_loops]]
     nearest = partition.face_hits.nearest
     return Filling(np.concatenate(faces), partition.origin, partition.spacing, partition.is_solid, nearest)

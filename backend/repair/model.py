@@ -8,7 +8,7 @@ import warp as wp
 
 from ...kernels.mesh.excerpts import Excerpt
 from ...kernels.mesh.measures import Moments, measure
-from ...kernels.mesh.sectors import Sectors, find_sectors
+from ...kernels.mesh.sectors import DROPPED, FLIPPED_SOLID, SHEET, SOLID, Sectors, find_sectors, regrouped
 from ...kernels.mesh.vertices import Vertices
 from ...kernels.mesh.weld import weld_vertices
 from .cleanup import CleanFaces
@@ -44,11 +44,26 @@ class Model:
 
     @cached_property
     def on_host(self) -> tuple[np.ndarray, Parts]:
-        """All the faces and their parts, for a stage that must relate parts in space."""
+        """All the faces and their parts, for the few models that need that."""
         if self.excerpt.face_numbers is None:
             return self.excerpt.faces, self.parts
         faces, sectors = self.vertices.read(self.faces, self.sectors.labels)
         return faces, self.sector_parts.take(sectors)
+
+    def gathered(
+        self,
+        is_solid: np.ndarray,
+        signs: np.ndarray,
+        caps: np.ndarray,
+        is_sheet: np.ndarray | None = None,
+        with_sectors: bool = False,
+    ) -> "tuple[wp.array, wp.array | None]":
+        """Return on the device the faces of some parts, wound by `signs`, then `caps`, then the faces of sheets."""
+        parts, is_sheet = self.sector_parts, np.zeros_like(is_solid) if is_sheet is None else is_sheet
+        solids = np.where(parts.signs == signs.take(parts.labels), SOLID, FLIPPED_SOLID)
+        fates = np.where(is_solid.take(parts.labels), solids, np.where(is_sheet, SHEET, DROPPED).take(parts.labels))
+        count = int(self.sums.faces @ (is_solid | is_sheet)) + len(caps)
+        return regrouped(self.faces, self.sectors, fates, caps, count, with_sectors)
 
     @cached_property
     def volumes(self) -> np.ndarray:

@@ -15,9 +15,10 @@ from dataclasses import dataclass
 import numpy as np
 import warp as wp
 
-from ...kernels.core.arrays import upload
+from ...kernels.mesh.excerpts import compacted, picked_faces
 from ...kernels.mesh.measures import normalized
-from ...kernels.spatial.fixed_point import make_triangles
+from ...kernels.mesh.vertices import Vertices, fixed_triangles
+from ...kernels.spatial.fixed_point import Triangles, make_triangles
 from ...kernels.voxelize.partition.links import Hits, hit_links
 from ...kernels.voxelize.partition.min_cut import cheapest_solid
 from ...kernels.voxelize.partition.sight import trace_sight
@@ -55,11 +56,14 @@ _MOST_ACROSS = 160  # Nodes along a slender model.
 class Cluster:
     """The faces and caps of some parts that lie together. Parts and loops keep their numbers in the model."""
 
-    positions: np.ndarray  # In voxels.
-    faces: np.ndarray
-    parts: np.ndarray  # For each face.
+    vertices: Vertices
+    faces: wp.array  # On the device, as is the next.
+    sectors: wp.array  # For each face.
+    sector_parts: np.ndarray
+    is_member: np.ndarray  # For each part of the model.
     side_kinds: np.ndarray  # (parts, 2): before and behind a part's faces.
-    caps: np.ndarray
+    rim_positions: np.ndarray  # Those of the model's excerpt, in voxels.
+    caps: np.ndarray  # Between those.
     cap_loops: np.ndarray  # For each face of a cap.
     loop_parts: np.ndarray  # For each loop.
     box: np.ndarray  # (2, 3), in voxels.
@@ -67,6 +71,10 @@ class Cluster:
     def parts_of_caps(self, caps: np.ndarray) -> np.ndarray:
         """Return the part of each of some rows of `self.caps`."""
         return self.loop_parts[self.cap_loops[caps]]
+
+    def on_lattice(self, faces: wp.array, origin: np.ndarray, spacing: float) -> Triangles:
+        """Return some faces between the cluster's vertices, in spacings from `origin`."""
+        return fixed_triangles(self.vertices.coarsened(origin, spacing), faces, (self.box - origin) / spacing)
 
 
 @dataclass(frozen=True)
@@ -77,6 +85,7 @@ class Partition:
     spacing: float
     is_solid: np.ndarray  # [i, j, k]
     face_hits: Hits  # Only the first of each link.
+    hit_parts: np.ndarray  # For each of those.
     cap_hits: Hits
     hidden: np.ndarray  # For each hit of a cap, the area of fronts that it would hide.
 
@@ -106,17 +115,18 @@ def partition_space(cluster: Cluster, spacing: float) -> Partition:
     halves = np.ceil(np.ptp(cluster.box, axis=0) / (2 * spacing) - 0.25).astype(int) + _MARGIN
     origin = cluster.box.mean(axis=0) - (halves - 0.5) * spacing
     shape = tuple(map(int, 2 * halves))
-    points = (cluster.positions - origin) / spacing
-    triangles = make_triangles(points, cluster.faces, wp.get_device("cpu"))
-    hits = hit_links(triangles, shape).first_hits()
-    cap_hits = hit_links(triangles.with_faces(upload(cluster.caps, wp.vec3i)), shape)
-    areas = _areas(points, cluster.faces, hits)
-    sides = 2 * cluster.parts[hits.faces] + hits.is_back  # What each hit meets, as an index into `side_kinds`.
+    hits = hit_links(cluster.on_lattice(cluster.faces, origin, spacing), shape).first_hits()
+    numbers, ranks = compacted(hits.faces, len(cluster.faces))
+    corners, sectors = picked_faces(cluster.vertices, cluster.faces, cluster.sectors, numbers)
+    areas, parts = _areas(corners, ranks, hits), cluster.sector_parts.take(sectors).take(ranks)
+    sides = 2 * parts + hits.is_back  # What each hit meets, as an index into `side_kinds`.
+    rims = (cluster.rim_positions.clip(*cluster.box) - origin) / spacing
+    cap_hits = hit_links(make_triangles(rims, cluster.caps, wp.get_device("cpu")), shape)
 
     kinds, openness, costs = _trace_sides(shape, hits, areas, sides, cluster.side_kinds)
     sight = costs[hits.links]
     hidden = _hidden_fronts(cluster, hits, cap_hits, costs)
-    costs[cap_hits.links] += _CAP * _areas(points, cluster.caps, cap_hits) - _NEW_SURFACE
+    costs[cap_hits.links] += _CAP * _areas(rims.take(cluster.caps.T, axis=0), cap_hits.faces, cap_hits) - _NEW_SURFACE
     costs += _NEW_SURFACE
     costs[hits.links] = 0
     nodes = hits.links // 6
@@ -131,7 +141,7 @@ def partition_space(cluster: Cluster, spacing: float) -> Partition:
     is_sheet_back = is_exposed[sides] & (kinds == BACK)
     if np.count_nonzero(is_solid[nodes] & is_sheet_back) > _FEW_LINKS:
         is_solid = cut(np.where(is_sheet_back, SHEET_BACK, kinds), ~is_solid)
-    return Partition(origin, spacing, is_solid.reshape(shape), hits, cap_hits, hidden)
+    return Partition(origin, spacing, is_solid.reshape(shape), hits, parts, cap_hits, hidden)
 
 
 def _trace_sides(
@@ -166,8 +176,10 @@ def _hidden_fronts(cluster: Cluster, hits: Hits, cap_hits: Hits, flux: np.ndarra
     return hidden
 
 
-def _areas(points: np.ndarray, faces: np.ndarray, hits: Hits) -> np.ndarray:
-    """Return the area that each hit stands for. These add up to the true area, however a face is tilted."""
-    is_hit = np.bincount(hits.faces, minlength=len(faces)) > 0
-    a, b, c = points.take(faces[is_hit].T, axis=0)
-    return abs(normalized(np.cross(b - a, c - a)))[(np.cumsum(is_hit) - 1)[hits.faces], hits.links % 6 // 2]
+def _areas(corners: np.ndarray, faces: np.ndarray, hits: Hits) -> np.ndarray:
+    """Return the area that each hit stands for. These add up to the true area, however a face is tilted.
+
+    `corners` is [corner, face], and `faces` has the one of those for each hit.
+    """
+    a, b, c = corners
+    return abs(normalized(np.cross(b - a, c - a)))[faces, hits.links % 6 // 2]

@@ -6,10 +6,9 @@ from functools import cached_property
 import numpy as np
 import warp as wp
 
-from ...kernels.core.arrays import empty, upload
-from ...kernels.mesh.sectors import DROPPED, SHEET, SOLID, regrouped
-from ...kernels.mesh.vertices import Vertices, fix_vertices
-from ...kernels.spatial.fixed_point import UNIT, Triangles, bounds
+from ...kernels.core.arrays import upload
+from ...kernels.mesh.vertices import Vertices, fixed_triangles
+from ...kernels.spatial.fixed_point import Triangles, bounds
 from ...kernels.voxelize.partition.refine import Filling
 from ..runtime.report import Repairs
 from .cleanup import clean_up
@@ -63,11 +62,8 @@ class RepairedMesh:
 
     def triangles(self, device: wp.Device) -> Triangles:
         """Return the mesh in fixed point."""
-        points = empty(len(self.vertices) + len(self.added), wp.vec3i, self.vertices.device)
-        fix_vertices(self.vertices, points)
-        if len(self.added):
-            fix_vertices(Vertices.of(self.added, points.device), points, len(self.vertices))
-        return Triangles(points.to(device), self.device_faces.to(device), *np.rint(self.box * UNIT) / UNIT)
+        made = fixed_triangles(self.vertices, self.device_faces, self.box, self.added)
+        return replace(made, points=made.points.to(device), faces=made.faces.to(device))
 
 
 def repair(positions: np.ndarray, faces: np.ndarray, reading: Reading, widest_crack: float) -> RepairedMesh:
@@ -101,13 +97,11 @@ def _assemble(
     model: Model, box: np.ndarray, closing: Closing, caps: Caps, shells: Shells, surfaces: str
 ) -> RepairedMesh:
     """Return the shells, followed by every other part that has any area as a sheet."""
-    sums, parts = model.sums, model.sector_parts
+    sums = model.sums
     is_shell, is_sheet = shells.is_solid & ~shells.is_redundant, model.has_area & ~shells.is_solid
     solids, sheets = int(sums.faces @ is_shell), int(sums.faces @ is_sheet)
     cap_faces = caps_of(model, caps, is_shell, shells.signs)[0]
-    groups = np.where(is_shell, SOLID, np.where(is_sheet, SHEET, DROPPED)).take(parts.labels)
-    is_flipped = (groups == SOLID) & (parts.signs != shells.signs.take(parts.labels))
-    faces = regrouped(model.faces, model.sectors, groups, is_flipped, cap_faces, solids + len(cap_faces) + sheets)
+    faces = model.gathered(is_shell, shells.signs, cap_faces, is_sheet)[0]
     cavities = shells_of(model, caps, shells.is_cavity, shells.signs)[0] if shells.is_cavity.any() else cap_faces[:0]
     added = caps.positions[len(model.excerpt.positions) :].copy()
 

@@ -136,6 +136,26 @@ def _put_back_kernel(
         windings[place] = wp.int8(edits[item, 7])
 
 
+@wp.kernel
+def _pick_faces_kernel(
+    first: int, numbers: wp.array[int], faces: wp.array[wp.vec3i], labels: wp.array[int], picked: wp.array[wp.vec4i]
+):
+    """A thread owns a picked face's corners and label."""
+    item = first + wp.tid()
+    face = faces[numbers[item]]
+    picked[item] = wp.vec4i(face[0], face[1], face[2], labels[numbers[item]])
+
+
+def picked_faces(
+    vertices: Vertices, faces: wp.array, labels: wp.array, numbers: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return on the host the [corner, face] positions, in voxels, and the labels of the faces with these `numbers`."""
+    picked = empty(len(numbers), wp.vec4i, faces.device)
+    launch(_pick_faces_kernel, len(numbers), upload(numbers, wp.int32, faces.device), faces, labels, picked)
+    (found,) = vertices.read(picked)
+    return vertices.to_voxels(vertices.given.take(found[:, :3].T, axis=0)), found[:, 3]
+
+
 def faces_at_flaws(vertices: Vertices, faces: wp.array, twins: wp.array) -> wp.array:
     """Return a mask of the faces that share a vertex with an edge that has no twin, or no length by its numbers."""
     is_flawed, is_wanted = full(len(vertices), 0, wp.bool, faces.device), empty(len(faces), wp.bool, faces.device)
@@ -166,14 +186,13 @@ def excerpt_of(
     return Excerpt(positions, corners, own_twins, records[:, _LABEL], records[:, _FACE], numbers, len(vertices))
 
 
-def compacted(faces: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-    """Return those of `count` vertices that a few faces use, and the faces numbered by them."""
-    corners = faces.ravel()
-    ordered = np.sort(corners)
+def compacted(indices: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return the distinct values of a few `indices` below `count`, and the indices as ranks among those."""
+    ordered = np.sort(indices, axis=None)
     numbers = ordered[np.diff(ordered, prepend=np.int32(-1)) != 0]
     ranks = np.empty(count if len(numbers) else 0, np.int32)  # Only the pages that are used get any memory.
     ranks[numbers] = np.arange(len(numbers), dtype=np.int32)
-    return numbers, ranks.take(corners).reshape(-1, 3)
+    return numbers, ranks.take(indices)
 
 
 def _records(

@@ -19,7 +19,7 @@ from .vertices import Vertices
 
 wp.set_module_options(EXACT_OPTIONS)
 
-SOLID, SHEET, DROPPED = range(3)  # Where `regrouped` puts a face.
+SOLID, FLIPPED_SOLID, SHEET, DROPPED = range(4)  # The fates of a sector's faces, in `regrouped`.
 _FOLDED = 0.9  # The cosine between normals, above which two faces that wind against each other lie on each other.
 _FEWEST_JOINED = 1 << 15  # Faces that a core joins by itself.
 _JOINED_ON_GPU = 8
@@ -159,12 +159,10 @@ def _regroup_kernel(
     fates: wp.array[wp.uint8],
     caps: wp.array[wp.vec3i],
     starts: wp.array[int],
+    new_labels: wp.array[int],
     faces: wp.array[wp.vec3i],
 ):
-    """A thread owns a chunk of faces, or else a cap. While `faces` is empty it counts its solids and its sheets.
-
-    A sector's fate is twice where its faces go, and one more if they are flipped.
-    """
+    """A thread owns a chunk of faces, or else a cap. While `faces` is empty it counts its solids and its sheets."""
     chunk = first + wp.tid()
     if chunk >= chunks:
         faces[starts[chunks] + chunk - chunks] = caps[chunk - chunks]
@@ -176,12 +174,14 @@ def _regroup_kernel(
         sheet = starts[chunks + chunk] + caps.shape[0]
     for item in range(chunk * _CHUNK, wp.min((chunk + 1) * _CHUNK, old.shape[0])):
         fate = int(fates[unsigned(labels[unsigned(item)])])
-        if is_filling and fate >> 1 != DROPPED:
+        if is_filling and fate != DROPPED:
             face = old[unsigned(item)]
-            place = unsigned(wp.where(fate >> 1 == SOLID, solid, sheet))
-            faces[place] = wp.where(fate & 1 != 0, wp.vec3i(face[0], face[2], face[1]), face)
-        solid += int(fate >> 1 == SOLID)
-        sheet += int(fate >> 1 == SHEET)
+            place = unsigned(wp.where(fate == SHEET, sheet, solid))
+            faces[place] = wp.where(fate == FLIPPED_SOLID, wp.vec3i(face[0], face[2], face[1]), face)
+            if new_labels.shape[0] > 0:
+                new_labels[place] = labels[unsigned(item)]
+        solid += int(fate < SHEET)
+        sheet += int(fate == SHEET)
     if not is_filling:
         starts[chunk] = solid
         starts[chunks + chunk] = sheet
@@ -230,17 +230,20 @@ def label_parts(positions: np.ndarray, faces: np.ndarray, twins: np.ndarray) -> 
 
 
 def regrouped(
-    faces: wp.array, sectors: Sectors, groups: np.ndarray, is_flipped: np.ndarray, caps: np.ndarray, count: int
-) -> wp.array:
-    """Return `count` faces: those of the sectors whose group is `SOLID`, then `caps`, then those of each `SHEET`."""
-    if not (len(caps) or is_flipped.any()) and groups.min() == groups.max() != DROPPED:
-        return faces
+    faces: wp.array, sectors: Sectors, fates: np.ndarray, caps: np.ndarray, count: int, with_labels: bool
+) -> "tuple[wp.array, wp.array | None]":
+    """Return `count` faces: those of the `SOLID` sectors, then `caps`, then those of each `SHEET`; and if asked for,
+    the sectors of all but the caps. If nothing changes, they are the arrays that were given.
+    """
+    if len(caps) == 0 and fates.min() == fates.max() in (SOLID, SHEET):
+        return faces, sectors.labels
     device, chunks = faces.device, len(faces) // _CHUNK + 1
     starts, result = empty(2 * chunks, wp.int32, device), empty(count, wp.vec3i, device)
+    labels = empty(count, wp.int32, device) if with_labels else None
     if count:
-        fates = upload(2 * groups + is_flipped, wp.uint8, device)
-        given = chunks, faces, sectors.labels, fates, upload(caps, wp.vec3i, device) if len(caps) else None, starts
-        launch(_regroup_kernel, chunks, *given, None, cost=_CHUNK)
+        added = upload(caps, wp.vec3i, device) if len(caps) else None
+        given = chunks, faces, sectors.labels, upload(fates, wp.uint8, device), added, starts
+        launch(_regroup_kernel, chunks, *given, None, None, cost=_CHUNK)
         wp.utils.array_scan(starts, starts, inclusive=False)
-        launch(_regroup_kernel, chunks + len(caps), *given, result, cost=3 * len(faces) / (chunks + len(caps)))
-    return result
+        launch(_regroup_kernel, chunks + len(caps), *given, labels, result, cost=3 * len(faces) / (chunks + len(caps)))
+    return result, labels

@@ -1,15 +1,15 @@
 """The vertices of a mesh as they were given, on the host and on a device. Kernels convert them as they read them."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 import warp as wp
 
-from ..core.arrays import read_back_all, upload
+from ..core.arrays import empty, read_back_all, upload
 from ..core.bits import unsigned
 from ..core.launch import EXACT_OPTIONS, launch
-from ..spatial.fixed_point import UNIT
+from ..spatial.fixed_point import UNIT, Triangles
 
 wp.set_module_options(EXACT_OPTIONS)
 
@@ -50,6 +50,10 @@ class Vertices:
     def to_voxels(self, points: np.ndarray) -> np.ndarray:
         return np.divide(points - self.zero if self.zero.any() else points, self.voxel_size, dtype=float, order="C")
 
+    def coarsened(self, origin: np.ndarray, spacing: float) -> "Vertices":
+        """Return the same points on a lattice whose first sample and spacing are given in voxels."""
+        return replace(self, zero=self.zero + origin * self.voxel_size, voxel_size=self.voxel_size * spacing)
+
     def read(self, *arrays: wp.array) -> list[np.ndarray]:
         """Return arrays of this mesh on the host. They must not be changed."""
         return [each.numpy() for each in arrays] if self.is_on_host else read_back_all(*arrays)
@@ -79,7 +83,11 @@ def _fix_vertices_kernel(
     points[start + vertex] = wp.vec3i(int(wp.rint(p[0])), int(wp.rint(p[1])), int(wp.rint(p[2])))
 
 
-def fix_vertices(vertices: Vertices, points: wp.array, start: int = 0) -> None:
-    """Round the vertices to fixed point, into `points` from `start` on."""
-    placement = wp.vec3d(*vertices.zero), wp.float64(vertices.voxel_size)
-    launch(_fix_vertices_kernel, len(vertices), *vertices.arguments, *placement, start, points, cost=4)
+def fixed_triangles(vertices: Vertices, faces: wp.array, box: np.ndarray, added: np.ndarray | None = None) -> Triangles:
+    """Round a mesh to fixed point. `added` positions follow its vertices, and all that faces use lie in `box`."""
+    sets = [vertices] if added is None or len(added) == 0 else [vertices, Vertices.of(added, faces.device)]
+    points = empty(sum(map(len, sets)), wp.vec3i, faces.device)
+    for each, start in zip(sets, (0, len(vertices)), strict=False):
+        placement = wp.vec3d(*each.zero), wp.float64(each.voxel_size)
+        launch(_fix_vertices_kernel, len(each), *each.arguments, *placement, start, points, cost=4)
+    return Triangles(points, faces, *np.rint(box * UNIT) / UNIT)

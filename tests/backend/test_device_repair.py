@@ -15,7 +15,7 @@ from voxelsmith.backend import VoxelsmithError
 from voxelsmith.backend.convert.from_mesh import from_mesh, repair_mesh
 from voxelsmith.backend.geometry import source_mesh as checking
 from voxelsmith.backend.geometry.lattice import Lattice
-from voxelsmith.backend.repair import Reading
+from voxelsmith.backend.repair import Reading, closing
 from voxelsmith.backend.runtime.report import Repairs
 from voxelsmith.kernels.core import arrays
 from voxelsmith.kernels.core.launch import shuffled, thread_count
@@ -78,6 +78,16 @@ def test_the_host_sees_only_the_flaws_of_a_large_mesh(monkeypatch, device, make,
     assert arrays.read_back_bytes - before[1] < 0.02 * given
     assert given <= sum(uploads) < 1.05 * given
     assert peak < 0.25 * given
+
+
+def test_space_is_partitioned_around_an_open_scan_that_stays_on_the_device(monkeypatch, device):
+    device, partitions, real = wp.get_device(device), [], closing.partition_space
+    monkeypatch.setattr(closing, "partition_space", lambda *given: partitions.append(1) or real(*given))
+    vertices, faces = without(torus(), lambda centres: np.linalg.norm(centres - (42, 0, 0), axis=1) < 10)
+    mesh, before = checking.source_mesh(vertices, faces, device), arrays.read_back_bytes
+    repaired = repair_mesh(mesh, Lattice(1.0), Reading(), device)
+    assert (len(partitions), repaired.repairs.holes_closed, repaired.caps[0]) == (1, 1, len(faces))
+    assert arrays.read_back_bytes - before < 0.1 * mesh.faces.nbytes
 
 
 def damaged(seed):

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import warp as wp
 
-from ...core.arrays import collect, read_back_all, upload
+from ...core.arrays import collect, read_back_all
 from ...core.bits import NONE, ONE
 from ...core.launch import EXACT_OPTIONS
 from ...spatial.bins import bin_range, bin_triangles
@@ -53,7 +53,6 @@ def _hit_links_kernel(
     starts: wp.array[int],
     members: wp.array[int],
     shape: wp.vec3i,
-    nearest: wp.array[float],
     slots: wp.array[int],
     links: wp.array[wp.vec2i],
     sides: wp.array[wp.vec2i],
@@ -91,26 +90,24 @@ def _hit_links_kernel(
                     links[slot] = ends
                     sides[slot] = wp.vec2i(face * 2 + rises, face * 2 + 1 - rises)
                     nearness[slot] = near
-                    for end in range(2):
-                        nearest[ends[end]] = wp.max(nearest[ends[end]], near[end])
                 slot += 1
     if links.shape[0] == 0:
         slots[leaf] = slot
 
 
 def hit_links(triangles: Triangles, shape: tuple[int, ...]) -> Hits:
-    """Return all hits of triangles, which are on the host, with a lattice whose outermost nodes they stay clear of."""
+    """Return all hits of triangles, on the host, with a lattice whose outermost nodes they stay clear of."""
     bins = bin_triangles(triangles)
-    nearest = np.zeros(6 * math.prod(shape), np.float32)
     given = triangles.points, triangles.faces, bins.coords, bins.starts, bins.members, wp.vec3i(*shape)
     found = collect(
         _hit_links_kernel,
         len(bins.coords),
         *given,
-        upload(nearest, wp.float32),
         dtypes=(wp.vec2i, wp.vec2i, wp.vec2),
         device=bins.coords.device,
         cost=3 * scan_cost(bins),
     )
     links, sides, nearness = (each.ravel() for each in read_back_all(*found))
-    return Hits(links.astype(np.intp), sides >> 1, (sides & 1).astype(bool), nearness, nearest)
+    links, nearest = links.astype(np.intp), np.zeros(6 * math.prod(shape), np.float32)
+    np.maximum.at(nearest, links, nearness)
+    return Hits(links, sides >> 1, (sides & 1).astype(bool), nearness, nearest)
