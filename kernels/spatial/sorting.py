@@ -1,4 +1,4 @@
-"""Sort pairs by their keys, keeping the order of equals. Warp's radix sort takes one core, so on the CPU this shares it.
+"""Sort pairs by key, keeping the order of equals. Warp's radix sort takes one core, so on the CPU this shares it.
 
 In each pass, every chunk counts its digits, and then moves its pairs to the places that those counts give it.
 """
