@@ -9,7 +9,7 @@ that now stands for it, so errors are measured against the uniform mesh and do n
 import warp as wp
 
 from ...contour.half_edges import next_around_vertex, quad_step
-from ...core.bits import NONE, bit, bit_of
+from ...core.bits import NONE, bit, bit_of, unsigned
 from ...core.minmax import larger, smaller
 
 MAX_VALENCE = 12  # A vertex with more neighbours stays.
@@ -80,23 +80,24 @@ class OneRing:
 
 @wp.func
 def next_corner(corner: int):
-    return wp.where(corner % 3 == 2, corner - 2, corner + 1)
+    return unsigned(wp.where(unsigned(corner) % 3 == 2, corner - 2, corner + 1))
 
 
 @wp.func
 def previous_corner(corner: int):
-    return wp.where(corner % 3 == 0, corner + 2, corner - 1)
+    return unsigned(wp.where(unsigned(corner) % 3 == 0, corner + 2, corner - 1))
 
 
 @wp.func
 def face_at(mesh: CollapsingMesh, face: int):
-    return wp.vec3i(mesh.corners[3 * face], mesh.corners[3 * face + 1], mesh.corners[3 * face + 2])
+    start = unsigned(3 * face)
+    return wp.vec3i(mesh.corners[start], mesh.corners[unsigned(start + 1)], mesh.corners[unsigned(start + 2)])
 
 
 @wp.func
 def wrapped(ring: OneRing, spoke: int):
     """Return `spoke` modulo the valence, given that it is less than twice that."""
-    return wp.where(spoke >= ring.count, spoke - ring.count, spoke)
+    return unsigned(wp.where(spoke >= ring.count, spoke - ring.count, spoke))
 
 
 @wp.func
@@ -117,7 +118,7 @@ def one_ring_at(mesh: CollapsingMesh, scratch: OneRing, start: int):
             return ring
         ring.corners[count] = corner
         ring.neighbours[count] = mesh.corners[next_corner(corner)]
-        ring.offsets[count] = mesh.positions[ring.neighbours[count]] - ring.centre
+        ring.offsets[count] = mesh.positions[unsigned(ring.neighbours[count])] - ring.centre
         if mesh.wedges.shape[0] > 0:
             twin = mesh.twins[corner]
             if (
@@ -219,7 +220,7 @@ def _locate(ring: OneRing, p: wp.vec3):
 @wp.func
 def _edges_stay_within(mesh: CollapsingMesh, ring: OneRing, point: int, apex: wp.vec3, divider: int, tolerance: float):
     """Test the uniform mesh's edges from a vertex where they pass a crease of the fan, which may cut between them."""
-    p = mesh.positions[point] - ring.centre - apex
+    p = mesh.positions[unsigned(point)] - ring.centre - apex
     normal = ring.dividers[divider]
     corner = int(mesh.quad_outgoing[point])
     while True:
@@ -245,7 +246,7 @@ def _segment_distance(p: wp.vec3, a: wp.vec3, b: wp.vec3):
 def _point_stays_within(mesh: CollapsingMesh, ring: OneRing, point: int, target: int, tolerance: float):
     """Return whether a removed vertex, and its edges in the uniform mesh, are within `tolerance` of the fan."""
     apex = ring.offsets[target]
-    p = mesh.positions[point] - ring.centre - apex
+    p = mesh.positions[unsigned(point)] - ring.centre - apex
     found, depth = _locate(ring, p)
     if depth < 0.0 or wp.dot(ring.far_edges[found], p) > 1.0:  # Seen along the normal, it is beside the fan.
         a, b = (
@@ -282,14 +283,14 @@ def stays_within(mesh: CollapsingMesh, ring: OneRing, target: int, tolerance: fl
     spoke = int(0)
     while True:
         while point < 0 and spoke < ring.count:
-            point = mesh.first_removed[ring.corners[spoke] // 3]
+            point = mesh.first_removed[unsigned(ring.corners[spoke]) // 3]
             spoke += 1
         if point < 0:
             break
         if not _point_stays_within(mesh, ring, point, target, (1.0 - 2.0 * _FLAT) * tolerance):
             return False
         if others != 0 and mesh.on_border[point]:
-            p = mesh.positions[point] - ring.centre
+            p = mesh.positions[unsigned(point)] - ring.centre
             if (
                 _segment_distance(p, far, apex) > slack
                 and smaller(_segment_distance(p, wp.vec3(), far), _segment_distance(p, wp.vec3(), apex)) <= slack
@@ -345,8 +346,8 @@ def keeps_topology(mesh: CollapsingMesh, ring: OneRing, target: int):
 @wp.func
 def _list_point(mesh: CollapsingMesh, ring: OneRing, target: int, point: int):
     """Add a removed vertex to the list of the fan's triangle under it."""
-    found, _depth = _locate(ring, mesh.positions[point] - ring.centre - ring.offsets[target])
-    face = ring.corners[wrapped(ring, target + found + 1)] // 3
+    found, _depth = _locate(ring, mesh.positions[unsigned(point)] - ring.centre - ring.offsets[target])
+    face = unsigned(ring.corners[wrapped(ring, target + found + 1)]) // 3
     mesh.next_removed[point] = mesh.first_removed[face]
     mesh.first_removed[face] = point
 
@@ -362,8 +363,8 @@ def collapse(mesh: CollapsingMesh, ring: OneRing, target: int):
     """Collapse the one-ring's centre into neighbour `target`, whose fan `lay_fan` has stored."""
     count = ring.count
     for i in range(count):
-        ring.first_removed[i] = mesh.first_removed[ring.corners[i] // 3]
-        mesh.first_removed[ring.corners[i] // 3] = -1
+        ring.first_removed[i] = mesh.first_removed[unsigned(ring.corners[i]) // 3]
+        mesh.first_removed[unsigned(ring.corners[i]) // 3] = -1
     for i in range(count):
         point = int(ring.first_removed[i])
         while point >= 0:

@@ -191,8 +191,10 @@ def _remove_vertices_kernel(
                 if rules.is_pinned[vertex]:
                     continue
             ring = one_ring_at(mesh, scratch, corner)
-            state = wp.rand_init(rules.number, vertex)
-            is_free = ring.count > 0 and wp.randf(state) <= rules.portion
+            is_free = ring.count > 0
+            if rules.portion < 1.0:
+                state = wp.rand_init(rules.number, vertex)
+                is_free = is_free and wp.randf(state) <= rules.portion
             for i in range(ring.count):
                 is_free = is_free and owns(tile, ring.neighbours[i])
             if not is_free:

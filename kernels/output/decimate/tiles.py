@@ -6,7 +6,7 @@ nothing but the tile's own members.
 
 import warp as wp
 
-from ...core.bits import NONE, ONE, lowest_bit
+from ...core.bits import NONE, ONE, lowest_bit, unsigned
 from ...core.minmax import highest, larger, lowest, smaller
 from ...grid.band import Slab
 from ..collisions import box_of, boxes_meet, collide
@@ -39,7 +39,7 @@ class Tile:
 
 @wp.func
 def owns(tile: Tile, vertex: int):
-    return tile.vertex_keys[vertex] == tile.key
+    return tile.vertex_keys[unsigned(vertex)] == tile.key
 
 
 @wp.func
@@ -47,14 +47,14 @@ def _is_relevant(tile: Tile, face: wp.vec3i):
     """Return False for removed faces, and those wholly in another tile, whose thread may be changing them."""
     if face[0] < 0:
         return False
-    key = tile.vertex_keys[face[0]]
-    return key == tile.key or key != tile.vertex_keys[face[1]] or key != tile.vertex_keys[face[2]]
+    key = tile.vertex_keys[unsigned(face[0])]
+    return key == tile.key or key != tile.vertex_keys[unsigned(face[1])] or key != tile.vertex_keys[unsigned(face[2])]
 
 
 @wp.func
 def _normal(mesh: CollapsingMesh, face: wp.vec3i):
-    a = mesh.positions[face[0]]
-    return wp.cross(mesh.positions[face[1]] - a, mesh.positions[face[2]] - a)
+    a = mesh.positions[unsigned(face[0])]
+    return wp.cross(mesh.positions[unsigned(face[1])] - a, mesh.positions[unsigned(face[2])] - a)
 
 
 @wp.func
@@ -124,7 +124,7 @@ def faces_common_way(tile: Tile, ring: OneRing):
 @wp.func
 def _is_swept(mesh: CollapsingMesh, centre: wp.vec3, face: wp.vec3i, point: wp.vec3):
     """Return whether a point lies between a one-ring's centre and a triangle of its fan, as a small shell may."""
-    a, b, c = mesh.positions[face[0]] - point, mesh.positions[face[1]] - point, mesh.positions[face[2]] - point
+    a, b, c = mesh.positions[unsigned(face[0])] - point, mesh.positions[unsigned(face[1])] - point, mesh.positions[unsigned(face[2])] - point
     d = centre - point
     ab, cd = wp.cross(a, b), wp.cross(c, d)
     volumes = wp.vec4(wp.dot(ab, c), -wp.dot(ab, d), wp.dot(cd, a), -wp.dot(cd, b))
@@ -149,7 +149,7 @@ def _fan_meets(mesh: CollapsingMesh, ring: OneRing, target: int, face: wp.vec3i)
             ring.neighbours[target], ring.neighbours[wrapped(ring, i)], ring.neighbours[wrapped(ring, i + 1)]
         )
         own_low, own_high = box_of(mesh.positions, own)
-        if is_detached and _is_swept(mesh, ring.centre, own, mesh.positions[face[0]]):
+        if is_detached and _is_swept(mesh, ring.centre, own, mesh.positions[unsigned(face[0])]):
             return True
         if boxes_meet(low, high, own_low, own_high):
             if collide(mesh.positions, own, face):
@@ -188,9 +188,9 @@ def _scan_members(mesh: CollapsingMesh, tile: Tile, ring: OneRing, target: int, 
         while near != NONE:
             face = face_at(mesh, tile.members[start + lowest_bit(near)])
             near = near & (near - ONE)
-            a = wp.dot(mesh.positions[face[0]] - ring.centre, up)
-            b = wp.dot(mesh.positions[face[1]] - ring.centre, up)
-            c = wp.dot(mesh.positions[face[2]] - ring.centre, up)
+            a = wp.dot(mesh.positions[unsigned(face[0])] - ring.centre, up)
+            b = wp.dot(mesh.positions[unsigned(face[1])] - ring.centre, up)
+            c = wp.dot(mesh.positions[unsigned(face[2])] - ring.centre, up)
             if larger(a, larger(b, c)) > under - _HEIGHT_MARGIN and smaller(a, smaller(b, c)) < over + _HEIGHT_MARGIN:
                 if not is_exact:
                     return True
