@@ -1,6 +1,7 @@
 """A stand-in for a GPU: a second CPU device whose memory is apart from the host's, as CUDA's is."""
 
 import copy
+import math
 from contextlib import ExitStack, contextmanager
 from functools import cache
 from types import SimpleNamespace
@@ -11,6 +12,7 @@ from warp._src import context
 
 from voxelsmith.backend.runtime import devices
 from voxelsmith.kernels.core import arrays, launch
+from voxelsmith.kernels.spatial import sorting
 
 
 @cache
@@ -56,6 +58,9 @@ def stand_in(seed=0):
             patch.object(launch, "packed", checked),
             patch.object(arrays, "_begin_download", download),
             patch.object(arrays, "wp", SimpleNamespace(**vars(wp) | {"array": Uploading("array", (), {})})),
+            # Only on a real CPU are large arrays filled and sorted through NumPy's views.
+            patch.object(arrays, "_HUGE_PAGE_BYTES", math.inf),
+            patch.object(sorting, "_FEWEST_PER_CHUNK", 1 << 31),
             launch.shuffled(seed),
         ):
             stack.enter_context(each)

@@ -24,10 +24,10 @@ def workload_of(job: Job) -> Workload:
         side = job.longest_side or (float(np.ptp(points, axis=0).max()) if len(points) else 0)
         faces = np.divide(sum(lines), np.square(job.recipe.voxel_size.resolve(Scale(job.metres_per_unit, side))))
     faces = float(faces) if np.isfinite(faces) else 0
-    total = Workload()
+    total, point = Workload(), time_model.BALL if job.recipe.point_radius.value else time_model.POINT
     for each in (job.source, *job.named.values()):
         total = total.plus(time_model.TRIANGLE, len(each.faces))
-        total = total.plus(time_model.POINT, sum(len(cloud.vertices) for cloud in each.clouds))
+        total = total.plus(point, sum(len(cloud.vertices) for cloud in each.clouds))
     for rate in _rates(job):
         total = total.plus(rate, faces)
     return total

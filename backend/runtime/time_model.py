@@ -22,6 +22,7 @@ class Rate(NamedTuple):
 # For each triangle or point of a source.
 TRIANGLE = Rate(150, 30, 2)
 POINT = Rate(100, 12, 1)
+BALL = Rate(500, 16, 3)  # Around a point.
 
 # For each face of the even quads.
 REMESH = Rate(250, 60, 4)

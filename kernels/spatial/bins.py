@@ -8,7 +8,7 @@ import warp as wp
 
 from ..core.arrays import collect, empty
 from ..core.bits import unsigned
-from ..core.launch import OPTIONS, launch
+from ..core.launch import OPTIONS, is_fine_grained, launch
 from ..grid.grid import key_of, run_starts
 from .fixed_point import (
     FRACTION_BITS,
@@ -22,6 +22,7 @@ from .sorting import sort_pairs
 
 wp.set_module_options(OPTIONS)
 
+_GPU_THREADS = 1 << 16  # Fewer triangles than this may be large, so on a GPU several threads share each.
 _BATCH = 32  # Triangles.
 BATCH_POINTS = 3 * _BATCH
 
@@ -123,6 +124,7 @@ def frame_key(coords: wp.vec3i, corner: wp.vec3i, size: wp.vec3l):
 @wp.kernel
 def _pair_leaves_kernel(
     first: int,
+    strip_bits: int,
     points: wp.array[wp.vec3i],
     faces: wp.array[wp.vec3i],
     zoom: int,
@@ -134,11 +136,15 @@ def _pair_leaves_kernel(
     keys: wp.array[wp.int64],
     members: wp.array[int],
 ):
-    """A thread owns a triangle. For `collect`, it lists the leaves within `margin`, which is in fixed point."""
-    face = first + wp.tid()
+    """A thread owns a triangle, or every `2 ** strip_bits`-th row of the leaves that it covers.
+
+    For `collect`, it lists the leaves within `margin`, which is in fixed point.
+    """
+    item = unsigned(first + wp.tid())
+    face, strip = item >> strip_bits, item & ((1 << strip_bits) - 1)
     filling = keys.shape[0] > 0
-    slot = starts[face]
-    if filling and slot == starts[face + 1]:
+    slot = starts[item]
+    if filling and slot == starts[item + 1]:
         return
     a, b, c = face_points(points, faces, face)
     a, b, c = a * zoom, b * zoom, c * zoom
@@ -150,8 +156,10 @@ def _pair_leaves_kernel(
     low, high = _leaf_coords(low - wp.vec3i(overhang)), _leaf_coords(high + wp.vec3i(margin))
     extent = high - low + wp.vec3i(1)
     if wp.max(extent) <= 2:
+        if strip > 0:
+            return
         if not filling:
-            starts[face] = extent[0] * extent[1] * extent[2]
+            starts[item] = extent[0] * extent[1] * extent[2]
             return
         key = frame_key(low, corner, size)
         spans = (extent[0] * 2 + extent[1]) * 2 + extent[2] - 7
@@ -180,7 +188,7 @@ def _pair_leaves_kernel(
     xz = wp.mat33d(wp.float64(0.0))  # Picks the first and last coordinates.
     xz[0, 0] = wp.float64(1.0)
     xz[1, 2] = wp.float64(1.0)
-    for u in range(low[0], high[0] + 1):
+    for u in range(low[0] + strip, high[0] + 1, 1 << strip_bits):
         left, right = wp.float64(u) * side - after, wp.float64(u + 1) * side + before
         empty_span = wp.vec2d(wp.float64(2.0e9), wp.float64(-2.0e9))
         span = _clip_edge(p, q, left, right, _clip_edge(q, r, left, right, _clip_edge(r, p, left, right, empty_span)))
@@ -202,7 +210,7 @@ def _pair_leaves_kernel(
                     members[slot] = face
                 slot += 1
     if not filling:
-        starts[face] = slot
+        starts[item] = slot
 
 
 @wp.kernel
@@ -234,9 +242,12 @@ def bin_triangles(triangles: Triangles, margin: float = 0, zoom: int = 1) -> Bin
     """
     device = triangles.faces.device
     frame = frame_around(triangles, margin, zoom)
+    count, side = max(len(triangles.faces), 1), int(max(frame[1]))
+    strip_bits = max(min(side, _GPU_THREADS // count).bit_length() - 1, 0) * is_fine_grained(device)
     keys, members = collect(
         _pair_leaves_kernel,
-        len(triangles.faces),
+        len(triangles.faces) << strip_bits,
+        strip_bits,
         triangles.points,
         triangles.faces,
         zoom,
@@ -245,7 +256,7 @@ def bin_triangles(triangles: Triangles, margin: float = 0, zoom: int = 1) -> Bin
         *frame,
         dtypes=(wp.int64, wp.int32),
         device=device,
-        cost=15 + 0.3 * float(max(frame[1])) ** 2 * 100 / max(len(triangles.faces), 1),
+        cost=15 + 30 * side**2 / (count << strip_bits),
         room=2,
     )
     return sort_into_bins(keys, members, *frame)
