@@ -6,15 +6,13 @@ from dataclasses import replace
 import bpy
 import numpy as np
 
-from ...backend.geometry.attributes import Attribute
+from ...backend.geometry.attributes import VELOCITY, Attribute
 from ...backend.geometry.geometry import Geometry
 from ...backend.recipe.operands import Named
 from ...backend.recipe.outputs import VolumeOutput
 from ...backend.recipe.recipe import Recipe
 from ..data import timeline
 from ..stack import stack
-
-VELOCITY = "velocity"
 
 
 def wants_velocity(recipe: Recipe, result: bpy.types.Object | None = None) -> bool:

@@ -1,5 +1,6 @@
 """Stacks and bakes follow the playhead, in scripts and in renders."""
 
+import json
 import shutil
 
 import bpy
@@ -9,6 +10,9 @@ from checks import volume
 from objects import add, link, node_modifier, run, select, world_mesh
 from shapes import box, sphere
 
+from voxelsmith.backend.io.vdb.reading import openvdb
+from voxelsmith.cli import main
+from voxelsmith.scene.data.volume_files import path_of
 from voxelsmith.scene.jobs import gather, plans, running
 
 
@@ -283,6 +287,26 @@ def test_velocity_is_in_units_per_second_along_the_lattice(scene):
     assert (scene.frame_current, mover.location.x, result.location.x) == (5, 9, 9)
 
 
+@pytest.mark.parametrize("way", ["stack", "chain", "points", "bake", "command"])
+def test_the_velocity_of_a_moving_source_reaches_the_file(scene, tmp_path, in_this_process, way):
+    animate(add((box()[0], []) if way == "points" else box()), "location", [(0, y, 0) for y in (-0.5, 0, 0.5)])
+    recipe = {"output": {"type": "volume", "attributes": True}, "point_radius": 0.5 * (way == "points")}
+    if way == "command":
+        bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / "shot.blend"))
+        options = "--frames", "1-3", "--voxel-size", "0.2", "--recipe", json.dumps(recipe)
+        assert main(["run", str(tmp_path / "shot.blend"), "-o", str(tmp_path / "shot.vdb"), *options]) == 0
+    else:
+        if way == "chain":
+            run(0.2)
+        result = run(0.2, **recipe)
+        scene.frame_set(2)
+    if way == "bake":
+        bpy.ops.voxelsmith.bake(directory=str(tmp_path), frame_start=1, frame_end=3)
+    path = next(tmp_path.rglob("*0002.vdb")) if way in ("bake", "command") else path_of(result.data)
+    grid = openvdb().read(str(path), "velocity")
+    assert grid.getAccessor().getValue(grid.transform.worldToIndexCellCentered((1, 1, 1))) == pytest.approx((0, 12, 0))
+
+
 def test_a_simulation_keeps_its_course_and_gives_its_velocity(scene):
     source = add(box())
     bpy.ops.rigidbody.object_add()
@@ -335,10 +359,10 @@ def test_a_baked_mesh_plays_with_its_materials_after_the_project_has_moved(scene
 
 @pytest.mark.parametrize("kind", [".ply", ".vdb"])
 def test_a_bake_is_a_source_like_any_other(tmp_path, kind):
-    grower((1, 0.5, 0.6, 0.75))
+    grower()
     run(0.07)
     bpy.ops.voxelsmith.bake(directory=str(tmp_path), frame_start=1, frame_end=4, format=kind)
-    assert volumes(run(0.07), 2, 4, 1) == [1, 1.5**3, 8]
+    assert volumes(run(0.07), 2, 3, 4, 1) == [1, 0, 1.5**3, 8]
     bpy.ops.voxelsmith.bake(directory=str(tmp_path), frame_start=1, frame_end=4, format=".ply")
     assert volumes(bpy.context.object, 2, 4) == [1, 1.5**3]
 

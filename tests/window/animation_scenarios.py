@@ -47,21 +47,21 @@ def new_output():
     return folder
 
 
-def assert_rendered(folder, areas=AREAS):
+def assert_rendered(folder, areas=AREAS, tolerance=0.08):
     images = [bpy.data.images.load(str(path)) for path in sorted(folder.glob("*.png"))]
     found = [16 * np.mean(each.pixels[:][3::4]) for each in images]
     assert len(found) == len(areas), found
-    assert np.allclose(found, areas, rtol=0.08, atol=0.01), found
+    assert np.allclose(found, areas, rtol=tolerance, atol=0.01), found
 
 
-def render_from_interface(areas=AREAS):
+def render_from_interface(areas=AREAS, tolerance=0.08):
     folder = new_output()
     yield from into_viewport()
     yield from press("F12", ctrl=True)
     yield from until(lambda: any(folder.iterdir()) and not bpy.app.is_job_running("RENDER"))
     yield from into_viewport()  # The operator ends with the next event.
     yield from settled()
-    assert_rendered(folder, areas)
+    assert_rendered(folder, areas, tolerance)
 
 
 def playback_shows_previews_and_a_pause_the_full_result():
@@ -118,6 +118,41 @@ def other_engines_and_motion_blur_render_each_frame():
     scene.render.use_motion_blur = scene.render.use_persistent_data = False
 
 
+def a_driven_setting_is_live_and_an_unkeyed_one_stays():
+    result = yield from animated_stack(shapes.box(), (1, 1, 1))
+    scene, offset = bpy.context.scene, result.voxelsmith.steps[0].offset
+    offset.distance = -0.5
+    yield from settled()
+    assert round(volume(world_mesh(result)), 1) == 1
+    offset.keyframe_delete("distance", frame=2), offset.keyframe_delete("distance", frame=3)
+    driver = offset.driver_add("distance").driver
+    target = driver.variables.new().targets[0]
+    driver.expression, target.id, target.data_path = "-var", scene.camera, "location.x"
+    for x, wanted in (0.25, 3.4), (0, 8):
+        scene.camera.location.x = x
+        yield from settled()
+        assert abs(volume(world_mesh(result)) - wanted) < 0.1, (volume(world_mesh(result)), offset.distance)
+
+
+def fog_plays_and_renders_from_the_interface():
+    yield from animated_stack(shapes.box())
+    bpy.ops.voxelsmith.step_edit(index=0, action="REMOVE")
+    bpy.context.view_layer.objects.active.animation_data_clear()
+    bpy.ops.voxelsmith.convert_to_volume(fog=True)
+    result, seen = bpy.context.view_layer.objects.active, set()
+    yield from settled()
+    yield from into_viewport()
+    yield from press("SPACE")
+    yield from until(lambda: seen.add(result.data.filepath) or len(seen) > 8)
+    yield from press("ESC")
+    yield from settled()
+    assert (window().screen.is_animation_playing, result.voxelsmith.error) == (False, "")
+    bpy.context.scene.world = bpy.data.worlds.new("World")
+    shader = next(each for each in result.data.materials[0].node_tree.nodes if "Density" in each.inputs)
+    shader.inputs["Density"].default_value = 1000
+    yield from render_from_interface((4, 1, 0, 2.25), tolerance=0.25)
+
+
 def a_viewport_render_shows_each_frame():
     yield from animated_stack(shapes.box())
     bpy.context.scene.render.engine, folder = "BLENDER_WORKBENCH", new_output()
@@ -152,6 +187,8 @@ QUICK = [scrubbing_ends_in_the_frames_result_and_a_script_waits_for_it, a_render
 OTHERS = [
     playback_shows_previews_and_a_pause_the_full_result,
     other_engines_and_motion_blur_render_each_frame,
+    a_driven_setting_is_live_and_an_unkeyed_one_stays,
+    fog_plays_and_renders_from_the_interface,
     a_viewport_render_shows_each_frame,
     a_baked_mesh_plays_and_renders,
     blender_renders_the_animation_in_the_background,
