@@ -1,5 +1,6 @@
 """Tell from its shape how the rim of a hole came about: by tearing, by a flat cut, by missing sides, or as a hem."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -25,6 +26,8 @@ _FITS = 6  # Rounds of reweighted least squares.
 _CUT_SHARE = 0.55  # Of a rim, which must lie in one plane. Other holes may have notched the rest.
 _LINES = 12  # A rim that mostly runs along no more straight lines is the outline of a box's missing sides.
 _LINE_STEPS = 300  # To a unit direction and to the hole's width: edges that round alike lie on one line.
+_LOWER = (0, 0), (1, 0), (1, 1), (2, 0), (2, 1), (2, 2)  # The distinct entries of a symmetric matrix,
+_SYMMETRIC = [0, 1, 3, 1, 2, 4, 3, 4, 5]  # and which of them each of the nine is.
 
 
 @dataclass(frozen=True)
@@ -77,7 +80,7 @@ class Rims:
             allowed = slopes * (_JAGGED * spacings + _WARPED * self.widths) + _ROUNDING * self.widths
             misses = abs((offsets * planes).sum(axis=1)) / allowed[loops]
             offsets = self._about_mean(weights := self.spans / (1 + misses * misses))
-            spreads = np.stack([self._mean(a * b, weights) for a in offsets.T for b in offsets.T], axis=1)
+            spreads = self._means([offsets[:, a] * offsets[:, b] for a, b in _LOWER], weights)[:, _SYMMETRIC]
             planes = np.linalg.eigh(spreads.reshape(-1, 3, 3))[1][:, :, 0][loops]
         return self._mean(misses < 1, sweeps) > _CUT_SHARE
 
@@ -108,12 +111,17 @@ class Rims:
 
     def _mean(self, values: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """Return the weighted mean of `values` over each loop."""
+        return self._means([values], weights)[:, 0]
+
+    def _means(self, columns: Iterable[np.ndarray], weights: np.ndarray) -> np.ndarray:
+        """Return the [loop, column] weighted means."""
         totals = np.bincount(self.loops, weights)
-        return np.bincount(self.loops, weights * values) / np.where(totals, totals, 1)
+        totals[totals == 0] = 1
+        return (np.array([np.bincount(self.loops, weights * each) for each in columns]) / totals).T
 
     def _about_mean(self, weights: np.ndarray) -> np.ndarray:
         """Return each midpoint less the weighted mean of those of its loop."""
-        return self.midpoints - np.stack([self._mean(each, weights) for each in self.midpoints.T], axis=1)[self.loops]
+        return self.midpoints - self._means(self.midpoints.T, weights)[self.loops]
 
 
 class RimFinder:

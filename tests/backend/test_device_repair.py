@@ -22,6 +22,7 @@ from voxelsmith.kernels.core.launch import shuffled, thread_count
 from voxelsmith.kernels.mesh import excerpts
 from voxelsmith.kernels.mesh.components import component_roots
 from voxelsmith.kernels.mesh.measures import moments
+from voxelsmith.kernels.mesh.triangulate import split_quads
 from voxelsmith.kernels.mesh.vertices import Vertices
 from voxelsmith.kernels.mesh.weld import weld_in_cells
 
@@ -170,6 +171,24 @@ def test_the_device_refuses_a_vertex_that_is_not_there(device, number):
     faces[77_777, 1] = number
     with pytest.raises(VoxelsmithError, match=f"{number}.*there are 100000 vertices"):
         checking.source_mesh(vertices, faces, wp.get_device(device))
+
+
+def test_a_large_mesh_of_collapsed_faces_is_empty(device):
+    vertices, faces = torus(200, 100)
+    mesh = checking.source_mesh(vertices, faces[:, [0, 1, 1]], wp.get_device(device))
+    with pytest.raises(VoxelsmithError, match="no faces with any area"):
+        repair_mesh(mesh, Lattice(1.0), Reading(), wp.get_device(device))
+
+
+def test_quads_are_split_in_order_with_triangles_among_them():
+    vertices, faces = torus(200, 100)
+    quads = np.column_stack([faces[::2], faces[1::2, 2]])
+    assert np.array_equal(split_quads(vertices, quads), faces)
+    quads[::7, 3] = quads[::7, 2]
+    assert np.array_equal(split_quads(vertices, quads), np.delete(faces, np.s_[1::14], axis=0))
+    quads[-1, 3] = len(vertices)
+    with pytest.raises(VoxelsmithError, match="there are 20000 vertices"):
+        checking.source_mesh(vertices, quads)
 
 
 def test_components_agree_with_scipy(device):

@@ -29,6 +29,7 @@ from ...grid.grid import (
     with_masks,
 )
 from ...mesh.clipping import clip_triangles
+from ...mesh.vertices import Vertices, fixed_triangles
 from ...spatial.bins import Bins, bin_triangles
 from ...spatial.fixed_point import Triangles, bounds, make_triangles
 from ..scan_convert import place_on_triangles
@@ -382,9 +383,12 @@ def filling_crossings(
     grid, leans = _first_level(filling, 2**top, device)
     faces = filling.faces
     box = None
+    if region is None:  # Once for all levels.
+        vertices, uploaded = Vertices.of(positions, device), upload(faces, wp.vec3i, device)
+        extent = np.array(bounds(positions))
     for level in range(top, -1, -1):
         if region is None:
-            triangles = make_triangles(positions / 2**level, faces, device)
+            triangles = fixed_triangles(vertices.coarsened(np.zeros(3), 2**level), uploaded, extent / 2**level)
         else:
             box = np.floor(region / (8 << level)).astype(int) + _REGION_MARGIN * np.array([[-1], [1]])
             box = box if level < top else np.array(bounds(read_back(grid.coords)))
