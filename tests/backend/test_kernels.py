@@ -13,8 +13,8 @@ from voxelsmith.backend.tools.morphology import cell_surface
 from voxelsmith.kernels.contour.flood import nearest_known
 from voxelsmith.kernels.contour.half_edges import build_half_edges
 from voxelsmith.kernels.core.arrays import empty, read_back, upload
-from voxelsmith.kernels.core.launch import OPTIONS, launch, owned_slabs
-from voxelsmith.kernels.distance.points import are_in_range, nearest_in_leaf
+from voxelsmith.kernels.core.launch import OPTIONS, SizedKernel, launch, owned_slabs
+from voxelsmith.kernels.distance.points import are_in_range, leaf_search
 from voxelsmith.kernels.distance.triangles import index_triangles, measure_triangles
 from voxelsmith.kernels.grid.grid import new_masks, signs_of
 from voxelsmith.kernels.spatial.fixed_point import UNIT, make_triangles
@@ -70,14 +70,19 @@ def test_the_flood_finds_a_near_quad_on_the_same_shell(device):
     assert (np.linalg.norm(points[seeds] - cap, axis=1) - least).max() < 2
 
 
-@wp.kernel
-def _nearest_kernel(first: int, span: int, bvh: PointBvh, origins: wp.array[wp.vec3], found: wp.array2d[int]):
-    leaf, x_start, x_stop = owned_slabs(first + wp.tid(), span)
-    squares = wp.zeros(512, dtype=float)[:]
-    closest = wp.zeros(512, dtype=int)[:]
-    nearest_in_leaf(squares, closest, bvh, origins[leaf], x_start, x_stop, 1e4)
-    for sample in range(x_start * 64, x_stop * 64):
-        found[leaf, sample] = closest[sample]
+@SizedKernel
+def _nearest_kernel(slabs):
+    samples, nearest_in_leaf = 64 * slabs, leaf_search(slabs)
+
+    def nearest(first: int, span: int, bvh: PointBvh, origins: wp.array[wp.vec3], found: wp.array2d[int]):
+        leaf, x_start, x_stop = owned_slabs(first + wp.tid(), span)
+        squares = wp.zeros(samples, dtype=float)[:]
+        closest = wp.zeros(samples, dtype=int)[:]
+        nearest_in_leaf(squares, closest, bvh, origins[leaf], x_start, x_stop, 1e4, 0.0)
+        for sample in range(x_start * 64, x_stop * 64):
+            found[leaf, sample] = closest[sample - x_start * 64]
+
+    return nearest
 
 
 @pytest.fixture
@@ -93,7 +98,7 @@ def test_each_sample_of_a_leaf_finds_its_nearest_crossing(ball, span):
         [[[0, 0, 0], [-1, -1, -1]], rng.integers(-6, 6, (20, 3)), rng.integers(-300, 300, (5, 3))]
     )
     found = empty((len(origins), 512), wp.int32, device)
-    launch(_nearest_kernel, len(origins) * 8 // span, span, ball.bvh, upload(origins, wp.vec3, device), found)
+    launch(_nearest_kernel(span), len(origins) * 8 // span, span, ball.bvh, upload(origins, wp.vec3, device), found)
     points = read_back(ball.bvh.points).astype(float)
     samples = origins[:, None] + np.indices((8, 8, 8)).reshape(3, -1).T
     distances = np.linalg.norm(points[read_back(found)] - samples, axis=2)
