@@ -147,10 +147,15 @@ def _remove_vertices_kernel(
     mesh: CollapsingMesh,
     rules: Round,
     given: Tile,
+    is_in_turn: bool,
     starts: wp.array[int],
     cells: wp.array[wp.vec3i],
 ):
-    """A thread owns a tile: its vertices, and the faces that lie wholly inside it."""
+    """A thread owns a tile: its vertices, and the faces that lie wholly inside it.
+
+    With `is_in_turn`, the threads of a launch run one after another, as on the CPU. Their rows of bounds then all begin
+    where the first one's do, so those stay in the cache and the rest are never touched.
+    """
     item = first + wp.tid()
     scratch = OneRing()
     scratch.corners = wp.zeros(MAX_VALENCE, dtype=int)[:]
@@ -167,7 +172,7 @@ def _remove_vertices_kernel(
     tile.key = key_of(cells[item])
     tile.start = start
     tile.stop = stop
-    tile.first_row = (start >> 6) + item
+    tile.first_row = wp.where(is_in_turn, (starts[first] >> 6) + first, (start >> 6) + item)
     tile.facing = common_facing(mesh, tile)
     has_bounds = bool(False)
     tolerance, drift = rules.tolerance + 0.0, rules.drift + 0.0
@@ -394,7 +399,18 @@ class Decimation:
         tile.vertices = empty(len(bins.members), wp.int32, device)
         tile.row_boxes = empty((len(tile.bounds), 2), wp.vec3, device)
         cost = 400 * len(bins.members) / len(bins.coords)
-        launch(_remove_vertices_kernel, len(bins.coords), mesh, rules, tile, bins.starts, bins.coords, cost=cost)
+        is_in_turn = not is_fine_grained(device)
+        launch(
+            _remove_vertices_kernel,
+            len(bins.coords),
+            mesh,
+            rules,
+            tile,
+            is_in_turn,
+            bins.starts,
+            bins.coords,
+            cost=cost,
+        )
         self.rounds += 1
 
         starts = empty(len(mesh.quads) + 1, wp.int32, device)
