@@ -196,7 +196,7 @@ def find_sectors(vertices: Vertices, faces: wp.array, twins: wp.array) -> Sector
     mesh = corners_of(faces), twins
     launch(_join_within_chunks_kernel, -(-count // size), size, *mesh, parents, pending, is_wanted, cost=15 * size)
     if count > size:
-        launch_atomic(_join_across_chunks_kernel, count, twins, pending, parents, cost=3)
+        launch_atomic(_join_across_chunks_kernel, count, twins, pending, parents, cost=20)
     launch(_find_first_faces_kernel, count, parents, labels, is_wanted, cost=2)
 
     excerpt = None if vertices.is_on_host else excerpt_of(vertices, faces, twins, is_wanted, labels)

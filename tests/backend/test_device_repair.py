@@ -9,9 +9,10 @@ import pytest
 import warp as wp
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
-from shapes import box, flipped, joined, plane, sphere, unwelded, without
+from shapes import box, flipped, joined, plane, sphere, tilted, unwelded, without
+from stand_in import stand_in
 
-from voxelsmith.backend import VoxelsmithError
+from voxelsmith.backend import LevelSet, VoxelsmithError
 from voxelsmith.backend.convert.from_mesh import from_mesh, repair_mesh
 from voxelsmith.backend.geometry import source_mesh as checking
 from voxelsmith.backend.geometry.lattice import Lattice
@@ -25,6 +26,7 @@ from voxelsmith.kernels.mesh.measures import moments
 from voxelsmith.kernels.mesh.triangulate import split_quads
 from voxelsmith.kernels.mesh.vertices import Vertices
 from voxelsmith.kernels.mesh.weld import weld_in_cells
+from voxelsmith.kernels.voxelize.thin import Cutter, middles
 
 
 def torus(along=400, around=250, is_cut=False):
@@ -189,6 +191,27 @@ def test_quads_are_split_in_order_with_triangles_among_them():
     quads[-1, 3] = len(vertices)
     with pytest.raises(VoxelsmithError, match="there are 20000 vertices"):
         checking.source_mesh(vertices, quads)
+
+
+def test_threads_that_share_a_large_face_cut_and_join_it_as_one_does(monkeypatch):
+    mesh, sizes, cut = tilted(joined(box((0, 0, 0), (290, 270, 0.5)), box((0, 0, 9), (70, 60, 50)))), [], Cutter.cut
+    monkeypatch.setattr(Cutter, "cut", lambda self: sizes.append(np.diff(self.starts.numpy()).max()) or cut(self))
+    expected = LevelSet.from_mesh(*mesh, 1, device="cpu").to_mesh()
+    with shuffled(0):
+        assert all(map(np.array_equal, LevelSet.from_mesh(*mesh, 1, device="cpu").to_mesh(), expected))
+    assert sizes[0] == sizes[1] > middles._BLOCK
+
+
+def test_the_device_and_the_host_keep_their_arrays_apart(monkeypatch):
+    def solids(device):
+        meshes = damaged(0), soup(0.002), without(box((0, 0, 0), (9, 9, 9)), lambda centres: centres[:, 2] > 8)
+        checked = (checking.source_mesh(*each, device) for each in meshes)
+        return [from_mesh(each, Lattice(1.0), Reading(holes="smooth"), 1, device)[0].faces for each in checked]
+
+    monkeypatch.setattr(checking, "_FEW_FACES", 0)
+    expected = solids(wp.get_device("cpu"))
+    with stand_in() as device:
+        assert solids(device) == expected
 
 
 def test_components_agree_with_scipy(device):

@@ -368,8 +368,8 @@ def _settle(grid: Grid, leans: wp.array, triangles: Triangles, bins: Bins, sweep
     spare = new_values(grid.count, _MISSING, leans.device)
     launch(_open_links_kernel, slabs, grid, mark_barriers(triangles, bins), open_links, leans, cost=60)
     for _ in range(sweeps // 2):
-        launch(_spread_kernel, slabs, grid, open_links, leans, spare, cost=40)
-        launch(_spread_kernel, slabs, grid, open_links, spare, leans, cost=40)
+        launch(_spread_kernel, slabs, grid, open_links, leans, spare, cost=200)
+        launch(_spread_kernel, slabs, grid, open_links, spare, leans, cost=200)
     masks = shift_values(leans, 1.0)
     launch(_hold_borders_kernel, slabs, grid, masks)
     return with_masks(grid, masks), open_links

@@ -8,11 +8,12 @@ import warp as wp
 from ...core.arrays import collect
 from ...core.launch import OPTIONS
 from ...spatial.fixed_point import Triangles, to_fixed
-from .pieces import THICKEST, Pieces
+from .pieces import THICKEST, Pieces, share_bits_for
 
 wp.set_module_options(OPTIONS | {"max_unroll": 1})
 
 _Quad = wp.types.matrix((4, 3), wp.float32)  # Its corners in order, from the near left. It is split from there.
+_BLOCK = 1 << 14  # Pieces of a face that are joined together, so that threads can share a large face.
 _SAME_SQ = 4e-6  # In voxels squared: how far a corner may lie from another, or from a line or plane.
 
 
@@ -49,20 +50,12 @@ def _emit(a: wp.vec3, b: wp.vec3, c: wp.vec3, slot: int, points: wp.array[wp.vec
     return slot + 1
 
 
-@wp.kernel
-def _list_middles_kernel(
-    first: int,
-    pieces: Pieces,
-    firsts: wp.array[int],
-    starts: wp.array[int],
-    points: wp.array[wp.vec3i],
-    faces: wp.array[wp.vec3i],
+@wp.func
+def _join_block(
+    pieces: Pieces, start: int, stop: int, first_slot: int, points: wp.array[wp.vec3i], faces: wp.array[wp.vec3i]
 ):
-    """A thread owns a face's pieces, which begin at its entry in `firsts`, and lists their triangles for `collect`."""
-    face = first + wp.tid()
-    item, stop, slot = int(firsts[face]), int(firsts[face + 1]), int(starts[face])
-    if item == stop:
-        return
+    """Emit the triangles of a range of one face's pieces, and return the next slot."""
+    item, slot = int(start), int(first_slot)
     strip, plate = _Quad(), _Quad()  # A plate is held mirrored, so that its strips lie side by side.
     has_strip, has_plate = bool(False), bool(False)
     while item < stop or has_strip:
@@ -100,16 +93,40 @@ def _list_middles_kernel(
     if has_plate:
         slot = _emit(plate[0], plate[1], plate[2], slot, points, faces)
         slot = _emit(plate[0], plate[2], plate[3], slot, points, faces)
+    return slot
+
+
+@wp.kernel
+def _list_middles_kernel(
+    first: int,
+    share_bits: int,
+    pieces: Pieces,
+    firsts: wp.array[int],
+    starts: wp.array[int],
+    points: wp.array[wp.vec3i],
+    faces: wp.array[wp.vec3i],
+):
+    """A thread owns one of a face's `2 ** share_bits` shares of blocks, and lists their triangles for `collect`."""
+    item = first + wp.tid()
+    face, share = item >> share_bits, item & ((1 << share_bits) - 1)
+    start, stop, slot = firsts[face], firsts[face + 1], int(starts[item])
+    if start == stop:
+        return
+    blocks = (stop - start + _BLOCK - 1) // _BLOCK
+    for block in range((share * blocks) >> share_bits, ((share + 1) * blocks) >> share_bits):
+        begin = start + block * _BLOCK
+        slot = _join_block(pieces, begin, wp.min(begin + _BLOCK, stop), slot, points, faces)
     if faces.shape[0] == 0:
-        starts[face] = slot
+        starts[item] = slot
 
 
 def middle_sheets(triangles: Triangles, pieces: Pieces, firsts: wp.array) -> Triangles | None:
     """Return the pieces of `triangles` that are kept, or None if none is. Each face's begin at its one of `firsts`."""
-    count = len(triangles.faces)
+    bits = share_bits_for(triangles)
+    count, given = len(triangles.faces) << bits, (bits, pieces, firsts)
     cost = 2 + 12 * len(pieces.faces) / count
     points, faces = collect(
-        _list_middles_kernel, count, pieces, firsts, dtypes=(wp.vec3i,) * 2, device=firsts.device, cost=cost, room=3
+        _list_middles_kernel, count, *given, dtypes=(wp.vec3i,) * 2, device=firsts.device, cost=cost, room=3
     )
     if len(faces) == 0:
         return None

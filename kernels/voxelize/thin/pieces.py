@@ -4,7 +4,7 @@ import warp as wp
 
 from ...core.arrays import empty, full, read_back, scan
 from ...core.bits import bit_of, unsigned
-from ...core.launch import OPTIONS, launch
+from ...core.launch import OPTIONS, is_fine_grained, launch
 from ...core.minmax import larger
 from ...grid.grid import Grid, find, leaf_coords_of, neighbour, sample_below, sign_at
 from ...spatial.fixed_point import Triangles, longest_side_first, to_voxels
@@ -16,6 +16,9 @@ THICKEST = 1.75  # In voxels, a little over a cell's diagonal. Any thicker wall 
 BEHIND = 0.9  # In voxels. The sample nearest to a point this far behind a flat face is behind it too.
 SOLID, CAP, SHEET = 0, 1, 2  # What a face belongs to.
 _IN_REACH = 10.0  # In voxels from a leaf's centre: the points whose tests stay within its neighbours.
+_ROWS = 8  # Of pieces, in a block. What a block yields does not depend on which thread cuts it.
+_GPU_THREADS = 1 << 18  # Faces are shared among threads until there are about so many.
+_MOST_SHARES = 256
 
 
 @wp.struct
@@ -115,6 +118,7 @@ def _emit(
 @wp.kernel
 def _cut_shallow_pieces_kernel(
     first: int,
+    share_bits: int,
     points: wp.array[wp.vec3i],
     faces: wp.array[wp.vec3i],
     caps: wp.vec2i,
@@ -125,10 +129,13 @@ def _cut_shallow_pieces_kernel(
     pieces: wp.array[wp.mat33],
     owners: wp.array[int],
 ):
-    """A thread owns a face. It counts its pieces into `starts` while `pieces` is empty, and stores them afterwards."""
-    face = first + wp.tid()
-    slot = starts[face]
-    if pieces.shape[0] > 0 and slot == starts[face + 1]:
+    """A thread owns one of a face's `2 ** share_bits` shares of blocks. It counts its pieces into `starts` while
+    `pieces` is empty, and stores them afterwards.
+    """
+    item = unsigned(first + wp.tid())
+    face, share = item >> share_bits, item & ((1 << share_bits) - 1)
+    slot = starts[item]
+    if pieces.shape[0] > 0 and slot == starts[item + 1]:
         return
     is_sheet = kind_of(caps, face) == SHEET
     corners = faces[unsigned(face)]
@@ -141,6 +148,8 @@ def _cut_shallow_pieces_kernel(
     centroid = (a + b + apex) * (1.0 / 3.0)
     leaf, corner = _leaf_around(grid, centroid)
     if larger(wp.length_sq(b - a), larger(wp.length_sq(apex - b), wp.length_sq(a - apex))) <= _PIECE * _PIECE:
+        if share > 0:
+            return
         if not _is_covered(grid, core, leaf, centroid - corner, normal, is_sheet) and not _is_buried(buried, centroid):
             slot = _emit(a, b, apex, True, face, slot, pieces, owners)
     else:
@@ -149,12 +158,20 @@ def _cut_shallow_pieces_kernel(
         # Two right triangles, each cut in rows from its tip: slivers cut up well that way.
         foot = a + (b - a) * (wp.dot(apex - a, b - a) / wp.length_sq(b - a))
         height = wp.length(apex - foot)
+        home, home_corner = int(leaf), wp.vec3(corner)
         for half in range(2):
             tip = wp.where(half == 0, a, b)
             rows = _steps(wp.length(foot - tip))
             per_row = 1.0 / float(rows)
-            row = int(0)
-            while row < rows:
+            # The first half of the shares have the first right triangle, so that the pieces keep their order.
+            blocks = (rows + _ROWS - 1) // _ROWS
+            own = 2 * share - (half << share_bits)
+            row = int(_ROWS * wp.clamp((own * blocks) >> share_bits, 0, blocks))
+            last = wp.min(_ROWS * (((own + 2) * blocks) >> share_bits), rows)
+            while row < last:
+                if row % _ROWS == 0:
+                    leaf = home
+                    corner = home_corner
                 near, far = float(row) * per_row, float(row + 1) * per_row
                 columns = _steps(height * far)
                 across = (apex - foot) * (1.0 / float(columns))
@@ -175,7 +192,15 @@ def _cut_shallow_pieces_kernel(
                     column += 1
                 row += 1
     if pieces.shape[0] == 0:
-        starts[face] = slot
+        starts[item] = slot
+
+
+def share_bits_for(triangles: Triangles) -> int:
+    """Return the logarithm of the number of threads that share each face. On a GPU, one would take too long."""
+    if not is_fine_grained(triangles.faces.device):
+        return 0
+    blocks = int((triangles.high - triangles.low).max() / (_PIECE * _ROWS))
+    return max(min(2 * blocks, _MOST_SHARES, _GPU_THREADS // len(triangles.faces)).bit_length() - 1, 0)
 
 
 class Cutter:
@@ -185,15 +210,18 @@ class Cutter:
         self, triangles: Triangles, caps: tuple[int, int], grid: Grid, core: wp.array, buried: "Grid | None" = None
     ) -> None:
         self._caps = wp.vec2i(*caps)
-        self.starts = full(len(triangles.faces) + 1, 0, wp.int32, core.device)  # Of each face's pieces.
-        self._given = triangles.points, triangles.faces, self._caps, grid, core, buried or Grid(), self.starts
-        self._cost = 60 + 600 * grid.count / len(triangles.faces)
+        self._bits = bits = share_bits_for(triangles)
+        self._starts = full((len(triangles.faces) << bits) + 1, 0, wp.int32, core.device)
+        self.starts = self._starts[:: 1 << bits] if bits else self._starts  # Of each face's pieces.
+        self._given = bits, triangles.points, triangles.faces, self._caps, grid, core, buried or Grid(), self._starts
+        self._cost = 60 + 600 * grid.count / (len(triangles.faces) << bits)
         self._launch(None, None)
-        self.count = scan(self.starts)
+        self.count = scan(self._starts)
 
     def count_of_sheets(self) -> int:
         """Return how many of the pieces come from sheets."""
-        return self.count - int(read_back(self.starts[self._caps[1] : self._caps[1] + 1])[0])
+        first = self._caps[1] << self._bits
+        return self.count - int(read_back(self._starts[first : first + 1])[0])
 
     def cut(self) -> Pieces:
         """Return the pieces. None is kept yet."""
@@ -208,4 +236,4 @@ class Cutter:
         return pieces
 
     def _launch(self, corners: "wp.array | None", owners: "wp.array | None") -> None:
-        launch(_cut_shallow_pieces_kernel, len(self.starts) - 1, *self._given, corners, owners, cost=self._cost)
+        launch(_cut_shallow_pieces_kernel, len(self._starts) - 1, *self._given, corners, owners, cost=self._cost)
