@@ -61,7 +61,7 @@ def start(*meshes, across=64):
     yield from drawn()
     for name in dir(bpy.ops.voxelsmith):  # Blender starts each operator from its last settings.
         last = bpy.context.window_manager.operator_properties_last(f"voxelsmith.{name}")
-        for key in list(last.keys()):
+        for key, _ in list(last.items()):  # `keys` is a setting of Split.
             last.property_unset(key)
     if active() and active().mode != "OBJECT":
         bpy.ops.object.mode_set(mode="OBJECT")
