@@ -21,7 +21,7 @@ _USUAL = """
     mesh.fairing voxelize.thin.fused spatial.point_bvh distance.points
 """
 _ON_HOST = re.compile(r"_on_host\(")
-_ON_DEVICE = re.compile(r"\b(launch|launch_slabs|collect)\(")
+_ON_DEVICE = re.compile(r"\b(launch|launch_atomic|launch_slabs|collect)\(")
 
 Unit = tuple[str, str]  # A module's name below `kernels`, and the device to compile it for.
 
@@ -43,13 +43,10 @@ def imported(unit: Unit) -> tuple[wp.Module, wp.Device]:
 
 
 def _units(names: list[str], device: str) -> list[Unit]:
-    """Beside a GPU, some kernels still run on the CPU. A wrong guess only leaves the compiling to the first job."""
-    found: list[Unit] = []
-    for name in names:
-        text = _sources()[name]
-        is_on_host = name.startswith("mesh.") or bool(_ON_HOST.search(text))  # Small meshes are repaired there.
-        found += [(name, "cpu")] * is_on_host + [(name, device)] * bool(not is_on_host or _ON_DEVICE.search(text))
-    return list(dict.fromkeys(found))
+    """Beside a GPU, small jobs still run on the CPU, so its kernels come first."""
+    texts = _sources()
+    on_device = [name for name in names if _ON_DEVICE.search(texts[name]) or not _ON_HOST.search(texts[name])]
+    return list(dict.fromkeys([*((name, "cpu") for name in names), *((name, device) for name in on_device)]))
 
 
 @cache
