@@ -16,7 +16,11 @@ class VoxelsmithPreferences(bpy.types.AddonPreferences):
         name="Device",
         description="Choose where jobs run",
         items=[
-            ("auto", "Automatic", "Use an NVIDIA GPU if there is one, and the CPU if that fails"),
+            (
+                "auto",
+                "Automatic",
+                "Use an NVIDIA GPU for jobs that are faster there, and the CPU for others or if it fails",
+            ),
             ("cpu", "CPU", "Leave the GPU alone"),
         ],
     )

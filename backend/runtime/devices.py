@@ -44,6 +44,8 @@ def choose_device(name: str | wp.Device | None = None) -> tuple[wp.Device, str]:
     _start_warp()
     gpus = _usable_gpus()
     wanted = "auto" if name is None else str(name).lower()
+    if wanted.startswith("auto:") and (alias := wanted.replace("auto", "cuda")) in map(str, gpus):
+        return gpus[list(map(str, gpus)).index(alias)], ""
     if wanted == "cpu":
         return wp.get_device("cpu"), "as requested"
     if wanted in ("auto", "cuda") and gpus:
@@ -58,9 +60,12 @@ def choose_device(name: str | wp.Device | None = None) -> tuple[wp.Device, str]:
 
 
 def nth_device(name: str | None, number: int) -> str | None:
-    """Check a device's name. If that leaves the choice of GPU open, hand them out in turn."""
-    if choose_device(name)[0].is_cuda and (name or "auto").lower() in ("auto", "cuda"):
-        return str((gpus := _usable_gpus())[number % len(gpus)])
+    """Check a device's name. If that leaves the choice of GPU open, hand them out in turn.
+
+    "auto:N" stands for "auto" with the GPU "cuda:N", so that each job still chooses between that and the CPU.
+    """
+    if choose_device(name)[0].is_cuda and (wanted := (name or "auto").lower()) in ("auto", "cuda"):
+        return f"{wanted}:{(gpus := _usable_gpus())[number % len(gpus)].ordinal}"
     return name
 
 
@@ -102,7 +107,7 @@ def run_with_fallback(
     With a `workload`, "auto" takes a GPU only if that is faster.
     """
     device, note = choose_device(name)
-    is_auto = str(name or "auto").lower() == "auto"
+    is_auto = str(name or "auto").lower().startswith("auto")
     if device.is_cuda and is_auto and workload and not workload().is_faster_on(device, thread_count.get()):
         device, note = wp.get_device("cpu"), f"the job is too small to gain from {device.name}"
     if device.is_cuda:

@@ -6,16 +6,16 @@ from itertools import permutations
 import numpy as np
 import warp as wp
 
-from ...kernels.core.arrays import read_back, upload
+from ...kernels.core.arrays import read_back, read_back_all, upload
 from ...kernels.distance.points import measure_points
 from ...kernels.distance.provenance import match_crossings
 from ...kernels.grid.band import new_values
 from ...kernels.grid.crossings import carry_over, restore
-from ...kernels.grid.grid import DIFFERENCE, combined_signs
+from ...kernels.grid.grid import DIFFERENCE, Grid, combined_signs
 from ...kernels.grid.topology import trimmed
 from ...kernels.spatial.boxes import make_box_set
 from ...kernels.spatial.point_bvh import PointBvh
-from ...kernels.voxelize.specks import remove_specks
+from ...kernels.voxelize.specks import flipped_specks, remove_specks
 from ..isosurface.derived import derive
 from ..isosurface.isosurface import Isosurface
 
@@ -42,16 +42,16 @@ class MaskedSurface:
 
     def restored_in(self, changed: Isosurface) -> Isosurface:
         """Return `changed` with the crossings of weight zero put back. It is edited in place, so it must be new."""
-        changed = self._with_specks(changed)
-        fractions = np.where(self.weights > 0, -1, read_back(self.surface.crossings.fractions))
+        cleaned, found = flipped_specks(self.surface.grid)
+        has_specks, fractions = read_back_all(found, self.surface.crossings.fractions)
+        changed = self._with_specks(changed, cleaned) if has_specks[0] else changed
+        fractions = np.where(self.weights > 0, -1, fractions)
         restore(changed.crossings, self.surface.crossings, upload(fractions, wp.float32, changed.device))
         return changed
 
-    def _with_specks(self, changed: Isosurface) -> Isosurface:
+    def _with_specks(self, changed: Isosurface, cleaned: Grid) -> Isosurface:
         """Return `changed` with the specks of weight zero, which tools sweep up along with those that they make."""
         old, device = self.surface, self.surface.device
-        if (cleaned := remove_specks(old.grid)) is old.grid:
-            return changed
         is_on_speck = read_back(match_crossings(old.crossings, [carry_over(cleaned, old.crossings)])) < 0
         if len(weighted := read_back(old.bvh.points)[is_on_speck & (self.weights > 0)]):
             cleaned = remove_specks(old.grid, spared=make_box_set(upload(np.floor(weighted), wp.vec3i, device), 1, 0))

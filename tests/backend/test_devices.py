@@ -232,3 +232,16 @@ def test_a_shared_gpu_has_only_what_is_free_and_what_its_pool_gives_back(monkeyp
     with nullcontext() if fits else pytest.raises(TooLargeError, match=r"1\.80 GB is free"):
         budget.require_bytes(needed, gpu)
     assert (gpu.free_memory, gpu.threshold) == (2e9 if is_released else 1e9, 1e9)
+
+
+def test_files_that_are_spread_over_gpus_still_choose_their_device(monkeypatch):
+    class Gpu(SimpleNamespace):
+        def __str__(self):
+            return f"cuda:{self.ordinal}"
+
+    gpus = [Gpu(**vars(GPU), ordinal=number) for number in range(2)]
+    monkeypatch.setattr(wp, "get_cuda_devices", lambda: gpus)
+    assert devices.nth_device("cuda", 3) == "cuda:1"
+    name, small = devices.nth_device(None, 3), time_model.Workload()
+    assert devices.run_with_fallback(lambda _: None, name, lambda: small.plus(time_model.REMESH, 1e8))[1] is gpus[1]
+    assert devices.run_with_fallback(lambda _: None, name, lambda: small)[1].is_cpu
