@@ -21,8 +21,8 @@ class VOXELSMITH_OT_separate_pieces(bpy.types.Operator):
         return require(cls, is_mesh, "The active object is not a mesh with faces in object mode")
 
     def execute(self, context: bpy.types.Context) -> set[str]:
-        from ..scene.data.pieces import separate
         from ..scene.jobs import plans
+        from ..scene.printing.pieces import separate
 
         whole = context.view_layer.objects.active
         try:

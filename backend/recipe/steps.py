@@ -229,9 +229,7 @@ class Extrude(Step, name="extrude"):
 class Split(OperandStep, name="split"):
     """Cut the solid into pieces along the surface of another, with pegs and sockets that join them"""
 
-    clearance: Length = setting(
-        Length(1.5, "vx"), "Keep the pieces this far apart, around the pegs too. It is at least 1.5 voxels", minimum=0
-    )
+    clearance: Length = setting(Length(1.5, "vx"), "Keep the pieces this far apart, around the pegs too", minimum=0)
     keys: Keys = setting(Keys(), "Put pegs near these, or give their number for each joint. Otherwise they are placed")
     key_diameter: Length = setting(
         Length(0), "Set the width of the pegs, at least 3 voxels. Zero suits it to each joint", minimum=0
@@ -242,7 +240,7 @@ class Split(OperandStep, name="split"):
         return 3
 
     def reach(self, voxels: Callable[[Length], float]) -> float:
-        return voxels(self.clearance)
+        return voxels(self.clearance) + 1  # The kerf is at least a voxel and a half wide.
 
     def uses(self, key: str) -> bool:
         return key != "key_diameter" or self.keys.count != 0

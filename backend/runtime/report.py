@@ -1,9 +1,11 @@
 """What a job found and did, as data and in words."""
 
 from dataclasses import asdict, astuple, dataclass, field
+from itertools import compress
 from typing import Any
 
 REPAIRS = "Repairs"  # The colour attribute that shows what was capped and thickened.
+CLOSEST_FIT = 0.4  # Voxels. Any closer, the faces of the pieces of a split would cross.
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,7 @@ class Repairs:
     gaps_bridged: bool = False  # Solid was found between parts that do not close by themselves.
     chose_solid: bool = False  # Where the mesh could also be meant as sheets.
     chose_sheets: bool = False  # Where it could also be meant as a solid.
+    clearance_widened: bool = False  # That of a split, to `CLOSEST_FIT`.
     void_is_sealed: bool = False  # That of a hollow, which has no drain and which no later step has opened.
 
     def __add__(self, other: "Repairs") -> "Repairs":
@@ -55,7 +58,9 @@ class Repairs:
         solid = "Wide openings were closed. To keep them open, set Surfaces to Sheet"
         sheets = "Open surfaces were kept as thin sheets. To close them, set Surfaces to Solid"
         sealed = "The hollow has no drain, so its void is sealed and would trap resin or powder"
-        return [solid] * self.chose_solid + [sheets] * self.chose_sheets + [sealed] * self.void_is_sealed
+        widened = f"The pieces are {CLOSEST_FIT} voxel apart. For a smaller clearance, use a smaller voxel size"
+        chosen = self.chose_solid, self.chose_sheets, self.void_is_sealed, self.clearance_widened
+        return list(compress((solid, sheets, sealed, widened), chosen))
 
 
 @dataclass(frozen=True)

@@ -17,6 +17,7 @@ from ..runtime.memory_model import BAND_BYTES, CLEARANCE_BYTES, Estimate
 from ..tools import blend, components, csg, hollow, miter, morphology, offset, rolling_ball, smooth, thicken
 from ..tools.under_mask import under_mask
 from . import shaping
+from .close_fit import CloseFit
 from .evaluator import StepEvaluator
 from .result import StepResult
 
@@ -30,6 +31,8 @@ def apply_step(step: steps.Step, given: StepResult, evaluator: StepEvaluator) ->
     """Return the result of a step, unless the bands that it needs would not fit."""
     require_fit(Estimate(given.lattice.voxel_size, given.surface.faces, step.bands * BAND_BYTES), evaluator.device)
     result = call_tool(step, given, evaluator)
+    if isinstance(given, CloseFit) and result is not given:
+        result = CloseFit.of(result, *given.regrowths, *getattr(result, "regrowths", ()))
     may_have_opened = given.repairs.void_is_sealed and result is not given and not isinstance(step, steps.Hollow)
     if may_have_opened and not components.fill_cavities(result.surface)[1]:
         result = replace(result, repairs=replace(result.repairs, void_is_sealed=False))

@@ -13,8 +13,12 @@ from ..recipe.lengths import Length
 from ..recipe.operands import Places, diameter_of, place_of
 from ..runtime.budget import require_fit
 from ..runtime.memory_model import BAND_BYTES, Estimate
+from ..runtime.report import CLOSEST_FIT
+from .close_fit import CloseFit, Regrowth
 from .evaluator import StepEvaluator
 from .result import StepResult
+
+_NEGLIGIBLE = 0.01  # Voxels of clearance.
 
 
 def extrude(step: steps.Extrude, given: StepResult, evaluator: StepEvaluator) -> StepResult:
@@ -50,18 +54,14 @@ def split(step: steps.Split, given: StepResult, evaluator: StepEvaluator) -> Ste
 
     def radius(diameter: Length) -> float:
         least = keys.LEAST_DIAMETER
-        return evaluator.at_least(diameter, "key_diameter", least, least) / 2 if diameter.value else 0
+        return evaluator.at_least(diameter, "key_diameter", least, least) / 2 - regrowth if diameter.value else 0
 
     if not step.operand.items:
         raise VoxelsmithError("The operand is missing")
-    clearance = evaluator.growth(step.clearance)
-    if clearance < tool.LEAST_CLEARANCE * (1 - 1e-6) and evaluator.coarsening == 1:
-        size = given.lattice.voxel_size
-        finer = f", or a voxel size of at most {0.995 * clearance * size / tool.LEAST_CLEARANCE:.3g}" * (clearance > 0)
-        raise VoxelsmithError(
-            f"The pieces would fuse across a clearance under {tool.LEAST_CLEARANCE} voxels. "
-            f"Use at least {tool.LEAST_CLEARANCE * size:.4g}{finer}"
-        )
+    asked = evaluator.growth(step.clearance)
+    wanted = max(asked, CLOSEST_FIT)
+    clearance = max(wanted, tool.LEAST_CLEARANCE)
+    regrowth = (clearance - wanted) / 2 if evaluator.coarsening == 1 and clearance - wanted > _NEGLIGIBLE else 0
     places, radii = [np.empty((0, 3))], []
     for item in step.keys.places:
         places.append(evaluator.places(Places((place_of(item),)))[0])
@@ -73,8 +73,16 @@ def split(step: steps.Split, given: StepResult, evaluator: StepEvaluator) -> Ste
     knives = [keys.Knife(each, RADIUS * _is_sheet(each)) for each in operands if each.faces]
     needed = Estimate(given.lattice.voxel_size, sum(each.faces for each in operands), (3 + clearance / 4) * BAND_BYTES)
     require_fit(needed, evaluator.device)
-    surface, placed, bare = tool.split(given.surface, knives, max(clearance, tool.LEAST_CLEARANCE), keying)
-    return given.with_surface(surface, keys_placed=placed, joints_without_keys=bare)
+    if not knives:  # As in a frame from which the operand has vanished.
+        return given
+    pieces = tool.split(given.surface, knives, clearance, keying)
+    result = given.with_surface(
+        pieces.surface,
+        keys_placed=pieces.keys,
+        joints_without_keys=pieces.bare_joints,
+        clearance_widened=bool(regrowth) and wanted - asked > _NEGLIGIBLE,
+    )
+    return CloseFit.of(result, Regrowth(given.surface, pieces.kerfs, regrowth)) if regrowth else result
 
 
 def _is_sheet(surface: Isosurface) -> bool:

@@ -13,6 +13,7 @@ from ..spatial.point_bvh import PointBvh, nearest_point
 wp.set_module_options(OPTIONS)
 
 _TIP_ROUNDING = 0.3  # Of a peg's radius. It leads the peg into its socket.
+_COUNTERSINK = 1.0  # Voxels. The mouth of a socket must clear the fillet that meshing leaves at the foot of a peg.
 _FINEST_REACH = 6  # Voxels of depth in which every crossing is a site. Each doubling of that doubles their spacing.
 _CROSSINGS_PER_THREAD = 64
 _ANYWHERE = 1e7  # A reach, in voxels.
@@ -46,6 +47,7 @@ def _kerf_kernel(
         distance = values[leaf, row][z] + sheath
         inner[z] = wp.where(sheath > 0.0, _ANYWHERE, distance + 0.5 * clearance)
         outer[z] = distance - 0.5 * clearance
+    plain = Row(outer)
     for peg in range(pegs.centres.shape[0]):
         offset, axis, size = start - pegs.centres[peg], pegs.axes[peg], pegs.sizes[peg]
         if wp.length(offset) > size[0] + larger(size[1], size[2]) + clearance + 10.0:
@@ -58,6 +60,7 @@ def _kerf_kernel(
             along = larger(height - size[2], -height - size[1]) + rounding
             distance = wp.length(wp.vec2(larger(aside, 0.0), larger(along, 0.0))) + smaller(larger(aside, along), 0.0)
             socket = distance - rounding - clearance
+            socket = smaller(socket, (socket + plain[z] - _COUNTERSINK) * 0.7071)
             inner[z] = smaller(inner[z], distance - rounding)
             outer[z] = smaller(outer[z], wp.where(sheath > 0.0, larger(socket, -height - 0.5 * clearance), socket))
     for z in range(8):

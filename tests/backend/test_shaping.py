@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from checks import assert_solid, contains, distances, genus, shell_volumes, triangulated, volume
+from checks import assert_solid, contains, crossing_faces, distances, genus, shell_volumes, triangulated, volume
 from jobs import run
 from manifold3d import Manifold, Mesh
 from shapes import box, flipped, joined, moved, plane, sphere, tilted, torus, uv_sphere, without
@@ -96,11 +96,50 @@ def test_any_knife_gives_keyed_pieces(device, knife):
         "ball": {"type": "sphere", "radius": 2, "center": [0, 0, -2]},
         "two": [FLOOR, {"type": "half_space", "rotation": [90, 0, 0]}],
     }[knife]
-    split = LevelSet.from_shape("sphere", 0.03, device=device).split(operand)
+    split = LevelSet.from_shape("sphere", 0.03, device=device).split(operand, 0.045)
     pieces = pieces_of(split)
     assert [each.genus() for each in pieces] == [0] * (4 if knife == "two" else 2)
     assert min(gap(pieces[0], other) for other in pieces[1:]) == pytest.approx(0.045, abs=0.01)
     assert split.repairs.keys_placed >= (8 if knife == "two" else 3)
+
+
+@pytest.mark.parametrize("later", [lambda each: each, lambda each: each.fill_cavities().remove_islands().hollow(0.5)])
+@pytest.mark.parametrize("clearance", [0.016, 0.04])
+def test_a_clearance_may_be_under_a_voxel(device, clearance, later):
+    ball = LevelSet.from_shape("sphere", 0.04, radius=1.2, device=device)
+    knife = {"type": "half_space", "center": [0, 0, 0.4], "rotation": [10, 0, 0]}
+    split = later(ball.split(knife, clearance, [(0, 0, 0.4)], key_diameter=0.4))
+    assert not crossing_faces(split.to_mesh())
+    low, high = sorted((each for each in pieces_of(split) if each.volume() > 0), key=lambda each: -each.volume())
+    between = distances(low.to_mesh().vert_properties, (high.to_mesh().vert_properties, high.to_mesh().tri_verts))
+    assert np.quantile(between[between < clearance + 0.01], [0.1, 0.9]) == pytest.approx([clearance] * 2, abs=0.003)
+    assert low.rotate((-10, 0, 0)).slice(0.6).area() == pytest.approx(np.pi * 0.2**2, rel=0.03)
+    assert (low + high).hull().volume() == pytest.approx(ball.volume, rel=0.002)
+
+
+@pytest.mark.parametrize("output", [{"sharp": True}, {"max_faces": 2000}, {"keep_source": True}], ids=str)
+def test_close_pieces_take_every_output(output):
+    source = joined(tilted(box()), sphere(0.2, (3, 0, 1)))
+    step = {"type": "split", "operand": FLOOR, "clearance": "1vx"}
+    mesh, report = run(source, {"voxel_size": 0.05, "steps": [step], "output": output})
+    assert_solid(mesh.arrays())
+    assert not crossing_faces(mesh.arrays())
+    assert shell_volumes(mesh.arrays()).sum() == pytest.approx(report.volume) == pytest.approx(7.72, rel=0.01)
+    assert len(shell_volumes(mesh.arrays())) == 3
+    assert report.faces <= output.get("max_faces", np.inf)
+
+
+def test_a_drain_in_a_cut_face_stays_open(device):
+    halves = LevelSet.from_shape("box", 0.05, device=device).split(FLOOR, 0.02, 0)
+    mesh = halves.hollow(0.2, "lowest", drain_diameter=0.16).to_mesh()
+    assert np.sign(shell_volumes(mesh)).tolist() == [1, 1]
+
+
+def test_a_clearance_that_cannot_be_kept_is_widened_and_reported():
+    step = {"type": "split", "operand": FLOOR, "clearance": 0, "keys": 0}
+    mesh, report = run(box(), {"voxel_size": 0.1, "steps": [step]})
+    assert np.quantile(abs(mesh.positions[:, 2] - 0.013), 0.1) == pytest.approx(0.02, abs=0.005)
+    assert "0.4 voxel apart" in report.lines()[-1]
 
 
 def test_a_thin_shell_has_no_room_for_keys(device):
@@ -119,7 +158,6 @@ def test_a_thin_shell_has_no_room_for_keys(device):
         ({"type": "extrude", "beyond": 1e9}, "voxel size"),
         ({"type": "split"}, "operand is missing"),
         ({"type": "split", "operand": {"type": "sphere", "radius": 5}}, "cuts nothing"),
-        ({"type": "split", "operand": FLOOR, "clearance": 0.03}, r"at least 0\.15, or a voxel size of at most 0\.0199"),
         ({"type": "split", "operand": FLOOR, "keys": [[0.95, 0, 0]]}, "Key 1 has no room"),
         ({"type": "split", "operand": FLOOR, "keys": -1}, "whole number"),
         ({"type": "split", "operand": FLOOR, "keys": "lowest"}, "for a drain"),

@@ -47,18 +47,30 @@ def test_the_pieces_of_a_split_become_objects():
     knife = link(None, "Knife", location=(0, 0, 2.2))
     knife.voxelsmith.shape = "half_space"
     select(source, knife)
-    bpy.ops.voxelsmith.split(voxel_size=0.06, keys="2")
+    bpy.ops.voxelsmith.split(voxel_size=0.06, keys="2", clearance=0.02)
     whole = bpy.context.object
     assert "Placed 2 keys" in whole.voxelsmith.report["lines"]
     whole.voxelsmith.steps[0].split.keys = "0"  # The pieces are those of the stack as it is now.
     bpy.ops.voxelsmith.separate_pieces()
     low, high = (bpy.data.objects[f"{whole.name} Piece {number}"] for number in (1, 2))
     assert (set(bpy.context.selected_objects), whole.visible_get(), stack.has_stack(low)) == ({low, high}, False, False)
-    assert (world_mesh(low)[0][:, 2].max(), world_mesh(high)[0][:, 2].min()) == pytest.approx((2.155, 2.245), abs=1e-3)
+    assert (world_mesh(low)[0][:, 2].max(), world_mesh(high)[0][:, 2].min()) == pytest.approx((2.19, 2.21), abs=3e-3)
     for piece in (low, high):
         assert_solid(world_mesh(piece))
         assert_dressed(piece, 0.06)
         assert set(piece.data.attributes.keys()) <= set(whole.data.attributes.keys())
+
+
+def test_close_pieces_keep_the_faces_of_their_source():
+    bpy.ops.mesh.primitive_uv_sphere_add()
+    bpy.context.object.data.uv_layers.remove(bpy.context.object.data.uv_layers[0])
+    dressed(bpy.context.object)
+    knife = {"type": "half_space", "center": [0, 0, 0.1]}
+    result = run(0.04, steps=[{"type": "split", "operand": knife, "clearance": 0.02}], output={"keep_source": True})
+    assert not result.data.validate()
+    assert result.voxelsmith.report["kept_share"] > 0.85
+    assert len(shell_volumes(world_mesh(result))) == 2
+    assert_dressed(result, 0.3)  # Most corners are on the cut faces, which take the UVs of the skin.
 
 
 def test_cavities_stay_with_their_piece():

@@ -1,11 +1,13 @@
 """Cut a solid into pieces along the surfaces of knives, and key the pieces to each other. Lengths are in voxels."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import warp as wp
 
-from ....kernels.core.arrays import upload
+from ....kernels.core.arrays import read_back, upload
+from ....kernels.distance.provenance import match_crossings
 from ....kernels.grid.band import Band, make_band
 from ....kernels.grid.grid import DIFFERENCE, unique_coords
 from ....kernels.grid.topology import values_at
@@ -32,17 +34,24 @@ class Keying:
     must_fit: bool  # Whether to refuse where the keys that were asked for have no room.
 
 
-def split(surface: Isosurface, knives: list[Knife], clearance: float, keying: Keying) -> tuple[Isosurface, int, int]:
-    """Return the pieces as one isosurface, the number of keys, and the number of joints that have no room for one."""
+class Pieces(NamedTuple):
+    surface: Isosurface
+    kerfs: list[Isosurface]
+    keys: int = 0
+    bare_joints: int = 0  # Those without room for a key.
+
+
+def split(surface: Isosurface, knives: list[Knife], clearance: float, keying: Keying) -> Pieces:
+    """Return the solid less a kerf along each knife."""
     bands = [each.surface.band(clearance / 2 + _CELL_DIAGONAL) for each in knives]
     kerfs = [_kerf(band, knife, clearance, []) for band, knife in zip(bands, knives, strict=True)]
     plain = combine(DIFFERENCE, surface, *kerfs)
     if plain.faces == 0:
-        return plain, 0, 0
-    if plain.faces == surface.faces and plain.grid.count <= surface.grid.count and keying.must_fit:
+        return Pieces(plain, kerfs)
+    if keying.must_fit and _is_untouched(surface, plain):
         raise VoxelsmithError("The surface of the operand does not pass through the solid, so it cuts nothing")
     if keying.count == 0:
-        return retraced(plain, surface), 0, 0
+        return Pieces(retraced(plain, surface), kerfs)
     pieces, keys, bare = Shells(plain), 0, 0
     owners = _nearest_knives(knives, keying.places)
     for number, (band, knife) in enumerate(zip(bands, knives, strict=True)):
@@ -56,7 +65,11 @@ def split(surface: Isosurface, knives: list[Knife], clearance: float, keying: Ke
         if pegs:
             kerfs[number] = _kerf(band, knife, clearance, pegs)
         keys += len(pegs)
-    return retraced(combine(DIFFERENCE, surface, *kerfs) if keys else plain, surface), keys, bare
+    return Pieces(retraced(combine(DIFFERENCE, surface, *kerfs) if keys else plain, surface), kerfs, keys, bare)
+
+
+def _is_untouched(surface: Isosurface, cut: Isosurface) -> bool:
+    return cut.faces == surface.faces and read_back(match_crossings(cut.crossings, [surface.crossings])).min() >= 0
 
 
 def _nearest_knives(knives: list[Knife], places: np.ndarray) -> np.ndarray:
@@ -81,7 +94,7 @@ def _require_room(keying: Keying, counts: list[int]) -> None:
     """A small joint, such as the tip of an ear, may go without. The best one must have what was asked for."""
     most = max(counts, default=0)
     if keying.must_fit and most < (keying.count or bool(keying.radius)):
-        hint = "a smaller key_diameter" if keying.radius else "a smaller clearance and voxel size"
+        hint = "a smaller key_diameter" if keying.radius else "a smaller voxel size"
         found = f"only {most} of {keying.count} keys" if most else "no key"
         raise VoxelsmithError(f"The cut has room for {found}. Use fewer keys, or {hint}")
 

@@ -9,7 +9,7 @@ import numpy as np
 from mathutils import Vector
 
 from ...backend.errors import VoxelsmithError
-from .bulk import read_values
+from ..data.bulk import read_values
 
 _LABEL = "voxelsmith_piece"
 _MOST_PIECES = 10_000
