@@ -39,6 +39,8 @@ from .recipe.operands import Solids, Surfaces
 from .recipe.recipe import MAX_BLEND, HoleShape, Recipe
 from .recipe.steps import HALF_WIDTH, MAX_HALF_WIDTH, STEPS, Step
 from .repair import Reading
+from .runtime import time_model
+from .runtime.time_model import Workload
 from .runtime.arguments import as_array, as_choice, as_count, as_finite_points, as_number, as_points
 from .runtime.devices import DeviceName, choose_device, run_with_fallback, threaded
 from .runtime.memory_model import conversion_bytes
@@ -101,10 +103,7 @@ class LevelSet:
             lattice = Lattice.around(mesh.low, mesh.high, checked_voxel_size(voxel_size, mesh.longest_side))
             source = SourceFaces(given, lattice)
             surface, repairs = from_mesh(mesh, lattice, reading, conversion_bytes(width), chosen, source)
-            level_set = cls(StepResult(surface, lattice, width, repairs))
-            if chosen.is_cuda:
-                _ = level_set.result.band  # Now, while a failing GPU can still hand the job to the CPU.
-            return level_set
+            return cls(StepResult(surface, lattice, width, repairs))
 
         # A bad voxel size is refused once the mesh has been measured, so that the message can suggest one.
         size = voxel_size if isinstance(voxel_size, Real) and voxel_size > 0 else np.inf
@@ -148,7 +147,7 @@ class LevelSet:
                 StepResult(from_points(cloud, recipe, 0, lattice, conversion_bytes(width), chosen), lattice, width)
             )
 
-        return run_with_fallback(convert, device)[0]
+        return run_with_fallback(convert, device, lambda: Workload().plus(time_model.BALL, len(centres)))[0]
 
     @classmethod
     def from_shape(
@@ -170,7 +169,9 @@ class LevelSet:
         def convert(chosen: wp.Device) -> "LevelSet":
             return cls(StepResult(primitive_surface(primitive, lattice, chosen), lattice, width))
 
-        return run_with_fallback(convert, device)[0]
+        sides = np.ptp(primitive.box, axis=0) / size
+        work = Workload().plus(time_model.REMESH, float(sides @ np.roll(sides, 1)))
+        return run_with_fallback(convert, device, lambda: work)[0]
 
     @classmethod
     def from_field(

@@ -25,10 +25,10 @@ from ..runtime.memory_model import LIQUID_BYTES, Estimate
 from .particles import ParticleHistory, ball_crossings, largest_radius
 
 _LEAST_DROP = 1.5  # Voxels of radius. A smaller drop would come and go as it moves among the samples.
-_MOST_GROWTH = 5.0  # Voxels of the coarse lattice.
+_MOST_GROWTH = 4.0  # Voxels of the coarse lattice.
 _BLUR = 0.5  # The Gaussian's deviation, as a share of the growth.
 _PASS_VARIANCE = 0.5  # Of one pass of the binomial filter, in voxels squared.
-_BLUR_WIDTH, _FINE_WIDTH = 5.0, 3.0  # Half widths in voxels: two deviations, and the reach of a subdivision.
+_BLUR_WIDTH, _FINE_WIDTH = 4.0, 3.0  # Half widths in voxels: two deviations, and the reach of a subdivision.
 
 
 def from_liquid(

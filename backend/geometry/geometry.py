@@ -67,7 +67,8 @@ class Geometry:
     @cached_property
     def key(self) -> tuple[object, ...]:
         arrays = [self.vertices, self.faces, self.origins, *([] if self.weights is None else [self.weights])]
-        if self.radii is not None and RADIUS not in self.attributes.by_name:  # Or they follow from that.
+        given = self.attributes.by_name.get(RADIUS)
+        if self.radii is not None and not (given and np.array_equal(given.values[:, 0], self.radii)):
             arrays.append(self.radii)
         # Stored results hold keys made from a weight for every vertex, so groups are expanded, one at a time.
         attributes, count = self.attributes.by_name.values(), len(self.vertices)

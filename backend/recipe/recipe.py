@@ -16,7 +16,7 @@ from .settings import canonical, from_json, setting, to_json, typed
 from .steps import STEPS, CellStep, Hollow, Step
 
 FORMAT = 1
-MAX_BLEND = 16  # Mean radii.
+MAX_BLEND = 10  # Mean radii. With more, the smallest drops are lost in the error of the coarse lattice.
 PRESETS = Path(__file__).parents[2] / "presets"
 # Settings that are newer than format 1, with their defaults as JSON, by the type of their step or output.
 _LATER_DEFAULTS: dict[str, dict[str, Any]] = {

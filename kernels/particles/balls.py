@@ -22,7 +22,7 @@ from ..grid.grid import Grid, find, find_from, leaf_coords_of, make_grid, new_ma
 wp.set_module_options(OPTIONS)
 
 _PROBES = 8  # Slots that a key tries in the table of listed blocks.
-_KEY_BIAS = 1 << 19  # A key holds each leaf coordinate, plus this, in 20 bits.
+_KEY_BIAS = 1 << 18  # A key holds each leaf coordinate, plus this, in 19 bits. Leaves beyond are not remembered.
 _SHAPES = 64  # Of the blocks that are remembered, which have one to four leaves along each axis.
 _SLACK = 1e-3  # In voxels. Covers rounding, so that a ball which set a sample is found again on its edges.
 _FRACTION_STEPS = float(1 << 24)
@@ -66,13 +66,33 @@ def _meets_sphere(centre: wp.vec3, radius: float, coords: wp.vec3i):
 
 
 @wp.func
+def _is_small(span: wp.vec3i):
+    """Return whether a block is one of the `_SHAPES`, given its last leaf less its first."""
+    return (span[0] | span[1] | span[2]) < 4
+
+
+@wp.func
+def _shape_of(span: wp.vec3i):
+    return (span[0] * 16 + span[1] * 4 + span[2]) & (_SHAPES - 1)
+
+
+@wp.func
+def _square_of(low: wp.vec3i, high: wp.vec3i):
+    """Return the mask of the samples from `low` to `high` in a slab, for coordinates from 0 to 7."""
+    rows = (ALL << wp.uint64(8 * low[1])) & (ALL >> wp.uint64(56 - 8 * high[1]))
+    return rows & (FIRST_Z * wp.uint64((255 << low[2]) & (255 >> (7 - high[2]))))
+
+
+@wp.func
 def _is_new(table: wp.array[wp.int64], low: wp.vec3i, span: wp.vec3i):
-    """Enter a block of up to two leaves each way. A race can lose an entry, which then only counts as new again."""
-    shape = span[0] * 4 + span[1] * 2 + span[2]
+    """Enter a small block. A race can lose an entry, which then only counts as new again."""
+    if wp.max(wp.abs(low)) >= _KEY_BIAS:
+        return True
+    shape = _shape_of(span)
     x, y, z = wp.int64(low[0] + _KEY_BIAS), wp.int64(low[1] + _KEY_BIAS), wp.int64(low[2] + _KEY_BIAS)
-    key = (x << wp.int64(43)) | (y << wp.int64(23)) | (z << wp.int64(3)) | wp.int64(shape)
+    key = (x << wp.int64(44)) | (y << wp.int64(25)) | (z << wp.int64(6)) | wp.int64(shape)
     mixed = wp.uint32(low[0]) * wp.uint32(0x1E3779B1) + wp.uint32(low[1]) * wp.uint32(0x7FEB352D)
-    start = (int(mixed >> wp.uint32(8)) + low[2]) * 8 + shape
+    start = (int(mixed >> wp.uint32(8)) + low[2]) * 8 + ((span[0] & 1) * 4 + (span[1] & 1) * 2 + (span[2] & 1))
     probe = int(0)
     while probe < _PROBES:
         slot = unsigned((start + probe * 4099) & (table.shape[0] - 1))
@@ -92,7 +112,7 @@ def _pick_pioneers_kernel(first: int, balls: Balls, table: wp.array[wp.int64], i
     point = first + wp.tid()
     centre, radius, low, high = _ball_at(balls, point)
     is_new = bool(False)
-    if radius > 0.0 and wp.max(high - low) <= 1:
+    if radius > 0.0 and _is_small(high - low):
         is_new = _is_new(table, low, high - low)
     elif radius > 0.0:
         for x in range(low[0], high[0] + 1):
@@ -115,7 +135,7 @@ def _list_leaves_kernel(
     for x in range(low[0], high[0] + 1):
         for y in range(low[1], high[1] + 1):
             for z in range(low[2], high[2] + 1):
-                if wp.max(high - low) <= 1 or _meets_sphere(centre, radius, wp.vec3i(x, y, z)):
+                if _is_small(high - low) or _meets_sphere(centre, radius, wp.vec3i(x, y, z)):
                     if coords.shape[0] > 0:
                         coords[slot] = wp.vec3i(x, y, z)
                     slot += 1
@@ -125,12 +145,19 @@ def _list_leaves_kernel(
 
 @wp.func(inline=True)
 def _stamp(masks: wp.array2d[wp.uint64], leaf: int, centre: wp.vec3, radius: float):
-    """Set a leaf's samples that are in a ball, whose centre counts from the first. Return whether all are now set."""
+    """Set a leaf's samples that are in a ball, whose centre counts from the first. Return whether that filled it."""
+    low = wp.max(sample_below(centre - wp.vec3(radius)) + wp.vec3i(1), wp.vec3i())
+    high = wp.min(sample_below(centre + wp.vec3(radius)), wp.vec3i(7))
+    unset = wp.uint64(NONE)
+    for slab in range(8):
+        unset = unset | wp.where(((slab - low[0]) | (high[0] - slab)) < 0, NONE, ~masks[leaf, slab])
+    if wp.min(high - low) < 0 or (unset & _square_of(low, high)) == NONE:
+        return False
     across = Slab()
     for lane in range(64):
         dy, dz = float(lane >> 3) - centre[1], float(lane & 7) - centre[2]
         across[lane] = dy * dy + dz * dz
-    for x in range(wp.max(int(wp.ceil(centre[0] - radius)), 0), wp.min(int(wp.floor(centre[0] + radius)), 7) + 1):
+    for x in range(low[0], high[0] + 1):
         left = radius * radius - (float(x) - centre[0]) * (float(x) - centre[0])
         lower, upper = wp.uint32(0), wp.uint32(0)
         for lane in range(32):
@@ -149,8 +176,7 @@ def _cross(crossings: Crossings, exits: wp.array[wp.int64], leaf: int, centre: w
     """Raise the `exits` of a leaf's crossed edges to where they leave a ball."""
     reach = wp.vec3(radius + _SLACK)
     low, high = wp.max(sample_below(centre - reach), wp.vec3i()), wp.min(sample_below(centre + reach), wp.vec3i(7))
-    rows = (ALL << wp.uint64(8 * low[1])) & (ALL >> wp.uint64(56 - 8 * high[1]))
-    near = rows & (FIRST_Z * wp.uint64((255 << low[2]) & (255 >> (7 - high[2]))))
+    near = _square_of(low, high)
     for x in range(low[0], high[0] + 1):
         for axis in range(3):
             slot = edge_slot(leaf, x, axis)
@@ -191,8 +217,7 @@ def _visit_leaves_kernel(
         if high[0] < x_start or low[0] > x_last or radius == 0.0:
             continue
         span, home = high - low, unsigned(find(grid, low))
-        shape = (span[0] * 16 + span[1] * 4 + span[2]) & (_SHAPES - 1)
-        is_remembered = home < grid.count and wp.max(span) <= 3
+        shape, is_remembered = _shape_of(span), home < grid.count and _is_small(span)
         if is_remembered and is_block_done[home, shape]:
             continue
         is_done = bool(is_remembered)

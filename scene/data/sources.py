@@ -25,6 +25,7 @@ from .weights import read_groups
 
 _READ_TYPES = "MESH", "VOLUME", "POINTCLOUD"
 _MANY_CORNERS = 200_000  # Or vertices.
+_MANY_POINTS = 1_000_000
 _IDENTITY_TOLERANCE = 3e-7  # Per matrix entry: the rounding of Blender's 32-bit transforms.
 
 
@@ -206,7 +207,13 @@ def _read_volume(volume: bpy.types.Volume, owner: bpy.types.Object) -> Geometry:
 
 def _read_mesh(evaluated: bpy.types.Object, materials: tuple[str, ...] | None, for_keeping: bool) -> Geometry:
     if evaluated.type == "POINTCLOUD":
-        return _read_points(evaluated.data, materials)
+        if len(evaluated.data.points) < _MANY_POINTS:
+            return _read_points(evaluated.data, materials)
+        passing = evaluated.data.copy()  # As for a mesh, below.
+        try:
+            return _read_points(passing, materials)
+        finally:
+            bpy.data.pointclouds.remove(passing)
     # Blender gives a mesh its own copy of each column that Python reads. A temporary mesh takes those with it.
     if not evaluated.data.is_editmode and max(len(evaluated.data.loops), len(evaluated.data.vertices)) < _MANY_CORNERS:
         return _read_faces(evaluated.data, materials, for_keeping)

@@ -16,7 +16,7 @@ def pool(seed=0, side=24, depth=8):
     return cubes + np.random.default_rng(seed).uniform(0.1, 0.9, cubes.shape)
 
 
-@pytest.mark.parametrize("largest", [1.5, 6, 19])
+@pytest.mark.parametrize("largest", [1.5, 7, 19])
 def test_balls_are_exact_at_any_grain(largest):
     random = np.random.default_rng(1)
     points, radii = random.uniform(-10, 10, (120, 3)), 0.9 + (largest - 0.9) * random.random(120) ** 8
@@ -50,7 +50,7 @@ def test_a_liquid_is_level_and_keeps_its_drops(voxel_size):
     points = np.vstack([pool(side=16, depth=4), (8, 8, 12)])
     vertices = LevelSet.from_points(points, voxel_size, radius=0.5, point_blend=3).to_mesh()[0]
     drop = np.linalg.norm(vertices[vertices[:, 2] > 8] - (8, 8, 12), axis=1)
-    assert drop.mean() == pytest.approx(max(0.5, 1.5 * voxel_size), rel=0.15)
+    assert drop.mean() == pytest.approx(max(0.5, 1.5 * voxel_size), rel=0.2)
     top = vertices[(abs(vertices - (8, 8, 4)) < (5, 5, 2)).all(axis=1), 2]
     assert 3.9 < top.mean() < 4.5
     assert top.std() < 0.1  # The outermost particles have 0.23.

@@ -57,8 +57,8 @@ def test_the_button_gives_a_fog_that_is_equally_thick_at_any_scale(size):
     add(box((0, 0, 0), (size, size / 8, size / 8)))
     bpy.ops.voxelsmith.convert_to_volume()
     volume = bpy.context.object.data
-    assert volume.grids.load()
-    assert volume.grids[0].name == "density"  # The viewport draws the first.
+    assert volume.grids[volume.grids.active_index].name == "density"
     shader = next(each for each in volume.materials[0].node_tree.nodes if "Density" in each.inputs)
     assert shader.inputs["Density"].default_value * size == pytest.approx(12)
+    assert not bpy.context.scene.eevee.use_volume_custom_range
     assert volume.velocity_unit == "SECOND"

@@ -40,6 +40,12 @@ def test_radii_of_geometry_nodes_scale_with_their_object():
     assert volume_of(run(0.02)) == pytest.approx(np.pi / 3, rel=0.01)
 
 
+def test_scaling_a_lone_point_changes_its_ball():
+    for scale in (1, 2):
+        node_modifier(add((PAIR[:1], []), scale=[scale] * 3), ("GeometryNodeMeshToPoints", {"Radius": 0.5}))
+        assert volume_of(run(0.04)) == pytest.approx(np.pi / 6 * scale**3, rel=0.01)
+
+
 def test_a_particle_system_gives_its_living_particles():
     emitter = add(box((0, 0, 0), (40, 40, 40)), location=(5, 0, 0), show_instancer_for_viewport=False)
     settings = emitter.modifiers.new("Spray", "PARTICLE_SYSTEM").particle_system.settings
