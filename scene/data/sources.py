@@ -1,4 +1,4 @@
-"""Read objects, as they are evaluated, into faces, volumes and analytic shapes."""
+"""Read objects, as they are evaluated, into faces, points, volumes and analytic shapes."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -10,14 +10,13 @@ import numpy as np
 from mathutils import Matrix
 
 from ...backend.errors import VoxelsmithError
-from ...backend.geometry.attributes import POLYGON, RADIUS, Attribute, Attributes
+from ...backend.geometry.attributes import POLYGON, RADIUS, VELOCITY, Attribute, Attributes
 from ...backend.geometry.geometry import Geometry, PlacedVolume
 from ...backend.geometry.primitive import Primitive
 from ...backend.io.atomic import use_utf8_paths
 from ...backend.recipe.operands import Named
 from .attributes import materials_of, read_attributes
 from .bulk import read_values
-from .particles import particle_clouds
 from .selection import chosen_shape, shape_of
 from .visibility import is_plain
 from .volume_files import path_of, source_path
@@ -75,7 +74,7 @@ def read_sets(
         for name in owners[owner]:
             placements[name][key].append(matrix.copy())
     for owner in filter(lambda each: each.particle_systems, owners):
-        for number, cloud in enumerate(particle_clouds(owner.evaluated_get(depsgraph), with_attributes)):
+        for number, cloud in enumerate(_read_particles(owner.evaluated_get(depsgraph), with_attributes)):
             read[owner, number] = cloud
             for name in owners[owner]:
                 placements[name][owner, number].append(Matrix())
@@ -243,6 +242,30 @@ def _read_points(data: bpy.types.Mesh | bpy.types.PointCloud, materials: tuple[s
         read = attributes.by_name.get(RADIUS)
         radii = read.values[:, 0] if read else read_values(given.data, "value", np.float32)
     return Geometry(clouds=(Geometry(positions, attributes=attributes, radii=radii),))
+
+
+def _read_particles(evaluated: bpy.types.Object, with_attributes: bool) -> Iterator[Geometry]:
+    """Yield the particles that an object shows as halos, in world space. Those shown as objects are instances."""
+    for modifier in evaluated.modifiers:
+        if modifier.type != "PARTICLE_SYSTEM" or not modifier.show_viewport:
+            continue
+        settings, particles = modifier.particle_system.settings, modifier.particle_system.particles
+        if settings.type != "EMITTER" or settings.render_type != "HALO":
+            continue
+        states = bpy.types.Particle.bl_rna.properties["alive_state"].enum_items
+        wanted = {"ALIVE": True, "DYING": True, "UNBORN": settings.show_unborn, "DEAD": settings.use_dead}
+        shown = [states[name].value for name, is_wanted in wanted.items() if is_wanted]
+        is_shown = np.isin(read_values(particles, "alive_state", np.int32), shown)
+        is_shown &= read_values(particles, "is_exist", bool)
+        if not is_shown.any():
+            yield Geometry(has_vanished=True)
+            continue
+        positions, velocities = (
+            read_values(particles, each, np.float32, 3)[is_shown] for each in ("location", VELOCITY)
+        )
+        attributes = Attributes({VELOCITY: Attribute("POINT", "FLOAT_VECTOR", velocities)} if with_attributes else {})
+        radii = read_values(particles, "size", np.float32)[is_shown]
+        yield Geometry(clouds=(Geometry(positions, attributes=attributes, radii=radii),))
 
 
 def _read_faces(

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from voxelsmith.backend import LevelSet, VoxelsmithError
+from voxelsmith.backend.convert import particles
 from voxelsmith.kernels.core.arrays import read_back
 from voxelsmith.kernels.core.launch import shuffled
 from voxelsmith.kernels.grid.crossings import place_crossings
@@ -43,6 +44,15 @@ def test_a_dense_block_far_from_the_origin_has_no_holes():
     block = LevelSet.from_points(points, 1, radius=2)
     assert 42.5**3 < block.volume < 44**3
     assert block.fill_cavities().volume == block.volume
+
+
+def test_few_points_of_a_dense_block_list_its_leaves(monkeypatch):
+    counts, usual = [], particles.leaves_of
+    monkeypatch.setattr(particles, "leaves_of", lambda *given: counts.append(len(given[1])) or usual(*given))
+    points = np.random.default_rng(0).uniform(0, 40, (100_000, 3))
+    for radius in (1.5, 7):
+        LevelSet.from_points(points, 1, radius=radius)
+    assert max(counts) < 2000
 
 
 @pytest.mark.parametrize("voxel_size", [0.33, 0.25, 0.1])

@@ -1,9 +1,11 @@
-"""Fog as the viewport and EEVEE draw it."""
+"""Fog as the viewport and EEVEE draw it, and particles in a live stack."""
 
 import bpy
 import numpy as np
 import shapes
+from checks import shell_volumes
 from driver import click, screenshot, settled, viewport
+from objects import world_mesh
 
 from __main__ import active, start
 
@@ -48,5 +50,17 @@ def fog_shows_at_any_scale():
     space.clip_start, space.clip_end = clips
 
 
+def particles_melt_as_their_blend_is_raised():
+    yield from start((np.indices((4, 4, 4)).reshape(3, -1).T, []), across=64)
+    source = active()
+    source.data.attributes.new("radius", "FLOAT", "POINT").data.foreach_set("value", [0.35] * 64)
+    yield from click("voxelsmith.remesh(")
+    yield from settled()
+    assert (len(shell_volumes(world_mesh(active()))), source.hide_get()) == (64, True)
+    active().voxelsmith.settings.point_blend = 3
+    yield from settled()
+    assert len(shell_volumes(world_mesh(active()))) == 1
+
+
 QUICK = []
-OTHERS = [fog_shows_at_any_scale]
+OTHERS = [fog_shows_at_any_scale, particles_melt_as_their_blend_is_raised]
