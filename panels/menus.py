@@ -36,6 +36,7 @@ class VIEW3D_MT_voxelsmith(bpy.types.Menu):
             for name in names:
                 self.layout.operator(f"voxelsmith.{name}")
             self.layout.separator()
+        self.layout.operator("voxelsmith.separate_pieces")
         self.layout.operator("voxelsmith.check", text="Check for Printing")
         self.layout.operator("voxelsmith.bake_dialog", text="Bake Animation...")
         self.layout.menu("VIEW3D_MT_voxelsmith_presets")

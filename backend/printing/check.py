@@ -21,13 +21,12 @@ from ..runtime.arguments import as_number
 from ..runtime.devices import choose_device, threaded
 from ..runtime.progress import stage
 from ..runtime.report import count_of
-from .findings import MIN_THICKNESS_MM, Check, Finding
+from .findings import MIN_THICKNESS_MM, SLACK, Check, Finding
 from .places import boxes_around, clusters_of
 from .shells import Shells, shells_of, with_flipped
 from .thickness import Fitting
 
 _SAME_POINT = 2.0**-40 * EXTENT  # CAD exports have 1e-16 for some of their zeros, which slicers join.
-_SLACK = 0.98  # A wall that was made at the least thickness passes, although its facets cut corners.
 _PLACE_REACH = EXTENT / 30  # Faults that are nearer to each other are shown together.
 _WALL_REACH = 3  # In the probes' spacing. Thin spots that are nearer to each other are one wall.
 _FEWEST_PROBES = 3  # On a wall, from both sides. Fewer have met the roughness of a surface.
@@ -98,7 +97,7 @@ def checked(mesh: PrintMesh, mm_per_unit: float, min_thickness: float) -> Check:
     with stage("crossing faces"):
         findings["crossing_faces"] = _crossings(mesh)
     with stage("thin walls"):
-        findings["thin_walls"], thinnest = _thin_walls(mesh, _SLACK * min_thickness * mesh.fitting.scale)
+        findings["thin_walls"], thinnest = _thin_walls(mesh, SLACK * min_thickness * mesh.fitting.scale)
     millimeters, shells = mm_per_unit / mesh.fitting.scale, mesh.shells
     return Check(
         size_mm=tuple((mesh.size * mm_per_unit).tolist()),

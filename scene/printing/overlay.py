@@ -10,7 +10,7 @@ import numpy as np
 from gpu_extras.batch import batch_for_shader
 from mathutils import Matrix, Vector
 
-from ...backend.printing.findings import rounded
+from ...backend.printing.findings import SLACK, rounded
 from . import latest, section
 from .size import mm_per_unit
 
@@ -38,7 +38,7 @@ void main() {{
     float light = 0.45 + 0.55 * abs(dot(normalize(cross(dFdx(at), dFdy(at))), toward));
     if (dot(plane, vec4(at, 1.0)) < 0.0) discard;
     float doublings = log2(max(thickness / least, 1e-6));
-    vec3 tint = doublings < 0.0 ? vec3{_THIN} : vec3{_RAMP[0]};
+    vec3 tint = thickness < {SLACK} * least ? vec3{_THIN} : vec3{_RAMP[0]};
     tint = mix(tint, vec3{_RAMP[1]}, clamp(doublings, 0.0, 1.0));
     tint = mix(tint, vec3{_RAMP[2]}, clamp(doublings - 1.0, 0.0, 1.0));
     tint = mix(tint, vec3{_RAMP[3]}, clamp(doublings - 2.0, 0.0, 1.0));
@@ -154,7 +154,7 @@ def _legend() -> None:
         return
     context = bpy.context
     unit = 20 * context.preferences.system.ui_scale
-    left, right, bottom = 4 * unit, 5 * unit, unit
+    left, right, bottom = 4 * unit, 5 * unit, 3 * unit  # Clear of the toolbar, and of a closed redo panel.
     stops = [(0, _THIN), (1, _THIN), *((1 + 2 * at, each) for at, each in enumerate(_RAMP))]
     corners = [(x, bottom + at * unit, 0) for at, _ in stops for x in (left, right)]
     shader = gpu.shader.from_builtin("SMOOTH_COLOR")

@@ -43,11 +43,12 @@ def scroll(down):
 @contextmanager
 def default_scene():
     """Leave the units and the view as the next scenario expects them."""
-    scene, view = bpy.context.scene, viewport()["region"].data
+    view = viewport()["region"].data
     rotation = view.view_rotation.copy()
     try:
         yield
     finally:
+        scene = bpy.context.scene  # Undo replaces it.
         settings().shows_section = False
         scene.property_unset("voxelsmith_print")
         scene.unit_settings.scale_length, scene.unit_settings.length_unit = 1, "METERS"
@@ -97,7 +98,7 @@ def findings_thickness_and_a_section_are_drawn():
 def a_section_follows_updates_and_undo():
     section, view = module("scene.printing.section"), viewport()["region"].data
     with default_scene():
-        yield from start(shapes.sphere(0.02), across=40)
+        yield from start(shapes.sphere(0.02), across=128)
         yield from look(90, 0, 0)
         view.view_perspective = "ORTHO"
         yield from click("shows_section", across=0.85)
