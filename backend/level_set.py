@@ -7,7 +7,7 @@ from functools import cached_property, partial
 from inspect import Parameter
 from numbers import Real
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, get_args
+from typing import TYPE_CHECKING, Any, cast, get_args
 
 import numpy as np
 import warp as wp
@@ -40,15 +40,15 @@ from .recipe.recipe import MAX_BLEND, HoleShape, Recipe
 from .recipe.steps import HALF_WIDTH, MAX_HALF_WIDTH, STEPS, Step
 from .repair import Reading
 from .runtime import time_model
-from .runtime.time_model import Workload
 from .runtime.arguments import as_array, as_choice, as_count, as_finite_points, as_number, as_points
 from .runtime.devices import DeviceName, choose_device, run_with_fallback, threaded
 from .runtime.memory_model import conversion_bytes
 from .runtime.progress import stage
 from .runtime.report import Repairs
+from .runtime.time_model import Workload
+from .steps.close_fit import CloseFit, islands_of
 from .steps.python_calls import CallEvaluator, as_primitive, call_step, checked_step, signature_of
 from .steps.result import StepResult
-from .tools.components import split
 
 if TYPE_CHECKING:
     from .meshing.sites import Sites
@@ -332,7 +332,7 @@ class LevelSet:
     @threaded
     def split_islands(self) -> list["LevelSet"]:
         """Return each connected piece with its cavities, largest first."""
-        return [LevelSet(self.result.with_surface(each)) for each in split(self.result.surface)]
+        return [LevelSet(each) for each in islands_of(self.result)]
 
     @threaded
     def sample(self, points: Any, *, gradients: bool = False) -> np.ndarray | tuple[np.ndarray, np.ndarray]:
@@ -361,6 +361,8 @@ class LevelSet:
     @threaded
     def to_quads(self) -> QuadMesh:
         """Return the surface in the arrays that Blender stores, which are read-only."""
+        if isinstance(self.result, CloseFit):
+            return cast(QuadMesh, replace(self.result, keeps_exterior=False).to_mesh(MeshOptions()))
         with stage("meshing"):
             return quad_mesh(self.result.surface, self.result.lattice)
 
