@@ -79,7 +79,9 @@ class Nodes:
 
 def nodes_particles(source: bpy.types.Object, size: float) -> None:
     nodes = Nodes(source)
-    grid = nodes.add("PointsToSDFGrid", {"Points": nodes.source, "Radius": nodes.add("InputRadius", {}), "Voxel Size": size})
+    grid = nodes.add(
+        "PointsToSDFGrid", {"Points": nodes.source, "Radius": nodes.add("InputRadius", {}), "Voxel Size": size}
+    )
     nodes.add("NodeGroupOutput", {"Geometry": nodes.add("GridToMesh", {"Grid": grid, "Threshold": 0})})
 
 

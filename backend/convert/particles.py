@@ -99,7 +99,11 @@ def ball_crossings(
 
     in_block, on_sphere = (1 + usual / 4) ** 3, 6 * math.pi * (0.5 + usual / 8) ** 2  # Leaves for each ball.
     pioneers = pick_pioneers(balls, in_block)
-    require_bytes(len(pioneers) * (in_block if usual < _LARGEST_SMALL else on_sphere) * LISTED_LEAF_BYTES, device, "The point cloud")
+    require_bytes(
+        len(pioneers) * (in_block if usual < _LARGEST_SMALL else on_sphere) * LISTED_LEAF_BYTES,
+        device,
+        "The point cloud",
+    )
     coords = leaves_of(balls, pioneers, in_block)
     require_bytes(len(coords) * BALL_LEAF_BYTES, device, "The point cloud")
     crossings = find_crossings(trimmed(signs := signs_of_balls(balls, coords, in_block)))

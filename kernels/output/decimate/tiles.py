@@ -124,7 +124,11 @@ def faces_common_way(tile: Tile, ring: OneRing):
 @wp.func
 def _is_swept(mesh: CollapsingMesh, centre: wp.vec3, face: wp.vec3i, point: wp.vec3):
     """Return whether a point lies between a one-ring's centre and a triangle of its fan, as a small shell may."""
-    a, b, c = mesh.positions[unsigned(face[0])] - point, mesh.positions[unsigned(face[1])] - point, mesh.positions[unsigned(face[2])] - point
+    a, b, c = (
+        mesh.positions[unsigned(face[0])] - point,
+        mesh.positions[unsigned(face[1])] - point,
+        mesh.positions[unsigned(face[2])] - point,
+    )
     d = centre - point
     ab, cd = wp.cross(a, b), wp.cross(c, d)
     volumes = wp.vec4(wp.dot(ab, c), -wp.dot(ab, d), wp.dot(cd, a), -wp.dot(cd, b))
