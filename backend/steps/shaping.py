@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from ...kernels.spatial.fixed_point import Triangles
 from ...kernels.voxelize.thin.sheath import RADIUS
 from ..convert.mesh_history import MeshHistory
 from ..errors import VoxelsmithError
@@ -33,7 +34,9 @@ def extrude(step: steps.Extrude, given: StepResult, evaluator: StepEvaluator) ->
     direction = evaluator.down if vector is None else evaluator.turned(np.divide(vector, max(map(abs, vector))))
     direction = direction / np.linalg.norm(direction)
     beyond = evaluator.voxels(step.beyond)
-    return given.with_surface(tool.extrude(given.surface, direction, beyond, evaluator.miters, require))
+    sheets = _sheets_of(given.surface)
+    exact = tool.extrude_sheets(given.surface, sheets, direction, beyond, require) if sheets else None
+    return given.with_surface(exact or tool.extrude(given.surface, direction, beyond, evaluator.miters, require))
 
 
 def displace(step: steps.Displace, given: StepResult, evaluator: StepEvaluator) -> StepResult:
@@ -70,7 +73,7 @@ def split(step: steps.Split, given: StepResult, evaluator: StepEvaluator) -> Ste
         step.keys.count, radius(step.key_diameter), np.concatenate(places), np.array(radii), evaluator.coarsening == 1
     )
     operands = evaluator.operands(step.operand, evaluator.region(step, given.surface), as_one=False)
-    knives = [keys.Knife(each, RADIUS * _is_sheet(each)) for each in operands if each.faces]
+    knives = [keys.Knife(each, RADIUS if _sheets_of(each) else 0) for each in operands if each.faces]
     needed = Estimate(given.lattice.voxel_size, sum(each.faces for each in operands), (3 + clearance / 4) * BAND_BYTES)
     require_fit(needed, evaluator.device)
     if not knives:  # As in a frame from which the operand has vanished.
@@ -85,6 +88,9 @@ def split(step: steps.Split, given: StepResult, evaluator: StepEvaluator) -> Ste
     return CloseFit.of(result, Regrowth(given.surface, pieces.kerfs, regrowth)) if regrowth else result
 
 
-def _is_sheet(surface: Isosurface) -> bool:
+def _sheets_of(surface: Isosurface) -> Triangles | None:
+    """Return the sheets of an isosurface that is nothing but their sheath."""
     history = surface.history
-    return isinstance(history, MeshHistory) and bool(history.sheath) and len(history.sampled.fractions) == 0
+    if isinstance(history, MeshHistory) and history.sheath and len(history.sampled.fractions) == 0:
+        return history.sheath.middles
+    return None

@@ -54,14 +54,13 @@ def hollow(
             for end in holes[:, 0]
         ]
         void = fill_cavities(combine(UNION, _without_gyroid(void, *infill), *clearings))[0]
-    walls = combine(DIFFERENCE, surface, void)
     if not drains:
-        return walls, 0
+        return combine(DIFFERENCE, surface, void), 0
     drills = (
         _shape_between("cylinder", start, end, radius, surface)
         for (start, end), radius in zip(holes, radii.tolist(), strict=True)
     )
-    return fill_cavities(combine(DIFFERENCE, walls, *drills))
+    return fill_cavities(combine(DIFFERENCE, surface, void, *drills))
 
 
 def _place_holes(
@@ -89,7 +88,9 @@ def _lowest_points(whole: Isosurface, void: Isosurface, down: np.ndarray) -> np.
     cavities = Shells(void)
     inner = read_back(void.bvh.points)
     largest_first = np.argsort(-cavities.volumes, kind="stable")
-    islands = Shells(whole).labels[whole.nearest_crossings(inner[cavities.first_crossings()[largest_first]])]
+    islands = largest_first
+    if len(largest_first) > 1:
+        islands = Shells(whole).labels[whole.nearest_crossings(inner[cavities.first_crossings()[largest_first]])]
     found = []
     for cavity in largest_first[np.unique(islands, return_index=True)[1]]:
         points = inner[cavities.labels == cavity]

@@ -33,7 +33,7 @@ SOURCE = tilted(
 SETTINGS = {"offset": {"distance": "6vx"}, "hollow": {"thickness": "5vx"}, "close": {"distance": "5vx"}}
 # Steps and settings that run several tools one after another, with the read-backs of all those.
 CHAINS = {
-    "thicken": ({"type": "thicken"}, 17),
+    "thicken": ({"type": "thicken"}, 13),
     "blend": ({"type": "difference", "blend": "4vx"}, 15),
     "clearance": ({"type": "difference", "clearance": "2vx"}, MOST_READ_BACKS),
     "masked offset": ({"type": "offset", "distance": "3vx", "mask": BALL}, 14),
@@ -42,7 +42,7 @@ CHAINS = {
     "split": ({"type": "split"}, 22),
     "split without keys": ({"type": "split", "keys": 0}, MOST_READ_BACKS),
     "seal": ({"type": "fill_cavities", "seal": "4vx"}, 24),
-    "drain": ({"type": "hollow", "thickness": "3vx", "drains": "lowest"}, 30),
+    "drain": ({"type": "hollow", "thickness": "3vx", "drains": "lowest"}, 19),
     "infill": ({"type": "hollow", "thickness": "3vx", "infill": "gyroid"}, 15),
 }
 CASES = {name: ({"type": name, **SETTINGS.get(name, {})}, MOST_READ_BACKS) for name in STEPS} | CHAINS

@@ -9,6 +9,7 @@ from shapes import box, flipped, joined, moved, plane, sphere, tilted, torus, uv
 
 from voxelsmith.backend import LevelSet, VoxelsmithError
 from voxelsmith.backend.recipe.recipe import Recipe
+from voxelsmith.kernels.core.launch import shuffled
 
 FLOOR = {"type": "half_space", "center": [0, 0, 0.013]}
 
@@ -55,6 +56,26 @@ def test_terrain_gets_a_flat_base(device, shape, sign):
     assert contains(mesh, inner - (0, 0, 0.03)).all()
     assert not contains(mesh, inner - (0, 0, -0.06)).any()
     assert mesh[0][:, 2].min() == pytest.approx(land[0][:, 2].min() - 0.2, abs=0.03)
+
+
+@pytest.mark.parametrize("sharp", [False, True])
+def test_a_sheet_keeps_its_top_and_outline(device, sharp):
+    land = plane(40, lambda x, y: 0.2 * np.sin(np.pi * x) + 0.1 * y)
+    mesh = (
+        LevelSet.from_mesh(*flipped(land, 0.3), 0.035, surfaces="sheet", device=device)
+        .extrude(beyond=0.2)
+        .to_mesh(sharp=sharp)
+    )
+    assert_solid(mesh)
+    assert volume(mesh) == pytest.approx(4 * 0.5, rel=0.001 if sharp else 0.01)
+    assert distances(land[0][abs(land[0][:, :2]).max(axis=1) < 0.9], mesh).max() < 0.1 * 0.035
+
+
+def test_a_sheet_along_the_direction_does_not_vanish(device):
+    sheets = LevelSet.from_mesh(
+        *joined(plane(), (plane()[0][:, ::-1], plane()[1])), 0.05, surfaces="sheet", device=device
+    )
+    assert contains(sheets.extrude().to_mesh(), [[0, 0, 0.9], [0.5, 0, 0.5], [0.5, 0, -0.5]]).tolist() == [1, 0, 1]
 
 
 def pieces_of(level_set):
@@ -131,6 +152,7 @@ def test_close_pieces_take_every_output(output):
 
 def test_a_drain_in_a_cut_face_stays_open(device):
     halves = LevelSet.from_shape("box", 0.05, device=device).split(FLOOR, 0.02, 0)
+    assert [each.to_mesh()[0][:, 2].max() for each in halves.split_islands()] == pytest.approx([0.003, 1], abs=0.004)
     mesh = halves.hollow(0.2, "lowest", drain_diameter=0.16).to_mesh()
     assert np.sign(shell_volumes(mesh)).tolist() == [1, 1]
 
@@ -214,6 +236,15 @@ def test_an_open_box_grows_inward_beside_a_solid(device, turn):
     )
     assert_solid(mesh := solid.thicken(0.3, side="front").to_mesh())
     assert shell_volumes(mesh) == pytest.approx([8 - 1.4 * 1.4 * 1.7, np.pi / 6], rel=0.02)
+
+
+def test_a_wall_does_not_depend_on_the_order_of_threads():
+    def wall():
+        return LevelSet.from_mesh(*tilted(plane()), 0.08, device="cpu").thicken(0.4, side="back").volume
+
+    with shuffled(0):
+        found = wall()
+    assert found == pytest.approx(wall(), rel=1e-3) == pytest.approx(4 * 0.4, rel=0.05)
 
 
 def test_a_wall_reaches_the_next_sheet_and_does_not_show_through_it(device):

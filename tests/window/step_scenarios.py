@@ -13,14 +13,15 @@ from __main__ import active, start
 def drains_are_placed_by_clicking():
     yield from start(shapes.sphere(), across=48)
     with bpy.context.temp_override(**viewport()):
-        bpy.ops.voxelsmith.hollow("INVOKE_DEFAULT", True, thickness_percent=8)
+        bpy.ops.voxelsmith.hollow("INVOKE_DEFAULT", True, thickness_percent=5)
     yield from settled()
     yield from click("place_drains")
     yield from into_viewport()
+    yield from move(mouse[0] - 100, mouse[1] - 150)
     for keys in ([], ["RIGHT_BRACKET"] * 3, []):
         for key in [*keys, "LEFTMOUSE"]:
             yield from press(key)
-        yield from move(mouse[0] + 40, mouse[1] + 150)
+        yield from move(mouse[0] + 130, mouse[1] + 150)
     yield from press("BACK_SPACE")
     yield from drawn()
     yield from screenshot("placing_drains")
