@@ -1,4 +1,4 @@
-"""Render the README's pictures: a damaged scan, a game asset and a kitbash, each above its result."""
+"""Render the manual's pictures of a damaged scan, a game asset, a kitbash and a sculpt, before and after."""
 
 import argparse
 from pathlib import Path
@@ -69,7 +69,25 @@ def kitbash() -> str:
     for x in (-1, 1):
         part(tube, 1, (1.25 * x, 0, 0.75), (0.56, 0.56, 0.07), (0, 90, 0))
         part(mesh.primitive_cube_add, 0, (0.75 * x, 0, 0.35), (0.07, 0.5, 0.25))
-    return '{"voxel_size": "0.3%", "steps": [{"type": "close", "distance": "3%"}]}'
+    return '{"steps": [{"type": "close", "distance": "3%"}]}'
+
+
+def sculpt() -> str:
+    """Add a ball with three horns pulled out of it, and show its edges."""
+    bpy.ops.mesh.primitive_cube_add()
+    ball = bpy.context.object
+    ball.modifiers.new("Round", "SUBSURF").levels = 4
+    bpy.ops.object.convert(target="MESH")
+    points = np.array([each.co for each in ball.data.vertices])
+    for pull in np.array([(0.9, 0.3, 1), (-0.9, -0.4, 0.8), (1.1, -0.3, -0.3)]):
+        nearness = points @ pull / np.linalg.norm(points, axis=1) / np.linalg.norm(pull)
+        points += pull * np.exp(35 * (nearness - 1))[:, None]
+    ball.data.vertices.foreach_set("co", points.ravel())
+    for colour in _CLAY, _DARK:
+        ball.data.materials.append(material(colour))
+    edges = ball.modifiers.new("Edges", "WIREFRAME")
+    edges.use_replace, edges.use_even_offset, edges.material_offset, edges.thickness = False, False, 1, 0.008
+    return ""
 
 
 def frame(objects: list[bpy.types.Object]) -> None:
@@ -98,12 +116,20 @@ def rendered(path: Path) -> np.ndarray:
     return np.reshape(bpy.data.images.load(str(path)).pixels[:], (_HEIGHT, _WIDTH, 4))
 
 
+def save(pixels: np.ndarray, path: Path) -> None:
+    pixels = pixels * pixels[..., 3:] + np.sqrt(_DARK) * (1 - pixels[..., 3:])
+    image = bpy.data.images.new("Picture", *pixels.shape[1::-1])
+    image.pixels.foreach_set(pixels.astype(np.float32).ravel())
+    image.file_format = "JPEG"
+    image.save(filepath=str(path), quality=88)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("picture", type=Path, help="the JPEG to write")
-    path, columns = parser.parse_args().picture.resolve(), []
+    parser.add_argument("folder", type=Path, help="where to write the pictures, such as docs")
+    folder, columns = parser.parse_args().folder.resolve(), []
     voxelsmith.register()
-    for build in scan, asset, kitbash:
+    for build in scan, asset, kitbash, sculpt:
         clear_scene()
         recipe = build()
         sources = [each for each in bpy.context.scene.objects if each.type == "MESH"]
@@ -112,14 +138,11 @@ def main() -> None:
         for each in bpy.context.scene.objects:
             each.select_set(each in sources)
         bpy.context.view_layer.objects.active = sources[0]
-        bpy.ops.voxelsmith.run(recipe=recipe)
-        columns.append(np.concatenate([rendered(draft), before]))  # Rows run upward.
-    pixels = np.concatenate(columns, axis=1)
-    pixels = pixels * pixels[..., 3:] + np.sqrt(_DARK) * (1 - pixels[..., 3:])
-    image = bpy.data.images.new("Picture", *pixels.shape[1::-1])
-    image.pixels.foreach_set(pixels.astype(np.float32).ravel())
-    image.file_format = "JPEG"
-    image.save(filepath=str(path), quality=88)
+        bpy.ops.voxelsmith.run(recipe=recipe) if recipe else bpy.ops.voxelsmith.remesh_in_place(voxel_size=0.06)
+        after = rendered(draft)
+        save(np.concatenate([before, after], axis=1), folder / f"{build.__name__}.jpg")
+        columns.append(np.concatenate([after, before]))  # Rows run upward.
+    save(np.concatenate(columns[:3], axis=1), folder / "results.jpg")
 
 
 if __name__ == "__main__":
