@@ -11,10 +11,13 @@ from contextlib import suppress
 
 import bpy
 
+from . import write_bar
+
 _IDLE_SECONDS = 0.1
 _BUSY_SECONDS = 0.005  # Between looks during a render, which asks once for each frame.
 _PATIENCE_SECONDS = 30  # Blender may be waiting for the asking thread to end, as it does on quitting.
 _requests: deque[tuple[Callable[[], None], threading.Event]] = deque()
+_was_rendering = False
 
 
 def is_current() -> bool:
@@ -39,20 +42,28 @@ def listen() -> None:
     """Start answering. No other thread may register a timer, so this one is always there."""
     if not bpy.app.background and not bpy.app.timers.is_registered(_answer):
         bpy.app.timers.register(_answer, persistent=True)
+        write_bar.register()
 
 
 def stop() -> None:
     if bpy.app.timers.is_registered(_answer):
         bpy.app.timers.unregister(_answer)
+    write_bar.unregister()
 
 
 def _answer() -> float:
+    global _was_rendering
+    is_rendering = bpy.app.is_job_running("RENDER")
+    if _was_rendering and not is_rendering:
+        write_bar.lift()
+    _was_rendering = is_rendering
     try:
         work, is_done = _requests.popleft()
     except IndexError:
-        return _BUSY_SECONDS if bpy.app.is_job_running("RENDER") else _IDLE_SECONDS
+        return _BUSY_SECONDS if is_rendering else _IDLE_SECONDS
     try:
         try:
+            write_bar.lift()
             work()
         finally:
             for window in bpy.context.window_manager.windows:  # Or both threads would rebuild its list of objects.

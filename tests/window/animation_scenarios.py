@@ -2,13 +2,28 @@
 
 import subprocess
 import tempfile
+import time
 from pathlib import Path
 
 import bpy
 import numpy as np
 import shapes
 from checks import volume
-from driver import drawn, event, into_viewport, module, move, press, settled, until, viewport, window
+from driver import (
+    drawn,
+    enter,
+    event,
+    into_viewport,
+    module,
+    move,
+    point_at,
+    press,
+    settled,
+    undo,
+    until,
+    viewport,
+    window,
+)
 from objects import add, link, run, select, world_mesh
 
 SIZES = 1, 0.5, 0, 0.75
@@ -107,6 +122,22 @@ def a_render_from_the_interface_shows_each_frame():
     bpy.context.scene.render.use_lock_interface = False
 
 
+def a_render_of_keyed_settings_outlasts_a_panel_that_is_always_drawing():
+    yield from animated_stack(shapes.box())
+
+    def draw(_header, context):
+        time.sleep(0.02)  # So that the render's thread runs meanwhile.
+        bpy.app.timers.register(context.area.tag_redraw)
+
+    bpy.types.VIEW3D_HT_header.append(draw)
+    try:
+        viewport()["area"].tag_redraw()
+        for _ in range(3):
+            yield from render_from_interface()
+    finally:
+        bpy.types.VIEW3D_HT_header.remove(draw)
+
+
 def other_engines_and_motion_blur_render_each_frame():
     yield from animated_stack(shapes.box())
     scene = bpy.context.scene
@@ -132,6 +163,37 @@ def a_driven_setting_is_live_and_an_unkeyed_one_stays():
         scene.camera.location.x = x
         yield from settled()
         assert abs(volume(world_mesh(result)) - wanted) < 0.1, (volume(world_mesh(result)), offset.distance)
+
+
+def a_field_is_keyed_by_a_key_press_and_undo_follows_scrubbing():
+    result = yield from animated_stack(shapes.box(), (1, 0.5, 0.5, 0.5))
+    name = result.name
+    result.animation_data_clear()
+    result.voxelsmith.steps[0].offset.distance = 0
+    viewport()["area"].spaces.active.show_region_ui = True
+    yield from drawn()
+    viewport("UI")["region"].active_panel_category = "Voxelsmith"
+    viewport()["area"].tag_redraw()
+    yield from settled()
+    bpy.ops.ed.undo_push()
+    yield from point_at("].distance", across=0.55)
+    yield from press("I")
+    yield from into_viewport()
+    yield from press("RIGHT_ARROW")
+    yield from settled()
+    yield from enter("0.25", "].distance", across=0.55)
+    yield from point_at("].distance", across=0.55)
+    yield from press("I")
+    yield from into_viewport()
+    for key, side in ("LEFT_ARROW", 2), ("RIGHT_ARROW", 1.5), ("LEFT_ARROW", 2):
+        yield from press(key)
+        yield from settled()
+        assert abs(result.dimensions.x - side) < 0.02, (key, result.dimensions)
+    for _ in range(4):
+        yield from undo()
+        result = bpy.data.objects[name]
+        side = 2 * (result.voxelsmith.sources[0].object.scale.x + result.voxelsmith.steps[0].offset.distance)
+        assert (abs(result.dimensions.x - side) < 0.02, result.voxelsmith.error) == (True, ""), result.dimensions
 
 
 def fog_plays_and_renders_from_the_interface():
@@ -185,9 +247,11 @@ def blender_renders_the_animation_in_the_background():
 
 QUICK = [scrubbing_ends_in_the_frames_result_and_a_script_waits_for_it, a_render_from_the_interface_shows_each_frame]
 OTHERS = [
+    a_render_of_keyed_settings_outlasts_a_panel_that_is_always_drawing,
     playback_shows_previews_and_a_pause_the_full_result,
     other_engines_and_motion_blur_render_each_frame,
     a_driven_setting_is_live_and_an_unkeyed_one_stays,
+    a_field_is_keyed_by_a_key_press_and_undo_follows_scrubbing,
     fog_plays_and_renders_from_the_interface,
     a_viewport_render_shows_each_frame,
     a_baked_mesh_plays_and_renders,
