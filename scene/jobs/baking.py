@@ -15,7 +15,7 @@ from ...backend.io.formats import Convention
 from ...backend.recipe.recipe import Recipe
 from ...backend.runtime.report import Report
 from ..data.selection import select_only
-from ..data.volumes import shade_as_fog
+from ..data.volumes import shade_as_fog, show_density
 from ..files.sequences import Sequence
 from ..stack import hiding, players, results, stack
 from .plans import Plan, follow_frame, lone_stack, read_in_world
@@ -90,6 +90,9 @@ def _shade(player: bpy.types.Object, baked: bpy.types.Object | None, is_fog: boo
             player.data.materials.append(slot.material)
         player.data.display.density = baked.data.display.density
         for name in ("velocity_grid", "velocity_unit", "velocity_scale"):
-            setattr(player.data, name, getattr(baked.data, name))
+            if getattr(player.data, name) != (value := getattr(baked.data, name)):  # Or Blender logs a missing grid.
+                setattr(player.data, name, value)
     elif is_fog:
         shade_as_fog(player.data, longest_side)
+    bpy.context.view_layer.update()  # Until then, a sequence does not know its frame.
+    show_density(player.data)
