@@ -109,6 +109,7 @@ _HANDLERS: dict[str, Callable[..., None]] = {
     "redo_post": _on_redo,
     "load_post": _on_load,
     "save_pre": _before_saving,
+    "render_init": lambda scene, *_: playhead.warn_of_linked(scene),
     "render_pre": lambda scene, *_: playhead.before_rendering(scene),
     **dict.fromkeys(("render_post", "render_cancel", "render_complete"), lambda *_: playhead.after_rendering()),
     "save_post": lambda blend, *_: volume_files.settle(blend),

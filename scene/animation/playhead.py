@@ -9,6 +9,7 @@
 Sources are hidden from renders, so only the viewport's depsgraph can be read. Changing a result tags it in all others.
 """
 
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -17,6 +18,7 @@ import bpy
 
 from ..data import timeline
 from ..stack import pending, stack
+from ..stack.motion import may_move
 from . import main_thread
 
 _frames: dict[int, float] = {}  # Where each scene's viewport was last taken, by `session_uid`.
@@ -69,6 +71,15 @@ def before_rendering(scene: bpy.types.Scene) -> None:
     if _has_work():
         # Without a window, nothing says that the frame is still the one for which the results were made.
         main_thread.call(partial(_bring, scene, is_forced=bpy.app.background))
+
+
+def warn_of_linked(scene: bpy.types.Scene) -> None:
+    """Name the moving stacks that a render shows frozen, since their data belongs to a library."""
+    for result in filter(stack.is_current, stack.with_instanced(scene.objects)):
+        sources = [each.object for each in result.voxelsmith.sources if each.object]  # These are in no scene here.
+        if not stack.is_local(result) and result.voxelsmith.is_live and may_move([result, *sources]):
+            advice = "Append it, or bake it in its own file"
+            print(f"Voxelsmith: {result.name!r} is linked, and does not follow the frame. {advice}", file=sys.stderr)
 
 
 def after_rendering() -> None:

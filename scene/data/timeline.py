@@ -59,6 +59,11 @@ def players_of(owner: bpy.types.ID) -> list[bpy.types.AnimData | bpy.types.NlaSt
     return [each for each in (animation, *strips) if each.action]
 
 
+def curves_of(owner: bpy.types.ID) -> list[bpy.types.FCurve]:
+    """List the curves of all actions that play on a data block."""
+    return [curve for each in players_of(owner) for curves in curve_lists(each) for curve in curves]
+
+
 def is_animated(owner: bpy.types.ID) -> bool:
     animation = getattr(owner, "animation_data", None)
     return bool(animation and (animation.action or animation.drivers or animation.nla_tracks))
@@ -68,8 +73,7 @@ def _keyed_values() -> Iterator[tuple[Any, str, Any]]:
     others = (*bpy.data.cameras, *bpy.data.lights, *bpy.data.worlds, *bpy.data.scenes)
     blocks = [*(each for kind in _ANIMATED for each in getattr(bpy.data, kind)), *others]
     for block in (*blocks, *(tree for each in blocks if (tree := getattr(each, "node_tree", None)))):
-        paths = {curve.data_path for each in players_of(block) for curves in curve_lists(each) for curve in curves}
-        for path in paths:
+        for path in {curve.data_path for curve in curves_of(block)}:
             # A custom property's path ends in its name in brackets, which `setattr` takes too.
             cut = path.rfind('["') if path.endswith('"]') else path.rfind(".")
             with suppress(ValueError, AttributeError):  # A curve may outlive its property.

@@ -21,6 +21,11 @@ def unevaluated(objects: Iterable[bpy.types.Object]) -> list[bpy.types.Object]:
     return [each for each in hidden if each.hide_viewport or not each.hide_get()]  # The eye alone stops nothing.
 
 
+def with_backgrounds(scene: bpy.types.Scene) -> list[bpy.types.Scene]:
+    """List a scene and those that it shows behind its own objects. Blender allows no cycle of them."""
+    return [scene, *(with_backgrounds(scene.background_set) if scene.background_set else ())]
+
+
 def is_plain(candidate: bpy.types.Object) -> bool:
     """Tell whether an object is at most one mesh, so that it can be read without listing instances."""
     has_instances = candidate.is_instancer or any(

@@ -13,11 +13,11 @@ import bpy
 
 from ...backend.errors import VoxelsmithError
 from ..data.timeline import is_animated
-from ..data.visibility import unevaluated
+from ..data.visibility import unevaluated, with_backgrounds
 from ..stack import results, stack
 from ..stack.motion import may_move, stays_in_place
 from . import kept, running
-from .plans import Plan, finish_previews, plan_update, settle, unfinished
+from .plans import Plan, finish_previews, leave_empty, plan_update, settle, unfinished
 
 _TICK_SECONDS = 0.004
 _PAUSE_SECONDS = 0.25  # Blender does not say when a field is released, so a drag ends when its changes do.
@@ -84,7 +84,7 @@ def suspend(is_suspended: bool) -> None:
 
 
 def cancel() -> None:
-    """Return up on the updates that are under way."""
+    """Give up on the updates that are under way."""
     _stop()
     for number, result in _stacks().items():
         if number in state.stale:
@@ -125,7 +125,14 @@ def _finish(result: bpy.types.Object) -> None:
         if not settle(result, plan.job):
             if results.is_edited(result):
                 raise VoxelsmithError(EDITED)
-            plan.finish(*running.run_now(plan.job))
+            try:
+                outcome = running.run_now(plan.job)
+            except VoxelsmithError:
+                if result.session_uid in state.played:
+                    leave_empty(result, plan.job)
+                    _pass_on(result)
+                raise
+            plan.finish(*outcome)
         if plan.job.key != before:
             _pass_on(result)
         _conclude(result, None)
@@ -160,7 +167,8 @@ def tick() -> float | None:
 
 def _stacks() -> dict[int, bpy.types.Object]:
     """Return the results that any view layer has or instances, and those that they are made from."""
-    layers, every = bpy.context.scene.view_layers, set(filter(stack.is_editable, bpy.data.objects))
+    layers = [layer for scene in with_backgrounds(bpy.context.scene) for layer in scene.view_layers]
+    every = set(filter(stack.is_editable, bpy.data.objects))
     found = {each for each in every if any(layer.objects.get(each.name) == each for layer in layers)}
     if found != every:
         found = every & stack.with_instanced(each for layer in layers for each in layer.objects if each)

@@ -13,6 +13,7 @@ import numpy as np
 
 from ...backend.errors import VoxelsmithError, blaming
 from ...backend.geometry.creases import has_long_creases
+from ...backend.geometry.geometry import Geometry
 from ...backend.geometry.meshes import Output
 from ...backend.io.formats import VOLUME_SUFFIXES
 from ...backend.jobs.job import Job
@@ -25,7 +26,7 @@ from ..data.sculpting import at_sculpt_level, leave_mode, strokes_stored
 from ..data.sources import frame_of
 from ..data.visibility import revealed
 from ..stack import hiding, pending, results, stack
-from ..stack.motion import may_move, stays_in_place
+from ..stack.motion import has_own_motion, may_move, shares_parent, stays_in_place
 from . import steady
 from .gather import make_job, without_named
 from .running import run_now
@@ -63,9 +64,12 @@ def plan_new(
     name = f"{sources[0].name if sources else 'Solid'} {'Volume' if _is_volume(recipe) else 'Remeshed'}"
     sculpts = [source for source in sources if source.mode == "SCULPT"]
     finish_previews(_read_by(sources, recipe))
+    sized_by = _sized_by(sources, recipe)
     with strokes_stored():
-        job = _with_output(_read(sources, sculpts, recipe), name, is_preview, keeps_aside)
-    side = steady.side_for(None, job, moves=may_move(_sized_by(sources, recipe)))
+        job = _read(sources, sculpts, recipe, may_be_empty=steady.full_side(sized_by) > 0)
+    side = steady.side_for(None, job, sized_by, moves=may_move(sized_by))
+    job = replace(job, longest_side=side.length, may_be_empty=side.length > 0)
+    job = _with_output(job, name, is_preview, keeps_aside)
     if (
         finds_sharp
         and isinstance(recipe.output, MeshOutput)
@@ -151,6 +155,12 @@ def settle(result: bpy.types.Object, job: Job) -> bool:
     return is_settled
 
 
+def leave_empty(result: bpy.types.Object, refused: Job) -> None:
+    """Show nothing for a frame whose job was refused, since another frame's result would pass for it."""
+    job = _emptied(refused)
+    results.fill_result(result, job, *run_now(job), is_live=True, more_state=steady.kept_by(result))
+
+
 def follow_frame(objects: Iterable[bpy.types.Object]) -> None:
     """Update the live results among `objects`, and those that they are made from, for the current frame."""
     for result in stack.with_instanced(objects):
@@ -202,18 +212,49 @@ def read_in_world(
     bring_up = follow_frame if may_be_empty and uses_stack else finish_previews
     if uses_stack and lone_stack(chosen):
         bring_up(stack.inputs_of(chosen[0]))
-        frame = np.linalg.inv(results.displacement(chosen[0]))
-        return _read_stack(chosen[0], _recipe_now(chosen[0]), frame, is_played=may_be_empty)[0]
+        recipe, moved = _recipe_now(chosen[0]), _displacement(chosen[0])
+        is_flat = np.linalg.matrix_rank(moved[:3, :3]) < 3  # The result itself is scaled to zero.
+        job = _read_stack(chosen[0], recipe, np.eye(4) if is_flat else np.linalg.inv(moved), is_played=may_be_empty)[0]
+        if is_flat and not may_be_empty:
+            raise VoxelsmithError(f"There are no faces in {chosen[0].name!r} at a scale of zero")
+        return _emptied(job) if is_flat else job
     if not (sources := without_named(chosen, recipe)) and not (recipe.sources.items or may_be_empty):
         raise VoxelsmithError("There are no objects with faces")
     bring_up(_read_by(sources, recipe))
-    return _read(sources, (), recipe, None, np.eye(4), may_be_empty)
+    job = _read(sources, (), recipe, None, np.eye(4), may_be_empty)
+    return replace(job, longest_side=steady.grown_side(job, _sized_by(sources, recipe))) if may_be_empty else job
 
 
 def lone_stack(chosen: Sequence[bpy.types.Object]) -> bpy.types.Object | None:
     """Return the result whose own stack stands for a selection, if there is one."""
     is_lone = len(chosen) == 1 and stack.has_stack(chosen[0])
     return chosen[0] if is_lone and not (chosen[0].modifiers or results.is_edited(chosen[0])) else None
+
+
+def _displacement(result: bpy.types.Object) -> np.ndarray:
+    """One that has its own motion may not have been made for this frame, so it is compared with its sources."""
+    if not has_own_motion(result):
+        return results.displacement(result)
+    sources = stack.sources_of(result)
+    with revealed([result, *sources]):
+        shown = result.evaluated_get(bpy.context.evaluated_depsgraph_get())
+        place = np.array(shown.matrix_world)
+        if shares_parent(result):
+            place = frame_of(shown) @ np.diag([*shown.scale[:], 1])
+        return place @ np.linalg.inv(_lattice_frame(sources))
+
+
+def _lattice_frame(sources: Sequence[bpy.types.Object]) -> np.ndarray:
+    """Prefer a source that stays in place. On a lattice that moved, those would flicker."""
+    if not sources:
+        return np.eye(4)
+    anchor = next(filter(stays_in_place, sources), sources[0])
+    return frame_of(anchor.evaluated_get(bpy.context.evaluated_depsgraph_get()))
+
+
+def _emptied(job: Job) -> Job:
+    nothing = Recipe(output=job.recipe.output)
+    return replace(job, source=Geometry(), recipe=nothing, named={}, groups={}, may_be_empty=True)
 
 
 def _read_by(sources: Sequence[bpy.types.Object], recipe: Recipe) -> list[bpy.types.Object]:
@@ -262,7 +303,8 @@ def _read_stack(
     sculpts = [each.object for each in result.voxelsmith.sources if each.is_sculpt]
     may_be_empty = is_played or may_move([result])
     job = _read(sources, sculpts, recipe, result, frame, may_be_empty, skips_velocity)
-    side = steady.side_for(result, job, moves=is_played or may_move(_sized_by(sources, recipe, result)))
+    sized_by = _sized_by(sources, recipe, result)
+    side = steady.side_for(result, job, sized_by, moves=is_played or may_move(sized_by))
     return replace(job, longest_side=side.length, may_be_empty=may_be_empty), side
 
 
@@ -276,10 +318,6 @@ def _read(
     skips_velocity: bool = False,
 ) -> Job:
     with stage("reading the sources"), at_sculpt_level(sculpts), revealed(sources):
-        if frame is None and sources:
-            # On a lattice that moved, the sources that stand still would flicker.
-            anchor = next(filter(stays_in_place, sources), sources[0])
-            frame = frame_of(anchor.evaluated_get(bpy.context.evaluated_depsgraph_get()))
         with_velocity = not skips_velocity and wants_velocity(recipe, result)
-        frame = np.eye(4) if frame is None else frame
+        frame = _lattice_frame(sources) if frame is None else frame
         return make_job(sources, recipe, frame, result, may_be_empty=may_be_empty, with_velocity=with_velocity)

@@ -2,9 +2,11 @@
 
 The side is kept with the result, and the playhead never measures it, so a frame does not depend on those before it.
 An edit measures it anew: in the frame where it was last measured, or if the sources have outgrown it. So shrinking
-a source for a keyframe leaves the voxels of the other frames as they are.
+a source for a keyframe leaves the voxels of the other frames as they are. A source that is keyed to grow from
+next to nothing counts at its full size, or its later frames would have voxels beyond number.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,10 +16,12 @@ import numpy as np
 from ...backend.geometry.geometry import digest
 from ...backend.jobs.job import Job
 from ...backend.runtime.report import Report
-from ..stack.stack import STATE
+from ..data.timeline import curves_of
+from ..stack.stack import STATE, has_stack
 
 _KEY = "steady"
 _OUTGROWN = 1.001  # Times the side, which rounding alone never reaches.
+_GROWN = 2 * _OUTGROWN  # Times the side, beyond which the size that keys lead to is taken instead.
 
 
 @dataclass(frozen=True)
@@ -37,8 +41,8 @@ class Side:
         return {_KEY: state}
 
 
-def side_for(result: bpy.types.Object | None, job: Job, *, moves: bool) -> Side:
-    """Choose the side for a job of `result`, whose sources may differ between frames if it `moves`."""
+def side_for(result: bpy.types.Object | None, job: Job, sources: Sequence[bpy.types.Object], *, moves: bool) -> Side:
+    """Choose the side for a job of `result`, whose `sources` may differ between frames if it `moves`."""
     known = result.data.get(STATE, {}).get(_KEY, {}) if result else {}
     if not (moves or known):
         return Side(0, {})
@@ -51,8 +55,53 @@ def side_for(result: bpy.types.Object | None, job: Job, *, moves: bool) -> Side:
             return Side(0, {})
         if was_shown and (known["measured_at"] == now or extent > _OUTGROWN * length):
             length = 0
+    length = _grown(sources, length or _size_now(sources, extent)) or length
     measured_at = known.get("measured_at", now) if length else now
     return Side(length, {"bounds": bounds, "shown_at": now, "measured_at": measured_at}, was_shown)
+
+
+def grown_side(job: Job, sources: Sequence[bpy.types.Object]) -> float:
+    """Return the side to which the sources of a job are keyed to grow, or zero if they have about that size."""
+    return _grown(sources, _size_now(sources, _bounds_of(job)[1])) if full_side(sources) else 0
+
+
+def full_side(sources: Sequence[bpy.types.Object]) -> float:
+    """Return the longest side that keys on a scale give any one source, or zero if there are none.
+
+    It is read from the keys, since a visit to a distant frame would spoil the cache of a simulation.
+    """
+    sides = [each.data.get(STATE, {}).get(_KEY, {}).get("length", 0) for each in sources if has_stack(each)]
+    for source in sources:
+        scale, is_keyed = _largest_scale(source)
+        sides += [(np.ptp(source.bound_box, axis=0) * scale).max()] if is_keyed else []
+    return float(max(sides, default=0))
+
+
+def _largest_scale(owner: bpy.types.Object) -> tuple[np.ndarray, bool]:
+    """Return the most that each axis is scaled in any frame, also by parents, and whether any of that is keyed."""
+    scale = np.abs(owner.scale[:])
+    curves = [each for each in curves_of(owner) if each.data_path == "scale" and not each.mute]
+    for curve in curves:
+        scale[curve.array_index] = max([scale[curve.array_index], *(abs(key.co.y) for key in curve.keyframe_points)])
+    if not owner.parent:
+        return scale, bool(curves)
+    outer, is_keyed = _largest_scale(owner.parent)
+    return scale * (outer * np.abs(owner.matrix_parent_inverse.to_scale()[:])).max(), is_keyed or bool(curves)
+
+
+def _size_now(sources: Sequence[bpy.types.Object], extent: float) -> float:
+    """Volumes have no vertices to give an `extent`."""
+    return max([extent, *(max(each.dimensions[:]) for each in sources if each.type == "VOLUME")])
+
+
+def _grown(sources: Sequence[bpy.types.Object], side: float) -> float:
+    return full if (full := full_side(sources)) > _GROWN * side else 0
+
+
+def kept_by(result: bpy.types.Object) -> dict[str, Any]:
+    """Return what a result has stored, for a filling that measures nothing."""
+    known = result.data.get(STATE, {}).get(_KEY)
+    return {_KEY: known.to_dict()} if known else {}
 
 
 def note_unchanged(result: bpy.types.Object) -> None:

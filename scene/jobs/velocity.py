@@ -13,6 +13,7 @@ from ...backend.recipe.outputs import VolumeOutput
 from ...backend.recipe.recipe import Recipe
 from ..data import timeline
 from ..stack import stack
+from ..stack.motion import has_uncached_simulation
 
 
 def wants_velocity(recipe: Recipe, result: bpy.types.Object | None = None) -> bool:
@@ -32,6 +33,8 @@ def with_velocities(found: dict[Named, Geometry], read: Callable[[], dict[Named,
     The steps are whole frames, since a simulation would cache a shorter one and then take another course.
     """
     scene = bpy.context.scene
+    if any(map(has_uncached_simulation, bpy.data.objects)):  # Any visit would throw it off its course.
+        return found
     frame, subframe = scene.frame_current, scene.frame_subframe
     ends = {1: scene.frame_end, -1: scene.frame_start}  # Forward first: a simulation steps only to the next frame.
     steps = [step for step, end in ends.items() if frame != end] or list(ends)

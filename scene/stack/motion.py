@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 import bpy
 
 from ...backend.errors import VoxelsmithError
-from ..data.timeline import curve_lists, is_animated, players_of
+from ..data.timeline import curves_of, is_animated
 from . import stack
 
 _TIMED_MODIFIERS = {
@@ -41,12 +41,33 @@ def stays_in_place(candidate: bpy.types.Object) -> bool:
 
 def has_own_motion(result: bpy.types.Object) -> bool:
     """Tell whether keys, constraints or a parent move a result, which its stack then leaves to them."""
-    lists = [curves for each in players_of(result) for curves in curve_lists(each)]
-    lists += [result.animation_data.drivers] if result.animation_data else []
-    is_keyed = any(each.data_path.startswith(_TRANSFORMS) for curves in lists for each in curves)
+    drivers = result.animation_data.drivers if result.animation_data else ()
+    is_keyed = any(each.data_path.startswith(_TRANSFORMS) for each in (*curves_of(result), *drivers))
     return is_keyed or bool(
         result.constraints or _is_simulated(result) or (result.parent and may_move([result.parent]))
     )
+
+
+def shares_parent(result: bpy.types.Object) -> bool:
+    """Tell whether a result's parent is its first source or carries that too, so that its scale is in the shape."""
+    carrier = result.voxelsmith.sources[0].object if result.voxelsmith.sources else None
+    while carrier and carrier != result.parent:
+        carrier = carrier.parent
+    return carrier is not None
+
+
+def has_uncached_simulation(candidate: bpy.types.Object) -> bool:
+    """Tell whether an object has a simulation zone that keeps only its last state, and so cannot go back a frame."""
+
+    def simulates(tree: bpy.types.NodeTree | None) -> bool:
+        nodes = tree.nodes if tree else ()
+        return any(
+            each.bl_idname == "GeometryNodeSimulationOutput" or simulates(getattr(each, "node_tree", None))
+            for each in nodes
+        )
+
+    trees = (each.node_group for each in candidate.modifiers if each.type == "NODES")
+    return not candidate.use_simulation_cache and any(map(simulates, trees))
 
 
 def _is_simulated(candidate: bpy.types.Object) -> bool:

@@ -14,6 +14,7 @@ from ...backend.io.atomic import numbered
 from ..data.attributes import same_tools, write_materials
 from ..data.fill import fill_mesh
 from ..data.fingerprints import UNKNOWN, fingerprint
+from ..data.visibility import with_backgrounds
 from ..data.volume_files import path_of
 from ..files.mesh_frames import load_frame, save_frame
 from . import results
@@ -84,7 +85,8 @@ def show_frame(scene: bpy.types.Scene) -> bool:
 
 
 def _is_elsewhere(player: bpy.types.Object, scene: bpy.types.Scene) -> bool:
-    return len(bpy.data.scenes) > 1 and bool(homes := player.users_scene) and scene not in homes
+    shown = with_backgrounds(scene)
+    return len(bpy.data.scenes) > 1 and bool(homes := set(player.users_scene)) and homes.isdisjoint(shown)
 
 
 def _fill(player: bpy.types.Object, frame: int) -> None:

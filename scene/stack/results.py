@@ -27,7 +27,7 @@ from ..data.selection import select_only
 from ..data.volume_files import path_of
 from ..data.volumes import fill_volume, shade_as_fog
 from . import hiding, keys, stack
-from .motion import has_own_motion
+from .motion import has_own_motion, shares_parent
 from .stack import STATE
 
 _SAME_MATRIX = 1e-6  # Relative and absolute, per entry: matrices are stored in 32 bits.
@@ -120,7 +120,14 @@ def _ignores_the_world(recipe: Recipe) -> bool:
 
 def _put(result: bpy.types.Object, frame: np.ndarray, matrix: np.ndarray) -> None:
     result.voxelsmith.frame = Matrix(frame.tolist())
-    result.voxelsmith.placed = result.matrix_world = Matrix(matrix.tolist())
+    result.voxelsmith.placed = Matrix(matrix.tolist())
+    if not has_own_motion(result):  # Or a constraint would count twice, and a parent at zero scale erase its place.
+        result.matrix_world = result.voxelsmith.placed
+    elif shares_parent(result):
+        carried = result.parent.matrix_world @ result.matrix_parent_inverse
+        scale = np.linalg.norm(np.array(carried)[:3, :3] @ result.matrix_basis.to_quaternion().to_matrix(), axis=0)
+        if scale.min() > _SAME_MATRIX:
+            result.delta_scale = 1 / scale
 
 
 def _fill_mesh(result: bpy.types.Object, output: Output, follows_shading: bool) -> dict[str, object]:
@@ -255,6 +262,7 @@ def _with_other_type(old: bpy.types.Object, recipe: Recipe) -> bpy.types.Object:
     new = bpy.data.objects.new(name, _new_data(name, recipe))
     new.parent = old.parent
     new.matrix_parent_inverse = old.matrix_parent_inverse
+    new.delta_scale, new.matrix_basis = old.delta_scale, old.matrix_basis
     new.hide_render = old.hide_render
     for key in set(old.keys()) - {STATE}:
         new[key] = old[key]

@@ -2,12 +2,13 @@
 
 import json
 import shutil
+from itertools import pairwise
 
 import bpy
 import numpy as np
 import pytest
 from checks import volume
-from objects import add, link, node_modifier, run, select, world_mesh
+from objects import add, link, node_modifier, read_file, run, select, world_mesh
 from shapes import box, sphere
 
 from voxelsmith.backend.io.vdb.reading import openvdb
@@ -77,6 +78,29 @@ def test_a_moved_result_keeps_its_distance_and_a_keyed_one_its_place():
     assert np.allclose([mesh_at(result, frame)[0].mean(axis=0) for frame in (2, 3, 4)], (0, 7, 0), atol=0.01)
 
 
+@pytest.mark.parametrize("by", ["parent", "constraint", "keys"])
+def test_a_result_with_its_own_motion_plays_and_bakes_alike(tmp_path, by):
+    sizes, places = [[size] * 3 for size in (1, 0.5, 0, 0.75)], [(x, 0, 0) for x in range(4)]
+    carrier = animate(animate(link(None, "Carrier"), "scale", sizes), "location", places)
+    add(box(), parent=None if by == "keys" else carrier)
+    result = run(0.1)
+    if by == "parent":
+        result.parent = carrier
+    elif by == "constraint":
+        follower = result.constraints.new("COPY_LOCATION")
+        follower.target, follower.use_offset = carrier, True
+    else:
+        animate(animate(result, "scale", sizes), "location", places)
+
+    def ends(shown):
+        found = (mesh_at(shown, frame)[0][:, 0] for frame in (2, 3, 4, 1))
+        return [end for each in found if len(each) and np.ptp(each) for end in (each.min(), each.max())]
+
+    assert ends(result) == pytest.approx([0.5, 1.5, 2.25, 3.75, -1, 1], abs=0.02)
+    bpy.ops.voxelsmith.bake(directory=str(tmp_path), frame_start=1, frame_end=4, format=".ply")
+    assert ends(bpy.context.object) == pytest.approx([0.5, 1.5, 2.25, 3.75, -1, 1], abs=0.02)
+
+
 def test_a_still_stack_is_not_even_read(scene, monkeypatch):
     grower()
     add(sphere(), "Still").modifiers.new("Smooth", "SMOOTH")
@@ -132,6 +156,54 @@ def test_an_edit_measures_moving_sources_anew_unless_it_shrinks_another_frame(sc
     source.scale = [size] * 3
     bpy.ops.voxelsmith.update()
     assert result.voxelsmith.report["longest_side"] == pytest.approx(side)
+
+
+@pytest.mark.parametrize("way", ["frame 1", "frame 2", "parent", "keyed later", "bake", "command"])
+def test_a_source_that_grows_from_nothing_has_the_voxels_of_its_full_size(scene, tmp_path, in_this_process, way):
+    sizes = [[size] * 3 for size in (0, 0.25, 1)]
+    source = add(box(), scale=sizes[1] if way == "keyed later" else [1] * 3)
+    result = run("5%") if way == "keyed later" else None
+    if way == "parent":
+        source.parent = link(None, "Parent")
+    animate(source.parent or source, "scale", sizes), select(source)
+    if way == "command":
+        bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / "shot.blend"))
+        options = "-o", str(tmp_path / "shot.ply"), "--frames", "1-3", "--voxel-size", "5%"
+        assert main(["run", str(tmp_path / "shot.blend"), *options]) == 0
+        result = add(read_file(tmp_path / "shot_0003.ply"))
+    elif way == "bake":
+        scene.voxelsmith.voxel_size_unit, scene.voxelsmith.voxel_size_percent = "PERCENT", 5
+        bpy.ops.voxelsmith.bake(directory=str(tmp_path), frame_start=1, frame_end=3, format=".ply")
+        result = bpy.context.object
+    elif not result:
+        scene.frame_set(1 + (way != "frame 1"))
+        result = run("5%")
+    assert volumes(result, 3) == [8]
+    assert 19**2 < len(result.data.vertices) / 6 < 23**2
+    assert way == "command" or (volumes(result, 1), sides(result, 2)) == ([0], [0.5])
+
+
+@pytest.mark.parametrize("output", ["mesh", "volume"])
+def test_a_refused_frame_is_empty_and_named(scene, capsys, output):
+    grower((1, 0.5, 1))
+    first = run(0.1, output={"type": output})
+    second = run(0.1)
+    animate(first.voxelsmith.settings, "voxel_size", (0.1, 1e-5, 0.1))
+    assert volumes(second, 2) == [0]
+    assert "frame 2" in capsys.readouterr().err
+    assert first.voxelsmith.error
+    assert (volumes(second, 3), first.voxelsmith.error) == ([8], "")
+
+
+def test_stacks_and_bakes_of_a_background_scene_follow(scene, tmp_path):
+    grower()
+    result = run(0.07)
+    grower(), run(0.07)
+    bpy.ops.voxelsmith.bake(directory=str(tmp_path), frame_start=1, frame_end=4, format=".ply")
+    player = bpy.context.object
+    bpy.context.window.scene = bpy.data.scenes.new("Shot")
+    bpy.context.scene.background_set = scene
+    assert (volumes(result, 2, 4), volumes(player, 2, 4)) == ([1, 1.5**3], [1, 1.5**3])
 
 
 def test_a_still_source_does_not_flicker_beside_a_moving_one():
@@ -229,6 +301,17 @@ def test_a_render_shows_each_frame(scene, tmp_path, is_persistent):
     assert (scene.frame_current, volume(world_mesh(result))) == (1, pytest.approx(8.2, rel=0.03))
 
 
+def test_a_render_names_a_linked_stack_that_it_shows_frozen(tmp_path, capsys):
+    grower()
+    name = run(0.1).name
+    bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / "asset.blend"))
+    bpy.ops.wm.read_homefile(use_empty=True)
+    bpy.ops.wm.link(directory=str(tmp_path / "asset.blend" / "Object"), filename=name)
+    bpy.context.scene.frame_end = 2
+    assert rendered_areas(bpy.context.scene, tmp_path) == [4, 4]
+    assert capsys.readouterr().err.count(f"{name!r} is linked") == 1
+
+
 def test_a_render_of_two_view_layers_follows_a_handler_once_a_frame(scene, tmp_path, jobs):
     source = add(box())
     result = run("3%")
@@ -317,6 +400,21 @@ def test_a_simulation_keeps_its_course_and_gives_its_velocity(scene):
         seconds = (frame - 1) / 24
         assert result.location.z == pytest.approx(-9.81 / 2 * seconds**2, abs=0.005)
         assert result.data.attributes["velocity"].data[0].vector.z == pytest.approx(-9.81 * seconds, abs=0.03)
+
+
+@pytest.mark.parametrize("is_cached", [False, True])
+def test_a_simulation_zone_keeps_its_course(scene, is_cached):
+    source = add(box(), use_simulation_cache=is_cached)
+    tree, (move,) = node_modifier(source, ("GeometryNodeTransform", {"Translation": (1, 0, 0)}))
+    start, end = (tree.nodes.new(f"GeometryNodeSimulation{side}") for side in ("Input", "Output"))
+    start.pair_with_output(end)
+    for before, after in pairwise((tree.nodes["Group Input"], start, move, end, tree.nodes["Group Output"])):
+        tree.links.new(before.outputs["Geometry"], after.inputs["Geometry"])
+    scene.render.use_motion_blur = True
+    scene.frame_set(1)
+    result = run(0.25)
+    assert [mesh_at(result, frame)[0].max() for frame in range(2, 6)] == pytest.approx([3, 4, 5, 6], abs=0.01)
+    assert ("velocity" in result.data.attributes) == is_cached
 
 
 def test_a_source_keeps_its_own_velocity_and_one_with_new_faces_gets_none(scene):
