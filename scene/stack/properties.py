@@ -35,9 +35,7 @@ ONLY_UNMASKED = {"name": "Only Unmasked", "description": "Leave the faces under 
 
 
 def _scale(view: bpy.types.PropertyGroup) -> Scale:
-    report = view.id_data.voxelsmith.report
-    scale = Scale(bpy.context.scene.unit_settings.scale_length, report.get("longest_side", 1))
-    return replace(scale, voxel_size=stack.stored_recipe(view.id_data).voxel_size.resolve(scale) or 1)
+    return stack.scale_of(view.id_data)
 
 
 def _change(view: bpy.types.PropertyGroup, **changes: Any) -> None:
@@ -94,6 +92,12 @@ _RecipeView = _view_class(Recipe, _OF_RECIPE)
 class VoxelsmithStep(bpy.types.PropertyGroup):
     """One row of the stack. Its settings are under the name of its step, such as `offset.distance`."""
 
+    # Not `name`, which Blender would put in the paths of keyframes.
+    label: bpy.props.StringProperty(name="Name", description="Call this step by a name of its own", options=set())
+    type: bpy.props.StringProperty(description="The type of the step that this row was made for")
+    lists_all: bpy.props.BoolProperty(name="Show All", description="Show the whole list", options=set())
+    wall: bpy.props.FloatProperty(description="What the thickness came to when it was set")
+    wall_setting: bpy.props.StringProperty(description="What the thickness was set to then")
     is_expanded: bpy.props.BoolProperty(name="Expand", description="Show the settings", default=True, options=set())
 
 
@@ -168,6 +172,7 @@ class VoxelsmithStack(bpy.types.PropertyGroup):
         options=set(),
         update=lambda self, _: self.id_data.update_tag(refresh={"OBJECT"}),
     )
+    inherits_parent: bpy.props.BoolProperty(description="Whether the object was given its first source's parent")
     is_outdated: bpy.props.BoolProperty(description="Whether the inputs have changed since the last update")
     report_json: bpy.props.StringProperty()
     error: bpy.props.StringProperty()

@@ -4,13 +4,15 @@ The recipe is stored as the same JSON that presets use, and the panel's fields r
 """
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from functools import lru_cache
 from graphlib import TopologicalSorter
 
 import bpy
 
 from ...backend.errors import VoxelsmithError
+from ...backend.recipe.lengths import Scale
 from ...backend.recipe.recipe import Recipe
 from . import keys
 
@@ -19,6 +21,8 @@ STATE = "voxelsmith"  # Kept on the data and not on the object, since undo may r
 BAKE = "voxelsmith_bake"  # On the mesh that plays a bake.
 _GONE = " (deleted)"
 _FEW_SOURCES = 16  # Looking each up by name is quicker than listing the scene.
+# What a step's row keeps beside the recipe, and so outside any job's key, with the values of a new row.
+_NEW_ROW = {"type": "", "label": "", "is_expanded": True, "lists_all": False, "wall": 0.0, "wall_setting": ""}
 _parse = lru_cache(64)(Recipe.load)
 
 
@@ -110,7 +114,29 @@ def store(result: bpy.types.Object, recipe: Recipe) -> None:
         stack.steps.remove(len(stack.steps) - 1)
     while len(stack.steps) < len(recipe.steps):
         stack.steps.add()
+    for row, step in zip(stack.steps, recipe.steps, strict=True):
+        if row.type != step.name:
+            _fill_row(row, (_NEW_ROW if row.type else {}) | {"type": step.name})
     result.update_tag(refresh={"OBJECT"})
+
+
+def copy_rows(source: bpy.types.Object, target: bpy.types.Object, order: Sequence[int] | None = None) -> None:
+    """Give the steps of `target` the labels and the like of those of `source`, given the index there of each."""
+    kept = [{name: getattr(row, name) for name in _NEW_ROW} for row in source.voxelsmith.steps]
+    rows = target.voxelsmith.steps
+    for place, index in enumerate(range(len(kept)) if order is None else order):
+        _fill_row(rows[place] if place < len(rows) else rows.add(), kept[index] if index < len(kept) else _NEW_ROW)
+
+
+def _fill_row(row: bpy.types.PropertyGroup, values: dict[str, object]) -> None:
+    for name, value in values.items():
+        setattr(row, name, value)
+
+
+def scale_of(result: bpy.types.Object) -> Scale:
+    """Return what the units of a result's lengths are worth."""
+    scale = Scale(bpy.context.scene.unit_settings.scale_length, result.voxelsmith.report.get("longest_side") or 1)
+    return replace(scale, voxel_size=stored_recipe(result).voxel_size.resolve(scale) or 1)
 
 
 def add_sources(
