@@ -33,9 +33,8 @@ def pinned_like(array: wp.array) -> wp.array | None:
 
 
 def _take(size: int, writer: wp.Device) -> wp.array | None:
-    for place, (block, last_writer) in enumerate(_idle):
-        if last_writer is writer and size <= block.size <= _MOST_WASTE * size:
-            return _idle.pop(place)[0]
+    if (block := _take_idle(size, writer)) is not None:
+        return block
     size = int(_GROWTH * size)
     while len(_blocks) >= _MOST_BLOCKS or sum(each.size for each in _blocks) + size > _MOST_BYTES:
         if not _idle or size > _MOST_BYTES:
@@ -47,3 +46,11 @@ def _take(size: int, writer: wp.Device) -> wp.array | None:
         return None
     _blocks.add(block)
     return block
+
+
+def _take_idle(size: int, writer: wp.Device) -> wp.array | None:
+    """Return an idle block that fits. This stands apart so that its loop keeps no other block from being freed."""
+    for place, (block, last_writer) in enumerate(_idle):
+        if last_writer is writer and size <= block.size <= _MOST_WASTE * size:
+            return _idle.pop(place)[0]
+    return None

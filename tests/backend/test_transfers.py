@@ -63,7 +63,9 @@ def test_a_block_is_used_again_only_when_no_view_of_it_is_left(on_gpu, locked):
 def test_past_the_limit_idle_blocks_go_and_then_downloads_are_not_pinned(on_gpu, locked, monkeypatch):
     monkeypatch.setattr(pinned, "_MOST_BYTES", 500_000)
     arrays.read_back(on_gpu(numbers(10_000)))
-    held = [arrays.read_back(on_gpu(numbers(30_000, start))) for start in range(3)]
+    held = [arrays.read_back(on_gpu(numbers(30_000)))]
+    assert locked == [150_000, 450_000]
+    held += [arrays.read_back(on_gpu(numbers(30_000, start))) for start in (1, 2)]
     assert all(np.array_equal(each, numbers(30_000, start)) for start, each in enumerate(held))
     assert locked == [150_000, 450_000]
     assert len(pinned._blocks) == 1
