@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 import warp as wp
 
-from ...kernels.core.arrays import read_back, upload
+from ...kernels.core.arrays import prefetch, read_back, read_back_all, upload
 from ...kernels.filters.air_spans import filled_signs
 from ...kernels.filters.shells import enclosed_signs, find_shells
 from ...kernels.grid.crossings import carry_over
@@ -30,12 +30,12 @@ class Shells:
     def __init__(self, surface: Isosurface) -> None:
         self.surface = surface
         self._table = find_shells(surface.crossings)
-        self.volumes = self._table.volumes
+        self.volumes, self.device_labels = self._table.volumes, self._table.labels
 
     @cached_property
     def labels(self) -> np.ndarray:
         """The shell of each crossing."""
-        return read_back(self._table.labels)
+        return read_back(self.device_labels)
 
     def islands(self) -> tuple[np.ndarray, np.ndarray]:
         """Return the island of each shell, and each island's volume."""
@@ -48,7 +48,7 @@ class Shells:
             return self.surface
         coords = self.surface.grid.coords if coords is None else coords
         is_wanted = upload(wanted, wp.bool, coords.device)
-        masks = enclosed_signs(self.surface.crossings, self._table.labels, is_wanted, coords)
+        masks = enclosed_signs(self.surface.crossings, self.device_labels, is_wanted, coords)
         return derive(carry_over(trimmed(make_grid(coords, masks)), self.surface.crossings), self.surface)
 
     def first_crossings(self) -> np.ndarray:
@@ -98,8 +98,8 @@ def _has_room(surface: Isosurface, radius: float) -> bool:
         return True
 
     def gaps(points: wp.array, size: float) -> np.ndarray:
-        outside = np.linalg.norm(read_back(points) - read_back(points).clip(low, high), axis=1)
-        return np.maximum(abs(surface.rough_distances(points, radius + size + 2) - radius) - 1, outside)
+        distances, places = surface.rough_distances(prefetch(points), radius + size + 2), read_back(points)
+        return np.maximum(abs(distances - radius) - 1, np.linalg.norm(places - places.clip(low, high), axis=1))
 
     return len(leaves_within(gaps, surface.bounds, surface.device)) > 0
 
@@ -117,9 +117,9 @@ def split(surface: Isosurface) -> list[Isosurface]:
     shells = Shells(surface)
     islands, volumes = shells.islands()
     count = surface.grid.count
-    coords = read_back(surface.grid.coords)
-    leaves = np.repeat(np.arange(count), np.diff(read_back(surface.crossings.starts)[::24]))
-    owners, leaves = np.divmod(np.unique(islands[shells.labels].astype(np.int64) * count + leaves), count)
+    coords, starts, labels = read_back_all(surface.grid.coords, surface.crossings.starts, shells.device_labels)
+    leaves = np.repeat(np.arange(count), np.diff(starts[::24]))
+    owners, leaves = np.divmod(np.unique(islands[labels].astype(np.int64) * count + leaves), count)
     groups = np.split(leaves, np.flatnonzero(np.diff(owners)) + 1)
     return [
         shells.enclosed_by(

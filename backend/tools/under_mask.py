@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 import warp as wp
 
-from ...kernels.core.arrays import read_back, upload
+from ...kernels.core.arrays import read_back_all, upload
 from ...kernels.distance.provenance import match_crossings
 from ...kernels.filters.pointwise import TAPER_REACH, mix_tapered
 from ...kernels.filters.smoothing import GAUSSIAN, smooth_once
@@ -53,9 +53,10 @@ def under_mask(
     mix_tapered(distances, _blurred(before, weights), gaps, values)
     band = make_band(coords, values, width)
     crossings = carry_over(trimmed(band.grid), zero_crossings(band))
-    is_kept = (masked.weights == 0) | (read_back(match_crossings(surface.crossings, [changed.crossings])) >= 0)
-    fractions = np.where(is_kept, read_back(surface.crossings.fractions), -1)
-    restore(crossings, surface.crossings, upload(fractions, wp.float32, surface.device))
+    old = surface.crossings
+    matches, fractions = read_back_all(match_crossings(old, [changed.crossings]), old.fractions)
+    fractions = np.where((masked.weights == 0) | (matches >= 0), fractions, -1)
+    restore(crossings, old, upload(fractions, wp.float32, surface.device))
     mixed = derive(crossings, surface)
     return _without_scraps(mixed, masked) if mixed.faces else mixed
 
@@ -91,13 +92,14 @@ def _without_scraps(mixed: Isosurface, masked: MaskedSurface) -> Isosurface:
     is_scrap = abs(shells.volumes) < _LARGEST_SCRAP
     if not is_scrap.any():
         return mixed
-    is_small = is_scrap[shells.labels]
-    nearest = masked.surface.nearest_crossings(read_back(mixed.bvh.points)[is_small])
-    is_same = read_back(match_crossings(mixed.crossings, [masked.surface.crossings]))[is_small] >= 0
-    old, weights = Shells(masked.surface), masked.weights[nearest]
+    old, same = Shells(masked.surface), match_crossings(mixed.crossings, [masked.surface.crossings])
+    labels, old_labels, points, matches = read_back_all(shells.device_labels, old.device_labels, mixed.bvh.points, same)
+    is_small = is_scrap[labels]
+    nearest = masked.surface.nearest_crossings(points[is_small])
+    is_same, weights = matches[is_small] >= 0, masked.weights[nearest]
 
     def has_any(crossings: np.ndarray) -> np.ndarray:
-        return np.bincount(shells.labels[is_small], crossings, len(is_scrap)) > 0
+        return np.bincount(labels[is_small], crossings, len(is_scrap)) > 0
 
-    was_small = abs(old.volumes[old.labels[nearest]]) < _LARGEST_SCRAP
+    was_small = abs(old.volumes[old_labels[nearest]]) < _LARGEST_SCRAP
     return shells.enclosed_by(~has_any(weights < 1) | has_any(was_small | (is_same & (weights == 0))))
