@@ -119,7 +119,8 @@ def _converted(
             require_fit(needed, device)
 
     with stage("signs and crossings", device):
-        triangles = repaired.triangles(device)
+        span = mesh.survey.spans / lattice.voxel_size / max(len(mesh.faces), 1)
+        triangles = replace(repaired.triangles(device), span=min(span, float(np.ptp(repaired.box, axis=0).sum())))
         scanned = scan(repaired, triangles, whole, region)
         if (faces := len(scanned.crossings.fractions)) > 1.1 * needed.faces:  # Faces hid less than was thought.
             require_fit(Estimate(lattice.voxel_size, faces, bytes_per_face), device)

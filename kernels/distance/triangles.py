@@ -9,7 +9,7 @@ import warp as wp
 
 from ..core.arrays import empty, reinterpreted
 from ..core.bits import unsigned
-from ..core.launch import OPTIONS, launch, launch_slabs, owned_slabs
+from ..core.launch import OPTIONS, is_fine_grained, launch, launch_slabs, owned_slabs
 from ..core.minmax import larger, smaller
 from ..grid.band import Row, new_values, signed
 from ..grid.grid import keys_of
@@ -24,6 +24,7 @@ _COLLINEAR_SQ = 1e-10  # A triangle's squared height, relative to its squared ba
 _OFF_AXIS_COS = 0.6  # A direction with a smaller x is far enough from the x axis to cross it with.
 _MIN_HEIGHT = 1e-4  # In voxels. A lower triangle has no reliable normal.
 _MIN_SIDE = 1e-6  # In voxels. A shorter side has no direction.
+_TRIANGLES_PER_SHARE = 512  # On a GPU, leaves with twice as many on average are measured in shares, side by side.
 
 
 @wp.struct
@@ -147,6 +148,7 @@ def _sample_range(middle: float, half: float, room: float, least: int, most: int
 def _measure_kernel(
     first: int,
     span: int,
+    share_bits: int,
     bins: TriangleBins,
     coords: wp.array[wp.vec3i],
     masks: wp.array2d[wp.uint64],
@@ -154,19 +156,22 @@ def _measure_kernel(
     pairs: wp.array2d[_RowPair],
     values: wp.array2d[Row],
 ):
-    """A thread owns `span` slabs of a leaf. `pairs` is a view of `values`, two rows at a time."""
-    leaf, x_start, x_stop = owned_slabs(first + wp.tid(), span)
+    """A thread owns `span` slabs of one of a leaf's `2 ** share_bits` shares, each with values and triangles of its
+    own. `pairs` is a view of `values`, two rows at a time.
+    """
+    share, x_start, x_stop = owned_slabs(first + wp.tid(), span)
+    leaf = share >> share_bits
     for row in range(x_start * 8, x_stop * 8):
-        values[leaf, row] = Row(width * width)
+        values[share, row] = Row(width * width)
     start, stop = members_at(bins, coords[leaf], 1)
     origin = coords[leaf] * (8 << FRACTION_BITS)
     half = wp.vec3(0.5 * float(x_stop - x_start - 1), 3.5, 3.5)
     centre = half + wp.vec3(float(x_start), 0.0, 0.0)
 
-    member = int(start)
+    member = int(start + (share & ((1 << share_bits) - 1)))
     while member < stop:
         triangle = bins.prepared[unsigned(bins.members[unsigned(member)])]
-        member += 1
+        member += 1 << share_bits
         corner = to_voxels(origin - triangle.start)
         middle = triangle.middle - corner
         gaps = wp.abs(middle - centre) - half - triangle.half
@@ -181,22 +186,35 @@ def _measure_kernel(
         y = y_first & 6
         at = frame * corner
         while x <= x_last and y_first <= y_last:  # One loop over both, since each loop's end is mispredicted.
-            best = pairs[leaf, (x * 4 + (y >> 1)) & 31]
+            best = pairs[share, (x * 4 + (y >> 1)) & 31]
             for lane in range(16):
                 dy, dz = float(y) + float(lane >> 3), float(lane & 7)
                 u = at[0] + frame[0, 2] * dz + frame[0, 0] * float(x) + frame[0, 1] * dy
                 v = at[1] + frame[1, 2] * dz + frame[1, 0] * float(x) + frame[1, 1] * dy
                 height = at[2] + frame[2, 2] * dz + frame[2, 0] * float(x) + frame[2, 1] * dy
                 best[lane] = smaller(squared_distance(u, v, height, base, apex, left, right), best[lane])
-            pairs[leaf, (x * 4 + (y >> 1)) & 31] = best
+            pairs[share, (x * 4 + (y >> 1)) & 31] = best
             x += int(y + 2 > y_last)
             y = wp.where(y + 2 > y_last, y_first & 6, y + 2)
 
     for row in range(x_start * 8, x_stop * 8):
-        distances = values[leaf, row]
+        distances = values[share, row]
         for z in range(8):
             distances[z] = wp.where(distances[z] < width * width, wp.sqrt(distances[z]), width)
-        values[leaf, row] = signed(distances, masks[leaf, row >> 3], row & 7)
+        values[share, row] = signed(distances, masks[leaf, row >> 3], row & 7)
+
+
+@wp.kernel
+def _merge_shares_kernel(first: int, share_bits: int, shares: wp.array2d[Row], values: wp.array2d[Row]):
+    """A thread owns a row, and takes the nearest from its leaf's shares."""
+    item = first + wp.tid()
+    leaf, row = item >> 6, item & 63
+    nearest = shares[leaf << share_bits, row]
+    for share in range((leaf << share_bits) + 1, (leaf + 1) << share_bits):
+        found = shares[share, row]
+        for z in range(8):
+            nearest[z] = wp.where(wp.abs(found[z]) < wp.abs(nearest[z]), found[z], nearest[z])
+    values[leaf, row] = nearest
 
 
 def index_triangles(triangles: Triangles, margin: float, zoom: int = 1) -> TriangleBins:
@@ -219,16 +237,13 @@ def measure_triangles(bins: TriangleBins, coords: wp.array, masks: wp.array, wid
 
     The triangles must be indexed with a margin of `width`.
     """
-    values = new_values(len(coords), width, coords.device)
-    launch_slabs(
-        _measure_kernel,
-        len(coords),
-        bins,
-        coords,
-        masks,
-        width,
-        reinterpreted(values, _RowPair),
-        values,
-        cost=500 + 100 * len(bins.members) / max(len(coords), 1),
-    )
+    count, device = len(coords), coords.device
+    each = len(bins.members) / max(count, len(bins.coords), 1)
+    bits = max(int(each / _TRIANGLES_PER_SHARE).bit_length() - 1, 0) * is_fine_grained(device)
+    values = new_values(count, width, device)
+    shares = empty((count << bits, 64), Row, device) if bits else values
+    given = bits, bins, coords, masks, width, reinterpreted(shares, _RowPair), shares
+    launch_slabs(_measure_kernel, count << bits, *given, cost=500 + 100 * len(bins.members) / max(count << bits, 1))
+    if bits:
+        launch(_merge_shares_kernel, count * 64, bits, shares, values, cost=4 << bits)
     return values

@@ -23,6 +23,7 @@ from .sorting import sort_pairs
 wp.set_module_options(OPTIONS)
 
 _GPU_THREADS = 1 << 16  # Fewer triangles than this may be large, so on a GPU several threads share each.
+_ROW_NS = 60  # To clip a triangle to a row of leaves.
 _BATCH = 32  # Triangles.
 BATCH_POINTS = 3 * _BATCH
 
@@ -256,7 +257,7 @@ def bin_triangles(triangles: Triangles, margin: float = 0, zoom: int = 1) -> Bin
         *frame,
         dtypes=(wp.int64, wp.int32),
         device=device,
-        cost=15 + 30 * side**2 / (count << strip_bits),
+        cost=15 + (30 * side**2 / count + _ROW_NS * triangles.span * zoom / 8) / (1 << strip_bits),
         room=2,
     )
     return sort_into_bins(keys, members, *frame)

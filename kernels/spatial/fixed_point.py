@@ -1,6 +1,6 @@
 """Triangles in fixed point, on which every crossing test is exact."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import warp as wp
@@ -26,9 +26,10 @@ class Triangles:
     faces: wp.array
     low: np.ndarray  # Bounds in voxels.
     high: np.ndarray
+    span: float = 0  # In voxels, if known: the three sides of a face's box together, on average. Slivers' are long.
 
     def with_faces(self, faces: wp.array) -> "Triangles":
-        return Triangles(self.points, faces, self.low, self.high)
+        return replace(self, faces=faces)
 
 
 @wp.func

@@ -323,5 +323,5 @@ def centre_pieces(triangles: Triangles, pieces: Pieces, suspects: Suspects, grid
     if len(suspects.batches) == 0:
         return
     targets = _find_targets(triangles, suspects.is_target)
-    cost = 2000 + 40 * len(targets.bins.members) / len(targets.bins.coords)
+    cost = 2000 + 160 * len(targets.bins.members) / len(targets.bins.coords)
     launch(_centre_pieces_kernel, len(suspects.batches), targets, grid, pieces, suspects.batches, cost=cost)
