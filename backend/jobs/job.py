@@ -33,12 +33,22 @@ class Sculpting:
 
 
 @dataclass(frozen=True)
+class Reduction:
+    """Asks for fewer faces on some of the source's vertices, which make up a result. Lengths are in its units."""
+
+    vertices: range
+    voxel_size: float
+    tolerance: float
+
+
+@dataclass(frozen=True)
 class Checking:
     """Asks for a check of the source's own faces, in place of a result."""
 
     min_thickness: float  # In the source's units.
     measures_walls: bool = False
     stl_path: Path | None = None  # Where to write the faces, in those units too.
+    reductions: tuple[Reduction, ...] = ()  # Made first.
 
 
 @dataclass(frozen=True)

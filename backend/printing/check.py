@@ -12,7 +12,7 @@ from ...kernels.mesh.measures import boxes_of
 from ...kernels.printing.queries import EXTENT, Searchable, searchable
 from ...kernels.printing.thin_walls import thin_spans
 from ...kernels.printing.vertex_thickness import vertex_thickness
-from ...kernels.splice.box_tree import BoxTree, triangle_tree
+from ...kernels.splice.box_tree import BoxTree, are_within, ball_tree, triangle_tree
 from ...kernels.splice.faults import PLAIN, bad_half_edges, doubled_areas, first_equal, ring_kinds
 from ...kernels.splice.intersections import Triangles, meeting_pairs, meeting_segments
 from ..errors import EmptyError, VoxelsmithError
@@ -21,7 +21,7 @@ from ..runtime.arguments import as_number
 from ..runtime.devices import choose_device, threaded
 from ..runtime.progress import stage
 from ..runtime.report import count_of
-from .findings import MIN_THICKNESS_MM, SLACK, Check, Finding
+from .findings import MIN_THICKNESS_MM, SLACK, Check, Finding, Walls
 from .places import boxes_around, clusters_of
 from .shells import Shells, shells_of, with_flipped
 from .thickness import Fitting
@@ -78,9 +78,21 @@ class PrintMesh:
     def searchable(self) -> Searchable:
         return searchable(self.positions, self.outward, self.tree)
 
-    def thickness(self) -> np.ndarray:
-        """Return that at each vertex in the given units, which is infinite where no surface lies behind it."""
-        return vertex_thickness(self.searchable, self.positions, self.outward) / np.float32(self.fitting.scale)
+    def crossing_pairs(self) -> np.ndarray:
+        positions, faces = self.positions, self.faces
+        is_plain = ring_kinds(positions, faces, self.twins, bad_half_edges(faces, self.twins)) == PLAIN
+        x, y, z = doubled_areas(positions, faces).T
+        return meeting_pairs(positions, Triangles(faces, self.tree, (x != 0) | (y != 0) | (z != 0)), plain=is_plain)
+
+    def walls(self, thin: Finding, min_thickness: float) -> Walls:
+        """Measure the walls. Edges and relief, which are not among the `thin` ones, count as `min_thickness`."""
+        found = vertex_thickness(self.searchable, self.positions, self.outward) / np.float32(self.fitting.scale)
+        passing = np.flatnonzero(found < min_thickness)
+        if thin.count:
+            ends = ball_tree(self.fitting.apply(thin.marks.reshape(-1, 3)))
+            passing = passing[~are_within(ends, self.positions[passing], thin.reach * self.fitting.scale)]
+        found[passing] = min_thickness
+        return Walls(self.vertices, self.outward, found)
 
 
 @threaded
@@ -154,11 +166,8 @@ def _shells(mesh: PrintMesh) -> dict[str, Finding]:
 
 
 def _crossings(mesh: PrintMesh) -> Finding:
-    positions, faces = mesh.positions, mesh.faces
-    is_plain = ring_kinds(positions, faces, mesh.twins, bad_half_edges(faces, mesh.twins)) == PLAIN
-    x, y, z = doubled_areas(positions, faces).T
-    pairs = meeting_pairs(positions, Triangles(faces, mesh.tree, (x != 0) | (y != 0) | (z != 0)), plain=is_plain)
-    lines = meeting_segments(positions, faces[pairs[:: len(pairs) // _MOST_TRACED + 1]])[0]
+    pairs = mesh.crossing_pairs()
+    lines = meeting_segments(mesh.positions, mesh.faces[pairs[:: len(pairs) // _MOST_TRACED + 1]])[0]
     return _scattered(mesh, len(np.unique(pairs)), mesh.fitting.undo(lines))
 
 
@@ -180,4 +189,5 @@ def _thin_walls(mesh: PrintMesh, thickness: float) -> tuple[Finding, float | Non
     least = np.full(labels.max() + 1, np.inf)
     np.minimum.at(least, labels[counts], np.linalg.norm(spans[counts, 0] - spans[counts, 1], axis=1))
     marks = mesh.fitting.undo(spans)
-    return Finding(len(least), marks, boxes_around(marks, labels)[np.argsort(least, kind="stable")]), float(least.min())
+    places = boxes_around(marks, labels)[np.argsort(least, kind="stable")]
+    return Finding(len(least), marks, places, _WALL_REACH * spacing / mesh.fitting.scale), float(least.min())

@@ -31,6 +31,7 @@ class Finding:
     count: int
     marks: "np.ndarray"  # Segments [n, 2, 3] or triangles [n, 3, 3].
     places: "np.ndarray"  # Boxes [n, lowest or highest corner, 3] around them, the most important first.
+    reach: float = 0  # How far the fault may go on from marks that only sample it.
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ import numpy as np
 import warp as wp
 
 from ..core.launch import OPTIONS, launch_on_host
-from .queries import Searchable, face_normal, nearest_point, ray_exit
+from .queries import Searchable, face_normal, nearest_point, ray_exit, tangents
 
 wp.set_module_options(OPTIONS)
 
@@ -93,10 +93,8 @@ def _turned(u: wp.vec3, v: wp.vec3, step: int):
 @wp.func
 def _is_relief(mesh: Searchable, middle: wp.vec3d, normal: wp.vec3, thickness: float, height: float):
     """Tell whether the middle of a wall is in something that stands out from a thicker body by at most `height`."""
-    u = wp.normalize(
-        wp.cross(normal, wp.where(wp.abs(normal[2]) < 0.7, wp.vec3(0.0, 0.0, 1.0), wp.vec3(1.0, 0.0, 0.0)))
-    )
-    v, radius = wp.cross(normal, u), 0.5 * thickness
+    u, v = tangents(normal)
+    radius = 0.5 * thickness
     flanks = int(0)
     while flanks < 4:
         _length, flank = ray_exit(mesh, middle, _turned(u, v, flanks * _QUARTER), _FLANK * height)

@@ -11,8 +11,8 @@ import numpy as np
 from ...backend.errors import VoxelsmithError
 from ...backend.geometry.geometry import Geometry
 from ...backend.geometry.meshes import OutputMesh
-from ...backend.jobs.job import Checking, Job
-from ...backend.recipe.lengths import Length
+from ...backend.jobs.job import Checking, Job, Reduction
+from ...backend.recipe.lengths import Length, Scale
 from ...backend.recipe.operands import Named
 from ...backend.recipe.outputs import BlocksOutput, MeshOutput, PointsOutput
 from ...backend.recipe.recipe import Recipe
@@ -62,16 +62,16 @@ def _plan(
         latest.put(latest.Latest(found.check, found.walls, origin, scale, title, objects))
         return report
 
-    def check(parts: list[Geometry]) -> Plan:
-        if not (parts := [each for each in parts if len(each.faces)]):
+    def check(parts: list[Geometry], reductions: list[Reduction]) -> Plan:
+        if not parts:
             raise VoxelsmithError(f"There are no faces in {title!r}")
         whole = Geometry.of(parts)
-        checking = Checking(float(f"{scene.voxelsmith_print.min_thickness:.7g}"), measures_walls, path)
+        checking = Checking(float(f"{scene.voxelsmith_print.min_thickness:.7g}"), measures_walls, path, tuple(reductions))
         # Rounded as in the file, so that the check is of that.
         source = Geometry(whole.vertices.astype(np.float32), whole.faces)
         return Plan(Job(source, Recipe(), metres_per_unit=0.001, checking=checking), finish)
 
-    return _with_results(anew, frame, [shown], check)
+    return _with_results(anew, frame, [shown] if len(shown.faces) else [], [], check)
 
 
 def _follows_stack(candidate: bpy.types.Object) -> bool:
@@ -91,27 +91,38 @@ def _with_results(
     waiting: Sequence[bpy.types.Object],
     frame: np.ndarray,
     parts: list[Geometry],
-    then: Callable[[list[Geometry]], Plan],
+    reductions: list[Reduction],
+    then: Callable[[list[Geometry], list[Reduction]], Plan],
 ) -> Plan:
     """Plan to add the mesh of each `waiting` result to the `parts`, in the coordinates of `frame`."""
     if not waiting:
-        return then(parts)
+        return then(parts, reductions)
     job = plan_update(waiting[0]).job
     matrix = np.linalg.inv(frame) @ results.displacement(waiting[0]) @ job.frame
+    recipe, later = _for_printing(job.recipe)
 
-    def finish(output: Any, _report: Report) -> Plan:
+    def finish(output: Any, report: Report) -> Plan:
         mesh: OutputMesh = output
         made = place(Geometry(mesh.positions + mesh.origin, mesh.faces), matrix[None], Named())
-        return _with_results(waiting[1:], frame, [*parts, made], then)
+        if not len(made.faces):
+            return _with_results(waiting[1:], frame, parts, reductions, then)
+        more = []
+        if later:
+            start, stretch = sum(len(each.vertices) for each in parts), np.linalg.norm(matrix[:3, :3], -2)
+            tolerance = later.resolve(Scale(job.metres_per_unit, report.longest_side, report.voxel_size))
+            more = [Reduction(range(start, start + len(made.vertices)), report.voxel_size * stretch, tolerance * stretch)]
+        return _with_results(waiting[1:], frame, [*parts, made], reductions + more, then)
 
-    return Plan(replace(job, recipe=_for_printing(job.recipe), volume_path=None), finish, waiting[0].name)
+    return Plan(replace(job, recipe=recipe, volume_path=None), finish, waiting[0].name)
 
 
-def _for_printing(recipe: Recipe) -> Recipe:
-    """Return the recipe without attributes, and reduced unless it is already."""
+def _for_printing(recipe: Recipe) -> tuple[Recipe, Length | None]:
+    """Return the recipe without attributes, and any tolerance within which its result has still to be reduced."""
     if isinstance(recipe.output, BlocksOutput):
-        return replace(recipe, output=BlocksOutput(attributes=False))
+        return replace(recipe, output=BlocksOutput(attributes=False)), None
     output = recipe.output if isinstance(recipe.output, MeshOutput) else MeshOutput()
     tolerance = output.tolerance if output.tolerance.value else _TOLERANCE
     plain = replace(output, tolerance=tolerance, attributes=False, part_face_sets=False, thickness=False)
-    return replace(recipe, output=plain)
+    if output.keep_source:  # The output would reduce only the new faces, and two reductions would add their errors.
+        return replace(recipe, output=replace(plain, tolerance=MeshOutput.tolerance)), tolerance
+    return replace(recipe, output=plain), None

@@ -3,11 +3,13 @@
 import numpy as np
 import pytest
 import shapes
-from checks import crossing_faces, volume
+from checks import assert_solid, crossing_faces, distances, volume
 from jobs import run
 from shapes import box, flipped, hull, joined, lathe, moved, sphere, tilted
 
 from voxelsmith.backend import LevelSet, VoxelsmithError, check_mesh
+from voxelsmith.backend.printing.check import PrintMesh
+from voxelsmith.backend.printing.reduce import reduced
 from voxelsmith.backend.printing.section import ROW_OVERLAP, cut_faces
 
 
@@ -168,6 +170,32 @@ def test_thickness_is_good_to_a_voxel(output):
     assert abs(measured(sphere())[1] - 2).max() < 0.04
     vertices, found = measured(box((-1, -1, -0.15), (1, 1, 0.15)))
     assert abs(found[abs(vertices[:, 2]) > 0.145] - 0.3).max() < 0.04
+
+
+def test_a_wall_keeps_its_thickness_beside_a_floor():
+    vertices, _, found = LevelSet.from_mesh(*turned([0, 8, 8, 0], [0, 0, 12, 12]), 0.25).hollow(1).to_mesh(thickness=True)
+    is_side = (np.hypot(*vertices[:, :2].T) > 7.9) & (abs(vertices[:, 2] - 6) < 5.75)
+    assert abs(found[is_side] - 1).max() < 0.25
+
+
+@pytest.mark.parametrize("name", ["wedge of 30 degrees", "low ridge", "stud", "plate", "fin", "pin"])
+def test_walls_show_as_thin_only_where_the_check_fails(name):
+    given, thickness = THIN.get(name) or (THICK[name], 1)
+    walls = PrintMesh.of(*given).walls(check_mesh(*given, min_thickness=1).findings["thin_walls"], 1)
+    assert walls.thickness.min() == pytest.approx(thickness, rel=0.03)
+
+
+def test_a_reduced_scan_is_a_solid_within_the_tolerance():
+    vertices, faces = joined(sphere(5, points=8000), flipped(sphere(4.97, points=5000)), box((6, 0, 0), (9, 3, 3)))
+    vertices = vertices * (1 + 0.02 * np.sin(3 * vertices[:, :1]))
+    fewer = reduced(vertices, faces, 0.3, 0.03)
+    used, renumbered = np.unique(fewer, return_inverse=True)
+    assert_solid(mesh := (vertices[used], renumbered.reshape(-1, 3)))
+    assert len(fewer) < len(faces) / 2
+    assert not len(crossing_faces(mesh))
+    assert distances(np.concatenate([vertices, vertices[faces[:, :2]].mean(axis=1)]), mesh).max() < 0.03
+    assert distances(vertices[fewer].mean(axis=1), (vertices, faces)).max() < 0.03
+    assert np.array_equal(reduced(vertices, faces[1:], 0.3, 0.03), faces[1:])
 
 
 def test_a_level_set_gives_the_thickness_as_a_third_array():

@@ -82,6 +82,20 @@ def test_a_result_is_exported_in_full_and_within_a_tenth_of_a_voxel(scene, tmp_p
     assert report()["reasons"] == ["1 sealed void"]
 
 
+def test_kept_faces_are_reduced_too(scene, tmp_path):
+    scene.unit_settings.scale_length = 0.01
+    other = add(shapes.sphere(1, (3, 0, 0), points=3000), "Other")
+    add(source := shapes.sphere(points=12000))
+    result = run(0.05, steps=[HOLLOW | {"drains": "lowest"}], output={"type": "mesh", "keep_source": True})
+    result.scale.x = -1
+    select(other, result)
+    assert_solid(mesh := exported(tmp_path))
+    assert np.count_nonzero(mesh[0][:, 0] > 15) == len(other.data.vertices)
+    assert np.count_nonzero(mesh[0][:, 0] < 15) < len(source[0]) / 4
+    assert distances(10 * world_mesh(result)[0], mesh).max() < 0.1 * 0.5
+    assert report()["printable"]
+
+
 def test_edits_modifiers_and_other_objects_are_exported_as_shown(scene, tmp_path):
     scene.unit_settings.scale_length = 0.001
     add(shapes.sphere(10))
