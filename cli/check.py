@@ -3,8 +3,10 @@
 import json
 import os
 from argparse import Namespace
+from contextlib import suppress
 from pathlib import Path
 
+import numpy as np
 import warp as wp
 
 from ..backend.errors import VoxelsmithError
@@ -12,6 +14,7 @@ from ..backend.geometry.positions import longest_side
 from ..backend.io.formats import VOLUME_SUFFIXES
 from ..backend.printing.check import check_mesh
 from ..backend.printing.findings import Check
+from ..backend.printing.stl import read_corners
 from ..backend.recipe.lengths import Scale
 from ..scene.data.sources import read_objects
 from ..scene.data.visibility import revealed
@@ -46,10 +49,20 @@ def command(options: Namespace) -> int:
 def _check_file(path: Path, options: Namespace) -> Check:
     if path.suffix.lower() in VOLUME_SUFFIXES:
         raise VoxelsmithError("A volume has no faces to check. First make a mesh of it with `voxelsmith run`")
+    vertices, faces, unit = _read(path, options)
+    metres = unit or _SLICERS_UNIT
+    least = options.min_thickness.resolve(Scale(metres, longest_side(vertices)))
+    return check_mesh(vertices, faces, mm_per_unit=1000 * metres, min_thickness=least)
+
+
+def _read(path: Path, options: Namespace) -> tuple[np.ndarray, np.ndarray, float | None]:
+    """Return vertices, faces, and their unit in meters if it is known."""
+    if path.suffix.lower() == ".stl" and not options.objects:
+        with suppress(OSError, ValueError):  # Opening it below names the fault.
+            if len(corners := read_corners(path).reshape(-1, 3)):
+                return corners, np.arange(len(corners), dtype=np.int32).reshape(-1, 3), options.unit
     with silenced():
         opened = open_input(path, options.objects, options.unit)
         with revealed(objects := opened.sources()):
             mesh = read_objects(objects, opened.frame)
-    metres = opened.convention.metres or _SLICERS_UNIT
-    least = options.min_thickness.resolve(Scale(metres, longest_side(mesh.vertices)))
-    return check_mesh(mesh.vertices, mesh.faces, mm_per_unit=1000 * metres, min_thickness=least)
+    return mesh.vertices, mesh.faces, opened.convention.metres

@@ -56,7 +56,7 @@ class PrintMesh:
         if (is_collapsed := collapsed_faces(triangles)).all():
             raise EmptyError("The mesh has no faces with any area")
         triangles = triangles[~is_collapsed] if is_collapsed.any() else triangles
-        return PrintMesh(positions, triangles, fitting, mesh.vertices, mesh.high - mesh.low)
+        return PrintMesh(positions, triangles, fitting, mesh.vertices, abs(mesh.high - mesh.low))
 
     @cached_property
     def twins(self) -> np.ndarray:

@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     import numpy as np
 
 MIN_THICKNESS_MM = 0.8  # Two lines of a usual nozzle, and a wall that resin holds without supports.
-SLACK = 0.98  # A wall that was made at the least thickness passes, although its facets cut corners.
+SLACK = 0.95  # A wall of four voxels that was made at the least thickness passes, also once it is reduced.
 USUAL_SIZES_MM = 2, 1000  # A print whose longest side is outside these most likely has the wrong unit.
 # The words for one and for many. All but the first keep a mesh from being printable.
 KINDS = {

@@ -109,7 +109,8 @@ def _with_results(
         more = []
         if later:
             start, stretch = sum(len(each.vertices) for each in parts), np.linalg.norm(matrix[:3, :3], -2)
-            tolerance = later.resolve(Scale(job.metres_per_unit, report.longest_side, report.voxel_size))
+            scale = Scale(job.metres_per_unit, report.longest_side, report.voxel_size)
+            tolerance = min(later.resolve(scale), _TOLERANCE.resolve(scale))  # A wider one was meant for new faces.
             more = [Reduction(range(start, start + len(made.vertices)), report.voxel_size * stretch, tolerance * stretch)]
         return _with_results(waiting[1:], frame, [*parts, made], reductions + more, then)
 

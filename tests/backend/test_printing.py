@@ -198,6 +198,14 @@ def test_a_reduced_scan_is_a_solid_within_the_tolerance():
     assert np.array_equal(reduced(vertices, faces[1:], 0.3, 0.03), faces[1:])
 
 
+@pytest.mark.parametrize("voxels", [0, 0.1])
+def test_walls_that_were_made_at_the_limit_pass(voxels):
+    for mesh, size in ((box((0, 0, 0), (10, 10, 0.3)), 0.25), (wedge(10), 0.25), (ridged(0.4, 3), 0.2)):
+        assert faults(LevelSet.from_mesh(*tilted(mesh), size).thicken(0.8).to_mesh(tolerance=voxels * size)) == {}
+    hollowed = LevelSet.from_mesh(*sphere(10), 0.25).hollow(0.8)
+    assert faults(hollowed.to_mesh(tolerance=voxels * 0.25)) == {"sealed_voids": 1}
+
+
 def test_a_level_set_gives_the_thickness_as_a_third_array():
     vertices, _, thickness = LevelSet.from_mesh(*ball(1), 0.1).hollow(0.4).to_mesh(thickness=True)
     assert thickness == pytest.approx(np.full(len(vertices), 0.4), abs=0.1)

@@ -13,6 +13,7 @@ import shapes
 from checks import assert_solid, distances, volume
 from objects import add, link, read_file, run, select, state, world_mesh
 
+from voxelsmith.backend.printing.stl import write_stl
 from voxelsmith.backend.recipe.recipe import Recipe
 from voxelsmith.cli import main
 from voxelsmith.scene.jobs import plans, running
@@ -171,3 +172,14 @@ def test_the_command_says_whether_files_are_printable(scene, tmp_path, capfd):
     status, (missing, block) = check(tmp_path / "missing.stl", tmp_path / "block.stl")
     assert (status, missing["printable"], block["printable"]) == (1, False, True)
     assert check(tmp_path, "--min-thickness", "2vx") == (2, [])
+
+
+def test_the_command_sees_triangles_that_an_stl_repeats(tmp_path, capfd):
+    vertices, faces = shapes.box((0, 0, 0), (10, 10, 10))
+    write_stl(tmp_path / "binary.stl", vertices, faces := np.concatenate([faces, faces[:1]]).astype(np.int32))
+    facet = "facet normal 0 0 0\nouter loop\n" + "vertex {} {} {}\n" * 3 + "endloop\nendfacet\n"
+    facets = "".join(facet.format(*each.ravel()) for each in vertices[faces])
+    (tmp_path / "text.stl").write_text(f"solid vertex\n{facets}endsolid\n")
+    assert main(["check", str(tmp_path), "--json"]) == 1
+    rows = map(json.loads, capfd.readouterr().out.splitlines())
+    assert [(row["triangles"], row["non_manifold_edges"]) for row in rows] == [(13, 3)] * 2
