@@ -12,9 +12,10 @@ import warp as wp
 from ..backend.errors import VoxelsmithError
 from ..backend.geometry.positions import longest_side
 from ..backend.io.formats import VOLUME_SUFFIXES
+from ..backend.io.mesh_files import tidy_stl
 from ..backend.printing.check import check_mesh
 from ..backend.printing.findings import Check
-from ..backend.printing.stl import read_corners
+from ..backend.printing.stl import stl_corners
 from ..backend.recipe.lengths import Scale
 from ..scene.data.sources import read_objects
 from ..scene.data.visibility import revealed
@@ -59,7 +60,7 @@ def _read(path: Path, options: Namespace) -> tuple[np.ndarray, np.ndarray, float
     """Return vertices, faces, and their unit in meters if it is known."""
     if path.suffix.lower() == ".stl" and not options.objects:
         with suppress(OSError, ValueError):  # Opening it below names the fault.
-            if len(corners := read_corners(path).reshape(-1, 3)):
+            if len(corners := stl_corners(tidy_stl(path.read_bytes())).reshape(-1, 3)):
                 return corners, np.arange(len(corners), dtype=np.int32).reshape(-1, 3), options.unit
     with silenced():
         opened = open_input(path, options.objects, options.unit)

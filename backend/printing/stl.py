@@ -1,4 +1,4 @@
-"""Write a binary STL, and read any STL as it is."""
+"""Write a binary STL, and read the triangles of any STL that `tidy_stl` has passed."""
 
 import re
 from pathlib import Path
@@ -6,19 +6,17 @@ from pathlib import Path
 import numpy as np
 
 from ...kernels.splice.faults import doubled_areas
-from ..io.mesh_files import tidy_stl
-from ..io.truncation import STL_HEADER
 
 _HEADER = b"Voxelsmith, in millimeters".ljust(80)
 _ROW = np.dtype([("normal", "<3f4"), ("corners", "<f4", (3, 3)), ("attribute", "<u2")])
 _CHUNK = 100_000  # Triangles that are laid out at once.
 
 
-def read_corners(path: Path) -> np.ndarray:
+def stl_corners(content: bytes) -> np.ndarray:
     """Return float32 [triangle, corner, 3], with the repeated triangles that Blender's importer drops."""
-    content = tidy_stl(path.read_bytes())
-    if len(content) == STL_HEADER + _ROW.itemsize * int.from_bytes(content[80:STL_HEADER], "little"):
-        return np.frombuffer(content, _ROW, offset=STL_HEADER)["corners"]
+    start = len(_HEADER) + 4
+    if len(content) == start + _ROW.itemsize * int.from_bytes(content[len(_HEADER) : start], "little"):
+        return np.frombuffer(content, _ROW, offset=start)["corners"]
     return np.array(re.findall(rb"vertex\s+(\S+)\s+(\S+)\s+(\S+)", content), np.float32).reshape(-1, 3, 3)
 
 

@@ -66,7 +66,9 @@ def _plan(
         if not parts:
             raise VoxelsmithError(f"There are no faces in {title!r}")
         whole = Geometry.of(parts)
-        checking = Checking(float(f"{scene.voxelsmith_print.min_thickness:.7g}"), measures_walls, path, tuple(reductions))
+        checking = Checking(
+            float(f"{scene.voxelsmith_print.min_thickness:.7g}"), measures_walls, path, tuple(reductions)
+        )
         # Rounded as in the file, so that the check is of that.
         source = Geometry(whole.vertices.astype(np.float32), whole.faces)
         return Plan(Job(source, Recipe(), metres_per_unit=0.001, checking=checking), finish)
@@ -111,7 +113,9 @@ def _with_results(
             start, stretch = sum(len(each.vertices) for each in parts), np.linalg.norm(matrix[:3, :3], -2)
             scale = Scale(job.metres_per_unit, report.longest_side, report.voxel_size)
             tolerance = min(later.resolve(scale), _TOLERANCE.resolve(scale))  # A wider one was meant for new faces.
-            more = [Reduction(range(start, start + len(made.vertices)), report.voxel_size * stretch, tolerance * stretch)]
+            more = [
+                Reduction(range(start, start + len(made.vertices)), report.voxel_size * stretch, tolerance * stretch)
+            ]
         return _with_results(waiting[1:], frame, [*parts, made], reductions + more, then)
 
     return Plan(replace(job, recipe=recipe, volume_path=None), finish, waiting[0].name)

@@ -173,7 +173,9 @@ def test_thickness_is_good_to_a_voxel(output):
 
 
 def test_a_wall_keeps_its_thickness_beside_a_floor():
-    vertices, _, found = LevelSet.from_mesh(*turned([0, 8, 8, 0], [0, 0, 12, 12]), 0.25).hollow(1).to_mesh(thickness=True)
+    vertices, _, found = (
+        LevelSet.from_mesh(*turned([0, 8, 8, 0], [0, 0, 12, 12]), 0.25).hollow(1).to_mesh(thickness=True)
+    )
     is_side = (np.hypot(*vertices[:, :2].T) > 7.9) & (abs(vertices[:, 2] - 6) < 5.75)
     assert abs(found[is_side] - 1).max() < 0.25
 
