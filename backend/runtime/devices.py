@@ -25,7 +25,8 @@ _POOLED_SHARE = 1 / 8  # Of a GPU's memory: how much stays pooled for the next j
 # Warp has no exception class for these. They are the words of its own messages, and of those that it passes on.
 _DEVICE_FAULT = re.compile(
     r"CUDA (error|kernel|module)|NVRTC|Warp (copy )?error|out of memory|Error launching kernel: "
-    r"|Failed to (allocate|acquire|create (BVH|mesh|volume|HashGrid)|find \w+ kernel|load|set memory pool|synchronize)"
+    r"|Failed to (allocate|acquire|find \w+ kernel|load|set memory pool|synchronize)"
+    r"|Failed to create (BVH|mesh|volume|HashGrid|event|stream)"
 )
 
 compiled.on_miss = compilers.provide

@@ -130,6 +130,8 @@ def test_read_backs_are_few_and_do_not_grow_with_the_job(device):
     [
         (RuntimeError("CUDA error 700"), "Mock failed: CUDA error 700"),
         (RuntimeError("Failed to allocate 64 bytes on device 'cuda:0'"), "Mock failed: Failed to allocate"),
+        (RuntimeError("Failed to create event on device cuda:0"), "Mock failed: Failed to create event"),
+        (RuntimeError("Failed to create stream on device cuda:0"), "Mock failed: Failed to create stream"),
         (Exception("CUDA kernel build failed with error code 6"), "Mock failed: CUDA kernel build"),
         (TooLargeError(), "does not fit on Mock"),
     ],
