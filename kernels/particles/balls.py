@@ -5,7 +5,8 @@ reaches a *block* of leaves. Once a block is known to be listed, full or without
 block costs one look-up, which is all that the interior of a liquid takes.
 
 Stamps and crossings are merged by OR and by maximum, so their order never shows. On the CPU, where atomic operations
-are not atomic, a thread reads all points and owns a range of leaves along x. On CUDA a thread owns a point.
+are not atomic, a thread reads all points and owns a range of leaves along x. On CUDA a thread owns a point, and
+if there are few, also only a range: a large ball would hold one thread for seconds.
 """
 
 import numpy as np
@@ -27,6 +28,8 @@ _SHAPES = 64  # Of the blocks that are remembered, which have one to four leaves
 _SLACK = 1e-3  # In voxels. Covers rounding, so that a ball which set a sample is found again on its edges.
 _FRACTION_STEPS = float(1 << 24)
 _EVERY_X = -(1 << 30), 1 << 30
+_GPU_THREADS = 1 << 22  # Points are shared among threads until there are about so many. Most end at once.
+_MOST_PARTS = 256
 
 
 @wp.struct
@@ -221,7 +224,8 @@ def _visit_leaves_kernel(
         if is_remembered and is_block_done[home, shape]:
             continue
         is_done = bool(is_remembered)
-        for x in range(low[0], high[0] + 1):
+        x_first = wp.where(is_remembered, low[0], wp.max(low[0], x_start))
+        for x in range(x_first, wp.where(is_remembered, high[0], wp.min(high[0], x_last)) + 1):
             for y in range(low[1], high[1] + 1):
                 for z in range(low[2], high[2] + 1):
                     coords = wp.vec3i(x, y, z)
@@ -290,11 +294,12 @@ def cross_balls(balls: Balls, crossings: Crossings, leaves_each: float) -> wp.ar
 
 def _visit(balls: Balls, crossings: Crossings, exits: wp.array | None, is_done: wp.array, leaves_each: float) -> None:
     count, device, grid = len(balls.centres), is_done.device, crossings.grid
-    run, cuts = 1, np.array(_EVERY_X)
-    if not is_fine_grained(device):
-        parts = thread_count.get()
-        inner = read_back(grid.coords)[np.arange(1, parts) * grid.count // parts, 0]
-        run, cuts = count, np.unique(np.append(cuts, inner))
+    run, parts = count, thread_count.get()
+    if is_fine_grained(device):
+        run, parts = 1, min(_GPU_THREADS // count, _MOST_PARTS)
+    cuts = np.array(_EVERY_X)
+    if parts > 1:
+        cuts = np.unique(np.append(cuts, read_back(grid.coords)[np.arange(1, parts) * grid.count // parts, 0]))
     arguments = run, upload(cuts, wp.int32, device), balls, crossings, exits, is_done
     is_block_done = full((grid.count, _SHAPES), 0, wp.bool, device)
     launch(_visit_leaves_kernel, count // run * (len(cuts) - 1), *arguments, is_block_done, cost=20 * run * leaves_each)
