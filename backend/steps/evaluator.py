@@ -41,6 +41,11 @@ class StepEvaluator(ABC):
         """How many times larger a preview's voxels are than the recipe's."""
         return self.lattice.voxel_size / self.scale.voxel_size
 
+    @property
+    def is_frame(self) -> bool:
+        """Whether this is a frame of an animation, in which an operand may vanish or pass the solid by."""
+        return False
+
     def voxels(self, length: Length, name: str = "a length", minimum: float = -math.inf) -> float:
         """Return a length in voxels, and refuse it by `name` if that is under `minimum`."""
         size = self.lattice.voxel_size

@@ -76,9 +76,10 @@ def split(step: steps.Split, given: StepResult, evaluator: StepEvaluator) -> Ste
     knives = [keys.Knife(each, RADIUS if _sheets_of(each) else 0) for each in operands if each.faces]
     needed = Estimate(given.lattice.voxel_size, sum(each.faces for each in operands), (3 + clearance / 4) * BAND_BYTES)
     require_fit(needed, evaluator.device)
-    if not knives:  # As in a frame from which the operand has vanished.
-        return given
-    pieces = tool.split(given.surface, knives, clearance, keying)
+    if not (pieces := tool.split(given.surface, knives, clearance, keying)):
+        if evaluator.is_frame or evaluator.coarsening > 1:
+            return given
+        raise VoxelsmithError("The surface of the operand does not pass through the solid, so it cuts nothing")
     result = given.with_surface(
         pieces.surface,
         keys_placed=pieces.keys,

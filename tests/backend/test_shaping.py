@@ -108,6 +108,11 @@ def test_keys_fit_and_hold(device, keys, count):
     assert (low.translate((0, 0, -0.1)) ^ high).is_empty()
 
 
+def test_a_wall_too_thin_for_keys_is_reported():
+    repairs = LevelSet.from_shape("sphere", 0.08).hollow(0.2).split(FLOOR).repairs
+    assert (repairs.keys_placed, repairs.joints_without_keys) == (0, 1)
+
+
 @pytest.mark.parametrize("knife", ["tilted", "sheet", "ball", "two"])
 def test_any_knife_gives_keyed_pieces(device, knife):
     sheet = plane()
@@ -180,6 +185,7 @@ def test_a_thin_shell_has_no_room_for_keys(device):
         ({"type": "extrude", "beyond": 1e9}, "voxel size"),
         ({"type": "split"}, "operand is missing"),
         ({"type": "split", "operand": {"type": "sphere", "radius": 5}}, "cuts nothing"),
+        ({"type": "split", "operand": {"type": "half_space", "center": [0, 0, -9]}}, "cuts nothing"),
         ({"type": "split", "operand": FLOOR, "keys": [[0.95, 0, 0]]}, "Key 1 has no room"),
         ({"type": "split", "operand": FLOOR, "keys": -1}, "whole number"),
         ({"type": "split", "operand": FLOOR, "keys": "lowest"}, "for a drain"),

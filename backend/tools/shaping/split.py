@@ -41,15 +41,17 @@ class Pieces(NamedTuple):
     bare_joints: int = 0  # Those without room for a key.
 
 
-def split(surface: Isosurface, knives: list[Knife], clearance: float, keying: Keying) -> Pieces:
-    """Return the solid less a kerf along each knife."""
+def split(surface: Isosurface, knives: list[Knife], clearance: float, keying: Keying) -> Pieces | None:
+    """Return the solid less a kerf along each knife, or None if they all miss it."""
+    if not knives:
+        return None
     bands = [each.surface.band(clearance / 2 + _CELL_DIAGONAL) for each in knives]
     kerfs = [_kerf(band, knife, clearance, []) for band, knife in zip(bands, knives, strict=True)]
     plain = combine(DIFFERENCE, surface, *kerfs)
     if plain.faces == 0:
         return Pieces(plain, kerfs)
-    if keying.must_fit and _is_untouched(surface, plain):
-        raise VoxelsmithError("The surface of the operand does not pass through the solid, so it cuts nothing")
+    if _is_untouched(surface, plain):
+        return None
     if keying.count == 0:
         return Pieces(retraced(plain, surface), kerfs)
     pieces, keys, bare = Shells(plain), 0, 0
@@ -65,7 +67,13 @@ def split(surface: Isosurface, knives: list[Knife], clearance: float, keying: Ke
         if pegs:
             kerfs[number] = _kerf(band, knife, clearance, pegs)
         keys += len(pegs)
+    if not keys:  # A joint as narrow as the wall of a hollow has no sites, and so was not counted.
+        bare = max(bare, _count_islands(pieces) - _count_islands(Shells(surface)))
     return Pieces(retraced(combine(DIFFERENCE, surface, *kerfs) if keys else plain, surface), kerfs, keys, bare)
+
+
+def _count_islands(shells: Shells) -> int:
+    return int((shells.volumes > 0).sum())
 
 
 def _is_untouched(surface: Isosurface, cut: Isosurface) -> bool:
