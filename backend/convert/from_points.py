@@ -26,9 +26,7 @@ from ..runtime.budget import require_bytes
 from ..runtime.memory_model import HELD_TRIANGLE_BYTES, POINT_BYTES
 from ..tools.morphology import cell_surface
 from .cells import cells_of, lattice_for
-from .particles import ball_crossings, from_balls, largest_radius
-
-_WITHIN_CELL = 0.5  # Voxels. A ball of this radius holds no sample but that of its own cell.
+from .particles import ball_crossings, from_balls
 
 
 def finite_cloud(clouds: Sequence[Geometry]) -> tuple[Geometry, int]:
@@ -104,7 +102,7 @@ def from_points(
     corner = lattice.zero - lattice.voxel_size / 2
     box = lattice_for(cloud.vertices, lattice.voxel_size, corner)[2]
     require_bytes(len(cloud.vertices) * POINT_BYTES, device, "The point cloud")
-    if radii is not None and (radius or largest_radius(radii) > _WITHIN_CELL * lattice.voxel_size):
+    if radii is not None:
         crossings = ball_crossings(cloud.vertices, radii, lattice, bytes_per_face, device)[0]
     else:
         cells = cells_of(cloud.vertices, corner, lattice.voxel_size, device)

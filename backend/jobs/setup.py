@@ -93,15 +93,17 @@ def _with_listed_sources(job: Job) -> Geometry:
 
 def _boxes_besides_faces(job: Job, source: CheckedGeometry, device: wp.Device) -> list[np.ndarray]:
     boxes = [each.box for each in source.geometry.primitives] + [box_of(each, device) for each in source.matching]
-    if source.cloud:
-        radius = job.recipe.point_radius
+    radius = job.recipe.point_radius
+    if source.cloud and (radius.value or job.recipe.point_use == "cells"):
         margin = 0 if radius.unit in ("vx", "%") else radius.resolve(Scale(job.metres_per_unit, np.nan))
-        radii = [each.radii for each in source.geometry.clouds if each.radii is not None]
-        if radii and not radius.value and job.recipe.point_use == "balls":
-            from ..convert.particles import largest_radius  # Late, since few jobs need its kernels.
-
-            margin = max(map(largest_radius, radii))
         boxes.append(padded(bounds(source.cloud.vertices), margin))
+    elif source.cloud:
+        from ..convert.particles import largest_radius  # Late, since few jobs need its kernels.
+
+        for cloud in source.sized_clouds:
+            boxes.append(padded(bounds(cloud.vertices), 0 if cloud.radii is None else largest_radius(cloud.radii)))
+        if not (boxes or source.mesh):
+            raise EmptyError("Every point has a radius of zero")
     return boxes
 
 

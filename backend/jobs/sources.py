@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import cast
 
 import numpy as np
 import warp as wp
@@ -14,6 +15,7 @@ from ..geometry.geometry import Geometry, PlacedVolume
 from ..geometry.lattice import Lattice
 from ..geometry.source_mesh import SourceMesh, source_mesh
 from ..isosurface.analytic import primitive_surface
+from ..isosurface.isosurface import Isosurface
 from ..isosurface.provenance import SourceFaces
 from ..recipe.recipe import Recipe
 from ..repair import Reading
@@ -62,6 +64,21 @@ class CheckedGeometry:
         """The box of the mesh without far crumbs, if it has any."""
         return box_without_crumbs(self.mesh) if self.mesh else None
 
+    @cached_property
+    def sized_clouds(self) -> list[Geometry]:
+        """The points as they count by their own radii: those whose radius is not zero, and those that have none."""
+        from ..convert.from_points import finite_cloud
+        from ..convert.particles import largest_radius
+
+        sized = [each for each in self.geometry.clouds if each.radii is not None]
+        bare = [each for each in self.geometry.clouds if each.radii is None]
+        cloud, *rest = (
+            [finite_cloud(each)[0] for each in (sized, bare)] if sized and bare else [cast(Geometry, self.cloud)]
+        )
+        if cloud.radii is None or cloud.radii.min() > 0:
+            return [cloud, *rest]
+        return [cloud.of_points(np.flatnonzero(cloud.radii)), *rest] if largest_radius(cloud.radii) else rest
+
     def readings(self, recipe: Recipe, device: wp.Device) -> dict[Reading, SourceMesh]:
         """Divide the mesh into those that are made solid together."""
         if not (self.mesh and self.geometry.surfaces):
@@ -81,20 +98,14 @@ class CheckedGeometry:
         """Return the union of everything. With a `region`, meshes and shapes are right only there."""
         others = [primitive_surface(each, lattice, device, region) for each in self.geometry.primitives]
         if self.cloud:
-            from ..convert.from_points import finite_cloud, from_points
+            from ..convert.from_points import from_points
 
-            sized = [each for each in self.geometry.clouds if each.radii is not None]
-            bare = [each for each in self.geometry.clouds if each.radii is None]
-            clouds = (
-                [finite_cloud(each)[0] for each in (sized, bare)]
-                if sized and bare and not point_radius
-                else [self.cloud]
-            )
+            clouds = [self.cloud] if point_radius or recipe.point_use == "cells" else self.sized_clouds
             others += [from_points(each, recipe, point_radius, lattice, bytes_per_face, device) for each in clouds]
         volumes = [as_volume(each, lattice, device) for each in self.matching]
         require_fit(Estimate(lattice.voxel_size, sum(each.surface.faces for each in volumes), bytes_per_face), device)
-        if len(volumes) == 1 and not (others or self.mesh):
-            return volumes[0]
+        if len(volumes) <= 1 and not (others or self.mesh):
+            return volumes[0] if volumes else StepResult(Isosurface.empty(device), lattice)
         attributed = [as_mesh(each, device) for each in self.geometry.volumes if has_attributes(each, device)]
         faces = Geometry.of([self.geometry, *attributed]) if attributed else self.geometry
         source = SourceFaces(faces, lattice, region=region) if len(faces.faces) else None

@@ -83,18 +83,18 @@ class Recipe:
     @property
     def takes_points(self) -> bool:
         """Whether points without radii count. A recipe that is all about surfaces has to ask for them."""
-        return self.point_radius.value > 0 or self.point_use != "balls"
+        return self.point_radius.value > 0 or self.point_use == "cells"
 
     @property
-    def point_use(self) -> Literal["balls", "cells", "either"]:
-        """What points stand for without a `point_radius`: balls of their own radii, their voxels, or either.
+    def asks_for_balls(self) -> bool:
+        return self.point_radius.value > 0 or self.point_blend > 0
 
-        Either means balls if any is larger than a voxel.
-        """
+    @property
+    def point_use(self) -> Literal["balls", "cells"]:
+        """What points stand for without a `point_radius`: balls of their own radii, or their voxels."""
         has_voxel_step = any(isinstance(step, CellStep) for step in self.numbered_steps().values())
-        if isinstance(self.output, PointsOutput):
-            return "cells"
-        return "either" if self.shows_cells or has_voxel_step else "balls"
+        wants_cells = (self.shows_cells or has_voxel_step) and not self.point_blend
+        return "cells" if wants_cells or isinstance(self.output, PointsOutput) else "balls"
 
     def bytes_per_face(self, output: AnyOutput) -> float:
         """Return the memory that a job which ends in `output` takes for each face, without attributes."""

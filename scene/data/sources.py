@@ -51,8 +51,12 @@ def read_sets(
     with_points: bool = False,
     may_be_empty: bool = False,
     for_keeping: bool = False,
+    with_particles: bool = False,
 ) -> dict[Named, Geometry]:
-    """Return the geometry of each set of objects, in one pass over the scene. A set's key says how to read volumes."""
+    """Return the geometry of each set of objects, in one pass over the scene. A set's key says how to read volumes.
+
+    An emitter that shows its own surface stands for that alone, unless `with_particles`.
+    """
     depsgraph = bpy.context.evaluated_depsgraph_get()
     owners = defaultdict(list)
     read: dict[object, Geometry] = {}
@@ -73,7 +77,8 @@ def read_sets(
                 grouped[key] = found.to_mesh().copy() if found.data.is_editmode else found.data.copy()
         for name in owners[owner]:
             placements[name][key].append(matrix.copy())
-    for owner in filter(lambda each: each.particle_systems, owners):
+    emitters = (each for each in owners if each.particle_systems)
+    for owner in (each for each in emitters if with_particles or not each.show_instancer_for_viewport):
         for number, cloud in enumerate(_read_particles(owner.evaluated_get(depsgraph), with_attributes)):
             read[owner, number] = cloud
             for name in owners[owner]:

@@ -53,9 +53,9 @@ def test_an_empty_frame_of_a_volume_counts_as_nothing(tmp_path):
 
 
 @pytest.mark.parametrize("size", [0.001, 5000])
-def test_the_button_gives_a_fog_that_is_equally_thick_at_any_scale(size):
+def test_a_fog_is_equally_thick_at_any_scale(size):
     add(box((0, 0, 0), (size, size / 8, size / 8)))
-    bpy.ops.voxelsmith.convert_to_volume()
+    bpy.ops.voxelsmith.convert_to_volume(fog=True)
     volume = bpy.context.object.data
     assert volume.grids[volume.grids.active_index].name == "density"
     shader = next(each for each in volume.materials[0].node_tree.nodes if "Density" in each.inputs)

@@ -59,6 +59,13 @@ def test_a_particle_system_gives_its_living_particles():
     assert volume((vertices, faces)) == pytest.approx(len(living) * 4 / 3 * np.pi, rel=0.02)
 
 
+def test_an_emitter_in_sight_stands_for_its_surface():
+    settings = add(box()).modifiers.new("Spray", "PARTICLE_SYSTEM").particle_system.settings
+    settings.count, settings.frame_end, settings.particle_size, settings.physics_type = 10, 1, 1, "NO"
+    bpy.context.scene.frame_set(2)
+    assert volume_of(run(0.1)) == pytest.approx(8, rel=0.02)
+
+
 def test_the_command_reads_radii_from_a_file(tmp_path, in_this_process):
     columns = "".join(f"property float {name}\n" for name in ("x", "y", "z", "radius"))
     rows = "0 0 0 0.5\n2 0 0 0.25\n"
@@ -67,10 +74,26 @@ def test_the_command_reads_radii_from_a_file(tmp_path, in_this_process):
     assert volume(read_file(tmp_path / "out.stl")) == pytest.approx(BOTH, rel=0.01)
 
 
-def test_cells_keep_small_points_and_show_large_balls():
-    for radii, output, expected in ([0.01, 0.01], "blocks", 2e-3), (RADII, "blocks", BOTH), (RADII, "points", 2e-3):
-        add_pair(radii)
-        assert run(0.1, output={"type": output}).voxelsmith.report["volume"] == pytest.approx(expected, rel=0.1)
+@pytest.mark.parametrize(
+    ("output", "blend", "expected"), [("blocks", 0, 2e-3), ("blocks", 0.1, BOTH), ("points", 1, 2e-3)]
+)
+def test_cells_show_radii_only_with_a_blend(output, blend, expected):
+    add_pair()
+    report = run(0.1, point_blend=blend, output={"type": output}).voxelsmith.report
+    assert report["volume"] == pytest.approx(expected, rel=0.1)
+
+
+def test_points_of_no_size_count_for_nothing():
+    add_pair([0.5, 0])
+    assert run("10%").voxelsmith.report["voxel_size"] == pytest.approx(0.1)
+    select(add(box((0, 0, 0), (1, 1, 1))), add_pair([0, 0]))
+    assert run("10%").voxelsmith.report["voxel_size"] == pytest.approx(0.1)
+    add_pair([0, 0], name="Nothing")
+    add(box())
+    assert volume_of(run(0.1, steps=[{"type": "difference", "operand": "Nothing"}])) == pytest.approx(8, rel=0.02)
+    add_pair([0, 0])
+    with pytest.raises(RuntimeError, match="radius of zero"):
+        run()
 
 
 def test_a_bad_radius_is_named():
