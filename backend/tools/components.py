@@ -82,10 +82,10 @@ def plug_openings(surface: Isosurface, seal: float) -> Isosurface:
     added = combine(DIFFERENCE, offset(shells.enclosed_by(~is_cavity), -seal / 2 - _CLOSING_SLACK), surface)
     if added.faces == 0:
         return surface
-    in_cavities = read_back(grown.bvh.points)[shells.first_crossings()[is_cavity]]
     plugs = Shells(added)
-    islands = plugs.islands()[0]
-    wanted = np.isin(islands, islands[plugs.labels[added.nearest_crossings(in_cavities)]])
+    points, labels = read_back_all(grown.bvh.points, plugs.device_labels)
+    nearest, islands = added.nearest_crossings(points[shells.first_crossings()[is_cavity]]), plugs.islands()[0]
+    wanted = np.isin(islands, islands[labels[nearest]])
     return combine(UNION, surface, plugs.enclosed_by(wanted))
 
 

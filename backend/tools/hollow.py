@@ -86,11 +86,14 @@ def _place_holes(
 def _lowest_points(whole: Isosurface, void: Isosurface, down: np.ndarray) -> np.ndarray:
     """Return, for each island of `whole`, the crossing in the middle of the floor of its largest cavity."""
     cavities = Shells(void)
+    prefetch(cavities.device_labels)
     inner = read_back(void.bvh.points)
     largest_first = np.argsort(-cavities.volumes, kind="stable")
     islands = largest_first
     if len(largest_first) > 1:
-        islands = Shells(whole).labels[whole.nearest_crossings(inner[cavities.first_crossings()[largest_first]])]
+        labels = prefetch(Shells(whole).device_labels)
+        nearest = whole.nearest_crossings(inner[cavities.first_crossings()[largest_first]])
+        islands = read_back(labels)[nearest]
     found = []
     for cavity in largest_first[np.unique(islands, return_index=True)[1]]:
         points = inner[cavities.labels == cavity]

@@ -1,12 +1,13 @@
 """Limit a tool to where a mask's weights are above zero."""
 
 from collections.abc import Callable
+from functools import cached_property
 from itertools import permutations
 
 import numpy as np
 import warp as wp
 
-from ...kernels.core.arrays import read_back, read_back_all, upload
+from ...kernels.core.arrays import prefetch, read_back, read_back_all, upload
 from ...kernels.distance.points import measure_points
 from ...kernels.distance.provenance import match_crossings
 from ...kernels.grid.band import new_values
@@ -40,9 +41,18 @@ class MaskedSurface:
         carried = new_values(len(coords), 0, coords.device)
         return measure_points(bvh, coords, masks, width, weights=weights, carried=carried), carried
 
+    @cached_property
+    def _specks(self) -> tuple[Grid, wp.array]:
+        return flipped_specks(self.surface.grid)
+
+    def prepare_restoring(self) -> None:
+        """Let what `restored_in` needs come with the next read-back."""
+        prefetch(self._specks[1])
+        prefetch(self.surface.crossings.fractions)
+
     def restored_in(self, changed: Isosurface) -> Isosurface:
         """Return `changed` with the crossings of weight zero put back. It is edited in place, so it must be new."""
-        cleaned, found = flipped_specks(self.surface.grid)
+        cleaned, found = self._specks
         has_specks, fractions = read_back_all(found, self.surface.crossings.fractions)
         changed = self._with_specks(changed, cleaned) if has_specks[0] else changed
         fractions = np.where(self.weights > 0, -1, fractions)

@@ -50,6 +50,7 @@ def masked_offset(surface: Isosurface, distance: float, mask: Mask) -> Isosurfac
     masked = MaskedSurface(surface, mask)
     if not (is_moved := masked.weights > 0).any():
         return surface
+    masked.prepare_restoring()
     # A fringe without weight keeps the move from spreading sideways. The far side of a wall is no such fringe.
     nearest = CrossingSubset(surface, is_moved).probe(surface.bvh.points, _FRINGE)[1]
     beside, normals = read_back_all(nearest, surface.bvh.normals)
