@@ -82,7 +82,8 @@ class MeshHistory(History):
     def source_triangles(self, crossings: Crossings) -> np.ndarray:
         if not self.source:
             return super().source_triangles(crossings)
-        return self.source.nearest_to(crossings, margin=float(bool(self.sheath)))
+        # A crossing of a sheath lies its radius from the sheet, and up to a voxel past the samples of its leaf.
+        return self.source.nearest_to(crossings, margin=1 + RADIUS if self.sheath else 0)
 
     def exact_band(self, width: float) -> Band:
         bins = index_triangles(self.triangles, width)
