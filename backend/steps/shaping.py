@@ -79,7 +79,9 @@ def split(step: steps.Split, given: StepResult, evaluator: StepEvaluator) -> Ste
     if not (pieces := tool.split(given.surface, knives, clearance, keying)):
         if evaluator.is_frame or evaluator.coarsening > 1:
             return given
-        raise VoxelsmithError("The surface of the operand does not pass through the solid, so it cuts nothing")
+        raise VoxelsmithError(
+            "The surface of the operand does not pass all the way through the solid, so it cuts nothing off"
+        )
     result = given.with_surface(
         pieces.surface,
         keys_placed=pieces.keys,

@@ -9,6 +9,7 @@ from shapes import box, flipped, joined, moved, plane, sphere, tilted, torus, uv
 
 from voxelsmith.backend import LevelSet, VoxelsmithError
 from voxelsmith.backend.recipe.recipe import Recipe
+from voxelsmith.backend.tools.shaping import split as split_tool
 from voxelsmith.kernels.core.launch import shuffled
 
 FLOOR = {"type": "half_space", "center": [0, 0, 0.013]}
@@ -106,6 +107,27 @@ def test_keys_fit_and_hold(device, keys, count):
     assert gap(low, high) == pytest.approx(0.05, abs=0.01)
     assert (low.translate((0.1, 0, 0)) ^ high).volume() > 0
     assert (low.translate((0, 0, -0.1)) ^ high).is_empty()
+
+
+@pytest.mark.parametrize("kind", ["wavy", "corner"])
+def test_pieces_slide_apart_along_their_pegs(kind, monkeypatch):
+    pegs, make_kerf = [], split_tool._kerf
+    monkeypatch.setattr(split_tool, "_kerf", lambda *given: pegs.extend(given[-1]) or make_kerf(*given))
+    vertices, faces = plane(60, lambda x, y: 0.2 * np.sin(9 * x))
+    mesh = (vertices * (1.3, 1.3, 1), faces) if kind == "wavy" else box((-2, 0, -2), (2, 2, 0))
+    knife = LevelSet.from_mesh(*mesh, 0.03, surfaces="sheet" if kind == "wavy" else "solid")
+    pieces = pieces_of(LevelSet.from_shape("sphere", 0.03).split(knife, 0.045))
+    assert len(pegs) >= 2
+    assert any(
+        all((fixed ^ moving.translate(tuple(way * pegs[0].axis))).is_empty() for way in (0.1, 0.2, 0.4))
+        for fixed, moving in (pieces, pieces[::-1])
+    )
+
+
+def test_a_sheet_that_only_slits_the_solid_is_refused():
+    ball, sheet = LevelSet.from_shape("sphere", 0.08), moved(plane(), (1, 0, 0))
+    with pytest.raises(VoxelsmithError, match="all the way through"):
+        ball.split(LevelSet.from_mesh(*sheet, 0.08))
 
 
 def test_a_wall_too_thin_for_keys_is_reported():
@@ -242,6 +264,12 @@ def test_an_open_box_grows_inward_beside_a_solid(device, turn):
     )
     assert_solid(mesh := solid.thicken(0.3, side="front").to_mesh())
     assert shell_volumes(mesh) == pytest.approx([8 - 1.4 * 1.4 * 1.7, np.pi / 6], rel=0.02)
+
+
+@pytest.mark.parametrize("height", [0.002, 0.04])
+def test_a_flat_sheet_just_above_the_end_of_a_leaf_has_two_sides(height):
+    heights = LevelSet.from_mesh(*moved(plane(), (0, 0, height)), 0.08).thicken(0.4, side="front").to_mesh()[0][:, 2]
+    assert (heights.min(), heights.max()) == pytest.approx((height, height + 0.4), abs=0.01)
 
 
 def test_a_wall_does_not_depend_on_the_order_of_threads():

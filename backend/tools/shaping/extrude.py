@@ -88,7 +88,9 @@ def extrude(
     faces = surface.faces + 4 * sides * beyond + shadow.area * abs(direction).sum()  # Most inner walls are buried.
     require(Estimate(1, faces, 2 * BAND_BYTES, abs(box).max(), _ENTRIES_PER_VOXEL * heights))
     ends = project_ends(mesh, direction, plane)
-    triangles = Triangles(ends, prism_faces(mesh, shadow.is_facing), *box)
+    prism = prism_faces(mesh, shadow.is_facing)
+    span = 2 * heights * abs(direction).sum() / max(len(prism), 1)  # The walls are slivers.
+    triangles = Triangles(ends, prism, box[0], box[1], span)
     prisms = Isosurface(scan_convert(triangles, 0, False)[0], _Prisms(triangles))
     # A slit between two prisms can be so narrow that the lattice breaks it into cavities.
     return retraced(fill_cavities(combine(UNION, surface, prisms))[0], surface) if prisms.faces else surface

@@ -25,8 +25,11 @@ _USUAL_COUNT = 3  # For each joint. Two keep the pieces from turning, and a thir
 _SHARE_OF_DEPTH, _SHARE_OF_JOINT, _SHARE_OF_MODEL = 0.4, 0.06, 0.02  # These bound a radius that is not given.
 _SHRINKING = 1, 0.75, 0.55, 0.4, 0  # The shares of that radius that are tried in turn.
 _LEAST_ALIGNMENT = 0.85  # The cosine between a peg's axis and the knife's normal.
+_LEAST_DRAFT = -0.02  # The same cosine, below which a part of the cut is an undercut for a piece that slides along it.
+_ODD_SITES = 0.02  # The share of a joint's sites whose normals may be wrong, as on creases.
 _TIP_LEAD = 0.6  # Of a peg's length. A tip that is nearer to the knife has run into another part of the cut.
 _ROUGHNESS = 0.3  # By which the distance to the nearest crossing may exceed that to the surface.
+_RIM_POINTS = 8  # At which a socket is tested.
 _MOST_SITES = 256  # That are tried in a joint.
 _SMALLEST_JOINT = 1.5  # The depth of a joint that is worth reporting.
 
@@ -135,6 +138,10 @@ class Cut:
         """Return the sizes to try in a joint, from the best down, each with a sample of the sites that may hold it."""
         is_aligned = normals @ normals[depths.argmax()] > _LEAST_ALIGNMENT
         axis = normalized((depths[is_aligned] ** 3 @ normals[is_aligned])[None].astype(float))[0]
+        # The pieces must slide apart along it. On a wavy cut, the way out of one flank is barred by the next.
+        if np.quantile(normals @ axis, _ODD_SITES) < _LEAST_DRAFT:
+            mean = normalized(normals.sum(axis=0, dtype=float)[None])[0]
+            axis = mean if np.quantile(normals @ mean, _ODD_SITES) > _LEAST_DRAFT else axis
         is_aligned = normals @ axis > _LEAST_ALIGNMENT
         across = float(np.ptp(centres, axis=0).max())
         largest = min(_SHARE_OF_DEPTH * float(depths.max()), max(_SHARE_OF_JOINT * across, self._usual_radius))
@@ -157,7 +164,9 @@ class Cut:
         sockets = radii + self.clearance
         stations = centres + np.array([-roots / 2, 0 * roots, lengths / 2, lengths])[..., None] * axes
         across = normalized(np.cross(axes, np.eye(3)[abs(axes).argmin(axis=1)])) * sockets[:, None]
-        rim = centres + np.array([across, -across, np.cross(axes, across), np.cross(across, axes)])
+        turns = np.linspace(0, 2 * np.pi, _RIM_POINTS, endpoint=False)[:, None, None]
+        middles = centres if self.knife.sheath else centres - roots[:, None] * axes
+        rim = middles + np.cos(turns) * across + np.sin(turns) * np.cross(axes, across)
         reach = float((2 * sockets + walls).max())
 
         def distances(surface: Isosurface, points: np.ndarray) -> wp.array:
@@ -166,11 +175,13 @@ class Cut:
         found = read_back_all(
             distances(self.solid, stations), distances(self.knife.surface, np.vstack([stations[3:], rim]))
         )
-        depths, (tips, *heights) = -found[0].reshape(4, -1), found[1].reshape(5, -1) + self.knife.sheath
+        depths, (tips, *heights) = -found[0].reshape(4, -1), found[1].reshape(1 + _RIM_POINTS, -1) + self.knife.sheath
         rooms = np.minimum(depths[0] - radii, depths[1:].min(axis=0) - sockets - walls)
         is_clear = tips > _TIP_LEAD * lengths
         if self.knife.sheath:  # Its socket has a flat mouth, which must lie within the kerf all around.
             is_clear &= np.max(heights, axis=0) < self.clearance / 2 + self.knife.sheath + _ROUGHNESS
+        else:  # A root that stands out past an edge of the knife would hook the pieces together.
+            is_clear &= np.max(heights, axis=0) < _ROUGHNESS
         return np.split(np.where(is_clear, rooms, -1), np.cumsum(counts)[:-1])
 
     def _spread(self, trial: _Trial, rooms: np.ndarray, count: int) -> list[Peg]:

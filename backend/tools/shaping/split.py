@@ -42,7 +42,7 @@ class Pieces(NamedTuple):
 
 
 def split(surface: Isosurface, knives: list[Knife], clearance: float, keying: Keying) -> Pieces | None:
-    """Return the solid less a kerf along each knife, or None if they all miss it."""
+    """Return the solid less a kerf along each knife, or None if they all miss it, or part nothing for keys to join."""
     if not knives:
         return None
     bands = [each.surface.band(clearance / 2 + _CELL_DIAGONAL) for each in knives]
@@ -67,13 +67,18 @@ def split(surface: Isosurface, knives: list[Knife], clearance: float, keying: Ke
         if pegs:
             kerfs[number] = _kerf(band, knife, clearance, pegs)
         keys += len(pegs)
-    if not keys:  # A joint as narrow as the wall of a hollow has no sites, and so was not counted.
-        bare = max(bare, _count_islands(pieces) - _count_islands(Shells(surface)))
+    # A joint as narrow as the wall of a hollow has no sites, and so was not counted.
+    if not (keys or (bare := max(bare, _count_new_pieces(surface, pieces)))):
+        return None
     return Pieces(retraced(combine(DIFFERENCE, surface, *kerfs) if keys else plain, surface), kerfs, keys, bare)
 
 
-def _count_islands(shells: Shells) -> int:
-    return int((shells.volumes > 0).sum())
+def _count_new_pieces(surface: Isosurface, pieces: Shells) -> int:
+    """Count the pieces beyond the first of each island. Crumbs that lay within a kerf have none."""
+    points = read_back(pieces.surface.bvh.points)[pieces.first_crossings()[pieces.volumes > 0]]
+    whole = Shells(surface)
+    parents = whole.islands()[0][whole.labels[surface.nearest_crossings(points)]]
+    return len(parents) - len(np.unique(parents))
 
 
 def _is_untouched(surface: Isosurface, cut: Isosurface) -> bool:
