@@ -165,7 +165,7 @@ class Cut:
         stations = centres + np.array([-roots / 2, 0 * roots, lengths / 2, lengths])[..., None] * axes
         across = normalized(np.cross(axes, np.eye(3)[abs(axes).argmin(axis=1)])) * sockets[:, None]
         turns = np.linspace(0, 2 * np.pi, _RIM_POINTS, endpoint=False)[:, None, None]
-        middles = centres if self.knife.sheath else centres - roots[:, None] * axes
+        middles = centres if self.knife.sheath else centres - np.reshape(roots, (-1, 1)) * axes
         rim = middles + np.cos(turns) * across + np.sin(turns) * np.cross(axes, across)
         reach = float((2 * sockets + walls).max())
 
