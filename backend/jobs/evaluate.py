@@ -65,6 +65,10 @@ class JobEvaluator(StepEvaluator):
         return isinstance(output := self.job.recipe.output, MeshOutput) and output.sharp
 
     @property
+    def is_frame(self) -> bool:
+        return self.job.may_be_empty
+
+    @property
     def _point_radius(self) -> float:
         return self.job.recipe.point_radius.resolve(self.scale) / self.lattice.voxel_size
 
