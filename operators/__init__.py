@@ -4,7 +4,7 @@ from typing import Any
 
 import bpy
 
-from . import presets, printing, repairs, stack
+from . import layout, presets, printing, repairs, stack
 from .bake import VOXELSMITH_OT_bake, VOXELSMITH_OT_bake_dialog
 from .buttons import BUTTONS
 from .in_place import VOXELSMITH_OT_remesh_in_place
@@ -12,6 +12,7 @@ from .run import VOXELSMITH_OT_export_volume, VOXELSMITH_OT_run, VOXELSMITH_OT_w
 
 _register, _unregister = bpy.utils.register_classes_factory(
     (
+        *layout.CLASSES,
         VOXELSMITH_OT_run,
         VOXELSMITH_OT_write_volume,
         VOXELSMITH_OT_export_volume,

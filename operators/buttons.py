@@ -4,6 +4,7 @@ On a result they change its stack. On anything else they start one.
 """
 
 from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import bpy
@@ -11,8 +12,8 @@ import bpy
 from ..backend.recipe.operands import Named, Places, Solids
 from ..backend.recipe.outputs import BlocksOutput, MeshOutput, PointsOutput, VolumeOutput
 from ..backend.recipe.recipe import Recipe
-from ..backend.recipe.steps import STEPS, OperandStep, Step
-from ..scene.data.selection import involves_points, selected_sources
+from ..backend.recipe.steps import STEPS, OperandStep
+from ..scene.data.selection import selected_sources
 from ..scene.stack import presets, stack
 from ..scene.stack.fields import (
     imply_unit,
@@ -23,34 +24,16 @@ from ..scene.stack.fields import (
     write_settings,
 )
 from ..scene.stack.order import base_first, move_rows, reordered
+from .catalog import PRESET_GROUPS, title_of
 from .job import JobOperator, require
+from .layout import draw_settings
 from .run import NEEDS_SOURCES
 
 if TYPE_CHECKING:
     from ..scene.jobs.plans import Plan
 
 OUTPUT_BUTTONS = {"mesh": "remesh", "volume": "convert_to_volume", "blocks": "voxelize", "points": "down_sample_points"}
-# Where a button starts from other than a recipe's defaults. A level set alone would render as nothing.
-_FRESH_OUTPUTS = {PointsOutput: PointsOutput(average=True), VolumeOutput: VolumeOutput(fog=True)}
 _LABELS = {"fill_cavities": "Fill", "intersection": "Intersect"}
-
-
-def draw_setting(layout: bpy.types.UILayout, owner: Any, setting: Any) -> None:
-    """Draw one of the settings that `with_settings` gave `owner`."""
-    value, *unit = shown_properties(owner, setting)
-    row = layout.row(align=True)
-    row.prop(owner, value)
-    for name in unit:
-        row.prop_menu_enum(owner, name, text="", icon="DOWNARROW_HLT")
-
-
-def draw_settings(layout: bpy.types.UILayout, owner: Any, *declarations: type) -> None:
-    layout.use_property_split = True
-    layout.use_property_decorate = False
-    for declaration in declarations:
-        for setting in shown_settings(declaration):
-            if not setting.name.startswith("point_") or involves_points(bpy.context):
-                draw_setting(layout, owner, setting)
 
 
 def _continued(chosen: list[bpy.types.Object], takes_others: bool = False) -> bpy.types.Object | None:
@@ -86,8 +69,9 @@ class Button(JobOperator):
         write_settings(self, declared)  # For the redo panel to start from.
         return declared
 
-    def draw(self, _context: bpy.types.Context) -> None:
-        draw_settings(self.layout, self, *self.declarations, Recipe)
+    def draw(self, context: bpy.types.Context) -> None:
+        for each in (*self.declarations, Recipe):
+            draw_settings(self.layout, self, each, getattr(context.window_manager.voxelsmith_redo, each.__name__))
 
 
 class _StackButton(Button):
@@ -109,7 +93,9 @@ class _OutputButton(_StackButton):
         chosen = selected_sources(context)
         result = _continued(chosen)
         base = self.base_recipe(context, result)
-        fresh = _FRESH_OUTPUTS.get(kind) or kind()
+        # A level set alone renders as nothing. A script gets what it asks for.
+        starts = {PointsOutput: PointsOutput(average=True), VolumeOutput: VolumeOutput(fog=self.options.is_invoke)}
+        fresh = starts.get(kind) or kind()
         finds_sharp = self.may_find_sharp()
         output = self.overriding(base.output if isinstance(base.output, kind) else fresh)
         plan = _plan(result, chosen, replace(base, output=output), is_preview, finds_sharp)
@@ -191,6 +177,12 @@ class VOXELSMITH_OT_use_preset(JobOperator):
     filepath: bpy.props.StringProperty(subtype="FILE_PATH", options={"HIDDEN"})
 
     @classmethod
+    def description(cls, _context: bpy.types.Context, properties: bpy.types.OperatorProperties) -> str:
+        path = Path(properties.filepath)
+        described = {name: text for group in PRESET_GROUPS.values() for name, text in group.items()}
+        return described.get(path.stem, "") if path in presets.built_in() else ""
+
+    @classmethod
     def poll(cls, context: bpy.types.Context) -> bool:
         return require(cls, selected_sources(context), NEEDS_SOURCES)
 
@@ -201,10 +193,6 @@ class VOXELSMITH_OT_use_preset(JobOperator):
         if result and not recipe.sources.items:
             recipe = replace(recipe, sources=stack.recipe_of(result).sources)
         return _plan(result, chosen, recipe, is_preview)
-
-
-def label_of(step: type[Step] | Step) -> str:
-    return step.name.replace("_", " ").title()
 
 
 BUTTONS = (
@@ -225,7 +213,7 @@ BUTTONS = (
         PointsOutput,
     ),
     *(
-        _button(_StepButton, name, _LABELS.get(name, label_of(step)), step.__doc__, step)
+        _button(_StepButton, name, _LABELS.get(name, title_of(name)), step.__doc__, step)
         for name, step in STEPS.items()
     ),
     VOXELSMITH_OT_use_preset,

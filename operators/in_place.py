@@ -1,12 +1,13 @@
 """Remesh in Place, the sculptor's button."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import bpy
 
 from ..backend.recipe.lengths import Length
 from ..backend.recipe.recipe import Recipe
+from ..backend.runtime.report import Report
 from ..scene.data.sculpting import has_multires, own_voxel_size
 from ..scene.stack import stack
 from ..scene.stack.fields import read_settings, with_settings
@@ -16,6 +17,8 @@ from .job import require
 
 if TYPE_CHECKING:
     from ..scene.jobs.plans import Plan
+
+_latest: dict[int, dict[str, Any]] = {}  # The last report, by its object's `session_uid`, since no stack keeps it.
 
 
 @with_settings(Recipe)
@@ -56,6 +59,17 @@ class VOXELSMITH_OT_remesh_in_place(Button):
             for name in ("only_needed", "only_unmasked")
         }
         return plan_in_place(sculpt, self.overriding(sidebar_recipe(context)), **options)
+
+    def _succeed(self, report: Report) -> set[str]:
+        _latest.clear()
+        _latest[bpy.context.view_layer.objects.active.session_uid] = report.as_dict()
+        return super()._succeed(report)
+
+
+def latest_report(remeshed: bpy.types.Object | None) -> dict[str, Any] | None:
+    """Return the report of the last Remesh in Place, while the object has the faces that it gave."""
+    report = _latest.get(remeshed.session_uid) if remeshed else None
+    return report if report and report["faces"] == len(remeshed.data.polygons) else None
 
 
 def sidebar_recipe(context: bpy.types.Context) -> Recipe:

@@ -8,7 +8,7 @@ from bpy_extras.io_utils import ExportHelper, ImportHelper
 
 from ..backend.errors import VoxelsmithError
 from ..backend.recipe.operands import Solids
-from ..scene.stack import presets, stack
+from ..scene.stack import presets, shown, stack
 from .buttons import VOXELSMITH_OT_use_preset
 from .job import pass_on
 from .stack import OnStack
@@ -22,7 +22,7 @@ class _Save(OnStack, bpy.types.Operator):
 
     def execute(self, context: bpy.types.Context) -> set[str]:
         try:
-            presets.save(replace(stack.recipe_of(context.view_layer.objects.active), sources=Solids()), self.path())
+            presets.save(replace(stack.recipe_of(shown.result_in(context)), sources=Solids()), self.path())
         except VoxelsmithError as error:
             self.report({"ERROR"}, str(error))
             return {"CANCELLED"}

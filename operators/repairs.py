@@ -7,6 +7,7 @@ import bpy
 
 from ..backend.errors import VoxelsmithError
 from ..backend.runtime.report import REPAIRS, Report
+from ..scene.stack import shown
 from .job import JobOperator, require
 from .stack import OnStack
 
@@ -32,14 +33,14 @@ class VOXELSMITH_OT_show_repairs(OnStack, JobOperator):
     @classmethod
     def poll(cls, context: bpy.types.Context) -> bool:
         return super().poll(context) and require(
-            cls, context.view_layer.objects.active.type == "MESH", "Repairs can be shown only on a mesh"
+            cls, shown.result_in(context).type == "MESH", "Repairs can be shown only on a mesh"
         )
 
     def plan(self, context: bpy.types.Context, is_preview: bool) -> "Plan":
         from ..scene.jobs import plans
         from ..scene.stack import results
 
-        result, space, show = context.view_layer.objects.active, context.space_data, self.show
+        result, space, show = shown.result_in(context), context.space_data, self.show
         if results.is_edited(result):
             raise VoxelsmithError("This result was edited by hand, and coloring it would discard the edits")
         update = plans.plan_update(result)

@@ -1,4 +1,4 @@
-"""Edit the stack of the active result. The live update does the rest."""
+"""Edit the stack in view. The live update does the rest."""
 
 from dataclasses import replace
 from typing import TYPE_CHECKING
@@ -7,22 +7,24 @@ import bpy
 
 from ..backend.errors import VoxelsmithError
 from ..backend.recipe.lengths import Length
-from ..backend.recipe.operands import Named, Sized, diameter_of, place_of
+from ..backend.recipe.operands import Named, Sized, Solids, diameter_of, place_of
 from ..backend.recipe.recipe import Recipe
-from ..backend.recipe.shapes import SHAPES
-from ..backend.recipe.steps import STEPS
+from ..backend.recipe.shapes import SHAPES, HalfSpace
+from ..backend.recipe.steps import STEPS, Step
 from ..scene import handlers
-from ..scene.data.selection import add_empty
-from ..scene.stack import hiding, stack
+from ..scene.data.selection import add_empty, select_only
+from ..scene.stack import hiding, shown, stack, walls
 from ..scene.stack.order import move_rows, reordered, with_base_first
 from ..scene.stack.properties import OWN_SURFACES
-from .buttons import label_of
-from .drains import VOXELSMITH_OT_place_drains, scale_of
+from .catalog import VARIANTS, entry_of, title_of
+from .drains import VOXELSMITH_OT_place_drains
 from .job import JobOperator, require
 from .pieces import VOXELSMITH_OT_separate_pieces
 
 if TYPE_CHECKING:
     from ..scene.jobs.plans import Plan
+
+_RELIEF_VOXELS = 2
 
 
 class OnStack:
@@ -30,10 +32,8 @@ class OnStack:
 
     @classmethod
     def poll(cls, context: bpy.types.Context) -> bool:
-        active = context.view_layer.objects.active
-        return require(
-            cls, stack.is_editable(active), "The active object is not a Voxelsmith result that can be edited"
-        )
+        is_editable = stack.is_editable(shown.result_in(context))
+        return require(cls, is_editable, "The active object is not a Voxelsmith result that can be edited")
 
 
 class _Edit(OnStack, bpy.types.Operator):
@@ -41,10 +41,9 @@ class _Edit(OnStack, bpy.types.Operator):
         raise NotImplementedError
 
     def execute(self, context: bpy.types.Context) -> set[str]:
-        result = context.view_layer.objects.active
+        result = shown.result_in(context)
         try:
-            stack.store(result, self.edit(result, stack.recipe_of(result)))
-            hiding.release_unused(result)
+            hiding.store(result, self.edit(result, stack.recipe_of(result)))
         except (VoxelsmithError, IndexError) as error:
             self.report({"ERROR"}, "There is no such step or item" if isinstance(error, IndexError) else str(error))
             return {"CANCELLED"}
@@ -61,10 +60,10 @@ class VOXELSMITH_OT_update(OnStack, JobOperator):
     def plan(self, context: bpy.types.Context, is_preview: bool) -> "Plan":
         from ..scene.jobs.plans import plan_update
 
-        return plan_update(context.view_layer.objects.active)
+        return plan_update(shown.result_in(context))
 
     def _refuse(self, error: VoxelsmithError) -> set[str]:
-        stack.set_error(bpy.context.view_layer.objects.active, error)
+        stack.set_error(shown.result_in(bpy.context), error)
         return super()._refuse(error)
 
 
@@ -77,7 +76,7 @@ class VOXELSMITH_OT_apply(OnStack, JobOperator):
     def plan(self, context: bpy.types.Context, is_preview: bool) -> "Plan":
         from ..scene.jobs.plans import plan_apply
 
-        return plan_apply(context.view_layer.objects.active)
+        return plan_apply(shown.result_in(context))
 
     def execute(self, context: bpy.types.Context) -> set[str]:
         return self._as_it_is(context) or super().execute(context)
@@ -89,7 +88,7 @@ class VOXELSMITH_OT_apply(OnStack, JobOperator):
         from ..scene.jobs import plans
         from ..scene.stack import results
 
-        if plans.is_behind(result := context.view_layer.objects.active):
+        if plans.is_behind(result := shown.result_in(context)):
             return None
         results.apply(result)
         return {"FINISHED"}
@@ -121,11 +120,11 @@ class VOXELSMITH_OT_show_sources(OnStack, bpy.types.Operator):
     show: bpy.props.BoolProperty(name="Show", default=True, options={"SKIP_SAVE"})
 
     def execute(self, context: bpy.types.Context) -> set[str]:
-        result = context.view_layer.objects.active
+        result = shown.result_in(context)
         if self.show:
             hiding.set_hidden(stack.inputs_of(result), False)
         else:
-            hiding.hide_inputs(result, stack.inputs_of(result))
+            hiding.hide_inputs(result, stack.inputs_of(result), keeps_wires=False)
         return {"FINISHED"}
 
 
@@ -151,11 +150,30 @@ class VOXELSMITH_OT_step_add(_Edit):
     bl_label = "Add Step"
 
     type: bpy.props.EnumProperty(
-        name="Type", items=[(name, label_of(step), step.__doc__) for name, step in STEPS.items()]
+        name="Type", items=[(name, title_of(name), step.__doc__) for name, step in STEPS.items()]
+    )
+    variant: bpy.props.EnumProperty(
+        name="Variant", items=[(name, title_of(name), text) for name, text in VARIANTS.items()], options={"SKIP_SAVE"}
     )
 
+    @classmethod
+    def description(cls, _context: bpy.types.Context, properties: bpy.types.OperatorProperties) -> str:
+        return STEPS[properties.type].__doc__ if properties.variant == "none" else VARIANTS[properties.variant]
+
     def edit(self, result: bpy.types.Object, recipe: Recipe) -> Recipe:
-        return with_base_first(result, replace(recipe, steps=(*recipe.steps, STEPS[self.type]())), len(recipe.steps))
+        if not (entry := entry_of(STEPS[self.type], self.variant)):
+            raise VoxelsmithError(f"The step {self.type} has no variant {self.variant}")
+        settings: dict[str, object] = {}
+        if self.variant == "flat_cut":
+            settings["operand"] = Solids((Named(add_empty(HalfSpace.name, result).name),))
+        elif self.variant != "none":
+            settings["distance"] = Length(_RELIEF_VOXELS if self.variant == "emboss" else -_RELIEF_VOXELS, "vx")
+        return _with_step(result, recipe, STEPS[self.type](**settings), entry.title if settings else "")
+
+
+def _with_step(result: bpy.types.Object, recipe: Recipe, step: Step, label: str) -> Recipe:
+    result.voxelsmith.steps.add().label = label
+    return with_base_first(result, replace(recipe, steps=(*recipe.steps, step)), len(recipe.steps))
 
 
 class VOXELSMITH_OT_step_edit(_Edit):
@@ -169,6 +187,7 @@ class VOXELSMITH_OT_step_edit(_Edit):
             ("DOWN", "Move Down", "Run this step later"),
             ("DUPLICATE", "Duplicate", "Add a copy of this step after it"),
             ("REMOVE", "Remove", "Remove this step"),
+            ("COPY_TO_SELECTED", "Copy to Selected", "Add a copy of this step to the other selected results"),
         ]
     )
 
@@ -177,6 +196,9 @@ class VOXELSMITH_OT_step_edit(_Edit):
         return properties.bl_rna.properties["action"].enum_items[properties.action].description
 
     def edit(self, result: bpy.types.Object, recipe: Recipe) -> Recipe:
+        if self.action == "COPY_TO_SELECTED":
+            self._copy(result, recipe.steps[self.index])
+            return recipe
         order = list(range(len(recipe.steps)))
         order.pop(self.index)
         places = {"UP": [-1], "DOWN": [1], "DUPLICATE": [0, 0], "REMOVE": []}[self.action]
@@ -184,6 +206,63 @@ class VOXELSMITH_OT_step_edit(_Edit):
             order.insert(max(self.index + shift, 0), self.index)
         move_rows(result, order)
         return reordered(recipe, order)
+
+    def _copy(self, result: bpy.types.Object, step: Step) -> None:
+        targets = [each for each in bpy.context.view_layer.objects.selected if each != result and stack.is_editable(each)]
+        if not targets:
+            raise VoxelsmithError("Select the results to copy to, and last the one to copy from")
+        operands = {each for _, _, name in Recipe(steps=(step,)).names() for each in stack.members_of(name.name)}
+        for target in targets:  # All before any, so that a refusal changes nothing.
+            recipe = stack.recipe_of(target)
+            if target in operands:
+                raise VoxelsmithError(f"{target.name!r} is used by this step, and cannot be used on itself")
+            stack.require_no_cycle(target, replace(recipe, steps=(*recipe.steps, step)))
+        label = result.voxelsmith.steps[self.index].label
+        for target in targets:
+            hiding.store(target, _with_step(target, stack.recipe_of(target), step, label))
+
+
+class VOXELSMITH_OT_wall_keep(_Edit):
+    bl_idname = "voxelsmith.wall_keep"
+    bl_label = "Keep Thickness"
+
+    index: bpy.props.IntProperty(min=0)
+    restore: bpy.props.BoolProperty(name="Restore", default=True, options={"SKIP_SAVE"})
+
+    @classmethod
+    def description(cls, _context: bpy.types.Context, properties: bpy.types.OperatorProperties) -> str:
+        if properties.restore:
+            return "Go back to the earlier thickness, and fix it there"
+        return "Take the new thickness, and let it go on following the size of the model"
+
+    def edit(self, result: bpy.types.Object, recipe: Recipe) -> Recipe:
+        steps = list(recipe.steps)
+        if self.restore and (change := walls.change_of(result, self.index)):
+            steps[self.index] = replace(steps[self.index], thickness=Length(float(f"{change[0]:.6g}")))
+        walls.accept(result, self.index)
+        return replace(recipe, steps=tuple(steps))
+
+
+class VOXELSMITH_OT_select(bpy.types.Operator):
+    """Show this object, and select it alone"""
+
+    bl_idname = "voxelsmith.select"
+    bl_label = "Select"
+    bl_options = {"UNDO", "INTERNAL"}
+
+    name: bpy.props.StringProperty()
+
+    @classmethod
+    def poll(cls, context: bpy.types.Context) -> bool:
+        return require(cls, context.mode == "OBJECT", "Switch to object mode")
+
+    def execute(self, context: bpy.types.Context) -> set[str]:
+        if not (found := context.view_layer.objects.get(self.name)):
+            self.report({"ERROR"}, f"{self.name!r} is not in this view layer")
+            return {"CANCELLED"}
+        found.hide_set(False)
+        select_only(found)
+        return {"FINISHED"}
 
 
 class _ListEdit(_Edit):
@@ -243,9 +322,9 @@ class VOXELSMITH_OT_item_diameter(_ListEdit):
     )
 
     def invoke(self, context: bpy.types.Context, _event: bpy.types.Event) -> set[str]:
-        result = context.view_layer.objects.active
+        result = shown.result_in(context)
         item = getattr(stack.recipe_of(result).steps[self.step], self.setting).items[self.index]
-        self.diameter = diameter_of(item).resolve(scale_of(result))
+        self.diameter = diameter_of(item).resolve(stack.scale_of(result))
         return context.window_manager.invoke_props_dialog(self)
 
     def changed(self, result: bpy.types.Object, items: list) -> list:
@@ -262,7 +341,7 @@ class VOXELSMITH_OT_item_add(_ListEdit):
     bl_label = "Add Empty"
 
     shape: bpy.props.EnumProperty(
-        name="Shape", items=[(name, label_of(shape), shape.__doc__) for name, shape in SHAPES.items()]
+        name="Shape", items=[(name, title_of(name), shape.__doc__) for name, shape in SHAPES.items()]
     )
 
     def changed(self, result: bpy.types.Object, items: list) -> list:
@@ -283,6 +362,8 @@ CLASSES = (
     VOXELSMITH_OT_source_remove,
     VOXELSMITH_OT_step_add,
     VOXELSMITH_OT_step_edit,
+    VOXELSMITH_OT_wall_keep,
+    VOXELSMITH_OT_select,
     VOXELSMITH_OT_item_remove,
     VOXELSMITH_OT_item_surfaces,
     VOXELSMITH_OT_item_diameter,

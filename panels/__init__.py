@@ -1,19 +1,21 @@
-"""The sidebar and the menus."""
+"""The sidebar, the stack and the menus."""
 
 import bpy
 
-from . import menus
+from . import menus, planes, stack
 from .printing import VIEW3D_PT_voxelsmith_print
 from .sidebar import VIEW3D_PT_voxelsmith
-from .stack import VIEW3D_PT_voxelsmith_stack, VIEW3D_UL_voxelsmith_sources
 
 _register, _unregister = bpy.utils.register_classes_factory(
     (
         menus.VIEW3D_MT_voxelsmith_presets,
         menus.VIEW3D_MT_voxelsmith,
-        VIEW3D_UL_voxelsmith_sources,
+        menus.VIEW3D_MT_voxelsmith_add_step,
+        stack.VIEW3D_UL_voxelsmith_sources,
         VIEW3D_PT_voxelsmith,
-        VIEW3D_PT_voxelsmith_stack,
+        stack.VIEW3D_PT_voxelsmith_stack,
+        stack.DATA_PT_voxelsmith_stack,
+        stack.DATA_PT_voxelsmith_stack_of_empty,
         VIEW3D_PT_voxelsmith_print,
     )
 )
@@ -26,6 +28,7 @@ _ENTRIES = {
 
 def register() -> None:
     _register()
+    planes.register()
     for menu, entry in _ENTRIES.items():
         getattr(bpy.types, menu).append(entry)
 
@@ -33,4 +36,5 @@ def register() -> None:
 def unregister() -> None:
     for menu, entry in _ENTRIES.items():
         getattr(bpy.types, menu).remove(entry)
+    planes.unregister()
     _unregister()

@@ -1,7 +1,8 @@
-"""The Object menu's entry, and the presets."""
+"""The Object menu's entry, the presets, and Add Step."""
 
 import bpy
 
+from ..operators.catalog import PRESET_GROUPS, step_groups, title_of
 from ..scene.stack import presets
 from .sidebar import STEP_BUTTONS
 
@@ -12,14 +13,44 @@ class VIEW3D_MT_voxelsmith_presets(bpy.types.Menu):
     def draw(self, _context: bpy.types.Context) -> None:
         layout = self.layout
         layout.operator_context = "INVOKE_DEFAULT"
-        for paths, titled in ((presets.built_in(), lambda stem: stem.replace("_", " ").title()), (presets.own(), str)):
-            for path in paths:
-                layout.operator("voxelsmith.use_preset", text=titled(path.stem), translate=False).filepath = str(path)
-            if paths:
-                layout.separator()
+        paths, row = {path.stem: path for path in presets.built_in()}, layout.row()
+        for title, names in PRESET_GROUPS.items():
+            column = _column(row, title)
+            for name in names:
+                column.operator("voxelsmith.use_preset", text=title_of(name)).filepath = str(paths[name])
+        layout = _column(row, "Saved")
+        for path in presets.own():
+            layout.operator("voxelsmith.use_preset", text=path.stem, translate=False).filepath = str(path)
         layout.operator("voxelsmith.preset_save", text="Save Preset...", icon="ADD")
         layout.operator("voxelsmith.preset_load", text="Load Recipe...", icon="IMPORT")
         layout.operator("voxelsmith.preset_export", text="Export Recipe...", icon="EXPORT")
+
+
+class VIEW3D_MT_voxelsmith_add_step(bpy.types.Menu):
+    bl_label = "Add Step"
+    bl_description = "Add a step at the end of the stack. Type to search"
+    bl_options = {"SEARCH_ON_KEY_PRESS"}
+
+    def draw(self, _context: bpy.types.Context) -> None:
+        layout = self.layout
+        if layout.operator_context == "EXEC_REGION_WIN":  # As Blender's own tell the open menu from its search.
+            layout.operator_context = "INVOKE_REGION_WIN"
+            layout.operator("wm.search_single_menu", text="Search...", icon="VIEWZOOM").menu_idname = self.bl_idname
+            layout.separator()
+        layout.operator_context = "INVOKE_REGION_WIN"
+        row = layout.row()
+        for title, entries in step_groups().items():
+            column = _column(row, title)
+            for entry in entries:
+                add = column.operator("voxelsmith.step_add", text=entry.text, icon=entry.icon)
+                add.type, add.variant = entry.type, entry.variant
+
+
+def _column(row: bpy.types.UILayout, title: str) -> bpy.types.UILayout:
+    column = row.column()
+    column.label(text=title)
+    column.separator()
+    return column
 
 
 class VIEW3D_MT_voxelsmith(bpy.types.Menu):

@@ -1,22 +1,20 @@
-"""The stack of the active result, laid out like the modifier stack."""
+"""The stack of a result, laid out like the modifier stack, in the sidebar and in the Properties editor."""
 
 from typing import Any
 
 import bpy
 
 from ..backend.errors import VoxelsmithError
-from ..backend.recipe.operands import Listing, Named, Places, Sized, Solids, place_of
 from ..backend.recipe.outputs import VolumeOutput
 from ..backend.recipe.recipe import Recipe
-from ..backend.recipe.steps import Hollow, Split, Step
-from ..operators.buttons import OUTPUT_BUTTONS, draw_setting, draw_settings, label_of
+from ..operators.buttons import OUTPUT_BUTTONS
+from ..operators.layout import draw_settings
 from ..operators.repairs import shows_repairs
+from ..scene.data.selection import involves_points
 from ..scene.jobs import estimates
-from ..scene.stack import stack
-from ..scene.stack.fields import shown_settings
+from ..scene.stack import shown, stack
 from .common import Sidebar, draw_text
-
-_MOST_ITEMS = 8
+from .steps import draw_items, draw_picker, draw_step
 
 
 class VIEW3D_UL_voxelsmith_sources(bpy.types.UIList):
@@ -30,71 +28,100 @@ class VIEW3D_UL_voxelsmith_sources(bpy.types.UIList):
             layout.label(text="Deleted", icon="ERROR")
 
 
-class VIEW3D_PT_voxelsmith_stack(Sidebar):
-    bl_label = "Stack"
+class _Stack:
+    layout: bpy.types.UILayout
 
     @classmethod
     def poll(cls, context: bpy.types.Context) -> bool:
-        return stack.has_stack(context.object)
+        return shown.result_in(context) is not None
 
     def draw_header_preset(self, context: bpy.types.Context) -> None:
         # Here, since a row that came and went would move the field that is being dragged.
-        if status := _status_of(context.object):
-            self.layout.label(text=f"{status[0]}  ", icon="ERROR")
+        if stack.shows_preview(result := shown.result_in(context)):
+            self.layout.label(text="Preview  ", icon="ERROR")
+        elif result.voxelsmith.is_outdated:
+            self.layout.label(text="Out of Date  ", icon="ERROR")
 
     def draw(self, context: bpy.types.Context) -> None:
-        layout, own = self.layout, context.object.voxelsmith
+        layout, result = self.layout, shown.result_in(context)
+        own, is_active = result.voxelsmith, result == context.view_layer.objects.active
         try:
-            recipe = stack.recipe_of(context.object)
+            recipe = stack.recipe_of(result)
         except VoxelsmithError as error:
             draw_text(layout, [str(error)], is_error=True)
             return
-        layout.enabled = stack.is_editable(context.object)
+        if not is_active:
+            layout.operator("voxelsmith.select", text=result.name, translate=False, icon="BACK").name = result.name
+        layout.enabled = stack.is_editable(result)
         row = layout.row(align=True)
         row.prop(own, "is_live", toggle=True)
         row.operator("voxelsmith.update")
         row.operator("voxelsmith.apply")
         if own.error and not 0 < own.error_step <= len(recipe.steps):
             draw_text(layout.box(), [own.error], is_error=True)
+        if own.report_json:
+            _draw_report(layout, result)
         _draw_sources(layout, own, recipe)
-        draw_settings(layout.column(), own.settings, Recipe)
+        has_points = involves_points(context) or recipe.takes_points
+        draw_settings(layout.column(), own.settings, Recipe, has_points=has_points)
         estimate = layout.column()
         estimate.active = False
         draw_text(estimate, estimates.for_report(own.report, recipe))
 
-        layout.operator_menu_enum("voxelsmith.step_add", "type", icon="ADD")
-        for index, (step, stored) in enumerate(zip(recipe.steps, own.steps, strict=False)):
-            _draw_step(layout, index, step, stored, own.error if own.error_step == index + 1 else "")
-
-        output = layout.column()
-        output.use_property_split = True
-        output.use_property_decorate = False
-        split = output.split(factor=0.4)
-        split.alignment = "RIGHT"
-        split.label(text="Output")
-        kinds = split.grid_flow(row_major=True, columns=2, align=True)
-        for name, operator in OUTPUT_BUTTONS.items():
-            kinds.operator(f"voxelsmith.{operator}", text=name.title(), depress=name == recipe.output.name)
-        draw_settings(output, getattr(own, recipe.output.name), type(recipe.output))
-        if isinstance(recipe.output, VolumeOutput):
-            output.operator("voxelsmith.export_volume", text="Export...", icon="EXPORT")
-        if status := _status_of(context.object):
-            draw_text(layout.box(), [status[1]])
-        elif report := own.report:
-            size = f"{report['lines'][0].split(', volume')[0]}, {estimates.in_units(report['volume'], 3)}"
-            draw_text(layout.box(), [size, *report["lines"][1:], *report["warnings"]])
-            if context.object.type == "MESH":
-                is_shown = shows_repairs(context.object)
-                layout.operator("voxelsmith.show_repairs", icon="COLOR", depress=is_shown).show = not is_shown
+        layout.operator("wm.call_menu", text="Add Step", icon="ADD").name = "VIEW3D_MT_voxelsmith_add_step"
+        for index, step in enumerate(recipe.steps[: len(own.steps)]):
+            draw_step(layout, result, index, step)
+        _draw_output(layout, own, recipe, is_active)
 
 
-def _status_of(result: bpy.types.Object) -> tuple[str, str] | None:
-    """Say, in a word and in full, how a result falls short of its stack."""
-    if stack.shows_preview(result):
-        return "Preview", "This is a coarse preview. Update gives the full result"
-    if result.voxelsmith.is_outdated:
-        return "Out of Date", "This result is out of date, since its settings or inputs have changed"
-    return None
+class VIEW3D_PT_voxelsmith_stack(_Stack, Sidebar):
+    bl_label = "Stack"
+
+
+class _Properties(_Stack, bpy.types.Panel):
+    bl_label = "Voxelsmith"
+    bl_space_type = "PROPERTIES"
+    bl_region_type = "WINDOW"
+
+
+class DATA_PT_voxelsmith_stack(_Properties):
+    bl_context = "modifier"
+
+
+class DATA_PT_voxelsmith_stack_of_empty(_Properties):
+    """An empty has no tab for modifiers."""
+
+    bl_context = "data"
+
+    @classmethod
+    def poll(cls, context: bpy.types.Context) -> bool:
+        return bool(context.object and context.object.type == "EMPTY" and super().poll(context))
+
+
+def _draw_report(layout: bpy.types.UILayout, result: bpy.types.Object) -> None:
+    report = result.voxelsmith.report
+    size, *details = estimates.in_words(report)
+    header, body = layout.panel("voxelsmith_report")
+    header.label(text=size, translate=False, icon="ERROR" if report["warnings"] else "NONE")
+    if result.type == "MESH":
+        is_shown = shows_repairs(result)
+        header.operator("voxelsmith.show_repairs", text="", icon="COLOR", depress=is_shown).show = not is_shown
+    if body:
+        draw_text(body, [*details, *report["warnings"]])
+
+
+def _draw_output(layout: bpy.types.UILayout, own: Any, recipe: Recipe, is_active: bool) -> None:
+    header, body = layout.panel("voxelsmith_output")
+    header.label(text=f"Output: {recipe.output.name.title()}")
+    if not body:
+        return
+    kinds = body.row(align=True)
+    kinds.enabled = is_active  # These buttons work on the selection.
+    for name, operator in OUTPUT_BUTTONS.items():
+        kinds.operator(f"voxelsmith.{operator}", text=name.title(), depress=name == recipe.output.name)
+    draw_settings(body.column(), getattr(own, recipe.output.name), type(recipe.output))
+    if isinstance(recipe.output, VolumeOutput) and is_active:
+        body.operator("voxelsmith.export_volume", text="Export...", icon="EXPORT")
 
 
 def _draw_sources(layout: bpy.types.UILayout, own: Any, recipe: Recipe) -> None:
@@ -110,83 +137,7 @@ def _draw_sources(layout: bpy.types.UILayout, own: Any, recipe: Recipe) -> None:
             row = body.row()
             row.template_list("VIEW3D_UL_voxelsmith_sources", "", own, "sources", own, "active_source", rows=2)
             row.operator("voxelsmith.source_remove", text="", icon="REMOVE")
-        _draw_items(body, recipe.sources, -1, "sources")
-        body.prop(own, "new_source", text="", icon="ADD", placeholder="Object or Collection")
-
-
-def _draw_items(layout: bpy.types.UILayout, listing: Listing, step: int, setting: str) -> None:
-    most = len(listing.items) if isinstance(listing, Places) else _MOST_ITEMS  # Each place has its own size to set.
-    for index, listed in enumerate(listing.items[:most]):
-        row = layout.row(align=True)
-        item = place_of(listed)
-        found = stack.find(item.name) if isinstance(item, Named) else None
-        icon = "OBJECT_DATA" if found else "DOT"
-        if isinstance(found, bpy.types.Collection):
-            icon = "OUTLINER_COLLECTION"
-        row.label(
-            text=getattr(item, "name", None) or str(item if isinstance(item, int) else item.to_json()),
-            icon=icon,
-            translate=False,
-        )
-        if isinstance(item, Named) and isinstance(listing, Solids) and getattr(found, "type", "") != "EMPTY":
-            text = "" if item.surfaces == "recipe" else item.surfaces.title()
-            choose = row.operator_menu_enum("voxelsmith.item_surfaces", "surfaces", text=text, icon="MOD_SOLIDIFY")
-            choose.step, choose.setting, choose.index = step, setting, index
-        if isinstance(listing, Places) and not isinstance(item, int):
-            size = row.operator("voxelsmith.item_diameter", text=_diameter_text(listed), icon="MESH_CIRCLE")
-            size.step, size.setting, size.index = step, setting, index
-        remove = row.operator("voxelsmith.item_remove", text="", icon="X", emboss=False)
-        remove.step, remove.setting, remove.index = step, setting, index
-    if len(listing.items) > most:
-        layout.label(text=f"And {len(listing.items) - most} more")
-
-
-def _diameter_text(item: object) -> str:
-    if not isinstance(item, Sized):
-        return ""
-    return str(item.diameter.to_json()) if item.diameter.unit else estimates.in_units(item.diameter.value, 1)
-
-
-def _draw_step(layout: bpy.types.UILayout, index: int, step: Step, stored: Any, error: str) -> None:
-    box = layout.box()
-    view = getattr(stored, step.name)
-    header = box.row(align=True)
-    header.prop(
-        stored, "is_expanded", text="", emboss=False, icon="DOWNARROW_HLT" if stored.is_expanded else "RIGHTARROW"
-    )
-    title = header.row()
-    title.alert = bool(error)
-    title.active = not step.mute
-    title.label(text=label_of(step))
-    header.prop(view, "mute", text="", emboss=False, icon="CHECKBOX_DEHLT" if step.mute else "CHECKBOX_HLT")
-    for action, icon in (("UP", "TRIA_UP"), ("DOWN", "TRIA_DOWN"), ("DUPLICATE", "DUPLICATE"), ("REMOVE", "X")):
-        button = header.operator("voxelsmith.step_edit", text="", icon=icon, emboss=False)
-        button.index, button.action = index, action
-    if error:
-        draw_text(box, [error], is_error=True)
-    if not stored.is_expanded:
-        return
-    body = box.column()
-    body.use_property_split = True
-    body.use_property_decorate = False
-    body.active = not step.mute
-    for setting in filter(lambda each: step.uses(each.name), shown_settings(step)):
-        if not isinstance(value := getattr(step, setting.name), Listing):
-            draw_setting(body, view, setting)
-            continue
+        draw_items(body.column(align=True), recipe.sources, own, -1, "sources")
         row = body.row(align=True)
-        row.prop(view, setting.name, placeholder="Add")
-        if isinstance(value, Places):
-            add = row.operator("voxelsmith.item_add", text="", icon="ADD")
-        else:
-            add = row.operator_menu_enum("voxelsmith.item_add", "shape", text="", icon="ADD")
-        add.step = index
-        add.setting = setting.name
-        if isinstance(step, Hollow):
-            body.operator("voxelsmith.place_drains", icon="RESTRICT_SELECT_OFF").step = index
-        if value.items:
-            split = body.split(factor=0.1 if isinstance(value, Places) else 0.38)
-            split.separator()
-            _draw_items(split.column(align=True), value, index, setting.name)
-    if isinstance(step, Split):
-        body.operator("voxelsmith.separate_pieces", icon="MOD_EXPLODE")
+        row.prop(own, "new_source", text="", icon="ADD", placeholder="Object or Collection")
+        draw_picker(row, own, "new_source_object")

@@ -1,4 +1,4 @@
-"""Size a job up before it runs, cheaply enough to draw."""
+"""Size a job up before it runs, cheaply enough to draw, and put its report in the scene's units."""
 
 import math
 from collections.abc import Sequence
@@ -30,6 +30,19 @@ def in_units(value: float, power: int) -> str:
     )
 
 
+def in_words(report: dict) -> list[str]:
+    """Return the lines of a report as the interface shows them. A GPU that was never there is no news."""
+    size, repairs, timing, *rest = report["lines"]
+    if report["device_note"].startswith(("no ", "the GPU is older")):
+        timing = timing.removesuffix(f" ({report['device_note']})")
+    return [f"{size.split(', volume')[0]}, {in_units(report['volume'], 3)}", repairs, *rest, timing]
+
+
+def longest_side(objects: Sequence[bpy.types.Object]) -> float:
+    """Return that of the meshes among `objects`, or zero."""
+    return _measure(frozenset(each.session_uid for each in objects))[0]
+
+
 def for_objects(objects: Sequence[bpy.types.Object], recipe: Recipe) -> list[str]:
     return _describe(*_measure(frozenset(each.session_uid for each in objects)), recipe)
 
@@ -46,10 +59,7 @@ def _describe(longest_side: float, lines: float, triangles: float, recipe: Recip
     faces = lines / size**2
     memory = Estimate(size, faces, recipe.bytes_per_face(recipe.output), triangles=triangles).bytes
     amount = f"{memory / 1e9:,.1f} GB" if memory > 1e9 else f"{memory / 1e6:.0f} MB"
-    return [
-        f"{longest_side / size:,.0f} voxels of {in_units(size, 1)} across",
-        f"About {float(f'{faces:.2g}'):,.0f} faces, {amount}",
-    ]
+    return [f"{longest_side / size:,.0f} across, ~{float(f'{faces:.2g}'):,.0f} faces, {amount}"]
 
 
 @lru_cache(1)

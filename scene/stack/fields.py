@@ -1,15 +1,17 @@
 """Blender properties derived from declared settings: stored in an operator, or as a view of a stack's recipe."""
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 import bpy
 
+from ...backend.errors import VoxelsmithError
 from ...backend.recipe.lengths import Length, Scale
 from ...backend.recipe.operands import LOWEST, Direction, Listing, Masks, Places
 from ...backend.recipe.settings import Setting, settings_of
-from . import pending
+from . import pending, shown
 
 # A length has a number for each unit, so that Blender shows and parses each in its own way.
 # The choice is stored by position, so new units go last.
@@ -23,6 +25,16 @@ _SMALLEST_VOXEL = 1e-6  # In the field's unit; dragging stops here.
 _LARGEST_VALUE = 1e9  # Stands for no limit, and fits Blender's 32-bit integers.
 _DOWN = 0, 0, -1
 _FOR_ONE_SELECTION = "voxel_size", "surfaces", "holes", "point_radius", "point_blend"  # Operators forget these.
+# What a field says at zero, where that is more than a number.
+ZERO_MEANS = {
+    **dict.fromkeys(("drain_diameter", "infill_size", "key_diameter", "falloff", "point_radius"), "Auto"),
+    **dict.fromkeys(("tolerance", "min_volume"), "Off"),
+    "max_faces": "No Limit",
+}
+_TEXT_HELP = (
+    "Type a share of the longest side (2%), a number of voxels (3vx), or a length (2mm). "
+    "The first two follow the size of the model. Clear this to fix the length"
+)
 
 
 @dataclass(frozen=True)
@@ -33,6 +45,7 @@ class View:
     read_named: Callable[[Any], Any]  # With the names that objects have now.
     write: Callable[[Any, str, Any], None]
     scale: Callable[[Any], Scale]
+    takes_keys: bool = True
 
 
 def shown_settings(declaration: Any) -> list[Setting]:
@@ -61,11 +74,12 @@ def shown_properties(owner: Any, setting: Setting) -> list[str]:
 
 def read_settings(owner: Any, declaration: type) -> dict[str, Any]:
     """Return the values that an operator or group stores, as the declaration's constructor takes them."""
-    values = {}
-    for setting in shown_settings(declaration):
-        value = getattr(owner, shown_properties(owner, setting)[0])
-        values[setting.name] = _declared(setting, value, _unit_of(owner, setting) if setting.kind is Length else "")
-    return values
+    return {setting.name: read_setting(owner, setting) for setting in shown_settings(declaration)}
+
+
+def read_setting(owner: Any, setting: Setting) -> Any:
+    value = getattr(owner, shown_properties(owner, setting)[0])
+    return _declared(setting, value, _unit_of(owner, setting) if setting.kind is Length else "")
 
 
 def imply_unit(properties: bpy.types.OperatorProperties, setting: Setting) -> None:
@@ -79,14 +93,53 @@ def imply_unit(properties: bpy.types.OperatorProperties, setting: Setting) -> No
 
 def write_settings(owner: Any, declared: Any) -> None:
     """Make an operator's properties show a declared instance."""
-    scale = Scale(bpy.context.scene.unit_settings.scale_length, 1, 1)
     for setting in shown_settings(declared):
-        value = getattr(declared, setting.name)
-        if isinstance(value, Length):
-            length = value if value.unit in _UNITS else value.converted("", scale)
-            setattr(owner, f"{setting.name}_unit", _UNITS[length.unit][0])
-            value = length.value
-        setattr(owner, shown_properties(owner, setting)[0], value)
+        write_setting(owner, setting, getattr(declared, setting.name))
+
+
+def write_setting(owner: Any, setting: Setting, value: Any) -> None:
+    if isinstance(value, Length):
+        scale = Scale(bpy.context.scene.unit_settings.scale_length, 1, 1)
+        length = value if value.unit in _UNITS else value.converted("", scale)
+        setattr(owner, f"{setting.name}_unit", _UNITS[length.unit][0])
+        value = length.value
+    setattr(owner, shown_properties(owner, setting)[0], value)
+
+
+def _as_text(length: Length) -> str:
+    """Write a length that follows the model. A fixed one has its slider alone."""
+    rounded = float(f"{length.value:.{2 if abs(length.value) < 1 else 3}g}")  # To fit the field.
+    return f"{rounded:g}{length.unit}" if length.value and length.unit in ("%", "vx") else ""
+
+
+def _from_text(text: str, setting: Setting, old: Length, scale: Scale) -> Length:
+    """Read what was typed beside a length. A unit alone converts it, and a number alone keeps its unit."""
+    text = text.strip().lower()
+    if text == _as_text(old):
+        return old
+    if text in ("auto", "off"):
+        text = "0vx"
+    if text in _UNITS:
+        new = Length(float(f"{_converted(old, text, scale):.7g}"), text) if scale.longest_side else old
+    elif not (new := setting.parse(text)).unit and new.value:
+        if not _as_text(old):
+            raise VoxelsmithError(f"expected a unit, as in 2%, 3vx or 2mm, got {text!r}")
+        new = Length(new.value, old.unit)
+    if setting.name == "voxel_size" and (new.unit == "vx" or new.value <= 0):
+        raise VoxelsmithError(f"expected a share of the size or a length above zero, got {text!r}")
+    return new
+
+
+def _converted(length: Length, unit: str, scale: Scale) -> float:
+    is_known = length.unit == unit or Length(1, unit).resolve(scale)
+    return length.converted(unit, scale).value if is_known else 0
+
+
+def _refuse(message: str) -> None:
+    """Say what is wrong with a field's text, since a field cannot report."""
+    if bpy.app.background:
+        raise VoxelsmithError(message)
+    bpy.context.window_manager.popup_menu(lambda menu, _: menu.layout.label(text=message), title="Error", icon="ERROR")
 
 
 def _unit_of(owner: Any, setting: Setting) -> str:
@@ -136,7 +189,7 @@ def _properties(setting: Setting, view: View | None) -> Iterator[tuple[str, Any]
         options = {"name": setting.label, "description": setting.description, "options": set()} | options
         if view:
             options |= _accessors(view, setting, field, shown, stored)
-            if kind is not props.StringProperty and field != f"{name}_unit":
+            if view.takes_keys and kind is not props.StringProperty and field != f"{name}_unit":
                 options["options"] = {"ANIMATABLE"}
         elif name in _FOR_ONE_SELECTION or isinstance(setting.default, Listing):
             options["options"] = {"SKIP_SAVE"}
@@ -147,7 +200,15 @@ def _properties(setting: Setting, view: View | None) -> Iterator[tuple[str, Any]
 
     def in_unit(unit: str, owner: Any) -> float:
         length = getattr(view.read(owner), name, setting.default)
-        return length.value if length.unit == unit else length.converted(unit, view.scale(owner)).value
+        return length.value if length.unit == unit else _converted(length, unit, view.scale(owner))
+
+    def typed(text: str, owner: Any) -> Length:
+        old = getattr(view.read(owner), name, setting.default)
+        try:
+            return _from_text(text, setting, old, view.scale(owner))
+        except VoxelsmithError as error:
+            _refuse(f"{setting.label}: {error}")
+            return old
 
     limits = {"min": max(setting.minimum, -_LARGEST_VALUE), "max": min(setting.maximum, _LARGEST_VALUE)}
     if choices := list(setting.choices):
@@ -160,13 +221,11 @@ def _properties(setting: Setting, view: View | None) -> Iterator[tuple[str, Any]
         whole = {key: int(limit) for key, limit in limits.items()}
         yield name, make(props.IntProperty, plain, plain, default=setting.default, **whole)
     elif setting.kind is float:
-        yield (
-            name,
-            make(props.FloatProperty, lambda value, _: value or 0, plain, default=setting.default or 0, **limits),
-        )
+        number = {"default": setting.default or 0, "precision": 3, "unit": "VOLUME" if "volume" in name else "NONE"}
+        yield name, make(props.FloatProperty, lambda value, _: value or 0, plain, **number, **limits)
     elif setting.kind is Direction:
-        shown = lambda value, _: value.vector or _DOWN  # noqa: E731
-        yield name, make(props.FloatVectorProperty, shown, plain, default=_DOWN, subtype="XYZ", step=10)
+        vector = lambda value, _: value.vector or _DOWN  # noqa: E731
+        yield name, make(props.FloatVectorProperty, vector, plain, default=_DOWN, subtype="XYZ", step=10)
     elif setting.kind is not Length:  # In a stack, the field stays blank and adds to the list above it.
 
         def extended(text: str, owner: Any) -> Listing:
@@ -175,7 +234,16 @@ def _properties(setting: Setting, view: View | None) -> Iterator[tuple[str, Any]
 
         search = lambda _owner, context, _text: suggestions(context, setting.kind)  # noqa: E731
         yield name, make(props.StringProperty, lambda *_: "", extended, search=search, search_options={"SUGGESTION"})
+        if view and view.takes_keys:
+            yield f"{name}_object", picker(f"{name}_object", name, setting.description)
     else:
+        if view:
+            yield (
+                f"{name}_text",
+                make(
+                    props.StringProperty, lambda value, _: _as_text(value), typed, f"{name}_text", description=_TEXT_HELP
+                ),
+            )
         units = [unit for unit in _UNITS if (unit, name) != ("vx", "voxel_size")]
         yield (
             f"{name}_unit",
@@ -202,16 +270,45 @@ def _properties(setting: Setting, view: View | None) -> Iterator[tuple[str, Any]
                     default=setting.default.value if unit == setting.default.unit else usual,
                     name=f"{setting.label} (vx)" if unit == "vx" else setting.label,
                     subtype=subtype,
-                    step=max(usual * 10, 1),
+                    step=10 if unit else 0.01 if name == "voxel_size" else 0.1,
                     precision=3,
                     **limits | ({"soft_min": _SMALLEST_VOXEL, "soft_max": 100} if name == "voxel_size" else {}),
                 ),
             )
 
 
+def picker(name: str, target: str, description: str) -> Any:
+    """Return a property `name` that stays blank, and passes what its eyedropper picks on to the text field `target`."""
+
+    def pass_on(owner: Any, _context: bpy.types.Context) -> None:
+        if picked := getattr(owner, name):
+            setattr(owner, target, picked.name)
+            clear_picker(owner, name)
+
+    return bpy.props.PointerProperty(
+        type=bpy.types.Object,
+        name="Pick Object",
+        description=description,
+        poll=lambda owner, candidate: candidate != owner.id_data,
+        update=pass_on,
+    )
+
+
+def clear_picker(owner: Any, name: str) -> None:
+    """Blank a picker. In a window that has to wait, since the eyedropper fails unless it reads back what it set."""
+    number, path = owner.id_data.session_uid, owner.path_from_id()
+
+    def clear() -> None:
+        for result in (each for each in bpy.data.objects if each.session_uid == number):
+            with suppress(ValueError):  # Its step has gone.
+                setattr(result.path_resolve(path), name, None)
+
+    clear() if bpy.app.background else bpy.app.timers.register(clear)
+
+
 def suggestions(context: bpy.types.Context, kind: type) -> list[str]:
     """List the names that a setting of this kind can take."""
-    active = context.view_layer.objects.active
+    active = shown.result_in(context) or context.view_layer.objects.active
     extra = [LOWEST] if kind is Places else []
     if kind is Masks and active:
         owners = [active, *(each.object for each in active.voxelsmith.sources if each.object)]

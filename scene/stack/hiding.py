@@ -1,19 +1,23 @@
-"""Hide the inputs of a result for as long as it is there.
+"""Hide the inputs of a result for as long as it is there. Operands stay in sight as wires, which do not render.
 
 Each result lists what it hid. Blender tells nobody what was deleted or appended, so the results are compared with
 those of the last check, by `session_uid`.
 """
 
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 import bpy
 
 from ...backend.errors import VoxelsmithError
+from ...backend.recipe.operands import Solids
+from ...backend.recipe.recipe import Recipe
 from ..data.selection import clouds_among
 from . import stack
 
 _Held = dict[int, bool]  # The objects that a result hid, and whether each rendered before that.
+_SEE_THROUGH = "WIRE", "BOUNDS"
 
 
 @dataclass(frozen=True)
@@ -21,6 +25,7 @@ class _Deletion:
     number: int  # The scene counts them, so that an undo step tells which it has seen.
     held: _Held
     unseen: set[int]  # Those that were hidden in the viewport too.
+    wires: set[int]
 
 
 @dataclass
@@ -41,7 +46,7 @@ def set_hidden(objects: Iterable[bpy.types.Object], hidden: bool) -> None:
         each.hide_render |= hidden
 
 
-def hide_inputs(result: bpy.types.Object, objects: Iterable[bpy.types.Object]) -> None:
+def hide_inputs(result: bpy.types.Object, objects: Iterable[bpy.types.Object], *, keeps_wires: bool = True) -> None:
     """Hide objects until `result` is deleted or stops using them. Points that it leaves out stay in sight."""
     objects = set(objects).intersection(bpy.context.view_layer.objects)
     if (clouds := clouds_among(objects)) and not stack.recipe_of(result).takes_points:
@@ -49,7 +54,50 @@ def hide_inputs(result: bpy.types.Object, objects: Iterable[bpy.types.Object]) -
     rendered = {number for held in _state.held.values() for number, renders in held.items() if renders}
     added = {each: not each.hide_render or each.session_uid in rendered for each in objects}
     _record(result, added | _hidden_by(result))
-    set_hidden(objects, True)
+    wires = _make_wires(objects & operands_of(result))
+    set_hidden(objects - wires if keeps_wires else objects, True)
+
+
+def store(result: bpy.types.Object, recipe: Recipe) -> None:
+    """Replace a result's recipe, make wires of its new operands, and bring back those that it has dropped."""
+    before = operands_of(result)
+    stack.store(result, recipe)
+    if added := operands_of(result) - before:
+        hide_inputs(result, added)
+    release_unused(result)
+
+
+def operands_of(result: bpy.types.Object) -> set[bpy.types.Object]:
+    recipe = stack.recipe_of(result)
+    listed = (named for _, listing, named in recipe.names(with_muted=True) if isinstance(listing, Solids))
+    names = {each.name for each in listed} - {each.name for each in recipe.sources.named()}
+    found = {member for name in names for member in stack.members_of(name, result)}
+    return found - {result, *(each.object for each in result.voxelsmith.sources)}
+
+
+def _make_wires(operands: set[bpy.types.Object]) -> set[bpy.types.Object]:
+    """Display operands as wires, and return those that can keep that."""
+    wires = {each for each in operands if not _forgets_changes(each)}
+    for each in wires:
+        if each.display_type not in _SEE_THROUGH:
+            each.voxelsmith.usual_display, each.display_type = each.display_type, "WIRE"
+        if not each.hide_render:
+            each.hide_render = True
+    return wires
+
+
+def _follow_collections(result: bpy.types.Object, hidden: dict[bpy.types.Object, bool]) -> None:
+    """Make a wire of what joins a collection of wires, and bring back what leaves it."""
+    targets = (each.target for each in result.voxelsmith.references)
+    groups = [set(each.all_objects) for each in targets if isinstance(each, bpy.types.Collection)]
+    if not (groups and stack.is_editable(result)):
+        return
+    with suppress(VoxelsmithError):
+        operands = operands_of(result).intersection(bpy.context.view_layer.objects)
+        wired = (group & operands for group in groups if any(map(_is_wire, group & hidden.keys())))
+        if joined := set().union(*wired) - hidden.keys():
+            hide_inputs(result, joined)
+        release_unused(result)
 
 
 def release_unused(result: bpy.types.Object) -> None:
@@ -86,6 +134,8 @@ def follow(*, is_undo: bool = False) -> None:
     _state.held = {number: _by_number(each) for number, each in hidden.items()}
     for number in results.keys() - before.keys():
         _arrive(number, hidden[number], {each for held in before.values() for each in held})
+    for number in () if is_undo else results.keys() & before.keys():
+        _follow_collections(results[number], hidden[number])
     for each in (each for objects in hidden.values() for each in objects):
         if _forgets_changes(each) and not each.hide_render:
             each.hide_render = True
@@ -104,7 +154,8 @@ def _depart(number: int, held: _Held) -> None:
         settings = bpy.context.scene.voxelsmith
         settings.deletions += 1
         unseen = {each.session_uid for each in _objects(held) if not each.visible_get()}
-        _state.deletions[number] = _Deletion(settings.deletions, held, unseen)
+        wires = {each.session_uid for each in _objects(held) if _is_wire(each)}
+        _state.deletions[number] = _Deletion(settings.deletions, held, unseen, wires)
         _show(held)
 
 
@@ -112,9 +163,11 @@ def _arrive(number: int, hidden: dict[bpy.types.Object, bool], held_before: set[
     if deletion := _state.deletions.pop(number, None):
         for each in hidden:
             each.hide_render |= each.session_uid in deletion.held
+        _make_wires({each for each in hidden if each.session_uid in deletion.wires})
         set_hidden((each for each in hidden if each.session_uid in deletion.unseen), True)
     elif number not in _state.seen:  # Appending keeps an object out of renders, but gives it an open eye.
-        set_hidden((each for each in hidden if each.hide_render and each.session_uid not in held_before), True)
+        solid = (each for each in hidden if each.hide_render and not _is_wire(each))
+        set_hidden((each for each in solid if each.session_uid not in held_before), True)
     _state.seen.add(number)
 
 
@@ -130,6 +183,13 @@ def _show(held: _Held) -> None:
             each.hide_set(False, view_layer=view_layer)
     for each in objects:
         each.hide_render &= not held[each.session_uid]
+        if _is_wire(each):
+            each.display_type, each.voxelsmith.usual_display = each.voxelsmith.usual_display, ""
+
+
+def _is_wire(each: bpy.types.Object) -> bool:
+    """Tell whether a stack has made a wire of an object."""
+    return each.display_type == "WIRE" and each.is_property_set("voxelsmith") and bool(each.voxelsmith.usual_display)
 
 
 def _results() -> dict[int, bpy.types.Object]:

@@ -16,7 +16,7 @@ from ...backend.recipe.shapes import SHAPES
 from ...backend.recipe.steps import STEPS
 from ..data.volumes import shade_as_fog
 from . import hiding, stack
-from .fields import View, suggestions, with_settings
+from .fields import View, picker, suggestions, with_settings
 from .order import with_base_first
 
 # The choice is stored by position.
@@ -26,6 +26,7 @@ OWN_SURFACES = [
     ("solid", "Solid", "Close every hole"),
     ("sheet", "Sheet", "Close no hole, and thicken open surfaces"),
 ]
+_TITLES = {"open": "Round Edges", "close": "Fillet", "intersection": "Intersect"}  # The words of artists.
 # Both in the sidebar and on Remesh in Place.
 ONLY_NEEDED = {
     "name": "Only Where Needed",
@@ -40,7 +41,7 @@ def _scale(view: bpy.types.PropertyGroup) -> Scale:
 
 def _change(view: bpy.types.PropertyGroup, **changes: Any) -> None:
     try:
-        stack.store(view.id_data, replace(stack.recipe_of(view.id_data), **changes))
+        hiding.store(view.id_data, replace(stack.recipe_of(view.id_data), **changes))
     except VoxelsmithError as error:  # A field has no other way to refuse.
         stack.set_error(view.id_data, error)
 
@@ -89,11 +90,27 @@ _OUTPUT_VIEWS = {name: _view_class(output, _OF_OUTPUT) for name, output in OUTPU
 _RecipeView = _view_class(Recipe, _OF_RECIPE)
 
 
+def _usual_title(row: "VoxelsmithStep") -> str:
+    steps = stack.stored_recipe(row.id_data).steps[_step_index(row) :]
+    return step_title(steps[0].name) if steps else ""
+
+
+def step_title(name: str) -> str:
+    return _TITLES.get(name) or name.replace("_", " ").title()
+
+
 class VoxelsmithStep(bpy.types.PropertyGroup):
     """One row of the stack. Its settings are under the name of its step, such as `offset.distance`."""
 
     # Not `name`, which Blender would put in the paths of keyframes.
-    label: bpy.props.StringProperty(name="Name", description="Call this step by a name of its own", options=set())
+    label: bpy.props.StringProperty(description="The name that the step was given, if any")
+    title: bpy.props.StringProperty(
+        name="Name",
+        description="Call this step by a name of its own",
+        get=lambda row: row.label or _usual_title(row),
+        set=lambda row, text: setattr(row, "label", "" if text.strip() == _usual_title(row) else text.strip()),
+        options=set(),
+    )
     type: bpy.props.StringProperty(description="The type of the step that this row was made for")
     lists_all: bpy.props.BoolProperty(name="Show All", description="Show the whole list", options=set())
     wall: bpy.props.FloatProperty(description="What the thickness came to when it was set")
@@ -189,7 +206,10 @@ class VoxelsmithStack(bpy.types.PropertyGroup):
         search=lambda _owner, context, _text: suggestions(context, object),
         options=set(),
     )
+    new_source_object: picker("new_source_object", "new_source", "Add an object to the sources")
+    lists_all: bpy.props.BoolProperty(name="Show All", description="Show the whole list", options=set())
 
+    usual_display: bpy.props.StringProperty(description="How an operand was displayed before it became a wire")
     shape: bpy.props.EnumProperty(
         name="Shape",
         description="Use this empty as a solid that fills its display size",

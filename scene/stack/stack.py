@@ -27,8 +27,9 @@ _parse = lru_cache(64)(Recipe.load)
 
 
 def has_stack(candidate: bpy.types.Object | None) -> bool:
-    # Merely reading the property would add it to every object in the file.
-    return bool(candidate and candidate.is_property_set("voxelsmith") and candidate.voxelsmith.recipe)
+    # The command does not register the property, and merely reading it would add it to every object in the file.
+    is_set = candidate and hasattr(bpy.types.Object, "voxelsmith") and candidate.is_property_set("voxelsmith")
+    return bool(candidate and is_set and candidate.voxelsmith.recipe)
 
 
 def is_editable(candidate: bpy.types.Object | None) -> bool:

@@ -8,7 +8,7 @@ from objects import add, run, select
 from shapes import box
 from stored import FORMAT_1
 
-SHOWN, HIDDEN = (False, False), (True, True)
+SHOWN, HIDDEN, WIRE = (False, False), (True, True), (False, True)
 
 
 def hidden(name):
@@ -42,9 +42,11 @@ def test_deleting_a_result_brings_its_inputs_back(result, tmp_path, first):
         reopen(tmp_path / "work.blend")
     elif first == "made a volume":
         bpy.ops.voxelsmith.convert_to_volume()
-    assert (hidden("Source"), hidden("Cutter")) == (HIDDEN, HIDDEN)
+    assert (hidden("Source"), hidden("Cutter")) == (HIDDEN, WIRE)
+    assert bpy.data.objects["Cutter"].display_type == "WIRE"
     bpy.data.objects.remove(result) if first == "by script" else delete(bpy.context.object)
     assert (hidden("Source"), hidden("Cutter")) == (SHOWN, SHOWN)
+    assert bpy.data.objects["Cutter"].display_type == "TEXTURED"
 
 
 def test_what_was_hidden_before_stays_so():
@@ -77,7 +79,7 @@ def test_applying_leaves_them_hidden(result):
 def test_an_operand_comes_back_with_its_step_removed_but_not_muted(result):
     result.voxelsmith.steps[0].difference.mute = True
     bpy.ops.voxelsmith.step_add(type="offset")
-    assert hidden("Cutter") == HIDDEN
+    assert hidden("Cutter") == WIRE
     bpy.ops.voxelsmith.step_edit(index=0, action="REMOVE")
     assert (hidden("Source"), hidden("Cutter")) == (HIDDEN, SHOWN)
 
@@ -87,7 +89,7 @@ def test_appending_a_result_leaves_its_inputs_hidden(result, tmp_path):
     reopen(path)
     bpy.ops.wm.read_homefile(use_empty=True)
     bpy.ops.wm.append(directory=f"{path}/Object/", filename=name)
-    assert (hidden(name), hidden("Source"), hidden("Cutter")) == (SHOWN, HIDDEN, HIDDEN)
+    assert (hidden(name), hidden("Source"), hidden("Cutter")) == (SHOWN, HIDDEN, WIRE)
     bpy.data.objects["Source"].hide_set(False)
     select(bpy.data.objects[name])
     bpy.ops.object.duplicate()

@@ -288,8 +288,9 @@ def test_own_presets_are_the_json_that_batch_runs_take(result, tmp_path):
 
 def test_the_estimate_is_close():
     source = add(sphere(), scale=(2, 2, 2))
-    assert estimates.for_objects([source], Recipe.from_json({"voxel_size": 0.04}))[0] == "100 voxels of 4 cm across"
-    faces = int(estimates.for_objects([source], Recipe.from_json({"voxel_size": 0.04}))[1].split()[1].replace(",", ""))
+    across, faces, _ = estimates.for_objects([source], Recipe.from_json({"voxel_size": 0.04}))[0].split(", ")
+    assert across == "100 across"
+    faces = int(faces.strip("~ faces").replace(",", ""))
     assert faces == pytest.approx(len(run(0.04).data.polygons), rel=0.1)
 
 

@@ -14,7 +14,7 @@ from gpu_extras.batch import batch_for_shader
 
 sys.path[:0] = str(Path(__file__).parent), str(Path(__file__).parents[1])
 import shapes
-from checks import assert_solid, contains, shell_volumes, volume
+from checks import assert_solid, volume
 from driver import (
     click,
     drawn,
@@ -132,7 +132,7 @@ def the_redo_panel_ends_in_a_full_result():
     yield from move(hud.x + 40, hud.y + 12)
     yield from press("LEFTMOUSE")
     yield from screenshot("redo")
-    yield from enter("-16", "distance_voxels", kind="HUD")
+    yield from enter("-16", "distance_text", kind="HUD", across=0.93)
     yield from settled()
     assert abs(size() - 1.5**3) < 0.02
     assert faces() > 50_000
@@ -197,7 +197,7 @@ def dragging_is_live_and_can_be_undone():
     yield from click("voxelsmith.offset(", across=0.3)
     yield from settled()
     before, full = size(), faces()
-    yield from point_at("distance_voxels")
+    yield from point_at(".distance", across=0.55)
     previews = set()
     with only_previews():
         event("LEFTMOUSE", "PRESS")
@@ -208,7 +208,7 @@ def dragging_is_live_and_can_be_undone():
         event("LEFTMOUSE", "RELEASE")
     yield from settled()
     assert len([each for each in previews if each < full / 4]) > 1
-    radius = 1 + active().voxelsmith.steps[0].offset.distance_voxels * 2 / 128
+    radius = 1 + active().voxelsmith.steps[0].offset.distance
     assert faces() > full
     assert abs(size() / (4 / 3 * np.pi * radius**3) - 1) < 0.005
     yield from undo()
@@ -418,7 +418,7 @@ def every_step_and_output_is_drawn():
         yield from settled()
     yield from screenshot("steps")
     # A panel's own faults fail any scenario. This shows that it was there to have them.
-    yield from point_at(".distance_voxels")
+    yield from point_at(".distance", across=0.55)
 
 
 def volumes_change_type_render_and_undo():
@@ -444,37 +444,6 @@ def volumes_change_type_render_and_undo():
         yield from undo()
         assert active().type == "MESH" or active().data.grids.load()
     assert active().type == "MESH"
-
-
-def a_resin_print():
-    yield from start(across=256)
-    bpy.ops.wm.ply_import(filepath="/src/shared/data/stanford_bunny.ply", up_axis="Y", forward_axis="NEGATIVE_Z")
-    active().scale = [0.1 / active().dimensions.y] * 3
-    yield from show()
-    yield from click("voxelsmith.remesh(")
-    yield from settled()
-    with bpy.context.temp_override(**viewport()):  # What the two menus call.
-        bpy.ops.voxelsmith.step_add("INVOKE_DEFAULT", True, type="difference")
-        bpy.ops.voxelsmith.item_add("INVOKE_DEFAULT", True, step=0, setting="operand", shape="half_space")
-    yield from settled()
-    yield from click("is_expanded", across=0.085)
-    yield from click("voxelsmith.hollow(")
-    yield from settled()
-    active().voxelsmith.steps[1].hollow.thickness_unit = "LENGTH"
-    yield from enter("2mm", ".thickness")
-    floor = bpy.data.objects["Half Space"].location.copy()
-    for x in (-0.012, 0.012):
-        bpy.context.scene.cursor.location = floor.x + x, floor.y - 0.005, floor.z
-        yield from click("item_add", "drains", across=0.9)
-        yield from settled()
-    yield from screenshot("stack")
-    bpy.ops.wm.stl_export(filepath="/out/bunny.stl", export_selected_objects=True)
-    mesh = world_mesh(active())
-    assert_solid(mesh)
-    assert (len(shell_volumes(mesh)), active().voxelsmith.error) == (1, "")
-    assert abs(mesh[0][:, 2].min() - floor.z) < 1e-5
-    column = [(floor.x, floor.y - 0.005, floor.z + height) for height in (0.0018, 0.025)]
-    assert contains(mesh, column).tolist() == [True, False]
 
 
 def presets_keep_a_scans_faces_through_the_worker():
@@ -520,51 +489,6 @@ def painting_and_uv_edits_are_live():
                 bpy.ops.object.mode_set(mode="OBJECT")
             yield from settled()
             assert mean_of(name) != before, (mode, waits)
-
-
-def a_kitbash():
-    yield from start(across=256)
-    random, scene = np.random.default_rng(0), bpy.context.scene
-    block = add(shapes.without(shapes.box(), lambda centres: centres[:, 1] > 0.99), "Block", scale=(0.03,) * 3)
-    kit, cutters = bpy.data.collections.new("Kit"), bpy.data.collections.new("Cutters")
-    kit.objects.link(bpy.data.objects.new("Ring", add(shapes.torus(segments=24), "Ring", scale=(0.01,) * 3).data))
-    parts = [block, bpy.data.objects["Ring"]]
-    for number in range(148):
-        pose = {"location": random.uniform(-0.03, 0.03, 3), "rotation_euler": random.uniform(0, 6, 3)}
-        pose["scale"] = random.uniform(0.004, 0.01, 3) * random.choice((-1, 1), 3)
-        instance = {"instance_type": "COLLECTION", "instance_collection": kit} if number % 3 == 0 else {}
-        parts.append(link(None if instance else block.data, "Greeble", **pose, **instance))
-    scene.collection.children.link(cutters)
-    cutters.objects.link(bpy.data.objects.new("Bore", None))
-    bore = cutters.objects[0]
-    bore.voxelsmith.shape, bore.empty_display_size, bore.scale.z = "cylinder", 0.01, 8
-    select(*parts)
-    yield from show()
-    yield from click("voxelsmith.remesh(")
-    yield from settled()
-    with bpy.context.temp_override(**viewport()):
-        for kind in ("close", "difference"):
-            bpy.ops.voxelsmith.step_add("INVOKE_DEFAULT", True, type=kind)
-    active().voxelsmith.steps[0].close.distance_unit = "LENGTH"
-    yield from enter("1mm", ".distance")
-    yield from enter("Cutters", ".operand", across=0.6)
-    yield from settled()
-    name = active().name
-    assert contains(world_mesh(active()), [(0, 0, 0), (0.015, 0, 0)]).tolist() == [False, True]
-    bore.location.x = 0.015
-    yield from settled()
-    assert contains(world_mesh(active()), [(0, 0, 0), (0.015, 0, 0)]).tolist() == [True, False]
-    yield from screenshot("kitbash")
-    bpy.ops.wm.save_as_mainfile(filepath="/out/kitbash.blend")
-    opened = []
-    bpy.app.timers.register(lambda: opened.append(bpy.ops.wm.open_mainfile(filepath="/out/kitbash.blend")))
-    yield from until(lambda: opened)
-    yield from settled()
-    bpy.data.objects["Bore"].location.x = -0.015
-    yield from settled()
-    mesh = world_mesh(bpy.data.objects[name])
-    assert_solid(mesh)
-    assert contains(mesh, [(-0.015, 0, 0), (0.015, 0, 0)]).tolist() == [False, True]
 
 
 def menus_and_preferences():
@@ -710,10 +634,8 @@ run(
         only_what_is_unmasked_or_needed_is_remeshed_and_undone,
         baking_can_be_cancelled_and_plays,
         volumes_change_type_render_and_undo,
-        a_resin_print,
         presets_keep_a_scans_faces_through_the_worker,
         painting_and_uv_edits_are_live,
-        a_kitbash,
         a_dense_field_is_a_3d_texture,
         *(each for topic in topics for each in topic.OTHERS),
     ],

@@ -1,0 +1,137 @@
+"""What the stack's controls do, as far as that needs no window."""
+
+import bpy
+import pytest
+from checks import volume
+from objects import add, run, select, world_mesh
+from shapes import box
+
+from voxelsmith.backend.recipe.lengths import Length
+from voxelsmith.backend.recipe.outputs import OUTPUTS
+from voxelsmith.backend.recipe.recipe import Recipe
+from voxelsmith.backend.recipe.settings import settings_of
+from voxelsmith.backend.recipe.steps import STEPS
+from voxelsmith.operators import catalog
+from voxelsmith.panels import planes
+from voxelsmith.scene.jobs import estimates, plans
+from voxelsmith.scene.stack import presets, shown, stack
+from voxelsmith.scene.stack.fields import ZERO_MEANS
+
+
+@pytest.fixture
+def result():
+    """A cube of side 2, in voxels of 0.2."""
+    add(box())
+    return run(0.2)
+
+
+def titles(result):
+    return [row.title for row in result.voxelsmith.steps]
+
+
+def test_every_step_preset_and_automatic_zero_has_its_words():
+    groups, icons = catalog.step_groups(), bpy.types.UILayout.bl_rna.functions["label"].parameters["icon"].enum_items
+    assert "Other" not in groups
+    assert all(entry.icon in icons for entries in groups.values() for entry in entries)
+    listed = sorted(name for group in catalog.PRESET_GROUPS.values() for name in group)
+    assert listed == sorted(path.stem for path in presets.built_in())
+    settings = [each for owner in (Recipe, *STEPS.values(), *OUTPUTS.values()) for each in settings_of(owner)]
+    assert {each.name for each in settings if "Zero " in each.description} <= ZERO_MEANS.keys()
+
+
+@pytest.mark.parametrize(
+    ("typed", "stored", "comes_to", "text"),
+    [
+        ("2mm", Length(2, "mm"), 0.002, ""),
+        ("5 %", Length(5, "%"), 0.1, "5%"),
+        ("3", Length(3, "vx"), 0.6, "3vx"),
+        ("%", Length(10, "%"), 0.2, "10%"),
+        ("", Length(0.2), 0.2, ""),
+        ("2 furlongs", Length(1, "vx"), 0.2, "1vx"),
+    ],
+)
+def test_a_length_takes_any_unit_and_shows_what_it_comes_to(result, typed, stored, comes_to, text):
+    bpy.ops.voxelsmith.step_add(type="offset")
+    view = result.voxelsmith.steps[0].offset
+    view.distance_text = typed
+    assert stack.recipe_of(result).steps[0].distance == stored
+    assert (view.distance, view.distance_text) == (pytest.approx(comes_to), text)
+
+
+def test_the_sidebars_voxel_size_is_shown_for_the_selection(scene):
+    add(box(), scale=(4, 1, 1))
+    bpy.context.view_layer.update()
+    lengths = scene.voxelsmith_lengths
+    assert (lengths.voxel_size, lengths.voxel_size_text) == (pytest.approx(8 / 256), "0.39%")
+    for unchanged in ("0.39%", "2vx", "0"):
+        lengths.voxel_size_text = unchanged
+        assert lengths.voxel_size == pytest.approx(8 / 256)
+    lengths.voxel_size_text = "50cm"
+    bpy.ops.voxelsmith.remesh()
+    assert bpy.context.object.voxelsmith.report["voxel_size"] == 0.5
+
+
+def test_a_flat_cut_comes_with_its_plane(result):
+    bpy.ops.voxelsmith.step_add(type="difference", variant="flat_cut")
+    bpy.ops.voxelsmith.update()
+    assert (titles(result), world_mesh(result)[0][:, 2].min()) == (["Flat Cut"], pytest.approx(-0.92, abs=0.01))
+    assert {round(z, 2) for _, _, z in planes.lines_in(bpy.context)} == {-0.92}
+    with pytest.raises(RuntimeError, match="no variant"):
+        bpy.ops.voxelsmith.step_add(type="smooth", variant="emboss")
+
+
+def test_a_name_changes_no_job(result):
+    bpy.ops.voxelsmith.offset()
+    result.voxelsmith.steps[0].title = "Coat"
+    assert (titles(result), plans.is_behind(result)) == (["Coat"], False)
+    result.voxelsmith.steps[0].title = ""
+    assert titles(result) == ["Offset"]
+
+
+def test_a_step_is_copied_to_the_selected_results(result):
+    add(box(), "Other")
+    other = run(0.2)
+    select(result, other)
+    bpy.ops.voxelsmith.step_add(type="offset", variant="emboss")
+    bpy.ops.voxelsmith.step_edit(index=0, action="COPY_TO_SELECTED")
+    assert (stack.recipe_of(other).steps, titles(other)) == (stack.recipe_of(result).steps, ["Emboss"])
+    bpy.ops.voxelsmith.step_add(type="union")
+    result.voxelsmith.steps[1].union.operand = other.name
+    with pytest.raises(RuntimeError, match="on itself"):
+        bpy.ops.voxelsmith.step_edit(index=1, action="COPY_TO_SELECTED")
+    assert titles(other) == ["Emboss"]
+
+
+def test_a_picked_cutter_is_a_wire_whose_stack_can_be_edited(result):
+    bpy.ops.voxelsmith.step_add(type="difference")
+    cutter = add(box((0, 0, 0), (2, 2, 2)), "Cutter", display_type="SOLID")
+    assert shown.result_in(bpy.context) is None
+    view = result.voxelsmith.steps[0].difference
+    view.operand_object = cutter
+    assert (view.operand_object, cutter.display_type, cutter.hide_render) == (None, "WIRE", True)
+    bpy.ops.voxelsmith.update()
+    assert (bpy.context.object, volume(world_mesh(result))) == (cutter, pytest.approx(7, rel=0.05))
+    bpy.ops.voxelsmith.show_sources(show=False)
+    assert cutter.hide_get()
+    bpy.ops.voxelsmith.item_remove(step=0, setting="operand", index=0)
+    assert (cutter.display_type, cutter.hide_render, cutter.hide_get()) == ("SOLID", False, False)
+
+
+def test_wires_follow_their_collection(result, scene):
+    first, second = add(box(), "First"), add(box(), "Second")
+    scene.collection.children.link(cutters := bpy.data.collections.new("Cutters"))
+    cutters.objects.link(first)
+    select(result)
+    bpy.ops.voxelsmith.step_add(type="difference")
+    result.voxelsmith.steps[0].difference.operand = "Cutters"
+    for change, each in (cutters.objects.link, second), (cutters.objects.unlink, first):
+        change(each)
+        bpy.context.view_layer.update()
+    assert [(each.display_type, each.hide_render) for each in (first, second)] == [("TEXTURED", False), ("WIRE", True)]
+
+
+def test_the_report_is_in_the_scenes_units_and_misses_no_gpu(result, scene):
+    scene.unit_settings.scale_length = 0.01
+    size, *rest = estimates.in_words(result.voxelsmith.report)
+    assert size.endswith("cm³")
+    assert "NVIDIA GPU" not in "".join(rest)
