@@ -208,7 +208,9 @@ class VOXELSMITH_OT_step_edit(_Edit):
         return reordered(recipe, order)
 
     def _copy(self, result: bpy.types.Object, step: Step) -> None:
-        targets = [each for each in bpy.context.view_layer.objects.selected if each != result and stack.is_editable(each)]
+        targets = [
+            each for each in bpy.context.view_layer.objects.selected if each != result and stack.is_editable(each)
+        ]
         if not targets:
             raise VoxelsmithError("Select the results to copy to, and last the one to copy from")
         operands = {each for _, _, name in Recipe(steps=(step,)).names() for each in stack.members_of(name.name)}

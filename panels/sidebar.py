@@ -56,7 +56,9 @@ class VIEW3D_PT_voxelsmith(Sidebar):
 
 
 def _belongs_to_stack(chosen: bpy.types.Object, context: bpy.types.Context) -> bool:
-    return has_stack(chosen) or (is_current(result := shown.result_in(context)) and chosen in hiding.operands_of(result))
+    return has_stack(chosen) or (
+        is_current(result := shown.result_in(context)) and chosen in hiding.operands_of(result)
+    )
 
 
 def _draw_in_place(layout: bpy.types.UILayout, context: bpy.types.Context) -> None:

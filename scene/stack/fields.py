@@ -203,7 +203,7 @@ def _properties(setting: Setting, view: View | None) -> Iterator[tuple[str, Any]
         return length.value if length.unit == unit else _converted(length, unit, view.scale(owner))
 
     def typed(text: str, owner: Any) -> Length:
-        old = getattr(view.read(owner), name, setting.default)
+        old: Any = getattr(view.read(owner), name, setting.default)
         try:
             return _from_text(text, setting, old, view.scale(owner))
         except VoxelsmithError as error:
@@ -241,7 +241,11 @@ def _properties(setting: Setting, view: View | None) -> Iterator[tuple[str, Any]
             yield (
                 f"{name}_text",
                 make(
-                    props.StringProperty, lambda value, _: _as_text(value), typed, f"{name}_text", description=_TEXT_HELP
+                    props.StringProperty,
+                    lambda value, _: _as_text(value),
+                    typed,
+                    f"{name}_text",
+                    description=_TEXT_HELP,
                 ),
             )
         units = [unit for unit in _UNITS if (unit, name) != ("vx", "voxel_size")]
@@ -270,7 +274,7 @@ def _properties(setting: Setting, view: View | None) -> Iterator[tuple[str, Any]
                     default=setting.default.value if unit == setting.default.unit else usual,
                     name=f"{setting.label} (vx)" if unit == "vx" else setting.label,
                     subtype=subtype,
-                    step=10 if unit else 0.01 if name == "voxel_size" else 0.1,
+                    step=10 if unit else 0.01,  # A pixel of a drag is then a tenth of a percent or voxel, or a millimeter.
                     precision=3,
                     **limits | ({"soft_min": _SMALLEST_VOXEL, "soft_max": 100} if name == "voxel_size" else {}),
                 ),

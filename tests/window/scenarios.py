@@ -209,7 +209,7 @@ def dragging_is_live_and_can_be_undone():
     yield from settled()
     assert len([each for each in previews if each < full / 4]) > 1
     radius = 1 + active().voxelsmith.steps[0].offset.distance
-    assert faces() > full
+    assert (faces() > full, radius < 1.2) == (True, True)
     assert abs(size() / (4 / 3 * np.pi * radius**3) - 1) < 0.005
     yield from undo()
     assert size() == before
