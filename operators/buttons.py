@@ -70,8 +70,11 @@ class Button(JobOperator):
         return declared
 
     def draw(self, context: bpy.types.Context) -> None:
+        self.layout.use_property_split = False
         for each in (*self.declarations, Recipe):
-            draw_settings(self.layout, self, each, getattr(context.window_manager.voxelsmith_redo, each.__name__))
+            draw_settings(
+                self.layout.column(), self, each, getattr(context.window_manager.voxelsmith_redo, each.__name__)
+            )
 
 
 class _StackButton(Button):

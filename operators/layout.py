@@ -4,7 +4,7 @@ A length is a slider in the scene's units, beside a text that holds a share of t
 views, since a stored property cannot show what a share comes to. Those of the sidebar and of the redo panel are here.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from types import SimpleNamespace
 from typing import Any
@@ -12,6 +12,7 @@ from typing import Any
 import bpy
 
 from ..backend.recipe.lengths import Length, Scale
+from ..backend.recipe.operands import Direction
 from ..backend.recipe.outputs import OUTPUTS
 from ..backend.recipe.recipe import Recipe
 from ..backend.recipe.settings import Setting
@@ -22,54 +23,63 @@ from ..scene.jobs import estimates
 from ..scene.stack import stack
 from ..scene.stack.fields import ZERO_MEANS, View, read_setting, shown_settings, with_settings, write_setting
 
-_LABEL_SHARE = 0.4  # Of a row's width, as in Blender's own split.
-_SLIDER_SHARE = 0.6  # Of the rest.
+_LETTER_SHARE = 0.031  # Of a row's width in the sidebar.
+_LABEL_SHARES = 0.3, 0.42  # The least and the most. Blender's own 0.4 would often cut a length's unit off.
+_SLIDER_SHARE = 0.63  # Of the rest.
 
 
-def labelled(layout: bpy.types.UILayout, text: str, owner: Any = None, keyed: str = "") -> bpy.types.UILayout:
-    """Return the room beside a label for a row of fields, with the keyframe dot of the `keyed` property after it."""
-    row = layout.row(align=True)
-    row.use_property_split = False
-    split = row.split(factor=_LABEL_SHARE, align=True)
-    label = split.row()
-    label.alignment = "RIGHT"
-    label.label(text=text)
-    fields = split.row(align=True)
-    if layout.use_property_decorate:
-        row.prop_decorator(owner, keyed) if keyed else row.label(icon="BLANK1")
-    return fields
+class Rows:
+    """Labels and fields for some `settings`, in line with each other. Those of a stack have keyframe dots."""
 
+    def __init__(self, layout: bpy.types.UILayout, settings: Sequence[Setting], *, has_dots: bool = True) -> None:
+        self.layout, self.has_dots = layout, has_dots
+        longest = max((len(each.label) for each in settings if each.kind is not bool), default=0)
+        self.share = min(max(longest * _LETTER_SHARE, _LABEL_SHARES[0]), _LABEL_SHARES[1])
 
-def draw_setting(layout: bpy.types.UILayout, owner: Any, setting: Setting, view: Any = None) -> None:
-    """Draw one of the settings that `with_settings` gave `owner`. One that stores its values comes with a `view`."""
-    name = setting.name
-    if setting.kind is Length:
-        _draw_length(layout, view or owner, setting)
-    elif name in ZERO_MEANS and not getattr(owner, name):
-        labelled(layout, setting.label, owner, name).prop(owner, name, text=ZERO_MEANS[name])
-    else:
-        layout.prop(owner, name)
+    def labelled(self, text: str, owner: Any = None, keyed: str = "", index: int = -1) -> bpy.types.UILayout:
+        """Return the room beside a label, which the dot of the `keyed` property follows."""
+        row = self.layout.row(align=True)
+        split = row.split(factor=self.share, align=True)
+        label = split.row()
+        label.alignment = "RIGHT"
+        label.label(text=text)
+        fields = split.row(align=True)
+        if self.has_dots:
+            row.prop_decorator(owner, keyed, index=index) if keyed else row.label(icon="BLANK1")
+        return fields
+
+    def draw(self, owner: Any, setting: Setting, view: Any = None) -> None:
+        """Draw a setting that `with_settings` gave `owner`. An owner that stores its values comes with a `view`."""
+        name = setting.name
+        if setting.kind is Length:
+            self._draw_length(view or owner, setting)
+        elif setting.kind is bool:
+            self.labelled("", owner, name).prop(owner, name)
+        elif setting.kind is Direction:
+            for index, text in enumerate((f"{setting.label} X", "Y", "Z")):
+                self.labelled(text, owner, name, index).prop(owner, name, index=index, text="")
+        else:
+            text = "" if getattr(owner, name) else ZERO_MEANS.get(name, "")
+            self.labelled(setting.label, owner, name).prop(owner, name, text=text)
+
+    def _draw_length(self, view: Any, setting: Setting) -> None:
+        name = setting.name
+        slider = next((name + unit for unit in ("_percent", "_voxels") if _is_keyed(view, name + unit)), name)
+        row, is_zero = self.labelled(setting.label, view, slider), not getattr(view, name)
+        if not (is_zero and getattr(view, f"{name}_text")):  # A share of nothing, while nothing is selected.
+            row = row.split(factor=_SLIDER_SHARE, align=True)
+            row.prop(view, slider, text="")
+        row.prop(view, f"{name}_text", text="", placeholder=ZERO_MEANS.get(name, "Off") if is_zero else "Fixed")
 
 
 def draw_settings(
-    layout: bpy.types.UILayout, owner: Any, declaration: type, view: Any = None, *, has_points: bool | None = None
+    layout: bpy.types.UILayout, owner: Any, declaration: type, view: Any = None, *, has_points: bool = False
 ) -> None:
-    layout.use_property_split = True
-    layout.use_property_decorate = view is None
-    has_points = involves_points(bpy.context) if has_points is None else has_points
-    for setting in shown_settings(declaration):
-        if has_points or not setting.name.startswith("point_"):
-            draw_setting(layout, owner, setting, view)
-
-
-def _draw_length(layout: bpy.types.UILayout, view: Any, setting: Setting) -> None:
-    name = setting.name
-    slider = next((name + unit for unit in ("_percent", "_voxels") if _is_keyed(view, name + unit)), name)
-    row, is_zero = labelled(layout, setting.label, view, slider), not getattr(view, name)
-    if not (is_zero and getattr(view, f"{name}_text")):  # A share of nothing, while nothing is selected.
-        row = row.split(factor=_SLIDER_SHARE, align=True)
-        row.prop(view, slider, text="")
-    row.prop(view, f"{name}_text", text="", placeholder=ZERO_MEANS.get(name, "Off") if is_zero else "Fixed")
+    has_points = has_points or involves_points(bpy.context)
+    settings = [each for each in shown_settings(declaration) if has_points or not each.name.startswith("point_")]
+    rows = Rows(layout, settings, has_dots=view is None)
+    for setting in settings:
+        rows.draw(owner, setting, view)
 
 
 def _is_keyed(view: Any, name: str) -> bool:

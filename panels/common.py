@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 import bpy
 
-_LETTER_WIDTH = 6.4  # In pixels; labels do not wrap by themselves.
+_LETTER_WIDTH = 5.9  # In pixels; labels do not wrap by themselves.
 
 
 class Sidebar(bpy.types.Panel):

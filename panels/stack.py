@@ -10,7 +10,6 @@ from ..backend.recipe.recipe import Recipe
 from ..operators.buttons import OUTPUT_BUTTONS
 from ..operators.layout import draw_settings
 from ..operators.repairs import shows_repairs
-from ..scene.data.selection import involves_points
 from ..scene.jobs import estimates
 from ..scene.stack import shown, stack
 from .common import Sidebar, draw_text
@@ -62,8 +61,7 @@ class _Stack:
         if own.report_json:
             _draw_report(layout, result)
         _draw_sources(layout, own, recipe)
-        has_points = involves_points(context) or recipe.takes_points
-        draw_settings(layout.column(), own.settings, Recipe, has_points=has_points)
+        draw_settings(layout.column(), own.settings, Recipe, has_points=recipe.asks_for_balls)
         estimate = layout.column()
         estimate.active = False
         draw_text(estimate, estimates.for_report(own.report, recipe))
@@ -111,7 +109,7 @@ def _draw_report(layout: bpy.types.UILayout, result: bpy.types.Object) -> None:
 
 
 def _draw_output(layout: bpy.types.UILayout, own: Any, recipe: Recipe, is_active: bool) -> None:
-    header, body = layout.panel("voxelsmith_output")
+    header, body = layout.panel_prop(own, "shows_output")
     header.label(text=f"Output: {recipe.output.name.title()}")
     if not body:
         return

@@ -8,7 +8,7 @@ from ..backend.recipe.operands import Listing, Named, Places, Sized, Solids, pla
 from ..backend.recipe.settings import Setting
 from ..backend.recipe.steps import Hollow, Split, Step
 from ..operators.catalog import entry_of
-from ..operators.layout import draw_setting, labelled
+from ..operators.layout import Rows
 from ..scene.jobs.estimates import in_units
 from ..scene.stack import stack, walls
 from ..scene.stack.fields import clear_picker, shown_settings
@@ -31,14 +31,15 @@ def draw_step(layout: bpy.types.UILayout, result: bpy.types.Object, index: int, 
     if not stored.is_expanded:
         return
     body = box.column()
-    body.use_property_split = True
     body.active = not step.mute
     is_active = result == bpy.context.view_layer.objects.active
-    for setting in filter(lambda each: step.uses(each.name), shown_settings(step)):
+    settings = [each for each in shown_settings(step) if step.uses(each.name)]
+    rows = Rows(body, settings)
+    for setting in settings:
         if not isinstance(listing := getattr(step, setting.name), Listing):
-            draw_setting(body, getattr(stored, step.name), setting)
+            rows.draw(getattr(stored, step.name), setting)
             continue
-        _draw_adder(labelled(body, setting.label), getattr(stored, step.name), index, setting)
+        _draw_adder(rows.labelled(setting.label), getattr(stored, step.name), index, setting)
         if isinstance(step, Hollow) and is_active and bpy.context.area.type == "VIEW_3D":
             body.operator("voxelsmith.place_drains", icon="RESTRICT_SELECT_OFF").step = index
         if listing.items:
@@ -94,7 +95,6 @@ def draw_picker(row: bpy.types.UILayout, owner: Any, name: str) -> None:
 
 def draw_items(layout: bpy.types.UILayout, listing: Listing, stored: Any, step: int, setting: str) -> None:
     """Draw the items of a list. A long one opens by the `lists_all` of `stored`."""
-    layout.use_property_split = False
     is_long = len(listing.items) > _MOST_ITEMS + 1
     for index, listed in enumerate(listing.items[: _MOST_ITEMS if is_long and not stored.lists_all else None]):
         row, item = layout.row(align=True), place_of(listed)

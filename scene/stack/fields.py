@@ -274,7 +274,9 @@ def _properties(setting: Setting, view: View | None) -> Iterator[tuple[str, Any]
                     default=setting.default.value if unit == setting.default.unit else usual,
                     name=f"{setting.label} (vx)" if unit == "vx" else setting.label,
                     subtype=subtype,
-                    step=10 if unit else 0.01,  # A pixel of a drag is then a tenth of a percent or voxel, or a millimeter.
+                    step=10
+                    if unit
+                    else 0.01,  # A pixel of a drag is then a tenth of a percent or voxel, or a millimeter.
                     precision=3,
                     **limits | ({"soft_min": _SMALLEST_VOXEL, "soft_max": 100} if name == "voxel_size" else {}),
                 ),

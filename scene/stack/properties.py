@@ -208,6 +208,7 @@ class VoxelsmithStack(bpy.types.PropertyGroup):
     )
     new_source_object: picker("new_source_object", "new_source", "Add an object to the sources")
     lists_all: bpy.props.BoolProperty(name="Show All", description="Show the whole list", options=set())
+    shows_output: bpy.props.BoolProperty(name="Output", description="Show the settings of the output", options=set())
 
     usual_display: bpy.props.StringProperty(description="How an operand was displayed before it became a wire")
     shape: bpy.props.EnumProperty(

@@ -87,6 +87,7 @@ def a_cutter_is_picked_and_its_stack_stays_in_view():
     result.voxelsmith.steps[2].title = "Window"
     yield from into_viewport()
     yield from settled()
+    viewport()["area"].tag_redraw()
     yield from screenshot("stack")
     select(cutter)
     source.scale.y *= 1.3

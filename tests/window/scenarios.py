@@ -409,7 +409,7 @@ def every_step_and_output_is_drawn():
     yield from start(shapes.box(), across=16)
     yield from click("voxelsmith.remesh(")
     yield from settled()
-    active().voxelsmith.is_live = False
+    active().voxelsmith.is_live, active().voxelsmith.shows_output = False, True
     stack, recipes = module("scene.stack.stack"), module("backend.recipe.recipe")
     steps = [step() for step in module("backend.recipe.steps").STEPS.values()]
     for output in recipes.OUTPUTS.values():
