@@ -10,11 +10,12 @@ from bpy_extras.view3d_utils import region_2d_to_origin_3d, region_2d_to_vector_
 from mathutils import Matrix, Quaternion, Vector
 
 from ..backend.errors import VoxelsmithError
-from ..backend.recipe.lengths import Length, Scale, Triple
+from ..backend.recipe.lengths import Length, Triple
 from ..backend.recipe.operands import Named, Places, Sized, diameter_of, place_of
 from ..backend.recipe.steps import Hollow
 from ..scene.data.selection import add_empty
-from ..scene.stack import stack
+from ..scene.stack import shown, stack
+from ..scene.stack.stack import scale_of
 from .job import require
 
 _DISPLAY = "SINGLE_ARROW"  # Of a drain that was placed on the surface, along whose normal it points.
@@ -58,12 +59,6 @@ def rings_of(result: bpy.types.Object) -> Iterator[Ring]:
                 yield Ring(matrix.translation, turn, width)
 
 
-def scale_of(result: bpy.types.Object) -> Scale:
-    """Return what the units of a result's lengths are worth."""
-    scale = Scale(bpy.context.scene.unit_settings.scale_length, result.voxelsmith.report.get("longest_side", 1))
-    return replace(scale, voxel_size=stack.recipe_of(result).voxel_size.resolve(scale) or 1)
-
-
 def _displacement(result: bpy.types.Object) -> Matrix:
     """Drains lie with the sources, from which the result may have been moved away."""
     return result.matrix_world @ result.voxelsmith.frame.inverted_safe()
@@ -73,7 +68,7 @@ def _draw() -> None:
     import gpu
     from gpu_extras.batch import batch_for_shader
 
-    context, result = bpy.context, bpy.context.object
+    context, result = bpy.context, shown.result_in(bpy.context)
     if not (stack.has_stack(result) and result.visible_get() and context.space_data.overlay.show_overlays):
         return
     try:
@@ -184,8 +179,8 @@ class VOXELSMITH_OT_place_drains(bpy.types.Operator):
             self._store(result, step.drains.items[:-1])
             bpy.data.objects.remove(bpy.data.objects[self._added.pop()])
         units = context.scene.unit_settings
-        shown = bpy.utils.units.to_string(units.system, "LENGTH", width * units.scale_length, precision=3)
-        context.area.header_text_set(f"Drain diameter: {shown}")
+        text = bpy.utils.units.to_string(units.system, "LENGTH", width * units.scale_length, precision=3)
+        context.area.header_text_set(f"Drain diameter: {text}")
         context.area.tag_redraw()
         return {"RUNNING_MODAL"}
 

@@ -10,7 +10,7 @@ from ...backend.recipe.shapes import HalfSpace
 from ...backend.recipe.steps import Difference, Hollow, Intersection, Step
 from ..data.selection import shape_of
 from . import keys
-from .stack import members_of
+from .stack import copy_rows, members_of
 
 
 def reordered(recipe: Recipe, order: list[int]) -> Recipe:
@@ -20,12 +20,7 @@ def reordered(recipe: Recipe, order: list[int]) -> Recipe:
 def move_rows(result: bpy.types.Object, order: list[int]) -> None:
     """Make what a result keeps for each step, beside its recipe, follow the steps."""
     keys.reorder(result, order)
-    rows = result.voxelsmith.steps
-    expanded = [index >= len(rows) or rows[index].is_expanded for index in order]
-    while len(rows) < len(order):
-        rows.add()
-    for row, is_expanded in zip(rows, expanded, strict=False):
-        row.is_expanded = is_expanded
+    copy_rows(result, result, order)
 
 
 def base_first(recipe: Recipe, index: int) -> list[int]:

@@ -53,7 +53,7 @@ def test_buttons_take_the_rest_of_the_selection(kind, expected):
     select(add(box()), other)
     getattr(bpy.ops.voxelsmith, kind)(voxel_size_percent=1)
     assert volume_of(bpy.context.object) == expected
-    assert other.hide_get()
+    assert (other.display_type, other.hide_render) == ("WIRE", True)
 
 
 # For voxels of 0.05: a block with a cavity, a fin and a slab that a slot parts from it, and a small island.
