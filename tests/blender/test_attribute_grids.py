@@ -1,5 +1,7 @@
 """Attributes into a .vdb file, as OpenVDB and Cycles read them, and back onto a mesh."""
 
+import json
+
 import bpy
 import numpy as np
 import pytest
@@ -108,5 +110,15 @@ def test_the_command_and_python_write_them(tmp_path, in_this_process):
     ball = LevelSet.from_mesh(vertices, faces, 0.2, attributes={"heat": np.full(len(vertices), np.inf)})
     with pytest.raises(VoxelsmithError, match=r"'heat' has values that are not finite"):
         ball.save(tmp_path / "bad.vdb", attributes=True)
+    with pytest.raises(VoxelsmithError, match="printable names"):
+        LevelSet.from_mesh(vertices, faces, 0.2, attributes={"\udc80": vertices})
     with pytest.raises(VoxelsmithError, match=r"need a \.vdb"):
         ball.save(tmp_path / "bad.nvdb", attributes=True)
+
+
+def test_the_command_writes_them_without_the_add_on(tmp_path):
+    painted_ball()
+    bpy.ops.wm.ply_export(filepath=str(tmp_path / "ball.ply"))
+    recipe = json.dumps({"voxel_size": 0.2, "output": FOG})
+    assert main(["run", str(tmp_path / "ball.ply"), "-o", str(tmp_path / "ball.vdb"), "--recipe", recipe]) == 0
+    assert "heat" in grids_of(tmp_path / "ball.vdb")

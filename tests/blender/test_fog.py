@@ -62,3 +62,11 @@ def test_a_fog_is_equally_thick_at_any_scale(size):
     assert shader.inputs["Density"].default_value * size == pytest.approx(12)
     assert not bpy.context.scene.eevee.use_volume_custom_range
     assert volume.velocity_unit == "SECOND"
+
+
+def test_a_script_gets_no_fog_unless_it_asks():
+    add(box())
+    bpy.ops.voxelsmith.convert_to_volume(voxel_size=0.2)
+    volume = bpy.context.object.data
+    assert volume.grids.load()
+    assert ([grid.name for grid in volume.grids], len(volume.materials)) == (["surface"], 0)

@@ -4,7 +4,7 @@ import bpy
 import numpy as np
 import pytest
 from checks import assert_solid, shell_volumes, volume
-from objects import add, link, run, select, state, world_mesh
+from objects import add, link, read_file, run, select, state, world_mesh
 from shapes import box, flipped, joined, plane, sphere
 
 from voxelsmith.scene.stack import stack
@@ -102,3 +102,16 @@ def test_extrude_follows_the_scene_and_goes_before_a_hollow():
         bpy.ops.voxelsmith.update()
         assert len(shell_volumes(mesh := world_mesh(result))) == 2
         assert (mesh[0] @ direction).max() == pytest.approx(2, abs=0.02)
+
+
+def test_a_knife_may_leave_the_solid_in_an_animation(tmp_path):
+    knife = link(None, "Knife", empty_display_type="CUBE", empty_display_size=3)
+    for frame, height in enumerate((-3, -9), 1):
+        knife.location.z = height
+        knife.keyframe_insert("location", frame=frame)
+    bpy.context.scene.frame_set(1)
+    add(box())
+    run(0.2, steps=[{"type": "split", "operand": "Knife", "keys": 0}])
+    bpy.ops.voxelsmith.bake(directory=str(tmp_path), frame_start=1, frame_end=2, format=".stl")
+    volumes = [volume(read_file(each)) for each in sorted(tmp_path.rglob("*.stl"))]
+    assert volumes == pytest.approx([8 - 4 * 0.3, 8], rel=0.06)
