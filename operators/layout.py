@@ -23,7 +23,8 @@ from ..scene.jobs import estimates
 from ..scene.stack import stack
 from ..scene.stack.fields import ZERO_MEANS, View, read_setting, shown_settings, with_settings, write_setting
 
-_LETTER_SHARE = 0.031  # Of a row's width in the sidebar.
+_LETTER_PIXELS = 8.7  # Of a region's width, margins included, that a letter of a label takes.
+_NARROW_PIXELS = 270  # In a narrower region a length's two fields stand one above the other.
 _LABEL_SHARES = 0.3, 0.42  # The least and the most. Blender's own 0.4 would often cut a length's unit off.
 _SLIDER_SHARE = 0.63  # Of the rest.
 
@@ -34,7 +35,9 @@ class Rows:
     def __init__(self, layout: bpy.types.UILayout, settings: Sequence[Setting], *, has_dots: bool = True) -> None:
         self.layout, self.has_dots = layout, has_dots
         longest = max((len(each.label) for each in settings if each.kind is not bool), default=0)
-        self.share = min(max(longest * _LETTER_SHARE, _LABEL_SHARES[0]), _LABEL_SHARES[1])
+        # A redo panel takes its width from what is in it.
+        self.width = bpy.context.region.width / bpy.context.preferences.system.ui_scale if has_dots else _NARROW_PIXELS
+        self.share = min(max(longest * _LETTER_PIXELS / self.width, _LABEL_SHARES[0]), _LABEL_SHARES[1])
 
     def labelled(self, text: str, owner: Any = None, keyed: str = "", index: int = -1) -> bpy.types.UILayout:
         """Return the room beside a label, which the dot of the `keyed` property follows."""
@@ -67,7 +70,8 @@ class Rows:
         slider = next((name + unit for unit in ("_percent", "_voxels") if _is_keyed(view, name + unit)), name)
         row, is_zero = self.labelled(setting.label, view, slider), not getattr(view, name)
         if not (is_zero and getattr(view, f"{name}_text")):  # A share of nothing, while nothing is selected.
-            row = row.split(factor=_SLIDER_SHARE, align=True)
+            is_narrow = self.width < _NARROW_PIXELS
+            row = row.column(align=True) if is_narrow else row.split(factor=_SLIDER_SHARE, align=True)
             row.prop(view, slider, text="")
         row.prop(view, f"{name}_text", text="", placeholder=ZERO_MEANS.get(name, "Off") if is_zero else "Fixed")
 

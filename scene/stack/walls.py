@@ -12,7 +12,7 @@ _UNNOTICEABLE = 0.02  # Of the thickness.
 
 
 def note(result: bpy.types.Object) -> None:
-    """Record what each wall comes to, where its setting is new. Call this once a job's report is stored."""
+    """Record what each wall comes to, where its setting is new. That takes a stored report."""
     for index, row in enumerate(result.voxelsmith.steps):
         if (wall := _wall(result, index)) and row.wall_setting != str(wall.to_json()):
             accept(result, index)

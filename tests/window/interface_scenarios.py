@@ -98,6 +98,15 @@ def a_cutter_is_picked_and_its_stack_stays_in_view():
     yield from click("wall_keep", across=0.3)
     yield from settled()
     assert module("scene.stack.stack").recipe_of(result).steps[1].thickness.unit == ""
+    result.voxelsmith.steps[1].is_expanded, result.voxelsmith.steps[2].is_expanded = False, True
+    for number in range(6):
+        result.voxelsmith.steps[2].difference.operand = add(shapes.box(), f"Far {number}", location=(9, 0, 0)).name
+    select(bpy.data.objects["Half Space"])
+    yield from settled()
+    yield from click("lists_all", across=0.5)
+    assert result.voxelsmith.steps[2].lists_all
+    editor.spaces.active.context = "DATA"
+    yield from screenshot("long_list")
     bpy.context.scene.unit_settings.length_unit = "METERS"
 
 
