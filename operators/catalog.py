@@ -60,8 +60,8 @@ _STEP_GROUPS = {
 VARIANTS = {
     "none": "Start from the usual settings",
     "flat_cut": "Cut away all below a plane that can be moved and turned",
-    "emboss": "Raise the surface inside a text or another object, or under a vertex group",
-    "engrave": "Sink the surface inside a text or another object, or under a vertex group",
+    "emboss": "Raise the surface inside an extruded text or another object, or under a vertex group",
+    "engrave": "Sink the surface inside an extruded text or another object, or under a vertex group",
 }
 PRESET_GROUPS = {
     "Model": {

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 import bpy
 
 from ...backend.errors import VoxelsmithError
-from ...backend.recipe.operands import Solids
+from ...backend.recipe.operands import Masks, Solids
 from ...backend.recipe.recipe import Recipe
 from ..data.selection import clouds_among
 from . import stack
@@ -68,11 +68,17 @@ def store(result: bpy.types.Object, recipe: Recipe) -> None:
 
 
 def operands_of(result: bpy.types.Object) -> set[bpy.types.Object]:
-    recipe = stack.recipe_of(result)
-    listed = (named for _, listing, named in recipe.names(with_muted=True) if isinstance(listing, Solids))
-    names = {each.name for each in listed} - {each.name for each in recipe.sources.named()}
-    found = {member for name in names for member in stack.members_of(name, result)}
-    return found - {result, *(each.object for each in result.voxelsmith.sources)}
+    """Return the objects that a stack's steps use as solids or masks."""
+    recipe, sources = stack.recipe_of(result), {each.object for each in result.voxelsmith.sources} - {None}
+    names = {
+        named.name
+        for _, listing, named in recipe.names(with_muted=True)
+        if isinstance(listing, Solids)
+        # A mask's name means a vertex group before it means an object.
+        and not (isinstance(listing, Masks) and any(named.name in each.vertex_groups for each in sources))
+    }
+    names -= {each.name for each in recipe.sources.named()}
+    return {member for name in names for member in stack.members_of(name, result)} - sources - {result}
 
 
 def _make_wires(operands: set[bpy.types.Object]) -> set[bpy.types.Object]:

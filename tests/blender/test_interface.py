@@ -117,6 +117,14 @@ def test_a_picked_cutter_is_a_wire_whose_stack_can_be_edited(result):
     assert (cutter.display_type, cutter.hide_render, cutter.hide_get()) == ("SOLID", False, False)
 
 
+def test_a_vertex_group_as_a_mask_leaves_an_object_of_its_name_alone(result):
+    bpy.data.objects["Source"].vertex_groups.new(name="Head")
+    bpy.ops.voxelsmith.step_add(type="smooth")
+    head = add(box(), "Head")
+    result.voxelsmith.steps[0].smooth.mask = "Head"
+    assert not head.hide_render
+
+
 def test_wires_follow_their_collection(result, scene):
     first, second = add(box(), "First"), add(box(), "Second")
     scene.collection.children.link(cutters := bpy.data.collections.new("Cutters"))
