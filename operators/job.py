@@ -9,6 +9,7 @@ import bpy
 
 from ..backend.errors import VoxelsmithError
 from ..backend.runtime.report import Report
+from ..scene.jobs import estimates
 
 if TYPE_CHECKING:
     from ..scene.jobs.plans import Plan
@@ -120,7 +121,8 @@ class JobOperator(bpy.types.Operator):
 
     def _succeed(self, report: Report) -> set[str]:
         if not report.is_preview:
-            self.report({"INFO"}, ". ".join(replace(report, seconds=time.perf_counter() - self._start).lines()))
+            timed = replace(report, seconds=time.perf_counter() - self._start)
+            self.report({"INFO"}, ". ".join(estimates.in_words(timed.as_dict())))
         for warning in report.warnings:
             self.report({"WARNING"}, warning)
         return {"FINISHED"}

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 import bpy
@@ -41,11 +40,13 @@ def make_job(
     convention: Convention | None = None,
     may_be_empty: bool = False,
     with_velocity: bool = False,
+    carrier: bpy.types.Object | None = None,
 ) -> Job:
     """Read visible `sources`, and all else, into the coordinates of `frame`.
 
     A collection never brings in the sources or the `result`. With a `convention`, the frame holds a file's own
     coordinates, and the recipe's numbers and other files are taken to be in those and not in the scene's.
+    Velocity leaves out the motion of a `carrier`, the result's parent, by which a render blurs it anyway.
     """
     begin_reading()
     files: dict[Named, Geometry] = {}
@@ -68,13 +69,19 @@ def make_job(
             else:
                 sets[name] = [each for each in members_of(name.name, result) if each not in own]
     with_attributes = getattr(recipe.output, "attributes", False)
-    options = with_attributes, recipe.takes_points, may_be_empty, recipe.keeps_source
+    options = with_attributes, recipe.takes_points, may_be_empty, recipe.keeps_source, recipe.asks_for_balls
     with revealed(list({each for name, objects in sets.items() if name.name for each in objects})):
         settings = frame.tobytes(), options
         named = kept.read_changed(sets, lambda some: read_sets(some, frame, *options), settings) | files
         timed = (name for name in sets if len(named[name].vertices) or named[name].clouds) if with_velocity else ()
         if moving := {name: sets[name] for name in timed if may_move(sets[name])}:
-            bare = partial(read_sets, moving, frame, False, *options[1:])
+            start = _matrix_of(carrier)
+
+            def bare() -> dict[Named, Geometry]:
+                now = _matrix_of(carrier)
+                is_flat = not (np.linalg.det(now) and np.linalg.det(start))
+                return read_sets(moving, frame if is_flat else now @ np.linalg.solve(start, frame), False, *options[1:])
+
             named |= with_velocities({name: named[name] for name in moving}, bare)
     source = _united({name: named.pop(name) for name in readings})
     if sources and source.is_empty and not (recipe.sources.items or may_be_empty):
@@ -82,11 +89,16 @@ def make_job(
         rest = " and the rest" if len(sources) > 3 else ""
         hint = "" if recipe.takes_points else ". Points need a point_radius"
         hint = " at a scale of zero" if source.has_vanished else hint
+        hint = ", and no living particles" if any(each.particle_systems for each in sources) else hint
         raise VoxelsmithError(f"There are no faces in {names}{rest}{hint}")
     if source.is_empty and may_be_empty:
         recipe = _from_first_solid(recipe, named)
     scale = bpy.context.scene.unit_settings.scale_length
     return Job(source, recipe, named, groups, outer, -frame[2, :3] / np.linalg.norm(frame[2, :3]), scale)
+
+
+def _matrix_of(carrier: bpy.types.Object | None) -> np.ndarray:
+    return np.array(carrier.evaluated_get(bpy.context.evaluated_depsgraph_get()).matrix_world) if carrier else np.eye(4)
 
 
 def _from_first_solid(recipe: Recipe, named: dict[Named, Geometry]) -> Recipe:

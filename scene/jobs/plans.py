@@ -26,7 +26,7 @@ from ..data.sculpting import at_sculpt_level, leave_mode, strokes_stored
 from ..data.sources import frame_of
 from ..data.visibility import revealed
 from ..stack import hiding, pending, results, stack
-from ..stack.motion import has_own_motion, may_move, shares_parent, stays_in_place
+from ..stack.motion import follows_parent, has_own_motion, may_move, parent_to_inherit, shares_parent, stays_in_place
 from . import steady
 from .gather import make_job, without_named
 from .running import run_now
@@ -319,5 +319,9 @@ def _read(
 ) -> Job:
     with stage("reading the sources"), at_sculpt_level(sculpts), revealed(sources):
         with_velocity = not skips_velocity and wants_velocity(recipe, result)
+        is_carried = frame is None and (result is None or follows_parent(result))
+        carrier = parent_to_inherit(sources) if is_carried else None
         frame = _lattice_frame(sources) if frame is None else frame
-        return make_job(sources, recipe, frame, result, may_be_empty=may_be_empty, with_velocity=with_velocity)
+        return make_job(
+            sources, recipe, frame, result, may_be_empty=may_be_empty, with_velocity=with_velocity, carrier=carrier
+        )

@@ -1,6 +1,6 @@
 """Tell from how an object is set up whether the playhead can change it. In doubt, it can."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 import bpy
 
@@ -36,16 +36,30 @@ def stays_in_place(candidate: bpy.types.Object) -> bool:
     if is_animated(candidate) or candidate.constraints or _is_simulated(candidate):
         return False
     is_placed_by_others = candidate.parent or stack.has_stack(candidate)
-    return not (is_placed_by_others and may_move([candidate.parent or candidate]))
+    return not (
+        is_placed_by_others and may_move([candidate if follows_parent(candidate) else candidate.parent or candidate])
+    )
 
 
 def has_own_motion(result: bpy.types.Object) -> bool:
     """Tell whether keys, constraints or a parent move a result, which its stack then leaves to them."""
     drivers = result.animation_data.drivers if result.animation_data else ()
     is_keyed = any(each.data_path.startswith(_TRANSFORMS) for each in (*curves_of(result), *drivers))
-    return is_keyed or bool(
-        result.constraints or _is_simulated(result) or (result.parent and may_move([result.parent]))
-    )
+    is_carried = result.parent and not follows_parent(result) and may_move([result.parent])
+    return is_keyed or bool(result.constraints or _is_simulated(result) or is_carried)
+
+
+def parent_to_inherit(sources: Sequence[bpy.types.Object | None]) -> bpy.types.Object | None:
+    """Return the first source's parent, unless it hangs from a bone or a vertex of that."""
+    first = sources[0] if sources else None
+    return first.parent if first and first.parent_type == "OBJECT" else None
+
+
+def follows_parent(result: bpy.types.Object) -> bool:
+    """Tell whether a result still has the parent that it took from its first source, and that source has too."""
+    if not (result.parent and stack.has_stack(result) and result.voxelsmith.inherits_parent):
+        return False
+    return parent_to_inherit([result]) == parent_to_inherit([each.object for each in result.voxelsmith.sources[:1]])
 
 
 def shares_parent(result: bpy.types.Object) -> bool:

@@ -26,8 +26,8 @@ from ..data.sculpting import multires_users
 from ..data.selection import select_only
 from ..data.volume_files import path_of
 from ..data.volumes import fill_volume, shade_as_fog
-from . import hiding, keys, stack
-from .motion import has_own_motion, shares_parent
+from . import hiding, keys, stack, walls
+from .motion import follows_parent, has_own_motion, parent_to_inherit, shares_parent
 from .stack import STATE
 
 _SAME_MATRIX = 1e-6  # Relative and absolute, per entry: matrices are stored in 32 bits.
@@ -45,6 +45,9 @@ def add_result(name: str, recipe: Recipe, sources: Sequence[bpy.types.Object]) -
     if not result.visible_get():
         home.objects.unlink(result)
         top.objects.link(result)
+    if parent := parent_to_inherit(sources):
+        result.parent, result.voxelsmith.inherits_parent = parent, True
+        result.matrix_parent_inverse = parent.matrix_world.inverted_safe()
     result.voxelsmith.placed = result.voxelsmith.frame = Matrix()
     select_only(result)
     return result
@@ -83,8 +86,11 @@ def fill_result(
     result.voxelsmith.is_outdated = False
     spent = time.perf_counter() - start
     report = replace(report, seconds=report.seconds + spent, stages=report.stages | {"writing to Blender": spent})
+    if result.voxelsmith.report_json:  # By the size that a thickness was set at, which this job may have changed.
+        walls.note(result)
     if not report.is_preview or not result.voxelsmith.report_json:
         result.voxelsmith.report_json = json.dumps(report.as_dict())
+        walls.note(result)
     stack.set_error(result, None)
     return report
 
@@ -123,6 +129,9 @@ def _put(result: bpy.types.Object, frame: np.ndarray, matrix: np.ndarray) -> Non
     result.voxelsmith.placed = Matrix(matrix.tolist())
     if not has_own_motion(result):  # Or a constraint would count twice, and a parent at zero scale erase its place.
         result.matrix_world = result.voxelsmith.placed
+        if follows_parent(result):  # The parent's scale is in the shape already, and would shear the result.
+            result.matrix_parent_inverse = result.parent.matrix_world.inverted_safe()
+            result.matrix_basis = result.voxelsmith.placed
     elif shares_parent(result):
         carried = result.parent.matrix_world @ result.matrix_parent_inverse
         scale = np.linalg.norm(np.array(carried)[:3, :3] @ result.matrix_basis.to_quaternion().to_matrix(), axis=0)
@@ -190,18 +199,23 @@ def _place_for(result: bpy.types.Object, frame: np.ndarray) -> np.ndarray:
 
 def _has_been_moved(result: bpy.types.Object) -> bool:
     # Setting the origin is an edit, not a move.
-    return _differ(result.voxelsmith.placed, result.matrix_world) and not is_edited(result)
+    return _differ(result.voxelsmith.placed, _own_place(result)) and not is_edited(result)
+
+
+def _own_place(result: bpy.types.Object) -> Matrix:
+    """Return a result's world matrix, less any move since the last job of the parent that carries its sources too."""
+    return result.matrix_basis if follows_parent(result) and not has_own_motion(result) else result.matrix_world
 
 
 def keep_distance(result: bpy.types.Object) -> None:
     """Take a move of the result to be from where its sources were, and not from where the playhead has taken them."""
     if _has_been_moved(result):
-        result.voxelsmith.placed = result.matrix_world
+        result.voxelsmith.placed = _own_place(result)
 
 
 def displacement(result: bpy.types.Object) -> np.ndarray:
     """Return the 4 x 4 matrix by which the result has been moved away from its sources."""
-    now, frame = result.matrix_world, result.voxelsmith.frame
+    now, frame = _own_place(result), result.voxelsmith.frame
     return np.array(now) @ np.linalg.inv(frame) if _differ(now, frame) else np.eye(4)
 
 
@@ -270,7 +284,10 @@ def _with_other_type(old: bpy.types.Object, recipe: Recipe) -> bpy.types.Object:
         stack.add_sources(new, [each.object], [each.object] if each.is_sculpt else [])
         new.voxelsmith.sources[-1].surfaces = each.surfaces
     stack.store(new, stack.recipe_of(old))
+    stack.copy_rows(old, new)
     hiding.hand_over(old, new)
+    new.voxelsmith.inherits_parent = old.voxelsmith.inherits_parent
+    new.voxelsmith.shows_output = old.voxelsmith.shows_output
     new.voxelsmith.is_live = old.voxelsmith.is_live
     was_active = bpy.context.view_layer.objects.active == old
     was_hidden = old.hide_get()

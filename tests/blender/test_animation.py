@@ -78,18 +78,19 @@ def test_a_moved_result_keeps_its_distance_and_a_keyed_one_its_place():
     assert np.allclose([mesh_at(result, frame)[0].mean(axis=0) for frame in (2, 3, 4)], (0, 7, 0), atol=0.01)
 
 
-@pytest.mark.parametrize("by", ["parent", "constraint", "keys"])
+@pytest.mark.parametrize("by", ["inheritance", "parent", "constraint", "keys"])
 def test_a_result_with_its_own_motion_plays_and_bakes_alike(tmp_path, by):
     sizes, places = [[size] * 3 for size in (1, 0.5, 0, 0.75)], [(x, 0, 0) for x in range(4)]
     carrier = animate(animate(link(None, "Carrier"), "scale", sizes), "location", places)
     add(box(), parent=None if by == "keys" else carrier)
     result = run(0.1)
     if by == "parent":
-        result.parent = carrier
+        result.voxelsmith.inherits_parent = False  # As if it had been parented by hand.
     elif by == "constraint":
+        result.parent = None
         follower = result.constraints.new("COPY_LOCATION")
         follower.target, follower.use_offset = carrier, True
-    else:
+    elif by == "keys":
         animate(animate(result, "scale", sizes), "location", places)
 
     def ends(shown):

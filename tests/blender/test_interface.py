@@ -1,9 +1,10 @@
 """What the stack's controls do, as far as that needs no window."""
 
 import bpy
+import numpy as np
 import pytest
 from checks import volume
-from objects import add, run, select, world_mesh
+from objects import add, link, run, select, world_mesh
 from shapes import box
 
 from voxelsmith.backend.recipe.lengths import Length
@@ -14,7 +15,7 @@ from voxelsmith.backend.recipe.steps import STEPS
 from voxelsmith.operators import catalog
 from voxelsmith.panels import planes
 from voxelsmith.scene.jobs import estimates, plans
-from voxelsmith.scene.stack import presets, shown, stack
+from voxelsmith.scene.stack import presets, results, shown, stack, walls
 from voxelsmith.scene.stack.fields import ZERO_MEANS
 
 
@@ -86,6 +87,65 @@ def test_a_name_changes_no_job(result):
     assert (titles(result), plans.is_behind(result)) == (["Coat"], False)
     result.voxelsmith.steps[0].title = ""
     assert titles(result) == ["Offset"]
+
+
+def test_names_follow_their_steps(result):
+    bpy.ops.voxelsmith.step_add(type="hollow")
+    bpy.ops.voxelsmith.step_add(type="difference", variant="flat_cut")
+    bpy.ops.voxelsmith.step_edit(index=0, action="DUPLICATE")
+    assert titles(result) == ["Flat Cut", "Flat Cut", "Hollow"]
+    bpy.ops.voxelsmith.step_edit(index=2, action="REMOVE")
+    bpy.ops.voxelsmith.convert_to_volume()
+    assert titles(bpy.context.object) == ["Flat Cut", "Flat Cut"]
+    bpy.ops.voxelsmith.use_preset(filepath="Blocks")
+    assert titles(bpy.context.object) == []
+
+
+@pytest.mark.parametrize(("restore", "thickness"), [(True, 0.3), (False, 0.45)])
+def test_a_wall_that_a_stretch_has_changed_is_noticed(result, restore, thickness):
+    bpy.ops.voxelsmith.hollow(thickness_percent=15)
+    assert walls.change_of(result, 0) is None
+    bpy.data.objects["Source"].scale.z = 1.5
+    bpy.ops.voxelsmith.update()
+    assert walls.change_of(result, 0) == pytest.approx((0.3, 0.45))
+    bpy.ops.voxelsmith.wall_keep(index=0, restore=restore)
+    assert (result.voxelsmith.steps[0].hollow.thickness, walls.change_of(result, 0)) == (pytest.approx(thickness), None)
+
+
+def assert_covers(result, source):
+    bpy.context.view_layer.update()
+    for extreme in (np.min, np.max):
+        assert np.allclose(*(extreme(world_mesh(each)[0], axis=0) for each in (result, source)), atol=0.03)
+
+
+def test_a_result_takes_its_sources_parent():
+    parent = link(None, "Parent", location=(5, 0, 0), rotation_euler=(0.3, 0, 1), scale=(-1, 2, 1))
+    source = add(box(), parent=parent, rotation_euler=(0, 0, 0.5))
+    result = run(0.2, output={"sharp": True})
+    assert result.parent == parent
+    assert_covers(result, source)
+    parent.location.y, parent.scale.z = 3, 1.5
+    assert_covers(result, source)
+    assert results.is_as_made(result)
+    source.location.x = 1
+    bpy.ops.voxelsmith.update()
+    assert_covers(result, source)
+
+
+def test_a_moving_parent_counts_once(scene):
+    parent = link(None, "Parent")
+    source = add(box(), parent=parent)
+    scene.render.use_motion_blur = True
+    result = run(0.2)
+    for frame in (3, 1):
+        parent.location.x, source.location.y = frame, 2 * frame
+        parent.keyframe_insert("location", frame=frame)
+        source.keyframe_insert("location", frame=frame)
+    for frame in (1, 3, 2):
+        scene.frame_set(frame)
+        assert_covers(result, source)
+    velocity = result.data.attributes["velocity"].data[0].vector
+    assert velocity[:] == pytest.approx((0, 2 * scene.render.fps, 0), abs=0.01)  # The parent's own is not in it.
 
 
 def test_a_step_is_copied_to_the_selected_results(result):

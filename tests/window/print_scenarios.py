@@ -136,9 +136,8 @@ def print_the_scan(name, pictured):
     yield from settled()
     active().voxelsmith.steps[0].hollow.thickness_unit = "LENGTH"
     yield from enter("2mm", ".thickness")
-    with bpy.context.temp_override(**viewport()):  # What the two menus call.
-        bpy.ops.voxelsmith.step_add("INVOKE_DEFAULT", True, type="difference")
-        bpy.ops.voxelsmith.item_add("INVOKE_DEFAULT", True, step=1, setting="operand", shape="half_space")
+    with bpy.context.temp_override(**viewport()):  # What the menu calls.
+        bpy.ops.voxelsmith.step_add("INVOKE_DEFAULT", True, type="difference", variant="flat_cut")
     yield from settled()
     active().voxelsmith.steps[0].is_expanded = False
     floor, millimeter = (

@@ -426,7 +426,7 @@ def volumes_change_type_render_and_undo():
     yield from click("voxelsmith.remesh(")
     yield from settled()
     active().voxelsmith.settings.voxel_size_percent = 1
-    yield from click("convert_to_volume")
+    yield from click("convert_to_volume", across=0.3)
     yield from settled()
     assert active().data.grids.load() and [grid.name for grid in active().data.grids] == ["density", "surface"]
     yield from screenshot("volume")
