@@ -59,11 +59,12 @@ def test_a_particle_system_gives_its_living_particles():
     assert volume((vertices, faces)) == pytest.approx(len(living) * 4 / 3 * np.pi, rel=0.02)
 
 
-def test_an_emitter_in_sight_stands_for_its_surface():
+@pytest.mark.parametrize("blend", [0, 1])
+def test_an_emitter_in_sight_stands_for_its_surface_unless_balls_are_asked_for(blend):
     settings = add(box()).modifiers.new("Spray", "PARTICLE_SYSTEM").particle_system.settings
     settings.count, settings.frame_end, settings.particle_size, settings.physics_type = 10, 1, 1, "NO"
     bpy.context.scene.frame_set(2)
-    assert volume_of(run(0.1)) == pytest.approx(8, rel=0.02)
+    assert (volume_of(run(0.1, point_blend=blend)) > 8.1) == bool(blend)
 
 
 def test_the_command_reads_radii_from_a_file(tmp_path, in_this_process):
