@@ -31,7 +31,7 @@ def fog_shows_at_any_scale():
         vertices, faces = shapes.sphere()
         space.clip_start, space.clip_end = radius / 100, radius * 1000
         yield from start((vertices * radius, faces), across=32)
-        yield from click("convert_to_volume")
+        yield from click("convert_to_volume", across=0.3)
         yield from settled()
         shown = yield from _middle_of_viewport(f"fog_{radius}")
         active().hide_set(True)
