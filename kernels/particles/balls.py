@@ -179,7 +179,13 @@ def _cross(crossings: Crossings, exits: wp.array[wp.int64], leaf: int, centre: w
     """Raise the `exits` of a leaf's crossed edges to where they leave a ball."""
     reach = wp.vec3(radius + _SLACK)
     low, high = wp.max(sample_below(centre - reach), wp.vec3i()), wp.min(sample_below(centre + reach), wp.vec3i(7))
-    near = _square_of(low, high)
+    near, crossed = _square_of(low, high), wp.uint64(NONE)
+    for slab in range(8):
+        slot = edge_slot(leaf, slab, 0)
+        of_slab = crossings.edges[slot] | crossings.edges[slot + 1] | crossings.edges[slot + 2]
+        crossed = crossed | wp.where(((slab - low[0]) | (high[0] - slab)) < 0, NONE, of_slab)
+    if (crossed & near) == NONE:
+        return
     for x in range(low[0], high[0] + 1):
         for axis in range(3):
             slot = edge_slot(leaf, x, axis)
@@ -197,6 +203,44 @@ def _cross(crossings: Crossings, exits: wp.array[wp.int64], leaf: int, centre: w
                     wp.atomic_max(exits, crossing_index(crossings, slot, place), found)
 
 
+@wp.func(inline=True)
+def _visit_block(
+    balls: Balls,
+    point: int,
+    x_start: int,
+    x_last: int,
+    crossings: Crossings,
+    exits: wp.array[wp.int64],
+    is_leaf_done: wp.array[bool],
+    is_block_done: wp.array2d[bool],
+):
+    """Stamp a ball into those of its leaves that lie in a range along x, or else raise their `exits`."""
+    grid = crossings.grid
+    centre, radius, low, high = _ball_at(balls, point)
+    span, home = high - low, unsigned(find(grid, low))
+    is_remembered = home < grid.count and _is_small(span)
+    is_done = bool(is_remembered)
+    x_first = wp.where(is_remembered, low[0], wp.max(low[0], x_start))
+    x_end = wp.where(is_remembered, high[0], wp.min(high[0], x_last))
+    # One loop for all three axes, since each of their ends would be a branch that cannot be predicted.
+    coords = wp.vec3i(x_first, low[1], low[2])
+    while coords[0] <= x_end:
+        leaf = unsigned(find_from(grid, wp.vec4i(low[0], low[1], low[2], home), coords))
+        if leaf < grid.count and not is_leaf_done[leaf]:
+            is_done = False
+            if coords[0] >= x_start and coords[0] <= x_last:
+                local = centre - wp.vec3(coords * 8)
+                if exits.shape[0] > 0:
+                    _cross(crossings, exits, leaf, local, radius, point)
+                elif _stamp(grid.masks, leaf, local, radius):
+                    is_leaf_done[leaf] = True
+        ends_row = int(coords[2] == high[2])
+        ends_slab = ends_row & int(coords[1] == high[1])
+        coords += wp.vec3i(ends_slab, ends_row - ends_slab * (span[1] + 1), 1 - ends_row * (span[2] + 1))
+    if is_done:
+        is_block_done[home, _shape_of(span)] = True
+
+
 @wp.kernel
 def _visit_leaves_kernel(
     first: int,
@@ -208,38 +252,30 @@ def _visit_leaves_kernel(
     is_leaf_done: wp.array[bool],
     is_block_done: wp.array2d[bool],
 ):
-    """A thread owns what a `run` of points does to the leaves between two `cuts`: stamps, or else their `exits`.
+    """A thread owns what a `run` of points does to the leaves between two `cuts`.
 
     The flags are only ever set, so a stale one costs only time.
     """
     item, parts = first + wp.tid(), cuts.shape[0] - 1
     x_start, x_last, start = int(cuts[item % parts]), cuts[item % parts + 1] - 1, (item // parts) * run
-    grid = crossings.grid
-    for point in range(start, wp.min(start + run, balls.centres.shape[0])):
-        centre, radius, low, high = _ball_at(balls, point)
-        if high[0] < x_start or low[0] > x_last or radius == 0.0:
-            continue
-        span, home = high - low, unsigned(find(grid, low))
-        shape, is_remembered = _shape_of(span), home < grid.count and _is_small(span)
-        if is_remembered and is_block_done[home, shape]:
-            continue
-        is_done = bool(is_remembered)
-        x_first = wp.where(is_remembered, low[0], wp.max(low[0], x_start))
-        for x in range(x_first, wp.where(is_remembered, high[0], wp.min(high[0], x_last)) + 1):
-            for y in range(low[1], high[1] + 1):
-                for z in range(low[2], high[2] + 1):
-                    coords = wp.vec3i(x, y, z)
-                    leaf = unsigned(find_from(grid, wp.vec4i(low[0], low[1], low[2], home), coords))
-                    if leaf < grid.count and not is_leaf_done[leaf]:
-                        is_done = False
-                        if x >= x_start and x <= x_last:
-                            local = centre - wp.vec3(coords * 8)
-                            if exits.shape[0] > 0:
-                                _cross(crossings, exits, leaf, local, radius, point)
-                            elif _stamp(grid.masks, leaf, local, radius):
-                                is_leaf_done[leaf] = True
-        if is_done:
-            is_block_done[home, shape] = True
+    stop = wp.min(start + run, balls.centres.shape[0])
+    for batch in range(start, stop, 64):
+        # Points come in no order, so they are sifted without branches.
+        in_range, pending = wp.uint64(NONE), wp.uint64(NONE)
+        for point in range(batch, wp.min(batch + 64, stop)):
+            _centre, radius, low, high = _ball_at(balls, point)
+            is_met = int(high[0] >= x_start) & int(low[0] <= x_last) & int(radius > 0.0)
+            in_range = in_range | (wp.uint64(is_met) << wp.uint64(point - batch))
+        while in_range != NONE:
+            lane = lowest_bit(in_range)
+            in_range = in_range & (in_range - ONE)
+            _centre, _radius, low, high = _ball_at(balls, batch + lane)
+            is_done = int(is_block_done[find(crossings.grid, low), _shape_of(high - low)]) & int(_is_small(high - low))
+            pending = pending | (wp.uint64(1 - is_done) << wp.uint64(lane))
+        while pending != NONE:
+            point = batch + lowest_bit(pending)
+            pending = pending & (pending - ONE)
+            _visit_block(balls, point, x_start, x_last, crossings, exits, is_leaf_done, is_block_done)
 
 
 @wp.kernel
@@ -301,5 +337,5 @@ def _visit(balls: Balls, crossings: Crossings, exits: wp.array | None, is_done: 
     if parts > 1:
         cuts = np.unique(np.append(cuts, read_back(grid.coords)[np.arange(1, parts) * grid.count // parts, 0]))
     arguments = run, upload(cuts, wp.int32, device), balls, crossings, exits, is_done
-    is_block_done = full((grid.count, _SHAPES), 0, wp.bool, device)
+    is_block_done = full((grid.count + 2, _SHAPES), 0, wp.bool, device)
     launch(_visit_leaves_kernel, count // run * (len(cuts) - 1), *arguments, is_block_done, cost=20 * run * leaves_each)
