@@ -36,9 +36,15 @@ Mesher = Callable[[Isosurface], tuple[QuadMesh, np.ndarray | None]]
 @dataclass(frozen=True, eq=False)
 class _LastMesh(Held):
     settings: Hashable
+    serials: tuple[int, ...]  # Of the sources, in their order.
     crossings: Crossings
     mesh: QuadMesh
     triangles: np.ndarray | None
+
+    def suits(self, settings: Hashable, serials: tuple[int, ...]) -> bool:
+        """A source that is still there must have kept its place, by which its face sets are numbered."""
+        places = zip(self.serials, serials, strict=True)
+        return self.settings == settings and all(old == new or new not in self.serials for old, new in places)
 
     @property
     def own_bytes(self) -> int:
@@ -62,17 +68,17 @@ class _Origins:
 
 def mesh_by_patching(surface: Isosurface, lattice: Lattice, options: Hashable, mesher: Mesher) -> QuadMesh:
     """Return what `mesher` would, and leave it with the largest source for the next call with the same `options`."""
-    sources = surface.history.sources.values()
+    serials, sources = tuple(surface.history.sources), surface.history.sources.values()
     holder = max(sources, key=lambda each: len(each.geometry.faces))
     settings = options, lattice, *map(_layout_of, sources)
     last, holder.last_mesh = holder.last_mesh, None
-    made = (
-        _patched(last, surface, lattice, mesher) if isinstance(last, _LastMesh) and last.settings == settings else None
-    )
+    made = None
+    if isinstance(last, _LastMesh) and last.suits(settings, serials):
+        made = _patched(last, surface, lattice, mesher)
     del last  # Before a whole mesh is made.
     mesh, triangles = made or mesher(surface)
     if triangles is not None or mesh.has_creases:  # Plain quads are as quick to make as to copy.
-        holder.last_mesh = _LastMesh(settings, surface.crossings, mesh, triangles)
+        holder.last_mesh = _LastMesh(settings, serials, surface.crossings, mesh, triangles)
     return mesh
 
 

@@ -8,9 +8,9 @@ import warp as wp
 
 from ...kernels.contour.changes import triangles_near
 from ...kernels.core.arrays import read_back, upload
-from ...kernels.distance.hermite import HermiteData, inherited_hermite
+from ...kernels.distance.hermite import HermiteData
 from ...kernels.distance.provenance import match_crossings
-from ...kernels.grid.crossings import Crossings, carry_over
+from ...kernels.grid.crossings import Crossings, carry_over, place_crossings
 from ...kernels.grid.grid import INTERSECTION, make_grid, signs_at
 from ...kernels.grid.topology import trimmed
 from ..geometry.attributes import FACE_SET, Attribute
@@ -34,7 +34,12 @@ class Window(History):
         return self._sources
 
     def hermite(self, crossings: Crossings) -> HermiteData:
-        return inherited_hermite(crossings, [self.whole.crossings], [self.whole.hermite])
+        """Copy the whole's. `inherited_hermite` would turn normals that oppose their edge, as an offset's may."""
+        known, is_lid = self.whole.hermite, self.in_whole[:, None] < 0
+        points, normals = (read_back(each).take(self.in_whole, axis=0) for each in (known.points, known.normals))
+        points = np.where(is_lid, read_back(place_crossings(crossings)[0]), points)
+        normals = np.where(is_lid, 0, normals)
+        return HermiteData(upload(points, wp.vec3, self.whole.device), upload(normals, wp.vec3, self.whole.device))
 
     def source_triangles(self, crossings: Crossings) -> np.ndarray:
         return self._source_triangles

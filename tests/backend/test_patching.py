@@ -122,3 +122,28 @@ def test_the_last_mesh_gives_way_before_its_source_does(meshed, monkeypatch):
     assert len(cache._entries) == entries
     cut(SOURCES["triangles"], cutter(1))
     assert meshed[1] > 0.9 * meshed[0]
+
+
+def test_face_sets_are_numbered_anew_when_like_cutters_change_places_in_the_stack(meshed):
+    def face_sets(*names):
+        recipe = {"voxel_size": 1, "steps": [{"type": "difference", "operand": name} for name in names]}
+        mesh = run(SOURCES["triangles"], recipe, {"A": cutter(12), "B": cutter(30)}, resources=Resources("cpu"))[0]
+        return mesh.attributes.by_name[FACE_SET].values
+
+    face_sets("A", "B")
+    found = face_sets("B", "A")
+    cache.clear()
+    assert np.array_equal(found, face_sets("B", "A"))
+
+
+def test_the_creases_of_an_offset_after_the_cut_are_those_of_a_first_run(meshed):
+    def offset(y):
+        steps = [{"type": "difference", "operand": "Cutter"}, {"type": "offset", "distance": 1.2}]
+        recipe = {"voxel_size": 1, "steps": steps, "output": {"type": "mesh", "sharp": True}}
+        return run(SOURCES["bare"], recipe, {"Cutter": cutter(y)}, resources=Resources("cpu"))[0].positions
+
+    offset(0)
+    found = offset(1.3)
+    assert meshed[1] < meshed[0] / 5
+    cache.clear()
+    assert np.array_equal(found, offset(1.3))
