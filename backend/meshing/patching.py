@@ -2,6 +2,9 @@
 
 Sharpening and attribute transfer run in a window around the changed leaves, and all other values are copied. The quads'
 numbers shift with any change, so their corners and edges are listed anew.
+
+`sharpen` looks for crossing quads sooner if no fold is left anywhere. A window's lids can have folds where the whole
+has none, so crossing quads may be untangled in another way, which is as valid.
 """
 
 from collections.abc import Callable, Hashable
