@@ -28,6 +28,7 @@ class Repairs:
     chose_sheets: bool = False  # Where it could also be meant as a solid.
     clearance_widened: bool = False  # That of a split, to `CLOSEST_FIT`.
     void_is_sealed: bool = False  # That of a hollow, which has no drain and which no later step has opened.
+    pockets_are_sealed: bool = False  # What is left of that void, after a later step has opened nearly all of it.
 
     def __add__(self, other: "Repairs") -> "Repairs":
         totals: list[Any] = [type(a)(a + b) for a, b in zip(astuple(self), astuple(other), strict=True)]
@@ -58,9 +59,10 @@ class Repairs:
         solid = "Wide openings were closed. To keep them open, set Surfaces to Sheet"
         sheets = "Open surfaces were kept as thin sheets. To close them, set Surfaces to Solid"
         sealed = "The hollow has no drain, so its void is sealed and would trap resin or powder"
+        pockets = "Small pockets of the hollow are still sealed, and would trap resin or powder. A drain fills them"
         widened = f"The pieces are {CLOSEST_FIT} voxel apart. For a smaller clearance, use a smaller voxel size"
-        chosen = self.chose_solid, self.chose_sheets, self.void_is_sealed, self.clearance_widened
-        return list(compress((solid, sheets, sealed, widened), chosen))
+        chosen = self.chose_solid, self.chose_sheets, self.void_is_sealed, self.pockets_are_sealed
+        return list(compress((solid, sheets, sealed, pockets, widened), (*chosen, self.clearance_widened)))
 
 
 @dataclass(frozen=True)

@@ -23,6 +23,7 @@ from .result import StepResult
 
 _OPERATIONS = {steps.Union: UNION, steps.Difference: DIFFERENCE, steps.Intersection: INTERSECTION}
 _SEAM_MARGIN = 4  # Voxels.
+_POCKET_SHARE = 0.1  # Of a void's volume. Less than this is no longer the void.
 # In voxels: the least size that is taken, and the one that a preview uses in place of a smaller.
 _HOLLOW_SIZES = {"thickness": (1, 1.5), "drain_diameter": (2, 3), "infill_size": (12, 13)}
 
@@ -33,10 +34,22 @@ def apply_step(step: steps.Step, given: StepResult, evaluator: StepEvaluator) ->
     result = call_tool(step, given, evaluator)
     if isinstance(given, CloseFit) and result is not given:
         result = CloseFit.of(result, *given.regrowths, *getattr(result, "regrowths", ()))
-    may_have_opened = given.repairs.void_is_sealed and result is not given and not isinstance(step, steps.Hollow)
-    if may_have_opened and not components.fill_cavities(result.surface)[1]:
-        result = replace(result, repairs=replace(result.repairs, void_is_sealed=False))
+    was_sealed = given.repairs.void_is_sealed or given.repairs.pockets_are_sealed
+    if was_sealed and result is not given and not isinstance(step, steps.Hollow):
+        result = _with_what_stays_sealed(given, result)
     return replace(result, keeps_exterior=True) if given.keeps_exterior and not result.keeps_exterior else result
+
+
+def _with_what_stays_sealed(given: StepResult, result: StepResult) -> StepResult:
+    """Note whether a step after a hollow has left its void sealed, or only pockets of it, or nothing."""
+    has_cavities = components.fill_cavities(result.surface)[1] > 0
+    has_void = (
+        has_cavities
+        and given.repairs.void_is_sealed
+        and components.cavity_volume(result.surface) > _POCKET_SHARE * components.cavity_volume(given.surface)
+    )
+    repairs = replace(result.repairs, void_is_sealed=has_void, pockets_are_sealed=has_cavities and not has_void)
+    return replace(result, repairs=repairs)
 
 
 @singledispatch
@@ -151,7 +164,7 @@ def _hollow(step: steps.Hollow, given: StepResult, evaluator: StepEvaluator) -> 
     infill = (period, step.infill_density) if step.infill == "gyroid" else None
     surface, pockets = hollow.hollow(given.surface, wall, drains, infill)
     result = given.with_surface(surface, pockets_filled=pockets)
-    repairs = replace(result.repairs, void_is_sealed=not drains)
+    repairs = replace(result.repairs, void_is_sealed=not drains, pockets_are_sealed=False)
     return replace(result, repairs=repairs, keeps_exterior=step.keep_exterior)
 
 

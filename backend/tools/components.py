@@ -69,6 +69,11 @@ def fill_cavities(surface: Isosurface, spared: "Grid | None" = None, largest: fl
     return derive(carry_over(trimmed(make_grid(surface.grid.coords, masks)), surface.crossings), surface), count
 
 
+def cavity_volume(surface: Isosurface) -> float:
+    """Return the volume of all cavities, in voxels."""
+    return -float(Shells(surface).volumes.clip(max=0).sum())
+
+
 def plug_openings(surface: Isosurface, seal: float) -> Isosurface:
     """Return the solid with each void filled that a ball of diameter `seal` fits in but cannot leave."""
     if not _has_room(surface, seal / 2):

@@ -4,7 +4,7 @@ import bpy
 import numpy as np
 import pytest
 from checks import contains, genus, shell_volumes
-from objects import add, run, world_mesh
+from objects import add, run, select, world_mesh
 from shapes import box, sphere
 
 from voxelsmith.operators.drains import rings_of
@@ -37,6 +37,14 @@ def test_placed_drains_have_their_sizes_and_follow_the_source():
         beside = [0.9 * np.array(center) + (0, diameter / 2 + step, 0) for step in (-0.06, 0.06)]
         assert contains(mesh, beside).tolist() == [False, True]
     assert (genus(mesh), is_sealed(result)) == (2, False)
+
+
+@pytest.mark.parametrize(("opened", "line"), [(0, "Small pockets"), (2.5, "The hollow has no drain")])
+def test_a_cut_into_the_main_void_leaves_only_pockets(opened, line):
+    add(box((opened - 0.1, -0.1, 0), (opened + 0.1, 0.1, 2)), "Cutter")
+    select(add(box((2, -0.4, -0.4), (2.8, 0.4, 0.4)), "Ear"), add(box()))
+    result = run(0.05, steps=[HOLLOW, {"type": "difference", "operand": "Cutter"}, {"type": "smooth"}])
+    assert [each[: len(line)] for each in result.voxelsmith.report["lines"] if "would trap" in each] == [line]
 
 
 def test_a_drain_needs_a_hollow():
