@@ -195,7 +195,20 @@ class VOXELSMITH_OT_use_preset(JobOperator):
         recipe = presets.load(self.filepath)
         if result and not recipe.sources.items:
             recipe = replace(recipe, sources=stack.recipe_of(result).sources)
-        return _plan(result, chosen, recipe, is_preview)
+        plan = _plan(result, chosen, recipe, is_preview)
+        if not result:
+            return plan
+        name, before = result.name, stack.recipe_of(result).steps  # By name, since a volume takes a new object.
+
+        def finish(*outcome: Any) -> Any:
+            report = plan.finish(*outcome)
+            filled = bpy.data.objects[name, None]
+            for row, old, new in zip(filled.voxelsmith.steps, before, stack.recipe_of(filled).steps, strict=False):
+                if old != new:  # Or a step that grows the model could go on being called Engrave.
+                    row.label = ""
+            return report
+
+        return replace(plan, finish=finish)
 
 
 BUTTONS = (

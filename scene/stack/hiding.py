@@ -112,6 +112,9 @@ def release_unused(result: bpy.types.Object) -> None:
     if unused := {each.session_uid: renders for each, renders in hidden.items() if each not in used}:
         _record(result, {each: renders for each, renders in hidden.items() if each in used})
         _show(unused)
+        if wires := set(filter(_is_wire, _objects(unused))):  # Other results hold these, perhaps only as sources.
+            for each in wires.difference(*map(operands_of, filter(stack.is_current, _results().values()))):
+                _restore_display(each)
 
 
 def hand_over(old: bpy.types.Object, new: bpy.types.Object) -> None:
@@ -190,7 +193,11 @@ def _show(held: _Held) -> None:
     for each in objects:
         each.hide_render &= not held[each.session_uid]
         if _is_wire(each):
-            each.display_type, each.voxelsmith.usual_display = each.voxelsmith.usual_display, ""
+            _restore_display(each)
+
+
+def _restore_display(wire: bpy.types.Object) -> None:
+    wire.display_type, wire.voxelsmith.usual_display = wire.voxelsmith.usual_display, ""
 
 
 def _is_wire(each: bpy.types.Object) -> bool:

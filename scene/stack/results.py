@@ -258,7 +258,10 @@ def upgrade(result: bpy.types.Object) -> None:
 def apply(result: bpy.types.Object) -> None:
     """Remove a result's stack, which leaves a plain object."""
     keys.remove_all(result)
+    usual_display = result.voxelsmith.usual_display
     result.property_unset("voxelsmith")
+    if usual_display:  # It goes on being another stack's operand.
+        result.voxelsmith.usual_display = usual_display
     hiding.follow()
     if result.data.users == 1:
         result.data.pop(STATE, None)
@@ -277,7 +280,7 @@ def _with_other_type(old: bpy.types.Object, recipe: Recipe) -> bpy.types.Object:
     new.parent = old.parent
     new.matrix_parent_inverse = old.matrix_parent_inverse
     new.delta_scale, new.matrix_basis = old.delta_scale, old.matrix_basis
-    new.hide_render = old.hide_render
+    new.hide_render, new.display_type = old.hide_render, old.display_type
     for key in set(old.keys()) - {STATE}:
         new[key] = old[key]
     for each in old.voxelsmith.sources:
@@ -288,6 +291,7 @@ def _with_other_type(old: bpy.types.Object, recipe: Recipe) -> bpy.types.Object:
     hiding.hand_over(old, new)
     new.voxelsmith.inherits_parent = old.voxelsmith.inherits_parent
     new.voxelsmith.shows_output = old.voxelsmith.shows_output
+    new.voxelsmith.usual_display = old.voxelsmith.usual_display
     new.voxelsmith.is_live = old.voxelsmith.is_live
     was_active = bpy.context.view_layer.objects.active == old
     was_hidden = old.hide_get()
