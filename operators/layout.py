@@ -21,7 +21,16 @@ from ..scene.data.selection import involves_points, selected_sources
 from ..scene.data.timeline import curve_lists, players_of
 from ..scene.jobs import estimates
 from ..scene.stack import stack
-from ..scene.stack.fields import ZERO_MEANS, View, read_setting, shown_settings, with_settings, write_setting
+from ..scene.stack.fields import (
+    SLIDERS,
+    ZERO_MEANS,
+    View,
+    read_setting,
+    shown_settings,
+    slider_for,
+    with_settings,
+    write_setting,
+)
 
 _LETTER_PIXELS = 8.7  # Of a region's width, margins included, that a letter of a label takes.
 _NARROW_PIXELS = 270  # In a narrower region a length's two fields stand one above the other.
@@ -67,7 +76,8 @@ class Rows:
 
     def _draw_length(self, view: Any, setting: Setting) -> None:
         name = setting.name
-        slider = next((name + unit for unit in ("_percent", "_voxels") if _is_keyed(view, name + unit)), name)
+        keyed = (name + suffix for suffix in ("_percent", "_voxels", *SLIDERS) if _is_keyed(view, name + suffix))
+        slider = next(keyed, name + slider_for(view.longest_side))
         row, is_zero = self.labelled(setting.label, view, slider), not getattr(view, name)
         if not (is_zero and getattr(view, f"{name}_text")):  # A share of nothing, while nothing is selected.
             is_narrow = self.width < _NARROW_PIXELS

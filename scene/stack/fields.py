@@ -1,5 +1,6 @@
 """Blender properties derived from declared settings: stored in an operator, or as a view of a stack's recipe."""
 
+import math
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -21,6 +22,10 @@ _UNITS = {
     "vx": ("VOXELS", "Voxels", "Give a number of voxels"),
 }
 _NUMBERS = {"": ("", "DISTANCE", 0.01), "%": ("_percent", "PERCENTAGE", 1), "vx": ("_voxels", "NONE", 1)}
+# A property has one speed of dragging, so a view has a slider for each size of model. Each has its `step`, and what a
+# pixel then adds in scene units. Blender rounds that to a unit, and to no less than a millimeter in a scene of meters.
+SLIDERS = {"": (0.01, 0.001), "_coarse": (1, 0.01), "_coarser": (10, 0.1), "_coarsest": (100, 1.0)}
+_PIXELS_ACROSS = 2000  # The drag that should add about the model's longest side.
 _SMALLEST_VOXEL = 1e-6  # In the field's unit; dragging stops here.
 _LARGEST_VALUE = 1e9  # Stands for no limit, and fits Blender's 32-bit integers.
 _DOWN = 0, 0, -1
@@ -72,6 +77,13 @@ def shown_properties(owner: Any, setting: Setting) -> list[str]:
     return [setting.name + _NUMBERS[_unit_of(owner, setting)][0], f"{setting.name}_unit"]
 
 
+def slider_for(longest_side: float) -> str:
+    """Return the suffix of the slider whose speed suits a model."""
+    if not longest_side > 0:
+        return ""
+    return min(SLIDERS, key=lambda suffix: abs(math.log(SLIDERS[suffix][1] * _PIXELS_ACROSS / longest_side)))
+
+
 def read_settings(owner: Any, declaration: type) -> dict[str, Any]:
     """Return the values that an operator or group stores, as the declaration's constructor takes them."""
     return {setting.name: read_setting(owner, setting) for setting in shown_settings(declaration)}
@@ -115,6 +127,7 @@ def _as_text(length: Length) -> str:
 def _from_text(text: str, setting: Setting, old: Length, scale: Scale) -> Length:
     """Read what was typed beside a length. A unit alone converts it, and a number alone keeps its unit."""
     text = text.strip().lower()
+    text = "" if text == "fixed" else text
     if text == _as_text(old):
         return old
     if text in ("auto", "off"):
@@ -239,6 +252,10 @@ def _properties(setting: Setting, view: View | None) -> Iterator[tuple[str, Any]
     else:
         if view:
             yield (
+                "longest_side",
+                props.FloatProperty(get=lambda owner: view.scale(owner).longest_side, options={"HIDDEN"}),
+            )
+            yield (
                 f"{name}_text",
                 make(
                     props.StringProperty,
@@ -262,8 +279,10 @@ def _properties(setting: Setting, view: View | None) -> Iterator[tuple[str, Any]
                 default=_UNITS[setting.default.unit][0],
             ),
         )
-        for unit in units:
-            suffix, subtype, usual = _NUMBERS[unit]
+        sliders = [("", suffix, step) for suffix, (step, _) in SLIDERS.items() if view or not suffix]
+        # A step of 10 makes a pixel a tenth of a percent or voxel.
+        for unit, suffix, step in (*sliders, *((unit, _NUMBERS[unit][0], 10) for unit in units if unit)):
+            _, subtype, usual = _NUMBERS[unit]
             yield (
                 name + suffix,
                 make(
@@ -274,9 +293,7 @@ def _properties(setting: Setting, view: View | None) -> Iterator[tuple[str, Any]
                     default=setting.default.value if unit == setting.default.unit else usual,
                     name=f"{setting.label} (vx)" if unit == "vx" else setting.label,
                     subtype=subtype,
-                    step=10
-                    if unit
-                    else 0.01,  # A pixel of a drag is then a tenth of a percent or voxel, or a millimeter.
+                    step=step,
                     precision=3,
                     **limits | ({"soft_min": _SMALLEST_VOXEL, "soft_max": 100} if name == "voxel_size" else {}),
                 ),

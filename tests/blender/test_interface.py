@@ -1,5 +1,7 @@
 """What the stack's controls do, as far as that needs no window."""
 
+import json
+
 import bpy
 import numpy as np
 import pytest
@@ -16,7 +18,7 @@ from voxelsmith.operators import catalog
 from voxelsmith.panels import planes
 from voxelsmith.scene.jobs import estimates, plans
 from voxelsmith.scene.stack import presets, results, shown, stack, walls
-from voxelsmith.scene.stack.fields import ZERO_MEANS
+from voxelsmith.scene.stack.fields import SLIDERS, ZERO_MEANS, slider_for
 
 
 @pytest.fixture
@@ -48,6 +50,7 @@ def test_every_step_preset_and_automatic_zero_has_its_words():
         ("3", Length(3, "vx"), 0.6, "3vx"),
         ("%", Length(10, "%"), 0.2, "10%"),
         ("", Length(0.2), 0.2, ""),
+        ("Fixed", Length(0.2), 0.2, ""),
         ("2 furlongs", Length(1, "vx"), 0.2, "1vx"),
     ],
 )
@@ -175,6 +178,52 @@ def test_a_picked_cutter_is_a_wire_whose_stack_can_be_edited(result):
     assert cutter.hide_get()
     bpy.ops.voxelsmith.item_remove(step=0, setting="operand", index=0)
     assert (cutter.display_type, cutter.hide_render, cutter.hide_get()) == ("SOLID", False, False)
+
+
+@pytest.mark.parametrize("operator", ["apply", "convert_to_volume"])
+def test_a_result_that_cuts_another_gets_its_display_back(result, operator):
+    add(box((0, 0, 0), (2, 2, 2)), "Cutter")
+    name = run(0.2).name
+    select(result, bpy.data.objects[name])
+    bpy.ops.voxelsmith.difference()
+    select(bpy.data.objects[name])
+    getattr(bpy.ops.voxelsmith, operator)()
+    cutter = bpy.data.objects[name]
+    assert (cutter.display_type, cutter.hide_render) == ("WIRE", True)
+    select(result)
+    bpy.ops.voxelsmith.step_edit(index=0, action="REMOVE")
+    assert (cutter.display_type, cutter.hide_render) == ("TEXTURED", False)
+
+
+def test_another_results_source_is_a_wire_only_while_it_cuts(result):
+    cutter = add(box((0, 0, 0), (2, 2, 2)), "Cutter")
+    run(0.2)
+    select(result)
+    bpy.ops.voxelsmith.step_add(type="difference")
+    result.voxelsmith.steps[0].difference.operand = "Cutter"
+    bpy.ops.voxelsmith.step_edit(index=0, action="REMOVE")
+    assert (cutter.display_type, cutter.hide_render, cutter.hide_get()) == ("TEXTURED", True, True)
+
+
+@pytest.mark.parametrize("output", ["mesh", "volume"])
+def test_a_preset_leaves_names_only_on_the_steps_that_it_keeps(result, tmp_path, output):
+    bpy.ops.voxelsmith.step_add(type="offset", variant="engrave")
+    bpy.ops.voxelsmith.step_add(type="smooth")
+    result.voxelsmith.steps[1].title = "Polish"
+    steps = [{"type": "offset", "distance": 0.3}, {"type": "smooth"}]
+    recipe = {"voxel_size": 0.2, "steps": steps, "output": {"type": output}}
+    (path := tmp_path / "coat.json").write_text(json.dumps(recipe))
+    bpy.ops.voxelsmith.use_preset(filepath=str(path))
+    assert titles(bpy.context.object) == ["Offset", "Polish"]
+
+
+@pytest.mark.parametrize("side", [2, 30, 150, 4000])
+def test_each_size_of_model_has_a_slider_that_sets_the_same_length(result, side):
+    bpy.ops.voxelsmith.step_add(type="offset")
+    view, suffix = result.voxelsmith.steps[0].offset, slider_for(side)
+    setattr(view, f"distance{suffix}", 0.25)
+    assert stack.recipe_of(result).steps[0].distance == Length(0.25)
+    assert 500 < side / SLIDERS[suffix][1] < 7000
 
 
 def test_a_vertex_group_as_a_mask_leaves_an_object_of_its_name_alone(result):

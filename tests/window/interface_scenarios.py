@@ -10,7 +10,9 @@ from driver import (
     event,
     into_viewport,
     module,
+    mouse,
     move,
+    point_at,
     press,
     screenshot,
     settled,
@@ -110,5 +112,23 @@ def a_cutter_is_picked_and_its_stack_stays_in_view():
     bpy.context.scene.unit_settings.length_unit = "METERS"
 
 
+def a_drag_suits_the_size_of_the_model():
+    for side in (2, 20, 150, 2000):
+        yield from start(across=16)
+        add(shapes.box(), scale=(side / 2,) * 3)
+        yield from show()
+        yield from click("voxelsmith.offset(", across=0.3)
+        yield from settled()
+        before = active().voxelsmith.steps[0].offset.distance
+        yield from point_at(".distance", across=0.55)
+        event("LEFTMOUSE", "PRESS")
+        for _ in range(6):
+            yield from move(mouse[0] + 20, mouse[1])
+        event("LEFTMOUSE", "RELEASE")
+        yield from settled()
+        share = (active().voxelsmith.steps[0].offset.distance - before) / side
+        assert 0.01 < share < 0.2, share
+
+
 QUICK = [steps_are_found_by_typing_and_lengths_take_any_unit]
-OTHERS = [a_cutter_is_picked_and_its_stack_stays_in_view]
+OTHERS = [a_cutter_is_picked_and_its_stack_stays_in_view, a_drag_suits_the_size_of_the_model]
