@@ -11,11 +11,11 @@ from dataclasses import dataclass
 import numpy as np
 import warp as wp
 
-from ...core.arrays import collect, empty, read_back, upload
+from ...core.arrays import collect, empty, read_back, reinterpreted, upload
 from ...core.bits import ALL, FIRST_Z, NONE, ONE, bit_of, lowest_bit, next_y, next_z, previous_y, previous_z, unsigned
 from ...core.launch import OPTIONS, launch
 from ...core.minmax import larger, smaller
-from ...grid.band import Row, new_values, shift_values, total, value_near
+from ...grid.band import Row, Slab, new_values, shift_values, total, value_near
 from ...grid.cell_masks import slab_corners
 from ...grid.crossings import Crossings, edge_slot, find_crossings, starts_inside_at
 from ...grid.grid import (
@@ -39,6 +39,8 @@ from .links import strides_of
 wp.set_module_options(OPTIONS | {"max_unroll": 8})
 
 _Links = wp.types.vector(6, wp.uint64)  # A mask for each of a sample's links: up and down each axis.
+_HalfLinks = wp.types.vector(6, wp.int32)
+_PaddedSlab = wp.types.vector(80, wp.float32)
 _HINT = 1e-6  # The lean beside a face, which counts only where nothing else reaches.
 _MISSING = 1e-3  # That of a missing leaf: enough to overrule a hint, and too little to bend the surface.
 _CLEARANCE = 0.03  # In spacings of the partition, and more than its distances to faces may be off.
@@ -236,42 +238,59 @@ def _open_links_kernel(
 
 
 @wp.func
-def _passed(leans: Row, links: wp.uint64, y: int):
-    """Return a row's leans where its `links` are open, and zero elsewhere."""
-    lanes = int((links >> wp.uint64(y * 8)) & wp.uint64(255))
-    passed = Row()
+def _passed(lean: float, links: int, lane: int):
+    """Return a lean if the lane's link is open, and else zero."""
+    return wp.where((links & (1 << lane)) != 0, lean, 0.0)
+
+
+@wp.func
+def _padded(before: Row, slab: Slab, after: Row):
+    """Return a slab between two more rows."""
+    padded = _PaddedSlab()
     for z in range(8):
-        passed[z] = wp.where((lanes & (1 << z)) != 0, leans[z], 0.0)
-    return passed
+        padded[z] = before[z]
+        padded[72 + z] = after[z]
+    for place in range(64):
+        padded[8 + place] = slab[place]
+    return padded
 
 
 @wp.kernel
 def _spread_kernel(
-    first: int, grid: Grid, open_links: wp.array2d[_Links], old: wp.array2d[Row], leans: wp.array2d[Row]
+    first: int,
+    grid: Grid,
+    open_links: wp.array2d[_Links],
+    rows: wp.array2d[Row],
+    old: wp.array2d[Slab],
+    leans: wp.array2d[Slab],
 ):
-    """A thread owns a slab. Each sample takes the mean of the known leans at it and along its open links."""
-    slab = first + wp.tid()
+    """A thread owns a slab. Each sample takes the mean of the known leans at it and along its open links.
+
+    `rows` and `old` are the same memory.
+    """
+    slab = unsigned(first + wp.tid())
     leaf, x = slab >> 3, slab & 7
-    links = open_links[leaf, x]
-    x_up, x_down = neighbour(grid, leaf, x + 1, 0, 0), neighbour(grid, leaf, x - 1, 0, 0)
-    z_up, z_down = neighbour(grid, leaf, 0, 0, 8), neighbour(grid, leaf, 0, 0, -1)
-    y = int(0)
-    while y < 8:
-        row = (x * 8 + y) & 63
-        own, above, below = old[leaf, row], old[z_up, row], old[z_down, row]
-        a = _passed(old[x_up, (row + 8) & 63], links[0], y)
-        b = _passed(old[x_down, (row - 8) & 63], links[1], y)
-        c = _passed(old[neighbour(grid, leaf, 0, y + 1, 0), x * 8 + ((y + 1) & 7)], links[2], y)
-        d = _passed(old[neighbour(grid, leaf, 0, y - 1, 0), x * 8 + ((y - 1) & 7)], links[3], y)
-        e = _passed(Row(own[1], own[2], own[3], own[4], own[5], own[6], own[7], above[0]), links[4], y)
-        f = _passed(Row(below[7], own[0], own[1], own[2], own[3], own[4], own[5], own[6]), links[5], y)
-        mean = Row()
-        for z in range(8):
-            known = int(a[z] != 0.0) + int(b[z] != 0.0) + int(c[z] != 0.0) + int(d[z] != 0.0)
-            known += int(e[z] != 0.0) + int(f[z] != 0.0) + int(own[z] != 0.0)
-            mean[z] = (own[z] + (a[z] + b[z]) + (c[z] + d[z]) + (e[z] + f[z])) / float(wp.max(known, 1))
-        leans[leaf, row] = mean
-        y += 1
+    y_up, y_down = neighbour(grid, leaf, 0, 8, 0), neighbour(grid, leaf, 0, -1, 0)
+    own = _padded(rows[y_down, x * 8 + 7], old[leaf, x], rows[y_up, x * 8])
+    ahead = Slab(old[neighbour(grid, leaf, x + 1, 0, 0), (x + 1) & 7])
+    behind = Slab(old[neighbour(grid, leaf, x - 1, 0, 0), (x - 1) & 7])
+    above = _padded(Row(), old[neighbour(grid, leaf, 0, 0, 8), x], Row())
+    below = _padded(Row(), old[neighbour(grid, leaf, 0, 0, -1), x], Row())
+    means = Slab()
+    for half in range(2):
+        links = _HalfLinks()
+        for direction in range(6):
+            links[direction] = int(open_links[leaf, x][direction] >> wp.uint64(half * 32))
+        for lane in range(32):
+            place = half * 32 + lane
+            a, b = _passed(ahead[place], links[0], lane), _passed(behind[place], links[1], lane)
+            c, d = _passed(own[place + 16], links[2], lane), _passed(own[place], links[3], lane)
+            e = _passed(wp.where(lane & 7 == 7, above[place + 1], own[place + 9]), links[4], lane)
+            f = _passed(wp.where(lane & 7 == 0, below[place + 15], own[place + 7]), links[5], lane)
+            known = int(a != 0.0) + int(b != 0.0) + int(c != 0.0) + int(d != 0.0) + int(e != 0.0) + int(f != 0.0)
+            known += int(own[place + 8] != 0.0)
+            means[place] = (own[place + 8] + (a + b) + (c + d) + (e + f)) / float(wp.max(known, 1))
+    leans[leaf, x] = means
 
 
 @wp.kernel
@@ -367,9 +386,10 @@ def _settle(grid: Grid, leans: wp.array, triangles: Triangles, bins: Bins, sweep
     open_links = empty((grid.count, 8), _Links, leans.device)
     spare = new_values(grid.count, _MISSING, leans.device)
     launch(_open_links_kernel, slabs, grid, mark_barriers(triangles, bins), open_links, leans, cost=60)
-    for _ in range(sweeps // 2):
-        launch(_spread_kernel, slabs, grid, open_links, leans, spare, cost=200)
-        launch(_spread_kernel, slabs, grid, open_links, spare, leans, cost=200)
+    old, new = ((each, reinterpreted(each, Slab)) for each in (leans, spare))
+    for _ in range(sweeps):
+        launch(_spread_kernel, slabs, grid, open_links, *old, new[1], cost=60)
+        old, new = new, old
     masks = shift_values(leans, 1.0)
     launch(_hold_borders_kernel, slabs, grid, masks)
     return with_masks(grid, masks), open_links
