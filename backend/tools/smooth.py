@@ -30,15 +30,14 @@ def smooth(surface: Isosurface, method: str, iterations: int, mask: Mask | None 
     while iterations and surface.faces:
         band = surface.band(WIDTH, steady=True)
         passes = min(iterations, band_life)
-        values = band.values
-        buffers = [new_values(band.grid.count, WIDTH, surface.device) for _ in range(2)]
+        values, spare = band.values, new_values(band.grid.count, WIDTH, surface.device)
         masked = MaskedSurface(surface, mask) if mask else None
         weights = masked.measure(surface.bvh, band.grid.coords, band.grid.masks, WIDTH)[1] if masked else None
-        for turn, (kind, step) in enumerate(filters * passes):
-            smooth_once(band.grid, kind, step, WIDTH, values, buffers[turn % 2])
+        for kind, step in filters * passes:
+            smooth_once(band.grid, kind, step, WIDTH, values, spare)
             if weights is not None:
-                mix(values, weights, buffers[turn % 2])
-            values = buffers[turn % 2]
+                mix(values, weights, spare)
+            values, spare = spare, values
         smoothed = Band(with_masks(band.grid, shift_values(values, WIDTH)), values, WIDTH)
         if has_leaks(smoothed.grid):  # The surface has moved up to the edge of the stored leaves.
             coords = with_lower_neighbours(band.grid.coords)

@@ -7,12 +7,12 @@ from collections.abc import Iterator
 import bpy
 import numpy as np
 
-from ...backend.geometry.attributes import IS_FLAT, MATERIAL
+from ...backend.geometry.attributes import IS_FLAT, MATERIAL, Attributes
 from .attributes import CREASE_ANGLE, carried_attributes, is_readable, read_attribute, view_attribute
 from .bulk import read_values, view_values
 from .sculpting import multires_users
 from .volume_files import path_of
-from .weights import LEVELS, read_groups
+from .weights import LEVELS, read_groups, written_groups
 
 UNKNOWN = "unknown"
 # Selecting and hiding are no edits, and the topology is read apart.
@@ -24,8 +24,11 @@ _MARKS = {"uv_seam", ".uv_seam", "freestyle_edge", "freestyle_face"} | {
 _OPTIONAL = {"sharp_edge", MATERIAL, *_MARKS}
 
 
-def fingerprint(result: bpy.types.Object) -> str:
-    """Return a checksum that changes with any edit to a result's data, or `UNKNOWN` where the edits cannot be read."""
+def fingerprint(result: bpy.types.Object, written: Attributes | None = None) -> str:
+    """Return a checksum that changes with any edit to a result's data, or `UNKNOWN` where the edits cannot be read.
+
+    With the attributes that were just `written` to it, its vertex groups need not be read, which is slow.
+    """
     if not isinstance(mesh := result.data, bpy.types.Mesh):
         return path_of(mesh).name
     if not mesh.vertices:
@@ -33,7 +36,7 @@ def fingerprint(result: bpy.types.Object) -> str:
     if _is_out_of_reach(result):
         return UNKNOWN
     found = 0
-    for name, values in _columns(result):
+    for name, values in _columns(result, written):
         found = zlib.crc32(values.data, zlib.crc32(name.encode(), found))
     defaults = mesh.color_attributes.default_color_name, [each.name for each in mesh.uv_layers if each.active_render]
     others = len(mesh.edges), bool(mesh.shape_keys), mesh.has_custom_normals, len(mesh.skin_vertices), defaults
@@ -52,7 +55,7 @@ def _is_out_of_reach(result: bpy.types.Object) -> bool:
     return result.data.is_editmode or is_dynamic or bool(multires_users(result.data))
 
 
-def _columns(result: bpy.types.Object) -> Iterator[tuple[str, np.ndarray]]:
+def _columns(result: bpy.types.Object, written: Attributes | None) -> Iterator[tuple[str, np.ndarray]]:
     mesh = result.data
     yield "position", view_values(mesh.attributes["position"].data, "vector", np.float32, 3)
     if mesh.loops:
@@ -66,7 +69,8 @@ def _columns(result: bpy.types.Object) -> Iterator[tuple[str, np.ndarray]]:
         if not (name in _OPTIONAL or name.startswith(".")) or values.any():
             yield name, values
     if result.vertex_groups:
-        yield from ((name, each.dense(len(mesh.vertices)).values) for name, each in read_groups([mesh])[0].items())
+        groups = (written and written_groups(result, written)) or read_groups([mesh])[0]
+        yield from ((name, each.dense(len(mesh.vertices)).values) for name, each in groups.items())
 
 
 def is_edited_since_0_1(result: bpy.types.Object, known: str, shading: str, keeps_exterior: bool) -> bool:

@@ -1,6 +1,7 @@
 """Read and write vertex groups. Python has no bulk access to them, but geometry nodes can read them."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import bmesh
 import bpy
@@ -59,6 +60,14 @@ def write_groups(owner: bpy.types.Object, attributes: Attributes) -> None:
             *(each.tolist() for each in (used / LEVELS, ends[used - 1], ends[used])), strict=True
         ):
             add(members[start:end], weight, "REPLACE")
+
+
+def written_groups(owner: bpy.types.Object, attributes: Attributes) -> dict[str, Attribute] | None:
+    """Return what `read_groups` would after `write_groups`, or None if the object's groups are not just those."""
+    groups = {name: each for name, each in attributes.by_name.items() if each.members is not None}
+    if owner.vertex_groups.keys() != list(groups) or any(name in owner.data.attributes for name in groups):
+        return None
+    return {name: replace(each, values=_levels_of(each)[:, None] / np.float32(LEVELS)) for name, each in groups.items()}
 
 
 def _levels_of(group: Attribute) -> np.ndarray:

@@ -82,7 +82,7 @@ def fill_result(
         )
         report = replace(report, faces=len(result.data.polygons))
     _put(result, frame, matrix)
-    result.data[STATE] = state | {"checksum": fingerprint(result)}
+    result.data[STATE] = state | {"checksum": fingerprint(result, None if job.volume_path else output.attributes)}
     result.voxelsmith.is_outdated = False
     spent = time.perf_counter() - start
     report = replace(report, seconds=report.seconds + spent, stages=report.stages | {"writing to Blender": spent})

@@ -12,6 +12,7 @@ from voxelsmith.backend.recipe.operands import Named
 from voxelsmith.scene.data import weights as groups
 from voxelsmith.scene.data.fingerprints import fingerprint
 from voxelsmith.scene.data.sources import place, read_objects
+from voxelsmith.scene.stack.results import is_edited
 
 
 def rigged(mesh, count, name="Source"):
@@ -65,11 +66,23 @@ def test_both_ways_of_writing_give_the_same_weights(monkeypatch):
         monkeypatch.setattr(groups, "_BMESH_STEPS", steps)
         select(source)
         result = run(voxel_size=0.25)
+        assert not is_edited(result)
         found.append((weights(result), fingerprint(result)))
         source.hide_set(False)
     assert found[0] == found[1]
     corner = np.linalg.norm([each.co - source.data.vertices[39 % 8].co for each in result.data.vertices], axis=1)
     assert found[0][0]["Bone 39", corner.argmin()] == pytest.approx(1, abs=0.2)
+
+
+@pytest.mark.parametrize("output", [{}, {"tolerance": "0.2vx"}, {"keep_source": True}], ids=str)
+def test_the_weights_that_were_written_have_the_fingerprint_of_those_that_are_read(output):
+    source = rigged(sphere(), 20)
+    source.vertex_groups.new(name="Unused")
+    source.vertex_groups.new(name="Faint").add([5], 1e-4, "REPLACE")
+    result = run(voxel_size=0.1, output=output)
+    assert not is_edited(result)
+    result.vertex_groups["Bone 3"].add([0], 0.123, "REPLACE")
+    assert is_edited(result)
 
 
 def test_instances_and_clouds_keep_their_groups():

@@ -30,6 +30,7 @@ _BACKED = 128  # Likewise, for a piece of a sheet that has solid on one side.
 _SORTED_FROM = 400  # Pieces in a leaf, beyond which they are sorted by place so that batches are compact.
 _THINNED_FROM = 30_000  # Likewise, beyond which repeats are left out, or time would grow with the square of the pieces.
 _FINE = 8.0  # Fine bins to a voxel. One piece in each leaves no gap in a sheath.
+_BINS_PER_OCTET = wp.constant(wp.int64(int(2 * _FINE) ** 3))
 _REPEAT = 1.5  # In fine bins. A piece whose bounds are this near another's repeats it.
 _RANKS = wp.constant(wp.int64(1 << 11))  # Steps of a piece's distance from the centre of its fine bin.
 _FINE_BITS = 18 + 3 + 11  # Those of the bin, the octant and the rank.
@@ -120,15 +121,17 @@ def _place_pieces_kernel(
 
 @wp.func
 def _fine_code(piece: wp.mat33):
-    """Return a key that sorts the pieces of a leaf by fine bin, then by the octant of the normal, then by rank.
+    """Return a key that sorts the pieces of a leaf by octet, by the octant of the normal, by fine bin, and by rank.
 
-    The rank is the distance from the bin's centre, so that a mirror image makes the same choice.
+    Rays that start near each other and run the same way meet the fewest triangles. The rank is the distance from the
+    bin's centre, so that a mirror image makes the same choice.
     """
     p = centroid_of(piece) * _FINE
     normal = normal_of(piece)
     fine = sample_below(p)
     octant = int(normal[0] > 0.0) * 4 + int(normal[1] > 0.0) * 2 + int(normal[2] > 0.0)
-    code = morton_code(wp.vec3i(fine[0] & 63, fine[1] & 63, fine[2] & 63)) * wp.int64(8) + wp.int64(octant)
+    code = morton_code(wp.vec3i(fine[0] & 63, fine[1] & 63, fine[2] & 63))
+    code = ((code // _BINS_PER_OCTET) * wp.int64(8) + wp.int64(octant)) * _BINS_PER_OCTET + code % _BINS_PER_OCTET
     return code * _RANKS + wp.int64(wp.length(p - wp.vec3(fine) - wp.vec3(0.5)) * float(_RANKS))
 
 
