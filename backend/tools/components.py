@@ -8,9 +8,8 @@ import warp as wp
 from ...kernels.core.arrays import prefetch, read_back, read_back_all, upload
 from ...kernels.filters.air_spans import filled_signs
 from ...kernels.filters.shells import enclosed_signs, find_shells
-from ...kernels.grid.crossings import carry_over
 from ...kernels.grid.grid import DIFFERENCE, UNION, Grid, make_grid
-from ...kernels.grid.topology import trimmed, with_lower_neighbours
+from ...kernels.grid.topology import carry_over_trimmed, with_lower_neighbours
 from ..isosurface.derived import derive
 from ..isosurface.isosurface import Isosurface
 from ..isosurface.leaf_search import leaves_within
@@ -24,12 +23,12 @@ _CLOSING_SLACK = 0.25  # Voxels of extra erosion, or a closing's rounding errors
 class Shells:
     """The shells of an isosurface.
 
-    `volumes` holds each shell's volume, which is negative for a cavity.
+    `volumes` holds each shell's volume, which is negative for a cavity. `with_labels` reads `labels` back at once.
     """
 
-    def __init__(self, surface: Isosurface) -> None:
+    def __init__(self, surface: Isosurface, with_labels: bool = False) -> None:
         self.surface = surface
-        self._table = find_shells(surface.crossings)
+        self._table = find_shells(surface.crossings, with_labels)
         self.volumes, self.device_labels = self._table.volumes, self._table.labels
 
     @cached_property
@@ -49,7 +48,13 @@ class Shells:
         coords = self.surface.grid.coords if coords is None else coords
         is_wanted = upload(wanted, wp.bool, coords.device)
         masks = enclosed_signs(self.surface.crossings, self.device_labels, is_wanted, coords)
-        return derive(carry_over(trimmed(make_grid(coords, masks)), self.surface.crossings), self.surface)
+        return derive(carry_over_trimmed(make_grid(coords, masks), self.surface.crossings), self.surface)
+
+    def nearest_to(self, points: np.ndarray) -> np.ndarray:
+        """Return the shell that is nearest to each point."""
+        prefetch(self.device_labels)
+        nearest = self.surface.nearest_crossings(points)
+        return self.labels[nearest]
 
     def first_crossings(self) -> np.ndarray:
         """Return the index of each shell's first crossing."""
@@ -66,7 +71,7 @@ def fill_cavities(surface: Isosurface, spared: "Grid | None" = None, largest: fl
     masks, count = filled_signs(surface.crossings, spared, largest)
     if masks is None:
         return surface, 0
-    return derive(carry_over(trimmed(make_grid(surface.grid.coords, masks)), surface.crossings), surface), count
+    return derive(carry_over_trimmed(make_grid(surface.grid.coords, masks), surface.crossings), surface), count
 
 
 def cavity_volume(surface: Isosurface) -> float:
@@ -83,14 +88,15 @@ def plug_openings(surface: Isosurface, seal: float) -> Isosurface:
     is_cavity = shells.volumes < 0
     if not is_cavity.any():
         return surface
+    prefetch(grown.bvh.points)
     # A closing fills every crease as well. Of what it adds, only the islands that reach such a void are kept.
     added = combine(DIFFERENCE, offset(shells.enclosed_by(~is_cavity), -seal / 2 - _CLOSING_SLACK), surface)
     if added.faces == 0:
         return surface
     plugs = Shells(added)
-    points, labels = read_back_all(grown.bvh.points, plugs.device_labels)
-    nearest, islands = added.nearest_crossings(points[shells.first_crossings()[is_cavity]]), plugs.islands()[0]
-    wanted = np.isin(islands, islands[labels[nearest]])
+    islands = plugs.islands()[0]
+    in_voids = read_back(grown.bvh.points)[shells.first_crossings()[is_cavity]]
+    wanted = np.isin(islands, islands[plugs.nearest_to(in_voids)])
     return combine(UNION, surface, plugs.enclosed_by(wanted))
 
 

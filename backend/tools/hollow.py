@@ -85,15 +85,11 @@ def _place_holes(
 
 def _lowest_points(whole: Isosurface, void: Isosurface, down: np.ndarray) -> np.ndarray:
     """Return, for each island of `whole`, the crossing in the middle of the floor of its largest cavity."""
-    cavities = Shells(void)
-    prefetch(cavities.device_labels)
+    cavities = Shells(void, with_labels=True)
     inner = read_back(void.bvh.points)
-    largest_first = np.argsort(-cavities.volumes, kind="stable")
-    islands = largest_first
+    islands = largest_first = np.argsort(-cavities.volumes, kind="stable")
     if len(largest_first) > 1:
-        labels = prefetch(Shells(whole).device_labels)
-        nearest = whole.nearest_crossings(inner[cavities.first_crossings()[largest_first]])
-        islands = read_back(labels)[nearest]
+        islands = Shells(whole).nearest_to(inner[cavities.first_crossings()[largest_first]])
     found = []
     for cavity in largest_first[np.unique(islands, return_index=True)[1]]:
         points = inner[cavities.labels == cavity]

@@ -5,14 +5,15 @@ from collections.abc import Callable
 import numpy as np
 import warp as wp
 
-from ...kernels.core.arrays import read_back_all, upload
+from ...kernels.core.arrays import prefetch, read_back_all, upload
+from ...kernels.distance.points import probe
 from ...kernels.distance.provenance import match_crossings
 from ...kernels.filters.pointwise import TAPER_REACH, mix_tapered
 from ...kernels.filters.smoothing import GAUSSIAN, smooth_once
 from ...kernels.grid.band import Row, make_band, new_values, zero_crossings
-from ...kernels.grid.crossings import carry_over, restore
+from ...kernels.grid.crossings import restore
 from ...kernels.grid.grid import Grid, make_grid, signs_at
-from ...kernels.grid.topology import trimmed
+from ...kernels.grid.topology import carry_over_trimmed
 from ..geometry.lattice import padded
 from ..isosurface.derived import derive
 from ..isosurface.isosurface import MESHING_WIDTH, Isosurface
@@ -41,6 +42,9 @@ def under_mask(
     changed = tool(surface, size)
     if changed is surface or masked.weights.min() >= 1:
         return changed
+    old = surface.crossings
+    matched = prefetch(match_crossings(old, [changed.crossings]))
+    prefetch(old.fractions)
     coords = _leaves_between(surface, changed)
     before = make_grid(coords, signs_at(coords, surface.grid))
     width = size + _MARGIN
@@ -52,9 +56,8 @@ def under_mask(
         values = upload(np.full((len(coords) + 2, 64, 8), width, np.float32), Row, surface.device)
     mix_tapered(distances, _blurred(before, weights), gaps, values)
     band = make_band(coords, values, width)
-    crossings = carry_over(trimmed(band.grid), zero_crossings(band))
-    old = surface.crossings
-    matches, fractions = read_back_all(match_crossings(old, [changed.crossings]), old.fractions)
+    crossings = carry_over_trimmed(band.grid, zero_crossings(band))
+    matches, fractions = read_back_all(matched, old.fractions)
     fractions = np.where((masked.weights == 0) | (matches >= 0), fractions, -1)
     restore(crossings, old, upload(fractions, wp.float32, surface.device))
     mixed = derive(crossings, surface)
@@ -66,7 +69,7 @@ def _leaves_between(surface: Isosurface, changed: Isosurface) -> wp.array:
     both = [each for each in (surface, changed) if each.faces]
 
     def gaps(points: wp.array, radius: float) -> np.ndarray:
-        distances = [each.rough_distances(points, radius + _MARGIN + 1) for each in both]
+        distances = read_back_all(*(probe(each.bvh, each.grid, points, radius + _MARGIN + 1)[0] for each in both))
         old, new = distances if changed.faces else (distances[0], np.inf)
         return np.maximum(np.minimum(old, new), -np.maximum(old, new)) - _MARGIN
 
@@ -92,8 +95,11 @@ def _without_scraps(mixed: Isosurface, masked: MaskedSurface) -> Isosurface:
     is_scrap = abs(shells.volumes) < _LARGEST_SCRAP
     if not is_scrap.any():
         return mixed
-    old, same = Shells(masked.surface), match_crossings(mixed.crossings, [masked.surface.crossings])
-    labels, old_labels, points, matches = read_back_all(shells.device_labels, old.device_labels, mixed.bvh.points, same)
+    same = match_crossings(mixed.crossings, [masked.surface.crossings])
+    wanted = [prefetch(each) for each in (shells.device_labels, mixed.bvh.points, same)]
+    old = Shells(masked.surface)
+    labels, points, matches = read_back_all(*wanted)
+    prefetch(old.device_labels)
     is_small = is_scrap[labels]
     nearest = masked.surface.nearest_crossings(points[is_small])
     is_same, weights = matches[is_small] >= 0, masked.weights[nearest]
@@ -101,5 +107,5 @@ def _without_scraps(mixed: Isosurface, masked: MaskedSurface) -> Isosurface:
     def has_any(crossings: np.ndarray) -> np.ndarray:
         return np.bincount(labels[is_small], crossings, len(is_scrap)) > 0
 
-    was_small = abs(old.volumes[old_labels[nearest]]) < _LARGEST_SCRAP
+    was_small = abs(old.volumes[old.labels[nearest]]) < _LARGEST_SCRAP
     return shells.enclosed_by(~has_any(weights < 1) | has_any(was_small | (is_same & (weights == 0))))

@@ -11,9 +11,9 @@ from weakref import WeakKeyDictionary
 
 import warp as wp
 
-from ..core.arrays import empty, read_back, scan_all
+from ..core.arrays import empty, read_back, scan_all, scan_or_bound
 from ..core.bits import NONE, ONE, bit_of, lowest_bit, unsigned
-from ..core.launch import EXACT_OPTIONS, launch
+from ..core.launch import EXACT_OPTIONS, is_fine_grained, launch
 from ..core.minmax import larger, smaller
 from ..grid.cell_masks import Corners, case_at, slab_corners
 from ..grid.crossings import Crossings, crossing_index, edge_slot
@@ -192,13 +192,15 @@ def _cell_table(device: str) -> tuple[wp.array, wp.array]:
     return wp.array(cases, Case, device=device), wp.array(records, Record, device=device)
 
 
-def _number_vertices(crossings: Crossings, cases: wp.array) -> tuple[wp.array, int]:
-    """Return the first vertex of each slab, and the number of vertices."""
+def _number_vertices(crossings: Crossings, cases: wp.array, may_pad: bool = False) -> tuple[wp.array, int]:
+    """Return the first vertex of each slab, and the number of vertices, or with `may_pad` at least that."""
     if known := _numberings.get(crossings.edges):
         return known
     grid = crossings.grid
     uses, starts = (empty(grid.count * 8 + 1, wp.int32, cases.device) for _ in range(2))
     launch(_count_vertices_kernel, grid.count * 8, grid, cases, uses, starts, cost=40)
+    if may_pad and is_fine_grained(cases.device):
+        return starts, scan_or_bound(starts, 4 * len(crossings.fractions) // 3)  # Three corners or more use each.
     used, count = scan_all(uses, starts)
     if used != 4 * len(crossings.fractions):  # Unset corners would crash Blender, and with it unsaved work.
         raise RuntimeError("A sign changes outside the stored leaves. This is a fault in Voxelsmith")
@@ -211,15 +213,17 @@ def count_vertices(crossings: Crossings) -> int:
     return _number_vertices(crossings, _cell_table(str(crossings.grid.masks.device))[0])[1]
 
 
-def build_vertices(crossings: Crossings, scale: float, *, with_outgoing: bool = False) -> list[wp.array]:
+def build_vertices(
+    crossings: Crossings, scale: float, *, with_outgoing: bool = False, may_pad: bool = False
+) -> list[wp.array]:
     """Return positions, each corner's vertex and edge, and if `with_outgoing` a half-edge from each vertex.
 
-    Quad n belongs to crossing n.
+    Quad n belongs to crossing n. With `may_pad`, unset vertices may follow the real ones, which spares a read-back.
     """
     device = crossings.grid.masks.device
     corners = 4 * len(crossings.fractions)
     table = _cell_table(str(device))
-    starts, count = _number_vertices(crossings, table[0])
+    starts, count = _number_vertices(crossings, table[0], may_pad)
     mesh = [
         empty(count, wp.vec3, device),
         *(empty(size, wp.int32, device) for size in (corners, corners, count * with_outgoing)),

@@ -132,6 +132,14 @@ def scan_all(*counts: wp.array) -> list[int]:
     return [int(total[0]) for total in read_back_all(*(each[each.shape[0] - 1 :] for each in counts))]
 
 
+def scan_or_bound(counts: wp.array, bound: int) -> int:
+    """Do what `scan` does. To spare a GPU the read-back, return there a `bound` that the total cannot pass."""
+    if not is_fine_grained(counts.device):
+        return scan(counts)
+    wp.utils.array_scan(counts, counts, inclusive=False)
+    return bound
+
+
 def collect(
     kernel: wp.Kernel, count: int, *args: Any, dtypes: tuple[Any, ...], device: wp.Device, cost: float, room: int = 1
 ) -> list[wp.array]:

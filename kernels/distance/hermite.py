@@ -214,7 +214,8 @@ def triangle_hermite(crossings: Crossings, bins: TriangleBins) -> HermiteData:
 def complete_normals(crossings: Crossings, hermite: HermiteData) -> HermiteData:
     """Return the Hermite data with each unknown normal replaced by that of its quad."""
     normals = wp.empty_like(hermite.normals)
-    launch(_complete_kernel, len(normals), *build_vertices(crossings, 1.0)[:2], hermite.normals, normals)
+    quads = build_vertices(crossings, 1.0, may_pad=True)[:2]
+    launch(_complete_kernel, len(normals), *quads, hermite.normals, normals)
     return HermiteData(hermite.points, normals)
 
 

@@ -407,7 +407,7 @@ def _may_hold_sweep_kernel(
 def crossings_bvh(crossings: Crossings) -> PointBvh:
     """Return a BVH over the crossings of a surface that is not empty, with the normals of their quads."""
     points, normals = place_crossings(crossings)
-    launch(_quad_normals_kernel, len(points), *build_vertices(crossings, 1.0)[:2], normals, cost=6)
+    launch(_quad_normals_kernel, len(points), *build_vertices(crossings, 1.0, may_pad=True)[:2], normals, cost=6)
     return build_bvh(crossings.grid.coords, crossings.starts[::24], points, normals)
 
 

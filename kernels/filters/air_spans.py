@@ -9,7 +9,7 @@ import math
 
 import warp as wp
 
-from ..core.arrays import empty, full, read_back, scan
+from ..core.arrays import empty, full, read_back, scan_or_bound
 from ..core.bits import FIRST_Z, LAST_Z, NONE, ONE, bit, count_below, count_bits, lowest_bit
 from ..core.launch import OPTIONS, launch, launch_atomic
 from ..grid.crossings import Crossings, edge_slot
@@ -183,8 +183,9 @@ def filled_signs(crossings: Crossings, spared: "Grid | None", largest: float) ->
     device, slabs = crossings.grid.masks.device, crossings.grid.count * 8
     starts = empty(slabs + 1, wp.int32, device)
     launch(_count_spans_kernel, slabs, crossings, starts, cost=2)
-    count = scan(starts)
-    links, lengths, is_filled = (empty(count, dtype, device) for dtype in (wp.vec4i, wp.int32, wp.bool))  # [span - 1]
+    count = scan_or_bound(starts, len(crossings.fractions) // 2)
+    links = full(count, 0, wp.vec4i, device)  # [span - 1], as are the next. Rows past the last span stay outside.
+    lengths, is_filled = (empty(count, dtype, device) for dtype in (wp.int32, wp.bool))
     parents, cavities = full(count + 1, 0, wp.int32, device), full(1, 0, wp.int32, device)
     launch(_link_spans_kernel, slabs, crossings, spared or Grid(), starts, links, lengths, parents, cost=60)
     launch_atomic(_join_spans_kernel, count, links, parents, cost=5)

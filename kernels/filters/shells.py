@@ -6,7 +6,7 @@ import numpy as np
 import warp as wp
 
 from ..contour.dual_mesh import build_vertices
-from ..core.arrays import empty, full, read_back_all, scan
+from ..core.arrays import empty, full, prefetch, read_back_all, scan_or_bound
 from ..core.bits import NONE, ONE, bit, bit_of, lowest_bit
 from ..core.launch import OPTIONS, launch, launch_atomic
 from ..grid.crossings import Crossings, crossing_index, edge_slot, starts_inside_at
@@ -19,6 +19,8 @@ _PerLine = wp.types.vector(8, wp.int32)
 _PADDING = 1e-3  # In voxels, at both ends of a span, so that no shell has a volume of zero.
 _UNIT = 1 << 20  # A voxel in the fixed point of volumes, whose sums then do not depend on their order.
 _CROSSINGS_PER_THREAD = 64
+_FEWEST_QUADS = 6  # Of a shell: those around a single sample.
+_USUAL_SHELLS = 1024  # The rows of the table that are read back first.
 
 
 class ShellTable(NamedTuple):
@@ -146,28 +148,34 @@ def _enclose_kernel(
 
 
 def _labels_of(crossings: Crossings) -> tuple[wp.array, int]:
-    """Return each crossing's shell, and the number of shells."""
-    positions, corners = build_vertices(crossings, 1.0)[:2]
+    """Return each crossing's shell, and at least the number of shells."""
+    positions, corners = build_vertices(crossings, 1.0, may_pad=True)[:2]
     vertices, quads, device = len(positions), len(crossings.fractions), corners.device
     parents = separate_nodes(vertices, device)
     launch_atomic(_join_quads_kernel, quads, corners, parents, cost=10)
     ranks, labels = empty(vertices + 1, wp.int32, device), empty(quads, wp.int32, device)
     launch(_mark_roots_kernel, vertices, parents, ranks, cost=1)
-    count = scan(ranks)
+    count = scan_or_bound(ranks, quads // _FEWEST_QUADS)
     launch(_label_kernel, quads, corners, parents, ranks, labels, cost=4)
     return labels, count
 
 
-def find_shells(crossings: Crossings) -> ShellTable:
-    """Label the shells of a surface. Only a few numbers for each shell leave the device."""
+def find_shells(crossings: Crossings, with_labels: bool = False) -> ShellTable:
+    """Label the shells of a surface. Only a few numbers for each shell leave the device, unless `with_labels`."""
     labels, shells = _labels_of(crossings)
+    if with_labels:
+        prefetch(labels)
     count, device = len(labels), labels.device
     entries, heights = full(count, -1, wp.int32, device), full(count, 0, wp.int64, device)
     launch(_pair_crossings_kernel, crossings.grid.count * 8, crossings, entries, heights, cost=30)
     sums = full(shells, 0, wp.int64, device), full(shells, count, wp.int32, device)
     parents, chunks = separate_nodes(shells, device), -(-count // _CROSSINGS_PER_THREAD)
     launch_atomic(_sum_shells_kernel, chunks, labels, entries, heights, *sums, parents, cost=2 * _CROSSINGS_PER_THREAD)
-    volumes, first_crossings, roots = read_back_all(*sums, roots_of(parents))
+    columns = *sums, roots_of(parents)
+    table = read_back_all(*(each[:_USUAL_SHELLS] if shells > _USUAL_SHELLS else each for each in columns))
+    if shells > _USUAL_SHELLS and table[1][-1] < count:
+        table = read_back_all(*columns)
+    volumes, first_crossings, roots = (each[: np.count_nonzero(table[1] < count)] for each in table)
     return ShellTable(labels, volumes / _UNIT, first_crossings, roots)
 
 

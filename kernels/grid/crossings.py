@@ -6,9 +6,9 @@ of its lower end, and its crossing is stored as the *fraction* of the way from i
 
 import warp as wp
 
-from ..core.arrays import empty, full, scan
+from ..core.arrays import empty, full, prefetch, read_back, scan, scan_or_bound
 from ..core.bits import NONE, ONE, bit_of, count_below, count_bits, lowest_bit, next_y, next_z, unsigned
-from ..core.launch import OPTIONS, launch
+from ..core.launch import OPTIONS, is_fine_grained, launch
 from .grid import DIFFERENCE, INTERSECTION, UNION, Grid, find, slab_near
 
 wp.set_module_options(OPTIONS)
@@ -43,21 +43,31 @@ def starts_inside_at(grid: Grid, leaf: int, x: int, place: int):
     return bit_of(grid.masks[leaf, x], place) != 0
 
 
+@wp.func
+def _crossed_edges(grid: Grid, leaf: int, x: int):
+    """Return masks of a slab's samples at which a crossed edge starts, along x, y and z."""
+    own = grid.masks[leaf, x]
+    along_y = own ^ next_y(own, slab_near(grid, leaf, x, 8, 0))
+    along_z = own ^ next_z(own, slab_near(grid, leaf, x, 0, 8))
+    return wp.vec3ul(own ^ slab_near(grid, leaf, x + 1, 0, 0), along_y, along_z)
+
+
+@wp.kernel
+def _count_crossings_kernel(first: int, grid: Grid, counts: wp.array[int]):
+    """A thread owns a slab."""
+    slab = first + wp.tid()
+    found = _crossed_edges(grid, slab >> 3, slab & 7)
+    counts[slab] = count_bits(found[0]) + count_bits(found[1]) + count_bits(found[2])
+
+
 @wp.kernel
 def _find_edges_kernel(first: int, grid: Grid, edges: wp.array[wp.uint64], counts: wp.array[int]):
     """A thread owns the three slots of a slab."""
     slab = first + wp.tid()
-    leaf, x = slab >> 3, slab & 7
-    own = grid.masks[leaf, x]
-    along_x = own ^ slab_near(grid, leaf, x + 1, 0, 0)
-    along_y = own ^ next_y(own, slab_near(grid, leaf, x, 8, 0))
-    along_z = own ^ next_z(own, slab_near(grid, leaf, x, 0, 8))
-    edges[slab * 3] = along_x
-    edges[slab * 3 + 1] = along_y
-    edges[slab * 3 + 2] = along_z
-    counts[slab * 3] = count_bits(along_x)
-    counts[slab * 3 + 1] = count_bits(along_y)
-    counts[slab * 3 + 2] = count_bits(along_z)
+    found = _crossed_edges(grid, slab >> 3, slab & 7)
+    for axis in range(3):
+        edges[slab * 3 + axis] = found[axis]
+        counts[slab * 3 + axis] = count_bits(found[axis])
 
 
 @wp.kernel
@@ -147,12 +157,24 @@ def crossings_in_leaves(crossings: Crossings, leaves: wp.array, coords: wp.array
     return own
 
 
-def find_crossings(grid: Grid) -> Crossings:
-    """Return the edges that change sign, each with a fraction of zero."""
+def count_ahead(grid: Grid) -> wp.array | None:
+    """On a GPU, return the number of crossings in an array that comes with the next read-back."""
+    if not is_fine_grained(grid.masks.device):
+        return None
+    counts = empty(grid.count * 8 + 1, wp.int32, grid.masks.device)
+    launch(_count_crossings_kernel, grid.count * 8, grid, counts, cost=5)
+    wp.utils.array_scan(counts, counts, inclusive=False)
+    return prefetch(counts[grid.count * 8 :])
+
+
+def find_crossings(grid: Grid, count: wp.array | None = None) -> Crossings:
+    """Return the edges that change sign, each with a fraction of zero. `count` may come from `count_ahead`."""
     device = grid.masks.device
     crossings = _new_crossings(grid)
     launch(_find_edges_kernel, grid.count * 8, grid, crossings.edges, crossings.starts, cost=5)
-    crossings.fractions = full(scan(crossings.starts), 0, wp.float32, device)
+    starts = crossings.starts
+    total = scan(starts) if count is None else scan_or_bound(starts, int(read_back(count)[0]))
+    crossings.fractions = full(total, 0, wp.float32, device)
     return crossings
 
 
@@ -163,11 +185,11 @@ def place_crossings(crossings: Crossings) -> tuple[wp.array, wp.array]:
     return points, directions
 
 
-def carry_over(grid: Grid, *parents: Crossings, operation: int = UNION) -> Crossings:
+def carry_over(grid: Grid, *parents: Crossings, operation: int = UNION, count: wp.array | None = None) -> Crossings:
     """Return the crossings of `grid`, whose signs come from combining `parents`, with the parents' fractions."""
     if len(parents) == 1 and grid is parents[0].grid:
         return parents[0]
-    crossings = find_crossings(grid)
+    crossings = find_crossings(grid, count)
     if operation != UNION:
         crossings.fractions.fill_(1)
     for number, old in enumerate(parents):

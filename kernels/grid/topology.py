@@ -8,7 +8,8 @@ from ..core.launch import OPTIONS, launch
 from ..core.minmax import larger, smaller
 from .band import Band, Row, new_values
 from .cell_masks import slab_corners
-from .grid import Grid, find, make_grid, signs_at, unique_coords
+from .crossings import Crossings, carry_over, count_ahead
+from .grid import UNION, Grid, find, make_grid, signs_at, unique_coords
 
 wp.set_module_options(OPTIONS)
 
@@ -129,6 +130,12 @@ def trimmed(grid: Grid, values: wp.array | None = None, width: float = 0, slack:
         _needed_leaves_kernel, grid.count, grid, values, within, dtypes=(wp.vec3i,), device=grid.masks.device, cost=100
     )
     return grid if len(coords) >= (1 - slack) * grid.count else make_grid(coords, signs_at(coords, grid))
+
+
+def carry_over_trimmed(grid: Grid, *parents: Crossings, operation: int = UNION) -> Crossings:
+    """Do what `trimmed` and then `carry_over` do, with one read-back."""
+    count = count_ahead(grid)
+    return carry_over(trimmed(grid), *parents, operation=operation, count=count)
 
 
 def narrowed(band: Band, width: float) -> Band:

@@ -31,21 +31,20 @@ SOURCE = tilted(
 )
 # What a step needs, beyond its defaults and an operand, to have work to do.
 SETTINGS = {"offset": {"distance": "6vx"}, "hollow": {"thickness": "5vx"}, "close": {"distance": "5vx"}}
-# Steps and settings that run several tools one after another, with the read-backs of all those.
-CHAINS = {
-    "thicken": ({"type": "thicken"}, 13),
-    "blend": ({"type": "difference", "blend": "4vx"}, 15),
-    "clearance": ({"type": "difference", "clearance": "2vx"}, MOST_READ_BACKS),
-    "masked offset": ({"type": "offset", "distance": "3vx", "mask": BALL}, MOST_READ_BACKS),
-    "masked smooth": ({"type": "smooth", "mask": BALL}, MOST_READ_BACKS),
-    "masked close": ({"type": "close", "mask": BALL}, 27),
-    "split": ({"type": "split"}, 22),
-    "split without keys": ({"type": "split", "keys": 0}, MOST_READ_BACKS),
-    "seal": ({"type": "fill_cavities", "seal": "4vx"}, 23),
-    "drain": ({"type": "hollow", "thickness": "3vx", "drains": "lowest"}, 19),
-    "infill": ({"type": "hollow", "thickness": "3vx", "infill": "gyroid"}, 15),
+VARIANTS = {
+    "blend": {"type": "difference", "blend": "4vx"},
+    "clearance": {"type": "difference", "clearance": "2vx"},
+    "masked offset": {"type": "offset", "distance": "3vx", "mask": BALL},
+    "masked smooth": {"type": "smooth", "mask": BALL},
+    "masked close": {"type": "close", "mask": BALL},
+    "split without keys": {"type": "split", "keys": 0},
+    "seal": {"type": "fill_cavities", "seal": "4vx"},
+    "drain": {"type": "hollow", "thickness": "3vx", "drains": "lowest"},
+    "infill": {"type": "hollow", "thickness": "3vx", "infill": "gyroid"},
 }
-CASES = {name: ({"type": name, **SETTINGS.get(name, {})}, MOST_READ_BACKS) for name in STEPS} | CHAINS
+CASES = {name: {"type": name, **SETTINGS.get(name, {})} for name in STEPS} | VARIANTS
+# These run a whole tool, and then others that depend on its shells.
+MORE_READ_BACKS = {"split": 13, "masked close": 16, "seal": 14}
 
 
 @pytest.fixture(params=["stand-in", "cuda"])
@@ -94,7 +93,7 @@ def counted(monkeypatch, owner, name):
 
 @pytest.mark.parametrize("case", CASES)
 def test_a_step_agrees_with_the_cpu_and_seldom_reads_back(as_on_gpu, monkeypatch, case):
-    step, most = CASES[case]
+    step, most = CASES[case], MORE_READ_BACKS.get(case, MOST_READ_BACKS)
     if any(each.name == "operand" for each in fields(STEPS[step["type"]])):
         step = {"operand": BALL} | step
     recipe = {"voxel_size": H, "steps": [step]}
@@ -103,6 +102,14 @@ def test_a_step_agrees_with_the_cpu_and_seldom_reads_back(as_on_gpu, monkeypatch
     assert_alike(as_on_gpu(SOURCE, recipe), wanted)
     assert sum(of_source) <= MOST_READ_BACKS  # Conversion leaves the source's distances to the first step.
     assert sum(of_step) - sum(of_source) <= most
+
+
+@pytest.mark.parametrize("across", [1, 10, 11])
+def test_more_shells_than_are_read_back_at_first_are_all_found(as_on_gpu, across):
+    crumbs = [box(corner, corner + 2.5 * H) for corner in np.indices((across,) * 3).reshape(3, -1).T * 6 * H + H / 4]
+    source = joined(*crumbs, box((4, 0.01, 0.01), (5, 1.01, 1.01)))
+    recipe = {"voxel_size": H, "steps": [{"type": "remove_islands"}]}
+    assert as_on_gpu(source, recipe).volume == pytest.approx(1, rel=0.03)
 
 
 @pytest.mark.parametrize("output", [{}, {"sharp": True}, {"keep_source": True}, {"type": "blocks"}], ids=str)

@@ -131,7 +131,7 @@ class Cut:
     def _pieces_beside(self, centres: np.ndarray, normals: np.ndarray) -> np.ndarray:
         """Return the piece behind each site, and the piece ahead of it."""
         faces = centres + np.array([-0.5, 0.5])[:, None, None] * self.clearance * normals
-        shells = self.pieces.labels[self.pieces.surface.nearest_crossings(faces.reshape(-1, 3))]
+        shells = self.pieces.nearest_to(faces.reshape(-1, 3))
         return self.pieces.islands()[0][shells].astype(np.int64).reshape(2, -1)
 
     def _trials(self, centres: np.ndarray, normals: np.ndarray, depths: np.ndarray, radius: float) -> list[_Trial]:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import warp as wp
 
-from ....kernels.core.arrays import read_back, upload
+from ....kernels.core.arrays import prefetch, read_back, upload
 from ....kernels.distance.provenance import match_crossings
 from ....kernels.grid.band import Band, make_band
 from ....kernels.grid.grid import DIFFERENCE, unique_coords
@@ -75,9 +75,10 @@ def split(surface: Isosurface, knives: list[Knife], clearance: float, keying: Ke
 
 def _count_new_pieces(surface: Isosurface, pieces: Shells) -> int:
     """Count the pieces beyond the first of each island. Crumbs that lay within a kerf have none."""
-    points = read_back(pieces.surface.bvh.points)[pieces.first_crossings()[pieces.volumes > 0]]
+    prefetch(pieces.surface.bvh.points)
     whole = Shells(surface)
-    parents = whole.islands()[0][whole.labels[surface.nearest_crossings(points)]]
+    points = read_back(pieces.surface.bvh.points)[pieces.first_crossings()[pieces.volumes > 0]]
+    parents = whole.islands()[0][whole.nearest_to(points)]
     return len(parents) - len(np.unique(parents))
 
 
