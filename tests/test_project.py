@@ -18,7 +18,7 @@ ROOT = Path(__file__).resolve().parents[1]
 # Each imports only those before it.
 LAYERS = ["kernels", "backend", "scene", "cli", "operators", "panels"]
 ROOMS = {
-    "kernels": """core grid spatial mesh contour distance particles voxelize filters occupancy output shaping splice
+    "kernels": """core grid spatial mesh contour distance voxelize filters occupancy particles output shaping splice
         printing""",
     "backend": """errors cache runtime recipe geometry repair isosurface tools convert meshing splice sculpt printing
         steps io points level_set voxels reference jobs worker""",

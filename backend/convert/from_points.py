@@ -17,6 +17,7 @@ from ..errors import VoxelsmithError
 from ..geometry.attributes import RADIUS
 from ..geometry.geometry import Geometry
 from ..geometry.lattice import Lattice, padded
+from ..geometry.source_mesh import cloud_box
 from ..isosurface.history import History
 from ..isosurface.isosurface import Isosurface
 from ..isosurface.point_sets import PointSet
@@ -36,7 +37,7 @@ def finite_cloud(clouds: Sequence[Geometry]) -> tuple[Geometry, int]:
         radii = [each.radii for each in clouds if each.radii is not None]
         cloud = Geometry.of([each.as_triangles() for each in clouds])
         cloud = replace(cloud, radii=np.concatenate(radii) if len(radii) == len(clouds) else None)
-    if np.isfinite(bounds(cloud.vertices)).all():
+    if np.isfinite(cloud_box(cloud)).all():
         return cloud, 0
     if not len(finite := np.flatnonzero(np.isfinite(cloud.vertices).all(axis=1))):
         raise VoxelsmithError("Every point has a position that is not a finite number")

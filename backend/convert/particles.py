@@ -11,6 +11,7 @@ from ...kernels.core.arrays import read_back, upload
 from ...kernels.grid.crossings import Crossings, find_crossings
 from ...kernels.grid.topology import trimmed
 from ...kernels.particles.balls import Balls, cross_balls, leaves_of, pick_pioneers, signs_of_balls
+from ...kernels.particles.crowds import cross_crowd, is_crowd, signs_of_crowd
 from ...kernels.spatial.fixed_point import bounds
 from ..errors import EmptyError, VoxelsmithError
 from ..geometry.geometry import Geometry
@@ -106,12 +107,14 @@ def ball_crossings(
     )
     coords = leaves_of(balls, pioneers, in_block)
     require_bytes(len(coords) * BALL_LEAF_BYTES, device, "The point cloud")
-    crossings = find_crossings(trimmed(signs := signs_of_balls(balls, coords, in_block)))
+    is_crowded = is_crowd(balls, largest, len(coords))
+    signs = signs_of_crowd(balls, coords) if is_crowded else signs_of_balls(balls, coords, in_block)
+    crossings = find_crossings(trimmed(signs))
     require_fit(Estimate(size, len(crossings.fractions), bytes_per_face, extent), device)
     # Looking up a missing leaf is slow, so the balls visit all. The crossings are the same, and in the same order.
     among_all = find_crossings(signs)
     among_all.fractions = crossings.fractions
-    return crossings, cross_balls(balls, among_all, in_block)
+    return crossings, (cross_crowd if is_crowded else cross_balls)(balls, among_all, in_block)
 
 
 def from_balls(

@@ -11,6 +11,7 @@ from ...kernels.mesh.corners import without_loose_vertices
 from ...kernels.mesh.measures import Survey, survey
 from ...kernels.mesh.triangulate import split_quads
 from ...kernels.mesh.vertices import Vertices
+from ...kernels.spatial.fixed_point import bounds
 from ..errors import EmptyError, VoxelsmithError
 from ..runtime.arguments import as_array, as_points
 from ..runtime.report import Repairs
@@ -116,6 +117,13 @@ def source_mesh(vertices: Any, faces: Any, device: "wp.Device | None" = None) ->
     if faces is mesh.faces:
         return mesh
     return replace(mesh, vertices=vertices, faces=faces, uploaded=_uploaded(vertices, faces, device))
+
+
+def cloud_box(cloud: Geometry) -> np.ndarray:
+    """Return the lowest and highest corner of a cloud's points, which are passed over only once."""
+    if "box" not in cloud.findings:
+        cloud.findings["box"] = np.array(bounds(cloud.vertices))
+    return cloud.findings["box"]
 
 
 def own_copy(vertices: Any, faces: Any) -> Geometry:

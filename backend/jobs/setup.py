@@ -11,7 +11,7 @@ from ..errors import EmptyError, VoxelsmithError, blaming
 from ..geometry.geometry import Geometry
 from ..geometry.lattice import Lattice, checked_voxel_size, padded
 from ..geometry.primitive import Primitive
-from ..geometry.source_mesh import SourceMesh
+from ..geometry.source_mesh import SourceMesh, cloud_box
 from ..io.formats import FINEST_VDB
 from ..isosurface.analytic import require_finite
 from ..recipe.lengths import Scale
@@ -96,12 +96,12 @@ def _boxes_besides_faces(job: Job, source: CheckedGeometry, device: wp.Device) -
     radius = job.recipe.point_radius
     if source.cloud and (radius.value or job.recipe.point_use == "cells"):
         margin = 0 if radius.unit in ("vx", "%") else radius.resolve(Scale(job.metres_per_unit, np.nan))
-        boxes.append(padded(bounds(source.cloud.vertices), margin))
+        boxes.append(padded(cloud_box(source.cloud), margin))
     elif source.cloud:
         from ..convert.particles import largest_radius  # Late, since few jobs need its kernels.
 
         for cloud in source.sized_clouds:
-            boxes.append(padded(bounds(cloud.vertices), 0 if cloud.radii is None else largest_radius(cloud.radii)))
+            boxes.append(padded(cloud_box(cloud), 0 if cloud.radii is None else largest_radius(cloud.radii)))
         if not (boxes or source.mesh):
             raise EmptyError("Every point has a radius of zero")
     return boxes

@@ -9,6 +9,8 @@ are not atomic, a thread reads all points and owns a range of leaves along x. On
 if there are few, also only a range: a large ball would hold one thread for seconds.
 """
 
+from typing import Any
+
 import numpy as np
 import warp as wp
 
@@ -45,11 +47,25 @@ class Balls:
 
 
 @wp.func
-def _ball_at(balls: Balls, point: int):
-    """Return a ball's centre and radius in voxels, and the first and last leaf whose closed box it may touch."""
+def radius_at(balls: Balls, point: int):
+    """Return a ball's radius in voxels."""
     given = balls.radii[unsigned(wp.min(point, balls.radii.shape[0] - 1))]
     grown = larger(given * balls.scale, balls.least) + balls.growth
-    radius = wp.where(given > 0.0, wp.sqrt(grown * grown + balls.swell * balls.swell), 0.0)
+    return wp.where(given > 0.0, wp.sqrt(grown * grown + balls.swell * balls.swell), 0.0)
+
+
+@wp.func
+def owned_range(item: int, run: int, cuts: wp.array[int], balls: Balls):
+    """Return the first and last leaf along x, and the start and stop of the points, of a `launch_on_ranges` thread."""
+    parts = cuts.shape[0] - 1
+    start = (item // parts) * run
+    return int(cuts[item % parts]), cuts[item % parts + 1] - 1, start, wp.min(start + run, balls.centres.shape[0])
+
+
+@wp.func
+def _ball_at(balls: Balls, point: int):
+    """Return a ball's centre and radius in voxels, and the first and last leaf whose closed box it may touch."""
+    radius = radius_at(balls, point)
     centre, reach = balls.centres[unsigned(point)] * balls.scale, wp.vec3(radius + _SLACK)
     return centre, radius, leaf_coords_of(sample_below(centre - reach)), leaf_coords_of(sample_below(centre + reach))
 
@@ -256,9 +272,7 @@ def _visit_leaves_kernel(
 
     The flags are only ever set, so a stale one costs only time.
     """
-    item, parts = first + wp.tid(), cuts.shape[0] - 1
-    x_start, x_last, start = int(cuts[item % parts]), cuts[item % parts + 1] - 1, (item // parts) * run
-    stop = wp.min(start + run, balls.centres.shape[0])
+    x_start, x_last, start, stop = owned_range(first + wp.tid(), run, cuts, balls)
     for batch in range(start, stop, 64):
         # Points come in no order, so they are sifted without branches.
         in_range, pending = wp.uint64(NONE), wp.uint64(NONE)
@@ -329,13 +343,18 @@ def cross_balls(balls: Balls, crossings: Crossings, leaves_each: float) -> wp.ar
 
 
 def _visit(balls: Balls, crossings: Crossings, exits: wp.array | None, is_done: wp.array, leaves_each: float) -> None:
-    count, device, grid = len(balls.centres), is_done.device, crossings.grid
+    is_block_done = full((crossings.grid.count + 2, _SHAPES), 0, wp.bool, is_done.device)
+    given = crossings, exits, is_done, is_block_done
+    launch_on_ranges(_visit_leaves_kernel, balls, crossings.grid, *given, cost=20 * leaves_each)
+
+
+def launch_on_ranges(kernel: wp.Kernel, balls: Balls, grid: Grid, *args: Any, cost: float) -> None:
+    """Run a kernel that takes `first`, `run`, `cuts` and `balls`; see `owned_range`. `cost` is for each point."""
+    count, device = len(balls.centres), balls.centres.device
     run, parts = count, thread_count.get()
     if is_fine_grained(device):
         run, parts = 1, min(_GPU_THREADS // count, _MOST_PARTS)
     cuts = np.array(_EVERY_X)
     if parts > 1:
         cuts = np.unique(np.append(cuts, read_back(grid.coords)[np.arange(1, parts) * grid.count // parts, 0]))
-    arguments = run, upload(cuts, wp.int32, device), balls, crossings, exits, is_done
-    is_block_done = full((grid.count + 2, _SHAPES), 0, wp.bool, device)
-    launch(_visit_leaves_kernel, count // run * (len(cuts) - 1), *arguments, is_block_done, cost=20 * run * leaves_each)
+    launch(kernel, count // run * (len(cuts) - 1), run, upload(cuts, wp.int32, device), balls, *args, cost=run * cost)

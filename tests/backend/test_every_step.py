@@ -44,7 +44,7 @@ VARIANTS = {
 }
 CASES = {name: {"type": name, **SETTINGS.get(name, {})} for name in STEPS} | VARIANTS
 # These run a whole tool, and then others that depend on its shells.
-MORE_READ_BACKS = {"split": 13, "masked close": 16, "seal": 14}
+MORE_READ_BACKS = {"split": 13, "masked close": 17, "seal": 14}
 
 
 @pytest.fixture(params=["stand-in", "cuda"])

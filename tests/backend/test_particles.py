@@ -1,10 +1,15 @@
 """Points with radii: their balls against brute force, and liquids against closed forms."""
 
+from contextlib import nullcontext
+from functools import partial
+
 import numpy as np
 import pytest
+import warp as wp
 
 from voxelsmith.backend import LevelSet, VoxelsmithError
 from voxelsmith.backend.convert import particles
+from voxelsmith.backend.geometry.lattice import Lattice
 from voxelsmith.kernels.core.arrays import read_back
 from voxelsmith.kernels.core.launch import shuffled
 from voxelsmith.kernels.grid.crossings import place_crossings
@@ -37,6 +42,25 @@ def test_balls_are_exact_at_any_grain(largest):
     samples = np.indices([2 * reach + 1] * 3).reshape(3, -1).T - reach
     assert count_cells(surface.grid) == (distances(samples) < 0).sum()
     assert np.quantile(abs(distances(read_back(place_crossings(surface.crossings)[0]))), 0.99) < 0.01
+
+
+@pytest.mark.parametrize("grain", [nullcontext, partial(shuffled, 0)], ids=["coarse", "fine"])
+@pytest.mark.parametrize("largest", [0.9, 1.4, 1.98])
+def test_a_crowd_gives_what_single_balls_do(monkeypatch, largest, grain):
+    random = np.random.default_rng(2)
+    points = random.uniform(-14, 14, (30_000, 3))
+    points = points[np.sin(points / 3).sum(axis=1) > 0.3].astype(np.float32)
+    radii = random.uniform(0.9, largest, len(points)).astype(np.float32)
+    radii[:50], points[0] = 0, 1000
+    found, crowds, usual = [], [], particles.signs_of_crowd
+    monkeypatch.setattr(particles, "signs_of_crowd", lambda *given: crowds.append(1) or usual(*given))
+    for is_crowd in (particles.is_crowd, lambda *_: False):
+        monkeypatch.setattr(particles, "is_crowd", is_crowd)
+        with grain():
+            crossings, owners = particles.ball_crossings(points, radii, Lattice(1.0), 1, wp.get_device("cpu"))
+        found.append([read_back(each) for each in (crossings.grid.masks, crossings.fractions, owners)])
+    assert crowds == [1]
+    assert all(map(np.array_equal, *found))
 
 
 def test_a_dense_block_far_from_the_origin_has_no_holes():
