@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .positions import position_keys
+
 _SAMPLED_FACES = 3000  # About half as many vertices are examined, each with all its faces.
 _CREASE_COS = np.cos(np.radians(55))  # The surface turns by more than this across a crease,
 _BEND_COS = np.cos(np.radians(15))  # and by more than this across a bend.
@@ -12,7 +14,6 @@ _STRAIGHT_COS = np.cos(np.radians(35))  # A crease that turns less at a vertex g
 _LONG_EDGE = 0.08  # Of the root of the area. An edge this long is a long crease by itself.
 _LEAST_LENGTH = 1.0  # Of the root of the area: that of all long creases. A cube has 4.9.
 _LEAST_PER_BEND = 0.2  # Of the length of all bends, of which a coarse organic model is full.
-_MIXERS = np.array([0x9E3779B1, 0x85EBCA77, 0xC2B2AE3D], np.uint32)  # Odd, and otherwise arbitrary.
 _WIDE_MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -33,7 +34,8 @@ def measure_creases(vertices: np.ndarray, faces: np.ndarray) -> Lengths:
     """Estimate the lengths of long creases and of bends, from the edges at a sample of the vertices."""
     if len(faces) == 0:
         return Lengths(0, 0)
-    keys = _position_keys(vertices)
+    # These join the vertices that files split along seams and sharp edges.
+    keys = (position_keys(vertices) >> np.uint64(32)).astype(np.uint32)
     share = min(_SAMPLED_FACES / len(faces) / (faces.shape[1] - 2), 1)
     is_sampled = keys <= int(share * 0xFFFFFFFF)
     triangles = faces.take(np.unique(np.flatnonzero(is_sampled[faces]) // faces.shape[1]), axis=0)
@@ -69,17 +71,6 @@ def measure_creases(vertices: np.ndarray, faces: np.ndarray) -> Lengths:
         creases = lengths[is_crease][goes_on | (lengths[is_crease] > _LONG_EDGE * size)].sum()
         bends = lengths[(turns < _BEND_COS) & (turns >= _CREASE_COS)].sum()
         return Lengths(*(np.nan_to_num([creases, bends] / (2 * share * size)).tolist()))
-
-
-def _position_keys(vertices: np.ndarray) -> np.ndarray:
-    """Return a hash of each position, which joins the vertices that files split along seams and sharp edges."""
-    bits = np.add(vertices, 0, dtype=np.float32, order="C").view(np.uint32)  # Adding zero makes -0 equal to 0.
-    keys = np.zeros(len(bits), np.uint32)
-    for column, mixer in zip(bits.T, _MIXERS, strict=True):
-        keys += column
-        keys ^= keys >> np.uint32(15)
-        keys *= mixer
-    return keys
 
 
 def _dot(a: np.ndarray, b: np.ndarray) -> np.ndarray:

@@ -2,18 +2,12 @@
 
 import numpy as np
 
-_HASH_FACTORS = np.array([0x9E3779B97F4A7C15, 0xC2B2AE3D27D4EB4F, 0x165667B19E3779F9], np.uint64)
-
-
-def scrambled(keys: np.ndarray) -> np.ndarray:
-    """Return hashes of integers. Equal sums of them stand for equal sets."""
-    keys = (keys.astype(np.uint64) + np.uint64(1)) * _HASH_FACTORS[0]
-    keys = (keys ^ keys >> np.uint64(32)) * _HASH_FACTORS[1]
-    return keys ^ keys >> np.uint64(29)
+from ...kernels.spatial.hashing import hashes_of
 
 
 def position_keys(points: np.ndarray) -> np.ndarray:
-    return _rounded(points).view(np.uint32) @ _HASH_FACTORS
+    """Return a hash of each position."""
+    return hashes_of(_rounded(points))
 
 
 def find_positions(wanted: np.ndarray, known: np.ndarray) -> np.ndarray:

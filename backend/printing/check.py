@@ -12,8 +12,9 @@ from ...kernels.mesh.measures import boxes_of
 from ...kernels.printing.queries import EXTENT, Searchable, searchable
 from ...kernels.printing.thin_walls import thin_spans
 from ...kernels.printing.vertex_thickness import vertex_thickness
+from ...kernels.spatial.hashing import first_equal
 from ...kernels.splice.box_tree import BoxTree, are_within, ball_tree, triangle_tree
-from ...kernels.splice.faults import PLAIN, bad_half_edges, doubled_areas, first_equal, ring_kinds
+from ...kernels.splice.faults import PLAIN, bad_half_edges, doubled_areas, ring_kinds
 from ...kernels.splice.intersections import Triangles, meeting_pairs, meeting_segments
 from ..errors import EmptyError, VoxelsmithError
 from ..geometry.source_mesh import source_mesh

@@ -8,13 +8,13 @@ import numpy as np
 from ...kernels.mesh.connectivity import connected_components
 from ...kernels.mesh.measures import moments
 from ...kernels.mesh.triangulate import split_quads
+from ...kernels.spatial.hashing import scrambled
 from ...kernels.splice.box_tree import are_within, ball_tree, triangle_tree
 from ...kernels.splice.faults import doubled_areas
 from ...kernels.splice.intersections import Triangles, meeting_pairs
 from ..geometry.attributes import CUSTOM_NORMAL, HINTS, POLYGON, Attribute, Attributes
 from ..geometry.geometry import Geometry
 from ..geometry.meshes import OutputMesh, PolygonMesh, Polygons
-from ..geometry.positions import scrambled
 
 _MOST_SAMPLES = 1000  # Along one edge, which may lead to a stray vertex far away.
 

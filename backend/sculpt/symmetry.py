@@ -10,9 +10,10 @@ import warp as wp
 
 from ...kernels.core.arrays import read_back, upload
 from ...kernels.output.closest_triangles import closest_triangles
+from ...kernels.spatial.hashing import scrambled
 from ...kernels.splice.box_tree import ball_tree, nearest_balls
 from ..geometry.attributes import CUSTOM_NORMAL
-from ..geometry.positions import find_positions, position_keys, scrambled
+from ..geometry.positions import find_positions, position_keys
 from .polygon_list import PolygonList
 
 _WEIGHT_RANGE = -2, 3  # A UV map is continued beyond a triangle as far as these barycentric coordinates.

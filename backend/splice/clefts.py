@@ -8,8 +8,8 @@ from itertools import product
 import numpy as np
 
 from ...kernels.mesh.connectivity import connected_components
+from ...kernels.spatial.hashing import first_equal
 from ...kernels.splice.box_tree import are_within, ball_tree
-from ...kernels.splice.faults import first_equal
 from ...kernels.splice.probes import depths_of, probes_on
 from ...kernels.splice.tallies import crossings_on
 from ..isosurface.isosurface import Isosurface

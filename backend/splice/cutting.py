@@ -10,7 +10,7 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from ...kernels.splice.faults import first_equal, hashes_of
+from ...kernels.spatial.hashing import first_equal, hashes_of
 from ...kernels.splice.planar import triangulate_regions
 from .triangulated import Frame, Triangulated
 

@@ -4,8 +4,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ...kernels.spatial.hashing import first_equal
 from ...kernels.splice.box_tree import BoxTree, are_within, ball_tree, items_near, nearest_balls, sides_of
-from ...kernels.splice.faults import first_equal
 from .cutting import Cut, Shards, Simplices, cut, taken, together
 from .seeds import NEW_REACH, OWN_REACH
 from .triangulated import Frame, Triangulated

@@ -3,8 +3,9 @@
 import numpy as np
 
 from ...kernels.mesh.connectivity import half_edge_vertices
+from ...kernels.spatial.hashing import first_equal
 from ...kernels.splice.box_tree import BoxTree, ball_tree, nearest_balls, sides_of
-from ...kernels.splice.faults import PINCHED, PLAIN, bad_half_edges, first_equal, ring_kinds
+from ...kernels.splice.faults import PINCHED, PLAIN, bad_half_edges, ring_kinds
 from ...kernels.splice.intersections import Triangles, meeting_pairs, meeting_segments
 from .triangulated import Frame, Triangulated, Welded
 

@@ -15,7 +15,7 @@ from ...kernels.mesh.connectivity import (
 from ...kernels.mesh.corners import collapsed_faces, renumbered
 from ...kernels.mesh.sectors import label_parts
 from ...kernels.mesh.triangulate import split_quads
-from ...kernels.splice.faults import first_equal
+from ...kernels.spatial.hashing import first_equal
 from ..geometry.attributes import Attributes
 from ..geometry.lattice import Lattice
 from ..geometry.meshes import OutputMesh

@@ -1,4 +1,4 @@
-"""Find what keeps triangles from being a closed manifold, and the vertices that are one point."""
+"""Find what keeps triangles from being a closed manifold."""
 
 import numpy as np
 import warp as wp
@@ -13,7 +13,6 @@ PINCHED = 1  # A vertex where several fans of triangles meet.
 PLAIN = 2  # One whose triangles, seen from some side, lie side by side, and so cannot cross each other.
 _ZERO = wp.constant(wp.float64(0))
 _NO_AREA = wp.constant(wp.float64(1e-20))  # The squared height of a triangle over its longest side squared.
-_MIXERS = np.array([0x9E3779B97F4A7C15, 0xC2B2AE3D27D4EB4F, 0xD6E8FEB86659FD93], np.uint64)
 
 
 @wp.func
@@ -151,35 +150,3 @@ def label_vertices(count: int, faces: np.ndarray, is_chosen: np.ndarray, others:
     labels = np.arange(count, dtype=np.int32)
     run_on_host(_label_vertices_kernel, faces, is_chosen, upload(others, wp.vec3i), labels)
     return labels
-
-
-def hashes_of(rows: np.ndarray) -> np.ndarray:
-    """Return 64 bits for each row of 64-bit numbers, [n, 3]."""
-    bits = np.ascontiguousarray(rows).view(np.uint64)
-    keys = np.zeros(len(rows), np.uint64)
-    for column, mixer in zip(bits.T, _MIXERS, strict=True):
-        keys ^= column
-        keys ^= keys >> np.uint64(29)
-        keys *= mixer
-    return keys
-
-
-def first_equal(rows: np.ndarray) -> np.ndarray:
-    """Return for each row of 64-bit numbers, [n, 3], the first row that has the same bits."""
-    bits, keys = np.ascontiguousarray(rows).view(np.uint64), hashes_of(rows)
-    # Sorting a hash with the row's number under it is many times faster than sorting the rows.
-    shift = np.uint64(len(rows).bit_length())
-    numbers = np.arange(len(rows), dtype=np.int32)
-    keys = np.sort(keys >> shift << shift | numbers.astype(np.uint64))
-    hashes = keys >> shift
-    repeats = np.flatnonzero(hashes[1:] == hashes[:-1]) + 1
-    order = (keys - (hashes << shift)).astype(np.int32)
-    heads = numbers.copy()
-    heads[repeats] = 0
-    later, leaders = order[repeats], order[np.maximum.accumulate(heads)[repeats]]
-    is_equal = (bits[later] == bits[leaders]).all(axis=1)
-    numbers[later[is_equal]] = leaders[is_equal]
-    if len(rest := later[~is_equal]):
-        _, firsts, groups = np.unique(bits[rest], axis=0, return_index=True, return_inverse=True)
-        numbers[rest] = rest[firsts][groups.ravel()]
-    return numbers
