@@ -153,9 +153,12 @@ def keeps_attributes(path: Path, sources: list[bpy.types.Object]) -> bool:
     if path.suffix.lower() != ".ply":
         return path.suffix.lower() != ".stl"
     meshes = [each.data for each in sources if each.type in ("MESH", "POINTCLOUD")]
+    is_volume = not sources or any(each.type == "VOLUME" for each in sources)  # A volume file brings no object.
     is_generated = any(each.modifiers or each.is_instancer for each in sources)
+    if is_volume or is_generated or bpy.context.scene.render.use_motion_blur:  # The last may give a velocity.
+        return True
     stored = (each for mesh in meshes for each in mesh.attributes if each.name != "position" and each.name[0] != ".")
-    return is_generated or any(each.domain == "POINT" or "COLOR" in each.data_type for each in stored)
+    return any(each.domain == "POINT" or "COLOR" in each.data_type for each in stored)
 
 
 def write_file(mesh: Output, path: Path, convention: Convention = Convention(), voxel_size: float = 1) -> int:  # noqa: B008

@@ -1,6 +1,7 @@
 """Attributes into a .vdb file, as OpenVDB and Cycles read them, and back onto a mesh."""
 
 import json
+import shutil
 
 import bpy
 import numpy as np
@@ -86,6 +87,20 @@ def test_attributes_come_back_onto_a_mesh(voxel_size, turn):
     assert abs(values_of(result, "color", "color", 4)[:, :3] - (own / 2 + 0.5)).max() < 0.03
     moving = values_of(result, "velocity", "vector", 3) @ np.array(result.matrix_world)[:3, :3].T
     assert abs(moving - (24 - 48 * turn, 0, 0)).max() < 1e-3
+
+
+@pytest.mark.parametrize("name", ["fog.vdb", "fog.blend", "ball.blend"])
+def test_the_command_writes_grids_and_motion_into_a_ply(scene, tmp_path, in_this_process, name):
+    ball = painted_ball()
+    if name == "ball.blend":
+        ball.data.clear_geometry(), ball.data.from_pydata(sphere()[0].tolist(), [], sphere()[1].tolist())
+        ball.driver_add("location", 0).driver.expression, scene.render.use_motion_blur = "frame", True
+    else:
+        shutil.copyfile(path_of(run(0.1, output=FOG).data), tmp_path / "fog.vdb")
+    bpy.ops.wm.save_as_mainfile(filepath=str((tmp_path / name).with_suffix(".blend")))
+    assert main(["run", str(tmp_path / name), "-o", str(tmp_path / "out.ply"), "--voxel-size", "0.1"]) == 0
+    header = (tmp_path / "out.ply").read_bytes().partition(b"end_header")[0].split()
+    assert (b"velocity_x" in header, b"red" in header) == (True, name != "ball.blend")
 
 
 def test_the_grids_of_other_software_on_lattices_of_their_own(tmp_path):
