@@ -209,7 +209,7 @@ def read_in_world(
 
     A job that `may_be_empty` is one frame of an animation, which the results that it reads must follow too.
     """
-    bring_up = follow_frame if may_be_empty and uses_stack else finish_previews
+    bring_up = follow_frame if may_be_empty else finish_previews
     if uses_stack and lone_stack(chosen):
         bring_up(stack.inputs_of(chosen[0]))
         recipe, moved = _recipe_now(chosen[0]), _displacement(chosen[0])

@@ -184,6 +184,16 @@ def test_a_source_that_grows_from_nothing_has_the_voxels_of_its_full_size(scene,
     assert way == "command" or (volumes(result, 1), sides(result, 2)) == ([0], [0.5])
 
 
+def test_the_frames_of_a_command_follow_a_stack_in_its_file(tmp_path, in_this_process):
+    grower((1, 0.5))
+    run(0.05)
+    bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / "shot.blend"))
+    options = "-o", str(tmp_path / "shot.stl"), "--frames", "1-2", "--voxel-size", "0.05"
+    assert main(["run", str(tmp_path / "shot.blend"), *options]) == 0
+    found = [volume(read_file(tmp_path / f"shot_000{frame}.stl")) for frame in (1, 2)]
+    assert found == pytest.approx([8, 1], rel=0.04)
+
+
 @pytest.mark.parametrize("output", ["mesh", "volume"])
 def test_a_refused_frame_is_empty_and_named(scene, capsys, output):
     grower((1, 0.5, 1))
