@@ -249,14 +249,16 @@ def _read_points(data: bpy.types.Mesh | bpy.types.PointCloud, materials: tuple[s
     return Geometry(clouds=(Geometry(positions, attributes=attributes, radii=radii),))
 
 
+def halo_systems(owner: bpy.types.Object) -> list[bpy.types.ParticleSystem]:
+    """List the emitters whose particles an object shows as halos. Those shown as objects are instances."""
+    shown = (each.particle_system for each in owner.modifiers if each.type == "PARTICLE_SYSTEM" and each.show_viewport)
+    return [each for each in shown if (each.settings.type, each.settings.render_type) == ("EMITTER", "HALO")]
+
+
 def _read_particles(evaluated: bpy.types.Object, with_attributes: bool) -> Iterator[Geometry]:
-    """Yield the particles that an object shows as halos, in world space. Those shown as objects are instances."""
-    for modifier in evaluated.modifiers:
-        if modifier.type != "PARTICLE_SYSTEM" or not modifier.show_viewport:
-            continue
-        settings, particles = modifier.particle_system.settings, modifier.particle_system.particles
-        if settings.type != "EMITTER" or settings.render_type != "HALO":
-            continue
+    """Yield the living particles of each of the `halo_systems`, in world space."""
+    for system in halo_systems(evaluated):
+        settings, particles = system.settings, system.particles
         states = bpy.types.Particle.bl_rna.properties["alive_state"].enum_items
         wanted = {"ALIVE": True, "DYING": True, "UNBORN": settings.show_unborn, "DEAD": settings.use_dead}
         shown = [states[name].value for name, is_wanted in wanted.items() if is_wanted]

@@ -3,7 +3,8 @@
 The side is kept with the result, and the playhead never measures it, so a frame does not depend on those before it.
 An edit measures it anew: in the frame where it was last measured, or if the sources have outgrown it. So shrinking
 a source for a keyframe leaves the voxels of the other frames as they are. A source that is keyed to grow from
-next to nothing counts at its full size, or its later frames would have voxels beyond number.
+next to nothing counts at its full size, or its later frames would have voxels beyond number. For the same
+reason, the first few particles of an emitter count as a spray of some width.
 """
 
 from collections.abc import Sequence
@@ -13,15 +14,20 @@ from typing import Any
 import bpy
 import numpy as np
 
-from ...backend.geometry.geometry import digest
+from ...backend.geometry.geometry import Geometry, digest
 from ...backend.jobs.job import Job
+from ...backend.recipe.lengths import Scale
+from ...backend.recipe.recipe import Recipe
 from ...backend.runtime.report import Report
+from ..data.sources import halo_systems
 from ..data.timeline import curves_of
+from ..stack.motion import may_emit
 from ..stack.stack import STATE, has_stack
 
 _KEY = "steady"
 _OUTGROWN = 1.001  # Times the side, which rounding alone never reaches.
 _GROWN = 2 * _OUTGROWN  # Times the side, beyond which the size that keys lead to is taken instead.
+_SPRAY_RADII = 32  # The least side of emitted particles. The default voxel is then an eighth of a radius.
 
 
 @dataclass(frozen=True)
@@ -57,12 +63,16 @@ def side_for(result: bpy.types.Object | None, job: Job, sources: Sequence[bpy.ty
             length = 0
     length = _grown(sources, length or _size_now(sources, extent)) or length
     measured_at = known.get("measured_at", now) if length else now
+    length = length or _spray_side(job, sources, extent)
     return Side(length, {"bounds": bounds, "shown_at": now, "measured_at": measured_at}, was_shown)
 
 
 def grown_side(job: Job, sources: Sequence[bpy.types.Object]) -> float:
-    """Return the side to which the sources of a job are keyed to grow, or zero if they have about that size."""
-    return _grown(sources, _size_now(sources, _bounds_of(job)[1])) if full_side(sources) else 0
+    """Return the side to which the sources of a job will grow, or zero if they have about that size."""
+    if not (full_side(sources) or any(map(may_emit, sources))):
+        return 0
+    extent = _bounds_of(job)[1]
+    return _grown(sources, _size_now(sources, extent)) or _spray_side(job, sources, extent)
 
 
 def full_side(sources: Sequence[bpy.types.Object]) -> float:
@@ -98,6 +108,21 @@ def _grown(sources: Sequence[bpy.types.Object], side: float) -> float:
     return full if (full := full_side(sources)) > _GROWN * side else 0
 
 
+def _spray_side(job: Job, sources: Sequence[bpy.types.Object], extent: float) -> float:
+    """Return the side that emitted particles count as, or zero if they reach that far or a voxel size was chosen."""
+    recipe = job.recipe
+    if recipe.voxel_size != Recipe.voxel_size or recipe.point_use == "cells" or not any(map(may_emit, sources)):
+        return 0
+    clouds = [cloud for part in _sized_parts(job) for cloud in part.clouds]
+    radii = [each.radii.mean() for each in clouds if each.radii is not None and len(each.radii)]
+    if recipe.asks_for_balls and not clouds:  # None has been born yet.
+        radii = [system.settings.particle_size for each in sources for system in halo_systems(each)]
+    if recipe.point_radius.value:  # It is zero here if it follows the side or the voxels.
+        radii = [recipe.point_radius.resolve(Scale(job.metres_per_unit, 0, 0))]
+    side = _SPRAY_RADII * float(min(radii, default=0))
+    return side if extent < side < np.inf else 0
+
+
 def kept_by(result: bpy.types.Object) -> dict[str, Any]:
     """Return what a result has stored, for a filling that measures nothing."""
     known = result.data.get(STATE, {}).get(_KEY)
@@ -114,9 +139,13 @@ def _now() -> float:
     return bpy.context.scene.frame_current + bpy.context.scene.frame_subframe
 
 
+def _sized_parts(job: Job) -> list[Geometry]:
+    return [job.source, *(job.named[name] for name in job.recipe.sources.named() if name in job.named)]
+
+
 def _bounds_of(job: Job) -> tuple[str, float]:
     """Return text that changes with the bounds of the sources, and their longest side where vertices show it."""
-    parts = [job.source, *(job.named[name] for name in job.recipe.sources.named() if name in job.named)]
+    parts = _sized_parts(job)
     columns = [each.vertices.T for part in parts for each in (part, *part.clouds) if len(each.vertices)]
     corners = [[(np.fmin.reduce(axis), np.fmax.reduce(axis)) for axis in each] for each in columns]
     corners += [each.box.T.tolist() for part in parts for each in part.primitives]

@@ -72,7 +72,16 @@ def shares_parent(result: bpy.types.Object) -> bool:
 
 def has_uncached_simulation(candidate: bpy.types.Object) -> bool:
     """Tell whether an object has a simulation zone that keeps only its last state, and so cannot go back a frame."""
+    return not candidate.use_simulation_cache and _has_simulation_zone(candidate)
 
+
+def may_emit(candidate: bpy.types.Object) -> bool:
+    """Tell whether an object's points come from a simulation, which may start with a few and spread them far."""
+    is_listed = any(each.type in ("PARTICLE_SYSTEM", "MESH_SEQUENCE_CACHE") for each in candidate.modifiers)
+    return is_listed or _has_simulation_zone(candidate)
+
+
+def _has_simulation_zone(candidate: bpy.types.Object) -> bool:
     def simulates(tree: bpy.types.NodeTree | None) -> bool:
         nodes = tree.nodes if tree else ()
         return any(
@@ -80,8 +89,7 @@ def has_uncached_simulation(candidate: bpy.types.Object) -> bool:
             for each in nodes
         )
 
-    trees = (each.node_group for each in candidate.modifiers if each.type == "NODES")
-    return not candidate.use_simulation_cache and any(map(simulates, trees))
+    return any(simulates(each.node_group) for each in candidate.modifiers if each.type == "NODES")
 
 
 def _is_simulated(candidate: bpy.types.Object) -> bool:

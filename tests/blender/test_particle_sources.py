@@ -1,5 +1,7 @@
 """Points with radii, from each kind of source."""
 
+import json
+
 import bpy
 import numpy as np
 import pytest
@@ -65,6 +67,41 @@ def test_an_emitter_in_sight_stands_for_its_surface_unless_balls_are_asked_for(b
     settings.count, settings.frame_end, settings.particle_size, settings.physics_type = 10, 1, 1, "NO"
     bpy.context.scene.frame_set(2)
     assert (volume_of(run(0.1, point_blend=blend)) > 8.1) == bool(blend)
+
+
+def add_emitter(**properties):
+    """Give a small emitter, whose first particle of radius 0.25 is born in frame 1."""
+    emitter = add(box((0, 0, 0), (0.1, 0.1, 0.1)), **properties)
+    settings = emitter.modifiers.new("Spray", "PARTICLE_SYSTEM").particle_system.settings
+    settings.count, settings.frame_end, settings.particle_size, settings.normal_factor = 4, 4, 0.25, 24
+    return emitter
+
+
+@pytest.mark.parametrize(
+    ("frame", "recipe", "size"),
+    [
+        (1, {}, 0.25 / 8),
+        (0, {}, 0.25 / 8),
+        (1, {"point_radius": 0.5}, 0.5 / 8),
+        (1, {"voxel_size": "10%"}, 0.055),
+    ],
+)
+def test_the_first_particles_of_an_emitter_do_not_set_the_default_voxel_size(scene, frame, recipe, size):
+    add_emitter()
+    scene.frame_set(frame)
+    result = run(**{"voxel_size": f"{100 / 256}%", "point_blend": 1} | recipe)
+    first = result.voxelsmith.report["voxel_size"]
+    assert first == pytest.approx(size, rel=0.1)
+    for later in range(frame + 1, 4):
+        scene.frame_set(later)
+        assert result.voxelsmith.report["voxel_size"] == first
+
+
+def test_nor_do_they_in_the_frames_of_a_command(tmp_path, in_this_process):
+    add_emitter(show_instancer_for_viewport=False)
+    bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / "shot.blend"))
+    assert main(["run", str(tmp_path / "shot.blend"), "-o", str(tmp_path / "out"), "--frames", "1-2"]) == 0
+    assert json.loads((tmp_path / "out/report.jsonl").read_text())["voxel_size"] == pytest.approx(0.25 / 8)
 
 
 def test_the_command_reads_radii_from_a_file(tmp_path, in_this_process):
