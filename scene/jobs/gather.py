@@ -88,6 +88,7 @@ def make_job(
         names = ", ".join(repr(each.name) for each in sources[:3])
         rest = " and the rest" if len(sources) > 3 else ""
         hint = "" if recipe.takes_points else ". Points need a point_radius"
+        hint = " in this frame" if may_move(sources) and not source.unused_points else hint
         hint = " at a scale of zero" if source.has_vanished else hint
         hint = ", and no living particles" if any(each.particle_systems for each in sources) else hint
         raise VoxelsmithError(f"There are no faces in {names}{rest}{hint}")
