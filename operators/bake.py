@@ -62,7 +62,8 @@ class VOXELSMITH_OT_bake(_Baking, JobOperator):
         self.default_to_scene(context)
         recipe = Recipe(**read_settings(context.scene.voxelsmith, Recipe))
         frames = range(self.frame_start, self.frame_end + 1)
-        return plan_bake(selected_sources(context), recipe, frames, self.directory, self.format)
+        chosen = selected_sources(context)
+        return plan_bake(chosen, recipe, frames, self.directory, self.format, adds_fog=self.options.is_invoke)
 
 
 class VOXELSMITH_OT_bake_dialog(_Baking, bpy.types.Operator):
@@ -72,6 +73,9 @@ class VOXELSMITH_OT_bake_dialog(_Baking, bpy.types.Operator):
 
     def invoke(self, context: bpy.types.Context, _event: bpy.types.Event) -> set[str]:
         self.default_to_scene(context)
+        is_volume = selected_sources(context)[0].type == "VOLUME"
+        if is_volume != (self.format == ".vdb") and not self.properties.is_property_set("format", ghost=False):
+            self.format = ".vdb" if is_volume else ".ply"
         return context.window_manager.invoke_props_dialog(self, confirm_text="Bake")
 
     def execute(self, _context: bpy.types.Context) -> set[str]:

@@ -3,6 +3,7 @@
 import shutil
 from collections.abc import Sequence as Listed
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from itertools import count
 from pathlib import Path
@@ -12,6 +13,8 @@ import bpy
 from ...backend.errors import VoxelsmithError
 from ...backend.geometry.meshes import Output, VolumeFile
 from ...backend.io.formats import Convention
+from ...backend.jobs.job import Job
+from ...backend.recipe.outputs import MeshOutput, VolumeOutput
 from ...backend.recipe.recipe import Recipe
 from ...backend.runtime.report import Report
 from ..data.selection import select_only
@@ -21,8 +24,13 @@ from ..stack import hiding, players, results, stack
 from .plans import Plan, follow_frame, lone_stack, read_in_world
 
 
-def plan_bake(chosen: Listed[bpy.types.Object], recipe: Recipe, frames: range, directory: str, suffix: str) -> Plan:
-    """Plan a file for each frame, in a new folder. An object that plays them takes the place of `chosen`."""
+def plan_bake(
+    chosen: Listed[bpy.types.Object], recipe: Recipe, frames: range, directory: str, suffix: str, *, adds_fog: bool
+) -> Plan:
+    """Plan a file for each frame, in a new folder. An object that plays them takes the place of `chosen`.
+
+    With `adds_fog`, a mesh that is baked to a volume becomes a fog, since a level set alone renders as nothing.
+    """
     if not frames:
         raise VoxelsmithError("The last frame comes before the first")
     if directory.startswith("//") and not bpy.data.filepath:
@@ -32,9 +40,8 @@ def plan_bake(chosen: Listed[bpy.types.Object], recipe: Recipe, frames: range, d
     scene = bpy.context.scene
     folder = next(each for number in count(1) if not (each := parent / f"{name}_bake_{number}").exists())
     convention = Convention(metres=scene.unit_settings.scale_length, is_labelled=True)
-    sequence = Sequence(
-        partial(read_in_world, chosen, recipe, may_be_empty=True), folder / f"{name}{suffix}", frames, convention
-    )
+    read = partial(_read_frame, chosen, recipe, adds_fog and suffix == ".vdb")
+    sequence = Sequence(read, folder / f"{name}{suffix}", frames, convention)
     baked = lone_stack(chosen)
     recording = players.MeshRecording(folder / "playback" / f"{name}.npz", baked)
     frame, subframe = scene.frame_current, scene.frame_subframe
@@ -78,6 +85,13 @@ def plan_bake(chosen: Listed[bpy.types.Object], recipe: Recipe, frames: range, d
 
     first = next_plan()
     return first
+
+
+def _read_frame(chosen: Listed[bpy.types.Object], recipe: Recipe, adds_fog: bool) -> Job:
+    job = read_in_world(chosen, recipe, may_be_empty=True)
+    if adds_fog and isinstance(job.recipe.output, MeshOutput):
+        return replace(job, recipe=replace(job.recipe, output=VolumeOutput(fog=True)))
+    return job
 
 
 def _is_read_by_others(result: bpy.types.Object) -> bool:

@@ -9,6 +9,11 @@ from objects import add, link, read_file, run, select, state
 from shapes import box
 
 from voxelsmith.backend import LevelSet
+from voxelsmith.backend.io.vdb.reading import openvdb
+from voxelsmith.backend.recipe.recipe import Recipe
+from voxelsmith.scene.jobs.baking import plan_bake
+from voxelsmith.scene.jobs.plans import Plan
+from voxelsmith.scene.jobs.running import run_now
 
 
 @pytest.fixture
@@ -34,6 +39,23 @@ def test_a_volume_plays_the_baked_stack(grower, tmp_path):
         played.append(Path(player.evaluated_get(bpy.context.evaluated_depsgraph_get()).data.grids.frame_filepath))
     assert [LevelSet.load(each).volume for each in played] == pytest.approx([1.8**3, 0.8**3], rel=0.04)
     assert len(list(played[0].parent.iterdir())) == 4
+
+
+@pytest.mark.parametrize("has_stack", [False, True])
+@pytest.mark.parametrize("adds_fog", [False, True])
+def test_a_mesh_that_is_baked_to_a_volume_can_show_as_fog(grower, tmp_path, has_stack, adds_fog):
+    chosen, recipe = [run(0.1) if has_stack else grower], Recipe.from_json({"voxel_size": 0.1})
+    plan = plan_bake(chosen, recipe, range(4, 6), str(tmp_path), ".vdb", adds_fog=adds_fog)
+    while isinstance(plan, Plan):
+        plan = plan.finish(*run_now(plan.job))
+    names = [each.name for each in openvdb().readAllGridMetadata(str(next(tmp_path.rglob("*_0005.vdb"))))]
+    assert ("density" in names) == bool(bpy.context.object.data.materials) == adds_fog
+
+
+def test_a_source_that_has_no_faces_yet_is_refused_for_this_frame():
+    add(box()).modifiers.new("Build", "BUILD")
+    with pytest.raises(RuntimeError, match="no faces in 'Source' in this frame"):
+        run()
 
 
 def test_numbered_meshes_leave_earlier_bakes_alone(grower, tmp_path):

@@ -236,6 +236,19 @@ def a_baked_mesh_plays_and_renders():
     yield from render_from_interface()
 
 
+def the_bake_dialog_leaves_something_that_renders():
+    for chosen, kind in (({}, "MESH"), ({"format": ".vdb"}, "VOLUME")):
+        yield from animated_stack(shapes.box())
+        yield from into_viewport()
+        with bpy.context.temp_override(**viewport()):
+            bpy.ops.voxelsmith.bake_dialog("INVOKE_DEFAULT", directory=tempfile.mkdtemp(), frame_end=2, **chosen)
+        yield from press("RET")
+        yield from settled()
+        player = bpy.context.view_layer.objects.active
+        assert (player.name.endswith("Baked"), player.type) == (True, kind)
+        assert kind == "MESH" or (player.data.materials and "density" in player.data.grids)
+
+
 def blender_renders_the_animation_in_the_background():
     yield from animated_stack(shapes.box())
     folder = new_output()
@@ -255,5 +268,6 @@ OTHERS = [
     fog_plays_and_renders_from_the_interface,
     a_viewport_render_shows_each_frame,
     a_baked_mesh_plays_and_renders,
+    the_bake_dialog_leaves_something_that_renders,
     blender_renders_the_animation_in_the_background,
 ]
