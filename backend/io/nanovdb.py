@@ -21,7 +21,7 @@ from ..errors import VoxelsmithError, reason_of
 from ..geometry.lattice import Lattice
 from ..runtime.budget import require_bytes
 from ..runtime.memory_model import NANOVDB_LEAF_BYTES
-from .grids import GRID_NAME, Candidate, FloatGrid, UnusableGrid
+from .grids import GRID_NAME, IS_EMPTY, Candidate, FloatGrid, UnusableGrid
 from .nvdb_files import single_grids, write_grid
 
 
@@ -179,7 +179,7 @@ def candidate(volume: wp.Volume) -> Candidate:
         return UnusableGrid(name, f"holds {kind} and not float")
     leaves = _nodes(buffer, 0)
     if len(leaves) == 0:
-        return UnusableGrid(name, "is empty")
+        return UnusableGrid(name, IS_EMPTY)
     if len(leaves) > 1 and not any(leaves[-1].tobytes()):  # Not even a place, or an active voxel.
         return UnusableGrid(name, "is cut short, and ends in zeros")
     matrix = np.eye(4)

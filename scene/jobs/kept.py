@@ -16,6 +16,7 @@ import numpy as np
 from ...backend.geometry.geometry import Geometry
 from ...backend.recipe.operands import Named
 from ..data.attributes import materials_of
+from ..data.sculpting import has_multires
 from ..data.selection import chosen_shape, shape_of
 from ..data.visibility import is_plain, is_revealed
 
@@ -71,7 +72,7 @@ def forget() -> None:
 
 def _can_watch(candidate: bpy.types.Object) -> bool:
     """Tell whether Blender reports every change to an object: it must be evaluated also between two readings."""
-    is_sculpted = any(each.type == "MULTIRES" for each in candidate.modifiers)  # It is read at another level.
+    is_sculpted = has_multires(candidate)  # It is read at another level.
     return is_plain(candidate) and candidate.mode == "OBJECT" and not is_sculpted and not is_revealed(candidate)
 
 
