@@ -129,25 +129,25 @@ class LevelSet:
         from .convert.particles import largest_radius
 
         choose_device(device)
-        centres, radii = as_points(points, "points"), as_array(radius, "radius").astype(np.float32)
-        if not len(centres) or not np.isfinite(box := np.array(bounds(centres), float)).all():
+        centers, radii = as_points(points, "points"), as_array(radius, "radius").astype(np.float32)
+        if not len(centers) or not np.isfinite(box := np.array(bounds(centers), float)).all():
             raise VoxelsmithError("Expected points as at least one (x, y, z), all finite")
-        if radii.shape not in ((), (len(centres),)):
-            raise VoxelsmithError(f"Expected radius as a number, or {len(centres):,} of them, got shape {radii.shape}")
+        if radii.shape not in ((), (len(centers),)):
+            raise VoxelsmithError(f"Expected radius as a number, or {len(centers):,} of them, got shape {radii.shape}")
         box = padded(box, largest_radius(radii := radii.reshape(-1)))
         recipe = Recipe(point_blend=as_number(point_blend, "point_blend", 0, MAX_BLEND))
         width = _checked_width(half_width)
         size = checked_voxel_size(voxel_size, np.ptp(box, axis=0).max() or np.inf)
         lattice = Lattice.around(box[0], box[1], size)
-        own = as_attributes(attributes, len(centres))
-        cloud = Geometry(centres.copy() if own.by_name else centres, attributes=own, radii=radii)
+        own = as_attributes(attributes, len(centers))
+        cloud = Geometry(centers.copy() if own.by_name else centers, attributes=own, radii=radii)
 
         def convert(chosen: wp.Device) -> "LevelSet":
             return cls(
                 StepResult(from_points(cloud, recipe, 0, lattice, conversion_bytes(width), chosen), lattice, width)
             )
 
-        return run_with_fallback(convert, device, lambda: Workload().plus(time_model.BALL, len(centres)))[0]
+        return run_with_fallback(convert, device, lambda: Workload().plus(time_model.BALL, len(centers)))[0]
 
     @classmethod
     def from_shape(

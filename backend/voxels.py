@@ -143,8 +143,8 @@ class Voxels:
     @threaded
     def from_volume(cls, volume: wp.Volume) -> "Voxels":
         """Set the active voxels of a NanoVDB index grid, on its own lattice and device."""
-        cells, size, centre = nanovdb.read_cells(volume)
-        return cls.from_cells(cells, size, origin=centre - size / 2, device=volume.device)
+        cells, size, center = nanovdb.read_cells(volume)
+        return cls.from_cells(cells, size, origin=center - size / 2, device=volume.device)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str], *, device: DeviceName = None) -> "Voxels":
@@ -156,8 +156,8 @@ class Voxels:
                 if volume.is_index:
                     return cls.from_volume(volume)
             elif suffix == ".vdb" and (lattice := empty_lattice(Path(path))):
-                size, centre = lattice
-                return cls.from_cells([], size, origin=centre - size / 2, device=device)
+                size, center = lattice
+                return cls.from_cells([], size, origin=center - size / 2, device=device)
         return cls.from_level_set(LevelSet.load(path, device=device))
 
     @classmethod
@@ -189,12 +189,12 @@ class Voxels:
 
     @threaded
     def dilate(self, connectivity: int = 6, iterations: int = 1) -> "Voxels":
-        """Add the neighbours of every cell: 6 across faces, 18 also across edges, or 26 also across corners."""
+        """Add the neighbors of every cell: 6 across faces, 18 also across edges, or 26 also across corners."""
         return self._morphed(connectivity, iterations, 1)
 
     @threaded
     def erode(self, connectivity: int = 6, iterations: int = 1) -> "Voxels":
-        """Keep the cells whose neighbours are all set."""
+        """Keep the cells whose neighbors are all set."""
         return self._morphed(connectivity, iterations, -1)
 
     @threaded
@@ -252,7 +252,7 @@ class Voxels:
 
     @threaded
     def resample(self, voxel_size: float | None = None, *, origin: Any = None) -> "Voxels":
-        """Return the cells of another lattice whose centres lie in set cells."""
+        """Return the cells of another lattice whose centers lie in set cells."""
         size = self.voxel_size if voxel_size is None else voxel_size
         target = self._on(self.grid, size, self._origin if origin is None else origin)
         ratio = target.voxel_size / self.voxel_size
@@ -312,7 +312,7 @@ class Voxels:
         return dense_cells.to_dense(self.grid, first, sizes), first.copy()
 
     def to_field(self, padding: int = 1) -> tuple[np.ndarray, np.ndarray]:
-        """Return float32 ones and zeros [x, y, z] with an empty border, and the centres of the first and last cell."""
+        """Return float32 ones and zeros [x, y, z] with an empty border, and the centers of the first and last cell."""
         border = as_count(padding, "padding", 0, 1000)
         first = self._box[0] - border
         sizes = self._box[1] - self._box[0] + 2 * border
@@ -339,18 +339,18 @@ class Voxels:
 
     @threaded
     def to_level_set(self) -> LevelSet:
-        """Return a level set whose samples are the cells' centres. It cannot be empty."""
-        lattice = Lattice(self.voxel_size, origin=tuple(self._centre.tolist()))
+        """Return a level set whose samples are the cells' centers. It cannot be empty."""
+        lattice = Lattice(self.voxel_size, origin=tuple(self._center.tolist()))
         return LevelSet(StepResult(morphology.cell_surface(self.grid), lattice))
 
     @property
-    def _centre(self) -> np.ndarray:
+    def _center(self) -> np.ndarray:
         return self.origin + self.voxel_size / 2
 
     @threaded
     def to_volume(self) -> wp.Volume:
         """Return a NanoVDB index grid whose active voxels are the set cells."""
-        return nanovdb.index_grid(self._listed(memory_model.INDEX_GRID_CELL_BYTES), self.voxel_size, self._centre)
+        return nanovdb.index_grid(self._listed(memory_model.INDEX_GRID_CELL_BYTES), self.voxel_size, self._center)
 
     @threaded
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -360,7 +360,7 @@ class Voxels:
             raise VoxelsmithError(f"Cannot write {path}: voxels are saved as .vdb or .nvdb")
         with replacing(Path(path)) as draft:
             if suffix == ".vdb":
-                write_cells(self.grid, self.voxel_size, self._centre, draft)
+                write_cells(self.grid, self.voxel_size, self._center, draft)
             else:
                 nanovdb.save(self.to_volume(), draft)
 

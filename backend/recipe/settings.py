@@ -32,7 +32,7 @@ class Setting:
 
     @property
     def label(self) -> str:
-        return self.name.replace("_", " ").title()
+        return title_of(self.name)
 
     @property
     def choices(self) -> dict[str, Any]:
@@ -69,8 +69,13 @@ class Setting:
 
 
 def canonical(name: object) -> str:
-    """Return a name as it is declared, however it was capitalised or spaced."""
+    """Return a name as it is declared, however it was capitalized or spaced."""
     return "_".join(str(name).lower().split())
+
+
+def title_of(name: str) -> str:
+    """Return a declared name as the interface shows it."""
+    return name.replace("_", " ").title()
 
 
 def settings_of(declaration: Any) -> list[Setting]:

@@ -49,28 +49,29 @@ class Step:
         return True
 
 
-@dataclass(frozen=True)
-class Offset(Step, name="offset"):
-    """Grow or shrink the solid by the same distance everywhere"""
-
-    distance: Length = setting(Length(1, "vx"), "Move the surface outward by this much, or inward if negative")
-    mask: Masks = setting(Masks(), _MASK)
+class MaskedStep(Step):
+    """A step with a `mask`. Each declares that itself, since the order of settings is that of Python's arguments."""
 
     def reach(self, voxels: Callable[[Length], float]) -> float:
         return 0  # The mask is read on the surface.
 
 
 @dataclass(frozen=True)
-class RollingBall(Step):
+class Offset(MaskedStep, name="offset"):
+    """Grow or shrink the solid by the same distance everywhere"""
+
+    distance: Length = setting(Length(1, "vx"), "Move the surface outward by this much, or inward if negative")
+    mask: Masks = setting(Masks(), _MASK)
+
+
+@dataclass(frozen=True)
+class RollingBall(MaskedStep):
     distance: Length = setting(Length(3, "vx"), "Set the radius of the ball", minimum=0)
     mask: Masks = setting(Masks(), _MASK)
 
     @property
     def bands(self) -> float:
         return 4 if self.mask.items else 2
-
-    def reach(self, voxels: Callable[[Length], float]) -> float:
-        return 0  # The mask is read on the surface.
 
 
 class Open(RollingBall, name="open"):
@@ -82,7 +83,7 @@ class Close(RollingBall, name="close"):
 
 
 @dataclass(frozen=True)
-class Smooth(Step, name="smooth"):
+class Smooth(MaskedStep, name="smooth"):
     """Even out bumps and steps"""
 
     method: Method = setting("taubin", "Choose the filter. Taubin shrinks least, and median spares edges most")
@@ -92,9 +93,6 @@ class Smooth(Step, name="smooth"):
     @property
     def bands(self) -> float:
         return 4
-
-    def reach(self, voxels: Callable[[Length], float]) -> float:
-        return 0  # The mask is read on the surface.
 
 
 @dataclass(frozen=True)
@@ -202,7 +200,7 @@ class Hollow(Step, name="hollow"):
 
 
 @dataclass(frozen=True)
-class Thicken(Step, name="thicken"):
+class Thicken(MaskedStep, name="thicken"):
     """Give sheets and thin parts a least thickness, and leave the rest alone"""
 
     thickness: Length = setting(Length(4, "vx"), "Set the least thickness", minimum=0)
@@ -212,9 +210,6 @@ class Thicken(Step, name="thicken"):
     @property
     def bands(self) -> float:
         return 4 if self.mask.items or self.side != "both" else 2
-
-    def reach(self, voxels: Callable[[Length], float]) -> float:
-        return 0  # The mask is read on the surface.
 
 
 @dataclass(frozen=True)
@@ -247,7 +242,7 @@ class Split(OperandStep, name="split"):
 
 
 @dataclass(frozen=True)
-class Displace(Step, name="displace"):
+class Displace(MaskedStep, name="displace"):
     """Move the surface in and out by fractal noise"""
 
     strength: Length = setting(Length(2, "%"), "Move the surface at most this far each way", minimum=0)
@@ -259,9 +254,6 @@ class Displace(Step, name="displace"):
     @property
     def bands(self) -> float:
         return 3 if self.mask.items else 2
-
-    def reach(self, voxels: Callable[[Length], float]) -> float:
-        return 0  # The mask is read on the surface.
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from dataclasses import asdict, astuple, dataclass, field
 from itertools import compress
 from typing import Any
 
-REPAIRS = "Repairs"  # The colour attribute that shows what was capped and thickened.
+REPAIRS = "Repairs"  # The color attribute that shows what was capped and thickened.
 CLOSEST_FIT = 0.4  # Voxels. Any closer, the faces of the pieces of a split would cross.
 
 
