@@ -12,9 +12,10 @@ import bpy
 from ..backend.recipe.operands import Named, Places, Solids
 from ..backend.recipe.outputs import BlocksOutput, MeshOutput, PointsOutput, VolumeOutput
 from ..backend.recipe.recipe import Recipe
+from ..backend.recipe.settings import title_of
 from ..backend.recipe.steps import STEPS, OperandStep
 from ..scene.data.selection import selected_sources
-from ..scene.stack import presets, stack
+from ..scene.stack import hiding, presets, stack
 from ..scene.stack.fields import (
     imply_unit,
     read_settings,
@@ -24,10 +25,10 @@ from ..scene.stack.fields import (
     write_settings,
 )
 from ..scene.stack.order import base_first, move_rows, reordered
-from .catalog import PRESET_GROUPS, title_of
-from .job import JobOperator, require
+from .catalog import PRESET_GROUPS
+from .job import JobOperator, followed_by, require
 from .layout import draw_settings
-from .run import NEEDS_SOURCES
+from .run import NEEDS_SOURCES, plan_stack
 
 if TYPE_CHECKING:
     from ..scene.jobs.plans import Plan
@@ -141,16 +142,18 @@ def _plan(
     is_preview: bool,
     finds_sharp: bool = False,
 ) -> "Plan":
-    from ..scene.jobs.plans import plan_new, plan_update
+    from ..scene.jobs.plans import plan_update
     from ..scene.stack.results import can_change_type
 
     if result and (result.type == "VOLUME") != isinstance(recipe.output, VolumeOutput) and not can_change_type(result):
         if recipe.steps == stack.recipe_of(result).steps:  # The result becomes the source, with those steps done.
             recipe = replace(recipe, steps=())
-        return plan_new(chosen, replace(recipe, sources=Solids()), is_preview=is_preview)
-    if result:
-        return plan_update(result, recipe, chosen[1:], is_preview=is_preview)
-    return plan_new(chosen, recipe, is_preview=is_preview, finds_sharp=finds_sharp)
+        return plan_stack(chosen, replace(recipe, sources=Solids()), is_preview)
+    if not result:
+        return plan_stack(chosen, recipe, is_preview, finds_sharp)
+    name, before = result.name, hiding.operands_of(result)  # By name, since a volume takes a new object.
+    plan = plan_update(result, recipe, chosen[1:], is_preview=is_preview)
+    return followed_by(plan, lambda: hiding.wire_new_operands(bpy.data.objects[name, None], before))
 
 
 def _needs_two(cls: type, context: bpy.types.Context) -> bool:
@@ -200,15 +203,13 @@ class VOXELSMITH_OT_use_preset(JobOperator):
             return plan
         name, before = result.name, stack.recipe_of(result).steps  # By name, since a volume takes a new object.
 
-        def finish(*outcome: Any) -> Any:
-            report = plan.finish(*outcome)
+        def clear_labels() -> None:
             filled = bpy.data.objects[name, None]
             for row, old, new in zip(filled.voxelsmith.steps, before, stack.recipe_of(filled).steps, strict=False):
                 if old != new:  # Or a step that grows the model could go on being called Engrave.
                     row.label = ""
-            return report
 
-        return replace(plan, finish=finish)
+        return followed_by(plan, clear_labels)
 
 
 BUTTONS = (

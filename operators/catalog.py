@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from ..backend.recipe.settings import title_of
 from ..backend.recipe.steps import STEPS, Step
 from ..scene.stack.properties import step_title
 
@@ -98,7 +99,3 @@ def step_groups() -> dict[str, tuple[Entry, ...]]:
 def entry_of(step: type[Step] | Step, variant: str = "none") -> Entry | None:
     entries = (entry for group in step_groups().values() for entry in group)
     return next((entry for entry in entries if (entry.type, entry.variant) == (step.name, variant)), None)
-
-
-def title_of(name: str) -> str:
-    return name.replace("_", " ").title()

@@ -12,6 +12,7 @@ from ..backend.runtime.report import Report
 from ..scene.jobs import estimates
 
 if TYPE_CHECKING:
+    from ..backend.geometry.meshes import Output
     from ..scene.jobs.plans import Plan
 
 _POLL_SECONDS = 0.004
@@ -132,6 +133,17 @@ class JobOperator(bpy.types.Operator):
             self._plan.abandon()
         self.report({"ERROR"}, f"{self._plan.title}: {error}" if self._plan and self._plan.title else str(error))
         return {"CANCELLED"}
+
+
+def followed_by(plan: "Plan", action: Callable[[], None]) -> "Plan":
+    """Return a plan that also does `action`, once its result is in the scene."""
+
+    def finish(output: "Output", report: Report) -> Report:
+        report = plan.finish(output, report)
+        action()
+        return report
+
+    return replace(plan, finish=finish)
 
 
 def require(operator: type, is_met: object, reason: str) -> bool:

@@ -22,6 +22,7 @@ from ..scene.data.timeline import curve_lists, players_of
 from ..scene.jobs import estimates
 from ..scene.stack import stack
 from ..scene.stack.fields import (
+    FINE_SLIDER,
     SLIDERS,
     ZERO_MEANS,
     View,
@@ -46,7 +47,10 @@ class Rows:
         longest = max((len(each.label) for each in settings if each.kind is not bool), default=0)
         # A redo panel takes its width from what is in it.
         self.width = bpy.context.region.width / bpy.context.preferences.system.ui_scale if has_dots else _NARROW_PIXELS
+        self.is_narrow = self.width < _NARROW_PIXELS
         self.share = min(max(longest * _LETTER_PIXELS / self.width, _LABEL_SHARES[0]), _LABEL_SHARES[1])
+        if self.is_narrow or not any(each.kind is Length for each in settings):  # No two fields stand side by side.
+            self.share = _LABEL_SHARES[1]
 
     def labelled(self, text: str, owner: Any = None, keyed: str = "", index: int = -1) -> bpy.types.UILayout:
         """Return the room beside a label, which the dot of the `keyed` property follows."""
@@ -76,12 +80,12 @@ class Rows:
 
     def _draw_length(self, view: Any, setting: Setting) -> None:
         name = setting.name
-        keyed = (name + suffix for suffix in ("_percent", "_voxels", *SLIDERS) if _is_keyed(view, name + suffix))
+        suffixes = "_percent", "_voxels", FINE_SLIDER, *SLIDERS
+        keyed = (name + suffix for suffix in suffixes if _is_keyed(view, name + suffix))
         slider = next(keyed, name + slider_for(view.longest_side))
         row, is_zero = self.labelled(setting.label, view, slider), not getattr(view, name)
         if not (is_zero and getattr(view, f"{name}_text")):  # A share of nothing, while nothing is selected.
-            is_narrow = self.width < _NARROW_PIXELS
-            row = row.column(align=True) if is_narrow else row.split(factor=_SLIDER_SHARE, align=True)
+            row = row.column(align=True) if self.is_narrow else row.split(factor=_SLIDER_SHARE, align=True)
             row.prop(view, slider, text="")
         row.prop(view, f"{name}_text", text="", placeholder=ZERO_MEANS.get(name, "Off") if is_zero else "Fixed")
 

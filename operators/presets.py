@@ -21,12 +21,16 @@ class _Save(OnStack, bpy.types.Operator):
         raise NotImplementedError
 
     def execute(self, context: bpy.types.Context) -> set[str]:
+        result = shown.result_in(context)
         try:
-            presets.save(replace(stack.recipe_of(shown.result_in(context)), sources=Solids()), self.path())
+            recipe = replace(stack.recipe_of(result), sources=Solids())
+            presets.save(recipe, self.path())
         except VoxelsmithError as error:
             self.report({"ERROR"}, str(error))
             return {"CANCELLED"}
         self.report({"INFO"}, f"Saved {self.path()}")
+        if names := sorted({repr(each.name) for _, _, each in recipe.names() if stack.find(each.name, result)}):
+            self.report({"WARNING"}, f"The recipe runs only in a file that also has {', '.join(names)}")
         return {"FINISHED"}
 
 

@@ -8,14 +8,22 @@ from bpy_extras.io_utils import ExportHelper
 
 from ..backend.recipe.recipe import Recipe
 from ..scene.data.selection import selected_sources
-from ..scene.stack import presets
+from ..scene.stack import hiding, presets
 from ..scene.stack.fields import read_settings
-from .job import JobOperator, pass_on, require
+from .job import JobOperator, followed_by, pass_on, require
 
 if TYPE_CHECKING:
     from ..scene.jobs.plans import Plan
 
 NEEDS_SOURCES = "Select at least one object with faces"
+
+
+def plan_stack(chosen: list[bpy.types.Object], recipe: Recipe, is_preview: bool, finds_sharp: bool = False) -> "Plan":
+    """Plan a new result, whose operands become wires whether they are selected or only named."""
+    from ..scene.jobs.plans import plan_new
+
+    plan = plan_new(chosen, recipe, is_preview=is_preview, finds_sharp=finds_sharp)
+    return followed_by(plan, lambda: hiding.wire_new_operands(bpy.context.view_layer.objects.active, set()))
 
 
 class VOXELSMITH_OT_run(JobOperator):
@@ -31,9 +39,7 @@ class VOXELSMITH_OT_run(JobOperator):
     )
 
     def plan(self, context: bpy.types.Context, is_preview: bool) -> "Plan":
-        from ..scene.jobs.plans import plan_new
-
-        return plan_new(selected_sources(context), presets.load(self.recipe), is_preview=is_preview)
+        return plan_stack(selected_sources(context), presets.load(self.recipe), is_preview)
 
 
 class VOXELSMITH_OT_write_volume(JobOperator):

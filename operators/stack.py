@@ -9,14 +9,16 @@ from ..backend.errors import VoxelsmithError
 from ..backend.recipe.lengths import Length
 from ..backend.recipe.operands import Named, Sized, Solids, diameter_of, place_of
 from ..backend.recipe.recipe import Recipe
+from ..backend.recipe.settings import title_of
 from ..backend.recipe.shapes import SHAPES, HalfSpace
 from ..backend.recipe.steps import STEPS, Step
 from ..scene import handlers
 from ..scene.data.selection import add_empty, select_only
 from ..scene.stack import hiding, shown, stack, walls
+from ..scene.stack.fields import as_typed
 from ..scene.stack.order import move_rows, reordered, with_base_first
 from ..scene.stack.properties import OWN_SURFACES
-from .catalog import VARIANTS, entry_of, title_of
+from .catalog import VARIANTS, entry_of
 from .drains import VOXELSMITH_OT_place_drains
 from .job import JobOperator, require
 from .pieces import VOXELSMITH_OT_separate_pieces
@@ -332,7 +334,7 @@ class VOXELSMITH_OT_item_diameter(_ListEdit):
     def changed(self, result: bpy.types.Object, items: list) -> list:
         items[self.index] = place_of(items[self.index])
         if self.diameter:
-            items[self.index] = Sized(items[self.index], Length(float(f"{self.diameter:.7g}")))
+            items[self.index] = Sized(items[self.index], Length(as_typed(self.diameter)))
         return items
 
 

@@ -2,7 +2,8 @@
 
 import bpy
 
-from ..operators.catalog import PRESET_GROUPS, step_groups, title_of
+from ..backend.recipe.settings import title_of
+from ..operators.catalog import PRESET_GROUPS, step_groups
 from ..scene.stack import presets
 from .sidebar import STEP_BUTTONS
 

@@ -9,7 +9,6 @@ from ..backend.recipe.outputs import VolumeOutput
 from ..backend.recipe.recipe import Recipe
 from ..operators.buttons import OUTPUT_BUTTONS
 from ..operators.layout import draw_settings
-from ..operators.repairs import shows_repairs
 from ..scene.jobs import estimates
 from ..scene.stack import shown, stack
 from .common import Sidebar, draw_text
@@ -102,7 +101,7 @@ def _draw_report(layout: bpy.types.UILayout, result: bpy.types.Object) -> None:
     header, body = layout.panel("voxelsmith_report")
     header.label(text=size, translate=False, icon="ERROR" if report["warnings"] else "NONE")
     if result.type == "MESH":
-        is_shown = shows_repairs(result)
+        is_shown = stack.shows_repairs(result)
         header.operator("voxelsmith.show_repairs", text="", icon="COLOR", depress=is_shown).show = not is_shown
     if body:
         draw_text(body, [*details, *report["warnings"]])

@@ -39,7 +39,7 @@ def draw_step(layout: bpy.types.UILayout, result: bpy.types.Object, index: int, 
         if not isinstance(listing := getattr(step, setting.name), Listing):
             rows.draw(getattr(stored, step.name), setting)
             continue
-        _draw_adder(rows.labelled(setting.label), getattr(stored, step.name), index, setting)
+        _draw_adder(rows, getattr(stored, step.name), index, setting)
         if isinstance(step, Hollow) and is_active and bpy.context.area.type == "VIEW_3D":
             body.operator("voxelsmith.place_drains", icon="RESTRICT_SELECT_OFF").step = index
         if listing.items:
@@ -75,8 +75,9 @@ def _draw_wall_change(layout: bpy.types.UILayout, index: int, before: float, now
         button.index, button.restore = index, restore
 
 
-def _draw_adder(row: bpy.types.UILayout, view: Any, index: int, setting: Setting) -> None:
-    row.prop(view, setting.name, text="", placeholder="Add")
+def _draw_adder(rows: Rows, view: Any, index: int, setting: Setting) -> None:
+    row = rows.layout.row(align=True) if rows.is_narrow else rows.labelled(setting.label)
+    row.prop(view, setting.name, text="", placeholder=f"Add {setting.label}" if rows.is_narrow else "Add")
     draw_picker(row, view, f"{setting.name}_object")
     if issubclass(setting.kind, Places):
         add = row.operator("voxelsmith.item_add", text="", icon="ADD")

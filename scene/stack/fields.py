@@ -11,7 +11,7 @@ import bpy
 from ...backend.errors import VoxelsmithError
 from ...backend.recipe.lengths import Length, Scale
 from ...backend.recipe.operands import LOWEST, Direction, Listing, Masks, Places
-from ...backend.recipe.settings import Setting, settings_of
+from ...backend.recipe.settings import Setting, settings_of, title_of
 from . import pending, shown
 
 # A length has a number for each unit, so that Blender shows and parses each in its own way.
@@ -25,6 +25,9 @@ _NUMBERS = {"": ("", "DISTANCE", 0.01), "%": ("_percent", "PERCENTAGE", 1), "vx"
 # A property has one speed of dragging, so a view has a slider for each size of model. Each has its `step`, and what a
 # pixel then adds in scene units. Blender rounds that to a unit, and to no less than a millimeter in a scene of meters.
 SLIDERS = {"": (0.01, 0.001), "_coarse": (1, 0.01), "_coarser": (10, 0.1), "_coarsest": (100, 1.0)}
+# Only the unit of focal lengths drags by less, and it always shows millimeters. This is for models under 0.6 m.
+FINE_SLIDER = "_fine"
+_FINE_STEP, _FINE_METERS = 10, 1e-4
 _PIXELS_ACROSS = 2000  # The drag that should add about the model's longest side.
 _SMALLEST_VOXEL = 1e-6  # In the field's unit; dragging stops here.
 _LARGEST_VALUE = 1e9  # Stands for no limit, and fits Blender's 32-bit integers.
@@ -81,7 +84,11 @@ def slider_for(longest_side: float) -> str:
     """Return the suffix of the slider whose speed suits a model."""
     if not longest_side > 0:
         return ""
-    return min(SLIDERS, key=lambda suffix: abs(math.log(SLIDERS[suffix][1] * _PIXELS_ACROSS / longest_side)))
+    units = bpy.context.scene.unit_settings
+    speeds = {suffix: speed for suffix, (_, speed) in SLIDERS.items()}
+    if units.system == "METRIC" and _FINE_METERS / units.scale_length < speeds[""] / 2:
+        speeds[FINE_SLIDER] = _FINE_METERS / units.scale_length
+    return min(speeds, key=lambda suffix: abs(math.log(speeds[suffix] * _PIXELS_ACROSS / longest_side)))
 
 
 def read_settings(owner: Any, declaration: type) -> dict[str, Any]:
@@ -118,6 +125,11 @@ def write_setting(owner: Any, setting: Setting, value: Any) -> None:
     setattr(owner, shown_properties(owner, setting)[0], value)
 
 
+def as_typed(value: float) -> float:
+    """Drop the digits that a property's 32 bits have added to a number."""
+    return float(f"{value:.7g}")
+
+
 def _as_text(length: Length) -> str:
     """Write a length that follows the model. A fixed one has its slider alone."""
     rounded = float(f"{length.value:.{2 if abs(length.value) < 1 else 3}g}")  # To fit the field.
@@ -133,7 +145,7 @@ def _from_text(text: str, setting: Setting, old: Length, scale: Scale) -> Length
     if text in ("auto", "off"):
         text = "0vx"
     if text in _UNITS:
-        new = Length(float(f"{_converted(old, text, scale):.7g}"), text) if scale.longest_side else old
+        new = Length(as_typed(_converted(old, text, scale)), text) if scale.longest_side else old
     elif not (new := setting.parse(text)).unit and new.value:
         if not _as_text(old):
             raise VoxelsmithError(f"expected a unit, as in 2%, 3vx or 2mm, got {text!r}")
@@ -161,10 +173,10 @@ def _unit_of(owner: Any, setting: Setting) -> str:
 
 def _declared(setting: Setting, value: Any, unit: str) -> Any:
     if setting.kind is Direction:
-        vector = tuple(float(f"{each:.7g}") for each in value)
+        vector = tuple(map(as_typed, value))
         return Direction() if vector == _DOWN else Direction(vector)
     if isinstance(value, float):
-        value = float(f"{value:.7g}")
+        value = as_typed(value)
     if setting.kind is Length:
         return Length(value, unit)
     if setting.choices or isinstance(setting.default, Listing):
@@ -225,7 +237,7 @@ def _properties(setting: Setting, view: View | None) -> Iterator[tuple[str, Any]
 
     limits = {"min": max(setting.minimum, -_LARGEST_VALUE), "max": min(setting.maximum, _LARGEST_VALUE)}
     if choices := list(setting.choices):
-        items = [(choice, choice.replace("_", " ").title(), "") for choice in choices]
+        items = [(choice, title_of(choice), "") for choice in choices]
         accessors = (lambda value, _: choices.index(str(value))), (lambda index, _: setting.parse(choices[index]))
         yield name, make(props.EnumProperty, *accessors, items=items, default=str(setting.default))
     elif setting.kind is bool:
@@ -234,7 +246,8 @@ def _properties(setting: Setting, view: View | None) -> Iterator[tuple[str, Any]
         whole = {key: int(limit) for key, limit in limits.items()}
         yield name, make(props.IntProperty, plain, plain, default=setting.default, **whole)
     elif setting.kind is float:
-        number = {"default": setting.default or 0, "precision": 3, "unit": "VOLUME" if "volume" in name else "NONE"}
+        number = {"default": setting.default or 0, "unit": "VOLUME" if "volume" in name else "NONE"}
+        number["precision"] = 4 if "share" in name else 3  # Presets keep islands of 0.0005.
         yield name, make(props.FloatProperty, lambda value, _: value or 0, plain, **number, **limits)
     elif setting.kind is Direction:
         vector = lambda value, _: value.vector or _DOWN  # noqa: E731
@@ -271,7 +284,7 @@ def _properties(setting: Setting, view: View | None) -> Iterator[tuple[str, Any]
             make(
                 props.EnumProperty,
                 lambda length, _: units.index(length.unit) if length.unit in units else 0,
-                lambda index, owner: Length(float(f"{in_unit(units[index], owner):.7g}"), units[index]),
+                lambda index, owner: Length(as_typed(in_unit(units[index], owner)), units[index]),
                 f"{name}_unit",
                 name="Unit",
                 description="Choose how this length is given",
@@ -279,6 +292,7 @@ def _properties(setting: Setting, view: View | None) -> Iterator[tuple[str, Any]
                 default=_UNITS[setting.default.unit][0],
             ),
         )
+        limits |= {"soft_min": _SMALLEST_VOXEL, "soft_max": 100} if name == "voxel_size" else {}
         sliders = [("", suffix, step) for suffix, (step, _) in SLIDERS.items() if view or not suffix]
         # A step of 10 makes a pixel a tenth of a percent or voxel.
         for unit, suffix, step in (*sliders, *((unit, _NUMBERS[unit][0], 10) for unit in units if unit)):
@@ -295,7 +309,22 @@ def _properties(setting: Setting, view: View | None) -> Iterator[tuple[str, Any]
                     subtype=subtype,
                     step=step,
                     precision=3,
-                    **limits | ({"soft_min": _SMALLEST_VOXEL, "soft_max": 100} if name == "voxel_size" else {}),
+                    **limits,
+                ),
+            )
+        if view:
+            yield (
+                name + FINE_SLIDER,
+                make(
+                    props.FloatProperty,
+                    lambda _, owner: in_unit("mm", owner),
+                    lambda value, owner: _declared(setting, Length(value, "mm").resolve(view.scale(owner)), ""),
+                    name + FINE_SLIDER,
+                    default=1 if setting.default.value else 0,
+                    subtype="DISTANCE_CAMERA",
+                    step=_FINE_STEP,
+                    precision=3,
+                    **limits,
                 ),
             )
 

@@ -67,6 +67,12 @@ def store(result: bpy.types.Object, recipe: Recipe) -> None:
     release_unused(result)
 
 
+def wire_new_operands(result: bpy.types.Object, before: set[bpy.types.Object]) -> None:
+    """Make wires of what a job's recipe has brought in by name. What is already out of all sight stays as it is."""
+    if added := {each for each in operands_of(result) - before if each.visible_get() or not each.hide_render}:
+        hide_inputs(result, added)
+
+
 def operands_of(result: bpy.types.Object) -> set[bpy.types.Object]:
     """Return the objects that a stack's steps use as solids or masks."""
     recipe, sources = stack.recipe_of(result), {each.object for each in result.voxelsmith.sources} - {None}

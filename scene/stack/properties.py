@@ -12,6 +12,7 @@ from ...backend.errors import VoxelsmithError
 from ...backend.recipe.lengths import Scale
 from ...backend.recipe.outputs import OUTPUTS
 from ...backend.recipe.recipe import Recipe
+from ...backend.recipe.settings import title_of
 from ...backend.recipe.shapes import SHAPES
 from ...backend.recipe.steps import STEPS
 from ..data.volumes import shade_as_fog
@@ -96,7 +97,7 @@ def _usual_title(row: "VoxelsmithStep") -> str:
 
 
 def step_title(name: str) -> str:
-    return _TITLES.get(name) or name.replace("_", " ").title()
+    return _TITLES.get(name) or title_of(name)
 
 
 class VoxelsmithStep(bpy.types.PropertyGroup):
@@ -216,7 +217,7 @@ class VoxelsmithStack(bpy.types.PropertyGroup):
         description="Use this empty as a solid that fills its display size",
         items=[
             ("auto", "As Displayed", "Use a sphere or a box where the empty is displayed as one"),
-            *((name, name.replace("_", " ").title(), shape.__doc__) for name, shape in SHAPES.items()),
+            *((name, title_of(name), shape.__doc__) for name, shape in SHAPES.items()),
         ],
         options=set(),
         update=lambda self, _: self.id_data.update_tag(refresh={"OBJECT"}),

@@ -18,7 +18,7 @@ from ...backend.recipe.operands import LOWEST, Listing, Named
 from ...backend.recipe.outputs import VolumeOutput
 from ...backend.recipe.recipe import Recipe
 from ...backend.recipe.settings import settings_of
-from ...backend.runtime.report import Report
+from ...backend.runtime.report import REPAIRS, Report
 from ..data.attributes import materials_of, same_tools, write_materials
 from ..data.fill import fill_mesh, shaded
 from ..data.fingerprints import UNKNOWN, fingerprint, has_freestyle_marks, is_edited_since_0_1
@@ -258,6 +258,7 @@ def upgrade(result: bpy.types.Object) -> None:
 def apply(result: bpy.types.Object) -> None:
     """Remove a result's stack, which leaves a plain object."""
     keys.remove_all(result)
+    _take_bone_or_vertex_parent(result)
     usual_display = result.voxelsmith.usual_display
     result.property_unset("voxelsmith")
     if usual_display:  # It goes on being another stack's operand.
@@ -265,6 +266,24 @@ def apply(result: bpy.types.Object) -> None:
     hiding.follow()
     if result.data.users == 1:
         result.data.pop(STATE, None)
+        if stack.shows_repairs(result):
+            colors = result.data.color_attributes
+            colors.remove(colors[REPAIRS])
+            colors.active_color_name = colors.default_color_name
+
+
+def _take_bone_or_vertex_parent(result: bpy.types.Object) -> None:
+    """Hang a result where its first source hangs. Until now its stack has made it follow that."""
+    first = result.voxelsmith.sources[0].object if result.voxelsmith.sources else None
+    if not (first and first.parent and first.parent_type != "OBJECT") or result.parent or has_own_motion(result):
+        return
+    if first in result.children_recursive:
+        return
+    result.parent = first.parent
+    for name in ("parent_type", "parent_bone", "parent_vertices"):
+        setattr(result, name, getattr(first, name))
+    bpy.context.view_layer.update()
+    result.matrix_parent_inverse = result.matrix_basis @ result.matrix_world.inverted_safe()
 
 
 def _new_data(name: str, recipe: Recipe) -> bpy.types.ID:

@@ -14,6 +14,7 @@ import bpy
 from ...backend.errors import VoxelsmithError
 from ...backend.recipe.lengths import Scale
 from ...backend.recipe.recipe import Recipe
+from ...backend.runtime.report import REPAIRS
 from . import keys
 
 FORMAT = 1
@@ -48,6 +49,10 @@ def is_local(candidate: bpy.types.Object) -> bool:
 
 def shows_preview(result: bpy.types.Object) -> bool:
     return result.data.get(STATE, {}).get("inputs") == ""
+
+
+def shows_repairs(result: bpy.types.Object) -> bool:
+    return result.type == "MESH" and REPAIRS in result.data.color_attributes
 
 
 def exists(target: bpy.types.ID | None) -> bool:

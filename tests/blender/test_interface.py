@@ -18,7 +18,7 @@ from voxelsmith.operators import catalog
 from voxelsmith.panels import planes
 from voxelsmith.scene.jobs import estimates, plans
 from voxelsmith.scene.stack import presets, results, shown, stack, walls
-from voxelsmith.scene.stack.fields import SLIDERS, ZERO_MEANS, slider_for
+from voxelsmith.scene.stack.fields import FINE_SLIDER, SLIDERS, ZERO_MEANS, slider_for
 
 
 @pytest.fixture
@@ -135,6 +135,24 @@ def test_a_result_takes_its_sources_parent():
     assert_covers(result, source)
 
 
+@pytest.mark.parametrize("kind", ["BONE", "VERTEX"])
+def test_an_applied_result_goes_on_following_a_bone_or_a_vertex(kind):
+    if kind == "BONE":
+        bpy.ops.object.armature_add(location=(1, 2, 3), rotation=(0.3, 0, 1))
+        parent = bpy.context.object
+    else:
+        parent = add(box(), "Parent", location=(1, 2, 3))
+    source = add(box(), parent=parent, parent_type=kind, parent_bone="Bone", location=(0, 1, 0))
+    result = run(0.2, output={"sharp": True})
+    bpy.ops.voxelsmith.apply()
+    assert_covers(result, source)
+    if kind == "BONE":
+        parent.pose.bones[0].rotation_quaternion = 0.8, 0.6, 0, 0
+    else:
+        parent.data.vertices[0].co.x += 3
+    assert_covers(result, source)
+
+
 def test_a_moving_parent_counts_once(scene):
     parent = link(None, "Parent")
     source = add(box(), parent=parent)
@@ -224,6 +242,42 @@ def test_each_size_of_model_has_a_slider_that_sets_the_same_length(result, side)
     setattr(view, f"distance{suffix}", 0.25)
     assert stack.recipe_of(result).steps[0].distance == Length(0.25)
     assert 500 < side / SLIDERS[suffix][1] < 7000
+
+
+@pytest.mark.parametrize(("meters_per_unit", "side"), [(1, 0.1), (2, 0.03)])
+def test_a_small_model_has_a_slider_in_millimeters(result, scene, meters_per_unit, side):
+    scene.unit_settings.scale_length = meters_per_unit
+    bpy.ops.voxelsmith.step_add(type="offset")
+    view = result.voxelsmith.steps[0].offset
+    assert (slider_for(side), view.distance_fine) == (FINE_SLIDER, pytest.approx(200 * meters_per_unit))
+    view.distance_fine = -0.5
+    assert stack.recipe_of(result).steps[0].distance == Length(-0.0005 / meters_per_unit)
+    scene.unit_settings.system = "IMPERIAL"
+    assert slider_for(side) == ""
+
+
+@pytest.mark.parametrize("starts_stack", [True, False])
+@pytest.mark.parametrize("operator", ["difference", "use_preset", "run"])
+def test_a_cutter_that_is_only_named_is_a_wire(tmp_path, operator, starts_stack):
+    cutter = add(box((0, 0, 0), (2, 2, 2)), "Cutter")
+    add(box())
+    if not starts_stack:
+        run(0.2)
+    recipe = {"voxel_size": 0.2, "steps": [{"type": "difference", "operand": "Cutter"}]}
+    (path := tmp_path / "cut.json").write_text(json.dumps(recipe))
+    given = {"difference": {"operand": "Cutter", "voxel_size": 0.2}, "use_preset": {"filepath": str(path)}}
+    getattr(bpy.ops.voxelsmith, operator)(**given.get(operator, {"recipe": str(path)}))
+    assert (cutter.display_type, cutter.hide_render, cutter.hide_get()) == ("WIRE", True, False)
+    bpy.ops.voxelsmith.step_edit(index=0, action="REMOVE")
+    assert (cutter.display_type, cutter.hide_render) == ("TEXTURED", False)
+
+
+def test_a_saved_recipe_tells_which_objects_it_needs(result, tmp_path, capsys):
+    bpy.ops.voxelsmith.preset_export(filepath=str(tmp_path / "plain.json"))
+    assert "Warning" not in capsys.readouterr().out
+    bpy.ops.voxelsmith.step_add(type="difference", variant="flat_cut")
+    bpy.ops.voxelsmith.preset_export(filepath=str(tmp_path / "cut.json"))
+    assert "also has 'Half Space'" in capsys.readouterr().out
 
 
 def test_a_vertex_group_as_a_mask_leaves_an_object_of_its_name_alone(result):

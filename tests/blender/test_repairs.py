@@ -59,6 +59,15 @@ def test_repairs_are_colored_until_the_next_update():
     assert not result.data.color_attributes
 
 
+@pytest.mark.parametrize("operator", ["apply", "update"])
+def test_the_sources_own_colors_come_back_after_the_repairs(operator):
+    add(BOWL).data.color_attributes.new("Paint", "FLOAT_COLOR", "POINT")
+    colors = run(0.1).data.color_attributes
+    bpy.ops.voxelsmith.show_repairs()
+    getattr(bpy.ops.voxelsmith, operator)()
+    assert (colors.keys(), colors.active_color_name, colors.default_color_name) == (["Paint"], "Paint", "Paint")
+
+
 def test_showing_repairs_discards_no_edit():
     add(BOWL)
     vertex = run(0.05).data.vertices[0]

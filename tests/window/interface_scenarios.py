@@ -113,7 +113,7 @@ def a_cutter_is_picked_and_its_stack_stays_in_view():
 
 
 def a_drag_suits_the_size_of_the_model():
-    for side in (2, 20, 150, 2000):
+    for side in (0.1, 2, 20, 150, 2000):
         yield from start(across=16)
         add(shapes.box(), scale=(side / 2,) * 3)
         yield from show()

@@ -119,9 +119,12 @@ def repairs_are_shown_and_a_source_has_its_own_surfaces():
     with bpy.context.temp_override(**viewport()):
         bpy.ops.voxelsmith.show_repairs(show=False)
     assert viewport()["area"].spaces.active.shading.color_type == "MATERIAL"
+    with bpy.context.temp_override(**viewport()):
+        bpy.ops.voxelsmith.show_repairs()
     active().voxelsmith.sources[0].surfaces = "sheet"
     yield from until(lambda: size() < whole / 2)
     yield from settled()
+    yield from until(lambda: viewport()["area"].spaces.active.shading.color_type == "MATERIAL", 10)
 
 
 def the_redo_panel_ends_in_a_full_result():
