@@ -7,7 +7,7 @@ import numpy as np
 
 from ..kernels.core.arrays import read_back
 from ..kernels.spatial import groups
-from .convert.cells import _METHODS, cells_of, grouped, lattice_for, pooled
+from .convert.cells import POOLINGS, cells_of, grouped, lattice_for, pooled
 from .convert.dense_cells import require_dense
 from .errors import VoxelsmithError
 from .runtime.arguments import as_array, as_choice, as_finite_points, as_points
@@ -37,7 +37,7 @@ def pool(
         raise VoxelsmithError(f"Expected values for each of {len(given)} points, got shape {listed.shape}")
     size, corner, box = lattice_for(given, voxel_size, origin)
     found = grouped(cells_of(given, corner, size, choose_device(device)[0]), box)
-    return pooled(found, listed, as_choice(method, "method", _METHODS)), read_back(groups.group_numbers(found)).copy()
+    return pooled(found, listed, as_choice(method, "method", POOLINGS)), read_back(groups.group_numbers(found)).copy()
 
 
 @threaded

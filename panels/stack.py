@@ -63,7 +63,7 @@ class _Stack:
         draw_settings(layout.column(), own.settings, Recipe, has_points=recipe.asks_for_balls)
         estimate = layout.column()
         estimate.active = False
-        draw_text(estimate, estimates.for_report(own.report, recipe))
+        draw_text(estimate, estimates.for_result(result, recipe))
 
         layout.operator("wm.call_menu", text="Add Step", icon="ADD").name = "VIEW3D_MT_voxelsmith_add_step"
         for index, step in enumerate(recipe.steps[: len(own.steps)]):

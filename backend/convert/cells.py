@@ -23,7 +23,7 @@ def grouped(cells: wp.array, box: np.ndarray | None = None) -> Bins:
     return group_cells(cells, box)
 
 
-_METHODS = {"mean": groups.MEAN, "min": groups.MIN, "max": groups.MAX, "sum": groups.SUM}
+POOLINGS = {"mean": groups.MEAN, "min": groups.MIN, "max": groups.MAX, "sum": groups.SUM}
 
 
 def lattice_for(points: np.ndarray, voxel_size: Any, origin: Any) -> tuple[float, np.ndarray, np.ndarray]:
@@ -56,5 +56,5 @@ def pooled(found: Bins, values: np.ndarray, method: str) -> np.ndarray:
         return reducer.reduceat(values.take(read_back(found.members), axis=0), read_back(found.starts))
     uploaded = upload(rows, wp.float32 if values.dtype == np.float32 else wp.float64, found.coords.device)
     return (
-        read_back(groups.pool(found, uploaded, _METHODS[method])).reshape(len(found.coords), *values.shape[1:]).copy()
+        read_back(groups.pool(found, uploaded, POOLINGS[method])).reshape(len(found.coords), *values.shape[1:]).copy()
     )

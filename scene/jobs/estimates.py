@@ -10,6 +10,7 @@ from mathutils import Vector
 from ...backend.recipe.lengths import Scale
 from ...backend.recipe.recipe import Recipe
 from ...backend.runtime.memory_model import Estimate
+from ..stack.stack import STATE
 
 _SAMPLED_FACES = 300
 _MOST_INSTANCES = 1000
@@ -47,9 +48,13 @@ def for_objects(objects: Sequence[bpy.types.Object], recipe: Recipe) -> list[str
     return _describe(*_measure(frozenset(each.session_uid for each in objects)), recipe)
 
 
-def for_report(report: dict, recipe: Recipe) -> list[str]:
+def for_result(result: bpy.types.Object, recipe: Recipe) -> list[str]:
     """Estimate from what the last job made of the same sources."""
-    return _describe(report["longest_side"], report["faces"] * report["voxel_size"] ** 2, 0, recipe) if report else []
+    if not (report := result.voxelsmith.report):
+        return []
+    area = result.data.get(STATE, {}).get("area")
+    lines = _LINES_PER_AREA * area if area else report["faces"] * report["voxel_size"] ** 2
+    return _describe(report["longest_side"], lines, 0, recipe)
 
 
 def _describe(longest_side: float, lines: float, triangles: float, recipe: Recipe) -> list[str]:

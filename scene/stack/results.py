@@ -11,7 +11,7 @@ import numpy as np
 from mathutils import Matrix
 
 from ...backend.geometry.attributes import IS_FLAT, MATERIAL
-from ...backend.geometry.meshes import Output, OutputMesh
+from ...backend.geometry.meshes import Output, OutputMesh, PolygonMesh
 from ...backend.jobs.job import Job
 from ...backend.recipe.lengths import Length
 from ...backend.recipe.operands import LOWEST, Listing, Named
@@ -81,6 +81,8 @@ def fill_result(
             result, output, getattr(job.recipe.output, "attributes", False) and not job.recipe.shows_cells
         )
         report = replace(report, faces=len(result.data.polygons))
+        if isinstance(output, PolygonMesh) and not job.recipe.shows_cells:
+            state["area"] = output.area  # For estimates, since the number of faces says nothing of the lattice.
     _put(result, frame, matrix)
     result.data[STATE] = state | {"checksum": fingerprint(result, None if job.volume_path else output.attributes)}
     result.voxelsmith.is_outdated = False

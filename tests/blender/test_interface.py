@@ -1,13 +1,14 @@
 """What the stack's controls do, as far as that needs no window."""
 
 import json
+import re
 
 import bpy
 import numpy as np
 import pytest
 from checks import volume
 from objects import add, link, run, select, world_mesh
-from shapes import box
+from shapes import box, sphere
 
 from voxelsmith.backend.recipe.lengths import Length
 from voxelsmith.backend.recipe.outputs import OUTPUTS
@@ -306,3 +307,11 @@ def test_the_report_is_in_the_scenes_units_and_misses_no_gpu(result, scene):
     size, *rest = estimates.in_words(result.voxelsmith.report)
     assert size.endswith("cm³")
     assert "NVIDIA GPU" not in "".join(rest)
+
+
+@pytest.mark.parametrize("output", [{"tolerance": "0.5vx"}, {"keep_source": True}], ids=str)
+def test_the_estimate_of_a_result_counts_the_lattice_and_not_its_few_faces(output):
+    add(sphere())
+    result = run(voxel_size=0.02, output=output)
+    (line,) = estimates.for_result(result, stack.recipe_of(result))
+    assert int(re.search(r"~([\d,]+) faces", line)[1].replace(",", "")) == pytest.approx(6 * np.pi / 0.02**2, rel=0.05)
