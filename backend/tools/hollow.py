@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...kernels.core.arrays import prefetch, read_back
+from ...kernels.core.arrays import prefetch, read_back, read_back_all
 from ...kernels.distance.points import are_in_range
 from ...kernels.filters.pointwise import subtract_gyroid
 from ...kernels.grid.band import make_band
@@ -25,6 +25,7 @@ _GYROID_LEVELS = 3.04  # The share of space above a level of the gyroid is close
 _CLEARING = 0.4  # Of the infill's period: wider than any strut, so that a drain always finds the void.
 _FLOOR_HEIGHT = 0.1  # Voxels above the lowest crossing of a cavity, up to which others count as level with it.
 _DRILL_LEAD = 0.3  # How far a drill starts within the void, as a share of its radius or of the wall, if that is less.
+_FACING_COS = 0.3  # The void's surface lies across a drill if its normal is this near to the axis, and else beside it.
 
 
 @dataclass(frozen=True)
@@ -67,8 +68,8 @@ def _place_holes(
     whole: Isosurface, void: Isosurface, drains: list[Drains], thickness: float
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return each drill's ends, as [hole, 2, 3], and its radius. It takes the shortest way out of the void."""
-    for surface in (void, whole):
-        prefetch(surface.bvh.points)
+    for array in (void.bvh.points, void.bvh.normals, whole.bvh.points):
+        prefetch(array)
     points = np.concatenate([each.points for each in drains])
     starts = [read_back(void.bvh.points)[void.nearest_crossings(points)]] if len(points) else []
     radii = [each.radius for each in drains for _ in each.points]
@@ -79,8 +80,21 @@ def _place_holes(
     inner, sizes = np.concatenate(starts), np.array(radii)[:, None]
     outer = read_back(whole.bvh.points)[whole.nearest_crossings(inner)]
     outward = normalized((outer - inner).astype(float))
-    inside = 0.5 + _DRILL_LEAD * np.minimum(sizes, thickness)  # Any farther could thin the opposite wall.
+    depths = np.array([_clearing_depth(void, *drill) for drill in zip(inner, outward, radii, strict=True)])[:, None]
+    inside = np.maximum(depths, 0.5 + _DRILL_LEAD * np.minimum(sizes, thickness))
     return np.stack([inner - inside * outward, outer + (1 + sizes) * outward], axis=1), sizes[:, 0]
+
+
+def _clearing_depth(void: Isosurface, start: np.ndarray, outward: np.ndarray, radius: float) -> float:
+    """Return how far behind `start` a drill clears a curved wall at its full width, and spares the opposite one."""
+    points, normals = read_back_all(void.bvh.points, void.bvh.normals)
+    near = np.flatnonzero(abs(points[:, 0] - start[0]) < 2 * radius)
+    offsets = points[near] - start
+    depths, facings = -offsets @ outward, normals[near] @ outward
+    is_met = (depths < radius) & (np.linalg.norm(offsets + np.outer(depths, outward), axis=1) < radius)
+    own = depths[is_met & (facings > _FACING_COS)].max(initial=0)
+    opposite = depths[is_met & (facings < -_FACING_COS) & (depths > 0)].min(initial=np.inf)
+    return min(own + 0.5, opposite)
 
 
 def _lowest_points(whole: Isosurface, void: Isosurface, down: np.ndarray) -> np.ndarray:

@@ -125,6 +125,17 @@ def test_a_drain_spares_the_opposite_wall(device):
     assert contains(slab.to_mesh(), [[0, 0, -1.5], [2.5, 0, -1.5], [0, 0, 0.8]]).tolist() == [False, False, True]
 
 
+@pytest.mark.parametrize(("shape", "diameter"), [("sphere", 10), ("sphere", 14), ("cylinder", 10)])
+def test_a_wide_drain_in_a_curved_wall_has_its_full_width(device, shape, diameter):
+    solid = LevelSet.from_shape(
+        shape, 0.25, radius=10, **({"height": 30} if shape == "cylinder" else {}), device=device
+    )
+    mesh = solid.hollow(2, [(10, 0, 0)], drain_diameter=diameter).to_mesh()
+    axis = np.linspace((0, 0, 0), (12, 0, 0), 60)
+    assert 2 * distances(axis, mesh).min() == pytest.approx(diameter, abs=0.1)
+    assert contains(mesh, [[-8.2, 0, 0]])
+
+
 def test_each_drain_may_have_its_own_diameter(device):
     cube = LevelSet.from_shape("box", 0.05, device=device)
     drains = [(0, 0, 1), {"at": "lowest", "diameter": 0.9}, {"at": np.array([1, 0, 0]), "diameter": 0.2}]
