@@ -2,7 +2,7 @@
 
 Relief is thin too: a ridge, a nose, the crest of a fold. It is told from a wall by the *core*, which is all that a ball
 of that thickness can reach within the solid. Relief stands out from the core by less than the thickness, and ends
-there. A wall stands out farther, or leads to more of the core.
+there. A wall stands out farther, leads to more of the core, or goes on alongside it, as a handle does.
 """
 
 from functools import partial
@@ -11,13 +11,14 @@ import numpy as np
 import warp as wp
 
 from ...kernels.contour.half_edges import build_half_edges
-from ...kernels.core.arrays import read_back, read_back_all, upload
+from ...kernels.core.arrays import prefetch, read_back, read_back_all, upload
 from ...kernels.filters.thickness import thin_middles
 from ...kernels.grid.band import Band, make_band
 from ...kernels.grid.grid import UNION
 from ...kernels.grid.sample import sample
 from ...kernels.mesh.geodesics import path_lengths
 from ...kernels.mesh.measures import normalized
+from ...kernels.shaping.spans import are_spans
 from ...kernels.spatial.point_bvh import NOWHERE
 from ..isosurface.derived import from_band
 from ..isosurface.isosurface import MESHING_WIDTH, Isosurface
@@ -77,7 +78,8 @@ def _without_relief(
     unsure = is_raised & ~is_far
     is_far[unsure] = core.nearest(on_device(points[unsure]), radius + thickness) < 0
     unsure = is_thin & ~is_far
-    is_far[unsure] = _is_bridge(band, core, centres, middles[unsure], radius + limit)
+    is_span = prefetch(are_spans(band, on_device(points[unsure]), on_device(middles[unsure]), thickness))
+    is_far[unsure] = _is_bridge(band, core, centres, middles[unsure], radius + limit) | read_back(is_span)
     return is_thin & (along_surface(is_raised, np.where(is_far, -paths, limit)) + paths <= _DETOUR)
 
 

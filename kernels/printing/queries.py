@@ -35,13 +35,6 @@ def face_normal(mesh: Searchable, triangle: int):
 
 
 @wp.func
-def tangents(normal: wp.vec3):
-    across = wp.where(wp.abs(normal[2]) < 0.7, wp.vec3(0.0, 0.0, 1.0), wp.vec3(1.0, 0.0, 0.0))
-    u = wp.normalize(wp.cross(normal, across))
-    return u, wp.cross(normal, u)
-
-
-@wp.func
 def _descended(node: int, trail: int, left: float, right: float, best: float):
     """Return the nearer child and its trail. If neither is within `best`, the node is zero."""
     child = wp.where(smaller(left, right) < best, 2 * node + int(right < left), 0)

@@ -11,7 +11,8 @@ import numpy as np
 import warp as wp
 
 from ..core.launch import OPTIONS, launch_on_host
-from .queries import Searchable, face_normal, nearest_point, ray_exit, tangents
+from ..shaping.directions import tangents, turned
+from .queries import Searchable, face_normal, nearest_point, ray_exit
 
 wp.set_module_options(OPTIONS)
 
@@ -85,19 +86,13 @@ def _has_room(mesh: Searchable, start: wp.vec3, radius: float, end: wp.vec3, rea
 
 
 @wp.func
-def _turned(u: wp.vec3, v: wp.vec3, step: int):
-    angle = wp.tau * float(step) / float(_DIRECTIONS)
-    return u * wp.cos(angle) + v * wp.sin(angle)
-
-
-@wp.func
 def _is_relief(mesh: Searchable, middle: wp.vec3d, normal: wp.vec3, thickness: float, height: float):
     """Tell whether the middle of a wall is in something that stands out from a thicker body by at most `height`."""
     u, v = tangents(normal)
     radius = 0.5 * thickness
     flanks = int(0)
     while flanks < 4:
-        _length, flank = ray_exit(mesh, middle, _turned(u, v, flanks * _QUARTER), _FLANK * height)
+        _length, flank = ray_exit(mesh, middle, turned(u, v, flanks, 4), _FLANK * height)
         if flank >= 0:
             break
         flanks += 1
@@ -105,7 +100,7 @@ def _is_relief(mesh: Searchable, middle: wp.vec3d, normal: wp.vec3, thickness: f
         return False
     lengths = _Lengths()
     for step in range(int(_DIRECTIONS)):
-        length, _far = ray_exit(mesh, middle, _turned(u, v, step), height + thickness)
+        length, _far = ray_exit(mesh, middle, turned(u, v, step, _DIRECTIONS), height + thickness)
         lengths[step] = length
     for step in range(int(_DIRECTIONS)):  # A neck has a body close by too, but goes on to another.
         along = wp.min(lengths[step], lengths[(step + 2 * _QUARTER) % _DIRECTIONS])
@@ -113,7 +108,7 @@ def _is_relief(mesh: Searchable, middle: wp.vec3d, normal: wp.vec3, thickness: f
         if along > height and across < _FIT * thickness:
             return False
     for step in range(int(_DIRECTIONS)):
-        up, outward = lengths[step], _turned(u, v, step)
+        up, outward = lengths[step], turned(u, v, step, _DIRECTIONS)
         depth = wp.min(up + lengths[(step + 2 * _QUARTER) % _DIRECTIONS], height + thickness)
         if up < height and depth > _FIT * thickness:
             end = wp.vec3(middle) + outward * up

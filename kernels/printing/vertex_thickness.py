@@ -8,7 +8,8 @@ import numpy as np
 import warp as wp
 
 from ..core.launch import OPTIONS, launch_on_host, run_on_host
-from .queries import EXTENT, Searchable, face_normal, nearest_point, ray_exit, tangents
+from ..shaping.directions import tangents, turned
+from .queries import EXTENT, Searchable, face_normal, nearest_point, ray_exit
 
 wp.set_module_options(OPTIONS)
 
@@ -46,8 +47,7 @@ def _beside_branch(mesh: Searchable, start: wp.vec3d, normal: wp.vec3, depth: fl
     u, v = tangents(normal)
     least, reach = float(depth), float(depth / _BRANCH / _SLANT_COS)
     for step in range(int(_SLANTS)):
-        angle = wp.tau * float(step) / float(_SLANTS)
-        direction = (u * wp.cos(angle) + v * wp.sin(angle)) * _SLANT_SIN - normal * _SLANT_COS
+        direction = turned(u, v, step, _SLANTS) * _SLANT_SIN - normal * _SLANT_COS
         length, far = ray_exit(mesh, start, direction, reach)
         if far >= 0:
             far_normal = face_normal(mesh, far)

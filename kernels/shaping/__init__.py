@@ -1,1 +1,1 @@
-"""Kernels of the steps that give a solid a new form: sweeps, cuts with keys, noise, and one-sided walls."""
+"""Kernels of the steps that give a solid a new form: sweeps, cuts with keys, noise, and thicker walls."""

@@ -49,8 +49,12 @@ def test_thicken_tells_relief_from_a_fin(device, height, is_relief, seed):
         ),
         ([SLAB, box((-20, -10, 4), (-17, 10, 13)), box((-20, -10, 11), (20, 10, 13))], (10, 0, 16.5)),
         ([SLAB, box((-5, -5, 11), (5, 5, 13))], (0, 0, 16.5)),
+        (
+            [SLAB, *(box((x, -1.5, 4), (x + 3, 1.5, 14)) for x in (-19, 16)), box((-19, -1.5, 11), (19, 1.5, 14))],
+            (0, 0, 17),
+        ),
     ],
-    ids=["short neck", "thin spot", "flap", "loose plate"],
+    ids=["short neck", "thin spot", "flap", "loose plate", "handle"],
 )
 def test_walls_that_are_near_thick_parts_are_no_relief(device, parts, probe):
     assert contains(upright(solid(device, *parts).thicken(10)), [probe])
