@@ -48,6 +48,8 @@ def hollow(
     void = offset(whole, -thickness)
     if void.faces == 0:
         raise VoxelsmithError("No part is thick enough to be hollowed with this wall thickness")
+    if any(2 * each.radius > np.ptp(whole.bounds, axis=0).max() for each in drains):
+        raise VoxelsmithError("A drain is wider than the whole model. Give it a smaller diameter")
     holes, radii = _place_holes(whole, void, drains, thickness) if drains else (np.empty((0, 2, 3)), np.empty(0))
     if infill:
         clearings = [

@@ -144,3 +144,5 @@ def test_each_drain_may_have_its_own_diameter(device):
     assert (sealed.repairs.void_is_sealed, drained.repairs.void_is_sealed) == (True, False)
     with pytest.raises(VoxelsmithError, match=r"drain_diameter to be at least 0\.1"):
         cube.hollow(0.2, {"at": "lowest", "diameter": 0.05})
+    with pytest.raises(VoxelsmithError, match="wider than the whole model"):
+        cube.hollow(0.2, "lowest", drain_diameter=5)
