@@ -11,7 +11,7 @@ from pathlib import Path
 from ..backend.errors import UsageError
 from ..backend.runtime.report import count_of
 from ..kernels import CORES
-from .console import draw_bar, say
+from .console import draw_bar, say, say_failure, say_warning
 from .recipes import recipe_of
 from .records.ledger import Ledger
 from .records.tasks import FINISHED, Row, Task, find_inputs, identity, name_outputs, output_of
@@ -98,6 +98,6 @@ def _show(row: Row, as_json: bool) -> None:
         frames = " for each frame" if row.get("frames") else ""
         say("\n  ".join([f"Wrote {row['output']}{frames}", *row["lines"]]))
     for warning in row.get("warnings", ()):
-        say(f"warning: {row['input']}: {warning}", is_error=True)
+        say_warning(row["input"], warning)
     if row["status"] != "ok":
-        say(row["reason"] if row["input"] in row["reason"] else f"{row['input']}: {row['reason']}", is_error=True)
+        say_failure(row["input"], row["reason"])

@@ -7,7 +7,6 @@ from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
-import warp as wp
 
 from ..backend.errors import VoxelsmithError
 from ..backend.geometry.positions import longest_side
@@ -19,23 +18,23 @@ from ..backend.printing.stl import stl_corners
 from ..backend.recipe.lengths import Scale
 from ..scene.data.sources import read_objects
 from ..scene.data.visibility import revealed
-from ..scene.preferences import kernel_cache
-from .console import say, silenced
-from .inputs import open_input
+from .console import say, say_failure, say_warning, silenced
+from .inputs import open_input, unit_warnings
+from .kernel_cache import share_kernel_cache
 from .records.tasks import find_inputs
 
 _SLICERS_UNIT = 0.001  # In meters.
 
 
 def command(options: Namespace) -> int:
-    wp.config.kernel_cache_dir = wp.config.kernel_cache_dir or kernel_cache()
+    share_kernel_cache()
     status = 0
     for path in find_inputs(options.inputs, Path(os.devnull), set()):
         try:
             check = _check_file(path, options)
         except VoxelsmithError as error:
             row, words = {"printable": False, "reasons": [str(error)], "error": str(error)}, ""
-            say(f"{path.name}: {error}", is_error=True)
+            say_failure(str(path), str(error))
         else:
             row, words = check.as_dict(), f"{path}: {check.summary()}\n  {check.verdict()}"
             words += "" if check.has_usual_size else "\n  That is an unusual size for a print. Is the unit right?"
@@ -66,4 +65,6 @@ def _read(path: Path, options: Namespace) -> tuple[np.ndarray, np.ndarray, float
         opened = open_input(path, options.objects, options.unit)
         with revealed(objects := opened.sources()):
             mesh = read_objects(objects, opened.frame)
+    for warning in unit_warnings(opened, options.unit):
+        say_warning(str(path), warning)
     return mesh.vertices, mesh.faces, opened.convention.metres

@@ -18,6 +18,14 @@ def say(text: str, is_error: bool = False) -> None:
     print(f"voxelsmith: {shown}" if is_error else shown, file=stream, flush=True)
 
 
+def say_failure(source: str, reason: str) -> None:
+    say(reason if source in reason else f"{source}: {reason}", is_error=True)
+
+
+def say_warning(source: str, warning: str) -> None:
+    say(f"warning: {source}: {warning}", is_error=True)
+
+
 def draw_bar(done: int, total: int) -> None:
     """Show progress on a terminal, or with a `total` of zero clear it."""
     if sys.stderr.isatty():

@@ -18,6 +18,7 @@ from ..scene.files.exporting import write_file
 from ..scene.files.importing import clear_scene, read_geometry
 from ..scene.files.picture import render_comparison
 from .console import say
+from .kernel_cache import share_kernel_cache
 
 _MODEL = Path(wp.__file__).parent / "examples" / "assets" / "bunny.usd"
 
@@ -26,6 +27,7 @@ def command(options: Namespace) -> int:
     """Punch holes in the bunny that Warp ships, and make it a solid again."""
     mesh, volume, picture = _free_paths(options.output, "bunny.ply", "bunny.vdb", "before_after.png")
     print("Remeshing a bunny with holes in it. The first run compiles kernels, which takes under a minute.")
+    share_kernel_cache()
     clear_scene()
     model = read_geometry(_MODEL)
     vertices, faces = model.vertices, model.faces

@@ -13,15 +13,15 @@ from ..backend.errors import UsageError, VoxelsmithError
 from ..backend.jobs.inspect import inspect_job
 from ..backend.runtime.devices import choose_device, describe
 from ..backend.runtime.free_memory import free_bytes
-from ..scene.preferences import kernel_cache
 from .console import say, silenced
 from .inputs import open_input
+from .kernel_cache import share_kernel_cache
 from .recipes import recipe_of
 from .records.tasks import version
 
 
 def command(options: Namespace) -> int:
-    wp.config.kernel_cache_dir = wp.config.kernel_cache_dir or kernel_cache()
+    share_kernel_cache()
     try:
         device, note = choose_device(options.device)
     except VoxelsmithError as error:

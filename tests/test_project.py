@@ -22,7 +22,7 @@ ROOMS = {
         printing""",
     "backend": """errors cache runtime recipe geometry repair isosurface tools convert meshing splice sculpt printing
         steps io points level_set voxels reference jobs worker""",
-    "cli": "console arguments inputs records runners recipes batch check demo info",
+    "cli": "console arguments kernel_cache inputs records runners recipes batch check demo info",
     "scene": "preferences data files stack jobs animation printing handlers",
 }
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

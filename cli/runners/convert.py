@@ -1,6 +1,5 @@
 """Do one task in this process."""
 
-import math
 import time
 from collections.abc import Callable
 from dataclasses import replace
@@ -25,13 +24,14 @@ from ...scene.jobs import plans
 from ...scene.jobs.documents import Opened, save_as, unpack_images
 from ...scene.stack import stack
 from ...scene.stack.results import is_edited
-from ..inputs import open_input
+from ..inputs import open_input, unit_warnings
 from ..records.frames import FinishedFrames
 from ..records.ownership import Owner
 from ..records.tasks import Row, Task, failure, identity
 
 Outcome = tuple[Output, Report]
 _Runner = Callable[[Job], Outcome]
+_OTHER_EXPORT_BYTES = 300  # For each face, in a format that `EXPORT_BYTES` does not list.
 
 
 def run_here(job: Job) -> Outcome:
@@ -85,7 +85,9 @@ def _convert(task: Task, owner: Owner, resources: Resources, runner: _Runner) ->
         recipe = replace(recipe, output=replace(recipe.output, attributes=False))
 
     def run(job: Job) -> Outcome:
-        return runner(replace(job, resources=resources, export_bytes=EXPORT_BYTES.get(output.suffix.lower(), 300)))
+        return runner(
+            replace(job, resources=resources, export_bytes=EXPORT_BYTES.get(output.suffix.lower(), _OTHER_EXPORT_BYTES))
+        )
 
     if opened.is_blend and output.suffix.lower() == ".blend" and not task.frames:
         report = _into_same_scene(opened, recipe, task, run)
@@ -94,9 +96,7 @@ def _convert(task: Task, owner: Owner, resources: Resources, runner: _Runner) ->
             if output.suffix.lower() in (".obj", *USD_SUFFIXES) and getattr(recipe.output, "attributes", False):
                 unpack_images(Path(passing) if output.suffix.lower() == ".usdz" else texture_folder(output))
             report = _into_files(opened, recipe, task, run, FinishedFrames(task, owner, read))
-    if task.unit and not math.isclose(own := opened.convention.metres or 1, task.unit, rel_tol=1e-6):
-        ignored = f"The file says that its unit is {own:g}m, so --unit does not apply to it"
-        report = replace(report, warnings=(*report.warnings, ignored))
+    report = replace(report, warnings=(*report.warnings, *unit_warnings(opened, task.unit)))
     sizes = [each.stat().st_size for each in task.files]
     row = {"input": task.input, "status": "ok", "reason": None, "output": task.output, **report.as_dict()}
     return row | {"frames": task.frames, "key": task.key, "read": read, "sizes": sizes}

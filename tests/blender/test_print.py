@@ -183,3 +183,14 @@ def test_the_command_sees_triangles_that_an_stl_repeats(tmp_path, capfd):
     assert main(["check", str(tmp_path), "--json"]) == 1
     rows = map(json.loads, capfd.readouterr().out.splitlines())
     assert [(row["triangles"], row["non_manifold_edges"]) for row in rows] == [(13, 3)] * 2
+
+
+def test_the_command_names_an_input_once_and_says_if_it_has_its_own_unit(tmp_path, capfd):
+    add(shapes.box())
+    bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / "box.blend"), copy=True)
+    (tmp_path / "empty.stl").touch()
+    capfd.readouterr()
+    assert main(["check", str(tmp_path), "--unit", "mm"]) == 1
+    words = capfd.readouterr().err
+    assert "box.blend: The file says that its unit is 1m" in words
+    assert words.count("empty.stl") == 1

@@ -51,8 +51,9 @@ def extrude_sheets(
     points, faces, plane = sheet_prisms(sheets, direction, beyond)
     box = _swept_box(sheath, direction, plane)
     walls, sides = len(faces) / 2 - len(sheets.faces), np.ptp(sheath.bounds, axis=0)
-    entries = _ENTRIES_PER_VOXEL * walls * (beyond + sides @ abs(direction))
-    area = sheath.faces + 4 * np.linalg.norm(sides) * (beyond + sides @ abs(direction))
+    height = beyond + sides @ abs(direction)
+    entries = _ENTRIES_PER_VOXEL * walls * height
+    area = sheath.faces + 4 * np.linalg.norm(sides) * height
     require(Estimate(1, area, 2 * BAND_BYTES, abs(box).max(), entries, len(faces)))
     triangles = Triangles(points, faces, *box)
     crossings = scan_convert(triangles, len(faces), False)[0]
