@@ -9,6 +9,7 @@ import warp as wp
 from ..core.arrays import upload
 from ..core.minmax import highest, larger, lowest, smaller
 from ..output.surface_points import SourceTriangles, closest_on_triangle
+from ..shaping.pseudonormals import triangle_normal
 from ..splice.box_tree import BUCKET, BoxTree
 
 EXTENT = 1024  # Positions lie within this of the origin, and no mesh is much smaller.
@@ -29,9 +30,7 @@ class Searchable:
 
 @wp.func
 def face_normal(mesh: Searchable, triangle: int):
-    face = mesh.faces[triangle]
-    a = mesh.positions[face[0]]
-    return wp.vec3(wp.normalize(wp.cross(mesh.positions[face[1]] - a, mesh.positions[face[2]] - a)))
+    return triangle_normal(mesh.positions, mesh.faces[triangle])
 
 
 @wp.func

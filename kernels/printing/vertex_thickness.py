@@ -7,8 +7,9 @@ wall branches off, as the floor of a hollow does, the ray runs along that one, s
 import numpy as np
 import warp as wp
 
-from ..core.launch import OPTIONS, launch_on_host, run_on_host
+from ..core.launch import OPTIONS, launch_on_host
 from ..shaping.directions import tangents, turned
+from ..shaping.pseudonormals import summed_normals
 from .queries import EXTENT, Searchable, face_normal, nearest_point, ray_exit
 
 wp.set_module_options(OPTIONS)
@@ -21,20 +22,6 @@ _BRANCH = 2.0  # A ray runs along a branch if it is so many times as long as the
 _SLANT_COS, _SLANT_SIN = 0.57, 0.8216  # 55 degrees, to get past a branch that is as thick as the wall.
 _SLANTS = 8  # Around the normal.
 _BRANCH_COS = 0.95  # Such a ray counts only if the face that it finds is as nearly parallel as this.
-
-
-@wp.kernel
-def _sum_normals_kernel(positions: wp.array[wp.vec3d], faces: wp.array[wp.vec3i], normals: wp.array[wp.vec3]):
-    """One thread adds each face's normal to its vertices, weighted about as the angle there."""
-    for item in range(faces.shape[0]):
-        face = faces[item]
-        a = wp.normalize(wp.vec3(positions[face[1]] - positions[face[0]]))
-        b = wp.normalize(wp.vec3(positions[face[2]] - positions[face[1]]))
-        c = wp.normalize(wp.vec3(positions[face[0]] - positions[face[2]]))
-        normal = wp.normalize(wp.cross(a, b))
-        normals[face[0]] = normals[face[0]] + normal * wp.length(a + c)
-        normals[face[1]] = normals[face[1]] + normal * wp.length(b + a)
-        normals[face[2]] = normals[face[2]] + normal * wp.length(c + b)
 
 
 @wp.func
@@ -91,8 +78,7 @@ def _crease_rays_kernel(
 def vertex_thickness(mesh: Searchable, positions: np.ndarray, faces: np.ndarray) -> np.ndarray:
     """Return the thickness at each vertex, which is infinite where no surface lies behind it."""
     count = len(positions)
-    normals, depths = np.zeros((count, 3), np.float32), np.empty(count, np.float32)
-    run_on_host(_sum_normals_kernel, positions, faces, normals)
+    normals, depths = summed_normals(positions, faces), np.empty(count, np.float32)
     launch_on_host(_vertex_rays_kernel, count, mesh, normals, depths, work=1500 * count)
     lesser = np.zeros(faces.shape, np.float32)
     launch_on_host(_crease_rays_kernel, len(faces), mesh, normals, depths, lesser, work=200 * len(faces))

@@ -17,6 +17,7 @@ from ..grid.grid import Grid, sample_below, sign_at
 from ..spatial.fixed_point import to_fixed
 from ..spatial.point_bvh import NOWHERE, PointBvh, nearest_point
 from ..voxelize.thin.sheath import RADIUS
+from .pseudonormals import OrientedMesh, closest_with_normals, oriented_mesh
 
 wp.set_module_options(OPTIONS)
 
@@ -38,11 +39,7 @@ class Feet:
 
     points: wp.array
     facings: wp.array
-
-
-@wp.func
-def _closest_on_edge(p: wp.vec3, a: wp.vec3, b: wp.vec3):
-    return a + (b - a) * wp.clamp(wp.dot(p - a, b - a) / larger(wp.length_sq(b - a), 1e-12), 0.0, 1.0)
+    pseudonormals: wp.array  # Zero on a border of the source.
 
 
 @wp.kernel
@@ -51,27 +48,19 @@ def _find_feet_kernel(
     points: wp.array[wp.vec3],
     triangles: wp.array[wp.int64],
     serial: int,
-    positions: wp.array[wp.vec3d],
-    faces: wp.array[wp.vec3i],
+    mesh: OrientedMesh,
     feet: wp.array[wp.vec3],
     facings: wp.array[wp.vec3],
+    pseudonormals: wp.array[wp.vec3],
 ):
     """A thread owns a crossing, and leaves it alone unless it stems from source `serial`."""
     item = first + wp.tid()
     if int(triangles[item] >> wp.int64(32)) != serial:
         return
-    face, at = faces[int(triangles[item] & wp.int64(0x7FFFFFFF))], wp.vec3d(points[item])
-    a, b, c = wp.vec3(positions[face[0]] - at), wp.vec3(positions[face[1]] - at), wp.vec3(positions[face[2]] - at)
-    facing = wp.normalize(wp.cross(b - a, c - a))
-    foot = facing * wp.dot(a, facing)
-    turns = wp.vec3(wp.dot(wp.cross(a, b), facing), wp.dot(wp.cross(b, c), facing), wp.dot(wp.cross(c, a), facing))
-    if wp.min(turns) <= 0.0:
-        foot = _closest_on_edge(wp.vec3(), a, b)
-        second, third = _closest_on_edge(wp.vec3(), b, c), _closest_on_edge(wp.vec3(), c, a)
-        foot = wp.where(wp.length_sq(second) < wp.length_sq(foot), second, foot)
-        foot = wp.where(wp.length_sq(third) < wp.length_sq(foot), third, foot)
-    feet[item] = points[item] + foot
+    foot, facing, pseudonormal = closest_with_normals(mesh, int(triangles[item] & wp.int64(0x7FFFFFFF)), points[item])
+    feet[item] = foot
     facings[item] = facing
+    pseudonormals[item] = pseudonormal
 
 
 @wp.kernel
@@ -95,6 +84,7 @@ def _sort_sides_kernel(
     backs: PointBvh,
     feet: wp.array[wp.vec3],
     facings: wp.array[wp.vec3],
+    pseudonormals: wp.array[wp.vec3],
     sides: wp.array[float],
     sheets: wp.array[wp.vec3],
     rims: wp.array[wp.vec3],
@@ -104,7 +94,8 @@ def _sort_sides_kernel(
     p, facing = bvh.points[item], facings[item]
     lift = p - feet[item]
     height = wp.dot(lift, facing)
-    sides[item] = wp.sign(height)
+    is_on_border = wp.length_sq(pseudonormals[item]) == 0.0
+    sides[item] = wp.sign(wp.where(is_on_border, height, wp.dot(lift, pseudonormals[item])))
     sheets[item] = wp.vec3(NOWHERE)
     rims[item] = wp.vec3(NOWHERE)
     if wp.length_sq(facing) == 0.0 or wp.length(lift) < _LEAST_LIFT:
@@ -112,7 +103,7 @@ def _sort_sides_kernel(
     if nearest_point(backs, p, _SEED_REACH, _SEED_REACH) < 0:
         return
     sheets[item] = p
-    if wp.abs(height) < _RIM_COS * wp.length(lift):
+    if is_on_border and wp.abs(height) < _RIM_COS * wp.length(lift):
         outward, upward = wp.normalize(lift - facing * height), facing * wp.sign(height)
         onward = feet[item] + outward * _RIM_FAR + upward * RADIUS
         around = feet[item] + outward * RADIUS - upward * _RIM_FAR
@@ -210,14 +201,14 @@ def _raise_ends_kernel(
 
 
 def find_feet(points: wp.array, triangles: np.ndarray, sources: dict[int, tuple[np.ndarray, np.ndarray]]) -> Feet:
-    """Return the feet of crossings on their source `triangles`. `sources` has positions and faces by serial number."""
+    """Return the feet of crossings on their source `triangles`. `sources` has positions and welded faces by serial."""
     device = points.device
-    feet = Feet(full(len(points), 0, wp.vec3, device), full(len(points), 0, wp.vec3, device))
+    feet = [full(len(points), 0, wp.vec3, device) for _ in range(3)]
     numbers = upload(triangles, wp.int64, device)
     for serial, (positions, faces) in sources.items():
-        mesh = upload(positions, wp.vec3d, device), upload(faces, wp.vec3i, device)
-        launch(_find_feet_kernel, len(points), points, numbers, serial, *mesh, feet.points, feet.facings, cost=40)
-    return feet
+        mesh = oriented_mesh(positions, faces, device)
+        launch(_find_feet_kernel, len(points), points, numbers, serial, mesh, *feet, cost=60)
+    return Feet(*feet)
 
 
 def find_backs(bvh: PointBvh, feet: Feet) -> wp.array:
@@ -230,7 +221,8 @@ def find_backs(bvh: PointBvh, feet: Feet) -> wp.array:
 def sort_sides(bvh: PointBvh, backs: PointBvh, feet: Feet) -> list[wp.array]:
     """Return each crossing's side, 1 for the front and -1 for the back, and the points of sheets and of their rims."""
     found = [empty(len(bvh.points), dtype, bvh.points.device) for dtype in (wp.float32, wp.vec3, wp.vec3)]
-    launch(_sort_sides_kernel, len(bvh.points), bvh, backs, feet.points, feet.facings, *found, cost=200)
+    arrays = feet.points, feet.facings, feet.pseudonormals
+    launch(_sort_sides_kernel, len(bvh.points), bvh, backs, *arrays, *found, cost=200)
     return found
 
 

@@ -5,7 +5,7 @@ import pytest
 from checks import assert_solid, contains, crossing_faces, distances, genus, shell_volumes, triangulated, volume
 from jobs import run
 from manifold3d import Manifold, Mesh
-from shapes import box, flipped, joined, moved, plane, sphere, tilted, torus, uv_sphere, without
+from shapes import box, flipped, joined, moved, plane, sphere, tilted, torus, unwelded, uv_sphere, without
 
 from voxelsmith.backend import LevelSet, VoxelsmithError
 from voxelsmith.backend.recipe.recipe import Recipe
@@ -264,6 +264,20 @@ def test_an_open_box_grows_inward_beside_a_solid(device, turn):
     )
     assert_solid(mesh := solid.thicken(0.3, side="front").to_mesh())
     assert shell_volumes(mesh) == pytest.approx([8 - 1.4 * 1.4 * 1.7, np.pi / 6], rel=0.02)
+
+
+@pytest.mark.parametrize("split", [lambda mesh: mesh, unwelded], ids=["welded", "unwelded"])
+@pytest.mark.parametrize("width", [1, 0.4])
+def test_a_wall_is_round_over_a_sharp_crease(device, split, width):
+    """A roof of 90 or 44 degrees, whose wall must hold all that lies over its ridge."""
+    roof = plane(2, lambda x, y: -abs(x))
+    roof = tilted((roof[0] * (width, 2, 1), roof[1]))
+    sheet = LevelSet.from_mesh(*split(roof), 0.03, surfaces="sheet", device=device)
+    assert_solid(mesh := sheet.thicken(0.2, side="front").to_mesh())
+    angles, along = np.meshgrid(np.linspace(-0.7, 0.7, 9), np.linspace(-1.8, 1.8, 120))
+    for radius, is_solid in ((0.18, True), (0.22, False)):
+        over = np.stack([radius * np.sin(angles), along, radius * np.cos(angles)], axis=2).reshape(-1, 3)
+        assert (contains(mesh, tilted((over, None))[0]) == is_solid).all()
 
 
 @pytest.mark.parametrize("height", [0.002, 0.04])

@@ -4,16 +4,19 @@ Distances to the nearest sheet give the wall its surface and its rounded creases
 another they would leave a gap, so prisms along the normals fill the wall too.
 """
 
+import numpy as np
 import warp as wp
 
 from ....kernels.contour.half_edges import build_half_edges
 from ....kernels.distance.points import measure_points
 from ....kernels.grid.band import make_band, new_values
 from ....kernels.grid.grid import DIFFERENCE, UNION, signs_at
+from ....kernels.mesh.corners import renumbered
 from ....kernels.shaping.sides import find_backs, find_feet, measure_wall, raise_prisms, sort_sides
 from ....kernels.shaping.sweep import prism_faces
 from ....kernels.spatial.fixed_point import Triangles
 from ....kernels.spatial.point_bvh import PointBvh, build_bvh
+from ....kernels.splice.faults import first_equal
 from ....kernels.voxelize.scan_convert import scan_convert
 from ....kernels.voxelize.thin.sheath import RADIUS
 from ...geometry.lattice import padded
@@ -26,6 +29,7 @@ from ..csg import combine
 from ..thicken import thicken
 
 _LARGEST_SCRAP = 64  # Cubic voxels. Smaller crumbs and bubbles are left where the walls of crumpled sheets meet.
+_SAME_POINT = 2.0**-10  # In voxels.
 _MARGIN = 2  # Voxels beyond a wall in which its distances are needed.
 
 
@@ -40,7 +44,7 @@ def thicken_one_side(surface: Isosurface, thickness: float, side: int) -> Isosur
     def bvh_of(points: wp.array) -> PointBvh:
         return build_bvh(surface.grid.coords, surface.crossings.starts[::24], points, surface.bvh.normals)
 
-    sources = {serial: each.triangles[:2] for serial, each in surface.history.sources.items()}
+    sources = {serial: _welded(*each.triangles[:2]) for serial, each in surface.history.sources.items()}
     feet = find_feet(surface.bvh.points, surface.source_triangles, sources)
     sides, sheet_points, rim_points = sort_sides(surface.bvh, bvh_of(find_backs(surface.bvh, feet)), feet)
     sheets, width = PointSet(bvh_of(sheet_points), surface.bounds), thickness + _MARGIN
@@ -62,3 +66,8 @@ def thicken_one_side(surface: Isosurface, thickness: float, side: int) -> Isosur
     shells = Shells(combine(UNION, *parts))
     is_kept = abs(shells.volumes) >= min(_LARGEST_SCRAP, thickness**3 / 4, abs(shells.volumes).max())
     return retraced(shells.enclosed_by(is_kept), surface)
+
+
+def _welded(positions: np.ndarray, faces: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Join the vertices that many formats split along a crease, which is no rim."""
+    return positions, renumbered(faces, first_equal(np.rint(positions / _SAME_POINT) + 0.0))  # No zero keeps a sign.
