@@ -5,6 +5,7 @@ import warp as wp
 
 from ...kernels.core.arrays import empty, full, read_back, upload
 from ...kernels.distance.points import are_in_range, measure_points, probe
+from ...kernels.grid.crossings import leaf_starts
 from ...kernels.grid.grid import make_grid, new_masks
 from ...kernels.spatial.point_bvh import PointBvh, build_bvh, only_wanted
 from ..geometry.lattice import padded
@@ -74,5 +75,5 @@ class CrossingSubset(PointSet):
             upload(points, wp.vec3, surface.device) if isinstance(points, np.ndarray) else points,
             upload(wanted, wp.bool, surface.device) if isinstance(wanted, np.ndarray) else wanted,
         )
-        leaves = surface.grid.coords, surface.crossings.starts[::24]
+        leaves = surface.grid.coords, leaf_starts(surface.crossings)
         super().__init__(build_bvh(*leaves, placed, surface.bvh.normals), surface.bounds)

@@ -57,7 +57,7 @@ class Length:
         return cls(float(found[1]) if factor == 1 else float(f"{float(found[1]) * factor:.15g}"), unit)
 
     def to_json(self) -> float | str:
-        return f"{self.value:.15g}{self.unit}" if self.unit else self.value
+        return f"{self.value:.15g}{self.unit}" if self.unit else float(self.value)  # Keys tell 0 from 0.0.
 
     def converted(self, unit: str, scale: Scale) -> "Length":
         return self if unit == self.unit else Length(self.resolve(scale) / Length(1, unit).resolve(scale), unit)

@@ -8,6 +8,7 @@ import warp as wp
 from ...kernels.core.arrays import prefetch, read_back, read_back_all, upload
 from ...kernels.filters.air_spans import filled_signs
 from ...kernels.filters.shells import enclosed_signs, find_shells
+from ...kernels.grid.crossings import leaf_starts
 from ...kernels.grid.grid import DIFFERENCE, UNION, Grid, make_grid
 from ...kernels.grid.topology import carry_over_trimmed, with_lower_neighbours
 from ..isosurface.derived import derive
@@ -128,8 +129,10 @@ def split(surface: Isosurface) -> list[Isosurface]:
     shells = Shells(surface)
     islands, volumes = shells.islands()
     count = surface.grid.count
-    coords, starts, labels = read_back_all(surface.grid.coords, surface.crossings.starts, shells.device_labels)
-    leaves = np.repeat(np.arange(count), np.diff(starts[::24]))
+    coords, starts, labels = read_back_all(
+        surface.grid.coords, wp.clone(leaf_starts(surface.crossings)), shells.device_labels
+    )
+    leaves = np.repeat(np.arange(count), np.diff(starts))
     owners, leaves = np.divmod(np.unique(islands[labels].astype(np.int64) * count + leaves), count)
     groups = np.split(leaves, np.flatnonzero(np.diff(owners)) + 1)
     return [

@@ -18,7 +18,7 @@ from ...kernels.grid.grid import UNION
 from ...kernels.grid.sample import sample
 from ...kernels.mesh.geodesics import path_lengths
 from ...kernels.mesh.measures import normalized
-from ...kernels.shaping.spans import are_spans
+from ...kernels.shaping.continuation import are_continued
 from ...kernels.spatial.point_bvh import NOWHERE
 from ..isosurface.derived import from_band
 from ..isosurface.isosurface import MESHING_WIDTH, Isosurface
@@ -78,8 +78,8 @@ def _without_relief(
     unsure = is_raised & ~is_far
     is_far[unsure] = core.nearest(on_device(points[unsure]), radius + thickness) < 0
     unsure = is_thin & ~is_far
-    is_span = prefetch(are_spans(band, on_device(points[unsure]), on_device(middles[unsure]), thickness))
-    is_far[unsure] = _is_bridge(band, core, centres, middles[unsure], radius + limit) | read_back(is_span)
+    is_continued = prefetch(are_continued(band, on_device(points[unsure]), on_device(middles[unsure]), thickness))
+    is_far[unsure] = _is_bridge(band, core, centres, middles[unsure], radius + limit) | read_back(is_continued)
     return is_thin & (along_surface(is_raised, np.where(is_far, -paths, limit)) + paths <= _DETOUR)
 
 

@@ -17,7 +17,7 @@ from ..core.bits import NONE, ONE, bit_of, lowest_bit, unsigned
 from ..core.launch import OPTIONS, SizedKernel, launch, launch_slabs, owned_slabs
 from ..core.minmax import larger, smaller
 from ..grid.band import SMALLEST, Slab, SlabIndices, new_values
-from ..grid.crossings import Crossings, place_crossings
+from ..grid.crossings import Crossings, leaf_starts, place_crossings
 from ..grid.grid import Grid, sign_at
 from ..spatial.point_bvh import (
     NOWHERE,
@@ -408,7 +408,7 @@ def crossings_bvh(crossings: Crossings) -> PointBvh:
     """Return a BVH over the crossings of a surface that is not empty, with the normals of their quads."""
     points, normals = place_crossings(crossings)
     launch(_quad_normals_kernel, len(points), *build_vertices(crossings, 1.0, may_pad=True)[:2], normals, cost=6)
-    return build_bvh(crossings.grid.coords, crossings.starts[::24], points, normals)
+    return build_bvh(crossings.grid.coords, leaf_starts(crossings), points, normals)
 
 
 def probe(bvh: PointBvh, grid: Grid, points: wp.array, reach: float) -> tuple[wp.array, wp.array]:

@@ -136,6 +136,11 @@ def _pick_leaves_kernel(first: int, crossings: Crossings, leaves: wp.array[int],
         own.starts[leaf * 24 + slot] = count_bits(own.edges[leaf * 24 + slot])
 
 
+def leaf_starts(crossings: Crossings) -> wp.array:
+    """Return the index of each leaf's first crossing, and then their number."""
+    return crossings.starts[::24]
+
+
 def _new_crossings(grid: Grid) -> Crossings:
     crossings = Crossings()
     crossings.grid = grid

@@ -12,7 +12,7 @@ from ..distance.hermite import triangle_hermite
 from ..distance.points import measure_points
 from ..distance.triangles import TriangleBins
 from ..grid.band import Band, Row
-from ..grid.crossings import Crossings, crossings_in_leaves
+from ..grid.crossings import Crossings, crossings_in_leaves, leaf_starts
 from ..grid.grid import signs_at
 from ..spatial.boxes import make_box_set, overlaps_box_set
 from ..spatial.point_bvh import build_bvh
@@ -121,6 +121,6 @@ def correct_interior_faces(crossings: Crossings, bins: TriangleBins, leaf_flags:
         crossings, *_leaves_overlapping(grid.coords, make_box_set(coords, 8, band.width + 1))
     )
     hermite = triangle_hermite(in_reach, bins)
-    bvh = build_bvh(in_reach.grid.coords, in_reach.starts[::24], hermite.points, hermite.normals)
+    bvh = build_bvh(in_reach.grid.coords, leaf_starts(in_reach), hermite.points, hermite.normals)
     exact = measure_points(bvh, coords, signs_at(coords, grid), band.width)
     launch(_deepen_kernel, len(leaves) * 64, leaves, flags, exact, band.values, cost=3)

@@ -10,7 +10,9 @@ from voxelsmith.backend import VoxelsmithError
 from voxelsmith.backend.geometry.geometry import Geometry
 from voxelsmith.backend.jobs.job import Job, Resources
 from voxelsmith.backend.jobs.run import run_job
+from voxelsmith.backend.recipe.outputs import OUTPUTS
 from voxelsmith.backend.recipe.recipe import PRESETS, Recipe
+from voxelsmith.backend.recipe.steps import STEPS
 
 EXAMPLE = {"format": 1, "voxel_size": "0.2mm", "steps": [{"type": "offset", "distance": "3vx"}]}
 
@@ -105,3 +107,12 @@ def test_recipes_survive_storing(text):
 def test_mistakes_are_named(text, message):
     with pytest.raises(VoxelsmithError, match=message):
         Recipe.load(text)
+
+
+@pytest.mark.parametrize(
+    "recipe",
+    [*(Recipe(steps=(each(),)) for each in STEPS.values()), *(Recipe(output=each()) for each in OUTPUTS.values())],
+)
+def test_a_stored_recipe_has_the_key_of_a_new_one(recipe):
+    """Or a result would be out of date as soon as it is made."""
+    assert Job(Geometry(), recipe).key == Job(Geometry(), Recipe.load(json.dumps(recipe.to_json()))).key

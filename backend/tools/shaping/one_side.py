@@ -10,13 +10,14 @@ import warp as wp
 from ....kernels.contour.half_edges import build_half_edges
 from ....kernels.distance.points import measure_points
 from ....kernels.grid.band import make_band, new_values
+from ....kernels.grid.crossings import leaf_starts
 from ....kernels.grid.grid import DIFFERENCE, UNION, signs_at
 from ....kernels.mesh.corners import renumbered
 from ....kernels.shaping.sides import find_backs, find_feet, measure_wall, raise_prisms, sort_sides
 from ....kernels.shaping.sweep import prism_faces
 from ....kernels.spatial.fixed_point import Triangles
+from ....kernels.spatial.hashing import first_equal
 from ....kernels.spatial.point_bvh import PointBvh, build_bvh
-from ....kernels.splice.faults import first_equal
 from ....kernels.voxelize.scan_convert import scan_convert
 from ....kernels.voxelize.thin.sheath import RADIUS
 from ...geometry.lattice import padded
@@ -42,7 +43,7 @@ def thicken_one_side(surface: Isosurface, thickness: float, side: int) -> Isosur
         return thicken(surface, thickness)
 
     def bvh_of(points: wp.array) -> PointBvh:
-        return build_bvh(surface.grid.coords, surface.crossings.starts[::24], points, surface.bvh.normals)
+        return build_bvh(surface.grid.coords, leaf_starts(surface.crossings), points, surface.bvh.normals)
 
     sources = {serial: _welded(*each.triangles[:2]) for serial, each in surface.history.sources.items()}
     feet = find_feet(surface.bvh.points, surface.source_triangles, sources)

@@ -32,14 +32,14 @@ def _length_within(grid: Grid, values: wp.array2d[Row], start: wp.vec3, directio
 
 
 @wp.kernel
-def _spans_kernel(
+def _continuation_kernel(
     first: int,
     grid: Grid,
     values: wp.array2d[Row],
     thickness: float,
     points: wp.array[wp.vec3],
     middles: wp.array[wp.vec3],
-    is_span: wp.array[bool],
+    is_continued: wp.array[bool],
 ):
     """A thread owns a point."""
     item = first + wp.tid()
@@ -49,16 +49,18 @@ def _spans_kernel(
     lengths = _Lengths()
     for step in range(int(_DIRECTIONS)):
         lengths[step] = _length_within(grid, values, middle, turned(u, v, step, _DIRECTIONS), thickness)
-    is_span[item] = wp.min(lengths) >= thickness
+    is_continued[item] = wp.min(lengths) >= thickness
     for step in range(int(2 * _QUARTER)):
         along = smaller(lengths[step], lengths[step + 2 * _QUARTER])
         aside = larger(lengths[step + _QUARTER], lengths[(step + 3 * _QUARTER) % _DIRECTIONS])
         if along >= thickness and aside < _WIDEST_ROD * thickness:
-            is_span[item] = True
+            is_continued[item] = True
 
 
-def are_spans(band: Band, points: wp.array, middles: wp.array, thickness: float) -> wp.array:
+def are_continued(band: Band, points: wp.array, middles: wp.array, thickness: float) -> wp.array:
     """Tell whether the wall behind each point goes on for `thickness` all around its middle, or as a rod both ways."""
-    is_span = empty(len(points), wp.bool, points.device)
-    launch(_spans_kernel, len(points), band.grid, band.values, thickness, points, middles, is_span, cost=3000)
-    return is_span
+    is_continued = empty(len(points), wp.bool, points.device)
+    launch(
+        _continuation_kernel, len(points), band.grid, band.values, thickness, points, middles, is_continued, cost=3000
+    )
+    return is_continued
