@@ -13,6 +13,8 @@ Some spellings are for Warp's sake:
 - `wp.zeros(n)[:]` is a local array. Without the slice its strides lie beside its elements, so any store might change
   them, and loops over it do not vectorize.
 - Warp unrolls a short loop over a constant range. `range(int(3))` or `while` keeps a long body from being repeated.
+- On the CPU, `for` over a range that is not constant costs ten more instructions a turn, and never vectorizes. So a
+  hot loop with a short body is a `while`.
 """
 
 import os

@@ -112,8 +112,12 @@ def _carry_fractions_kernel(first: int, old: Crossings, kept: Crossings, operati
         changes = changes | (kept.edges[leaf * 24 + slot] ^ old.edges[old_leaf * 24 + slot])
     if changes == NONE:
         moved = old.starts[old_leaf * 24] - kept.starts[leaf * 24]
-        for index in range(kept.starts[leaf * 24], kept.starts[leaf * 24 + 24]):
-            fractions[index] = _merged(operation, fractions[index], old.fractions[index + moved])
+        item, stop = int(kept.starts[leaf * 24]), int(kept.starts[leaf * 24 + 24])
+        while item < stop:
+            fractions[unsigned(item)] = _merged(
+                operation, fractions[unsigned(item)], old.fractions[unsigned(item + moved)]
+            )
+            item += 1
         return
     for slot in range(leaf * 24, leaf * 24 + 24):
         old_slot = slot + (old_leaf - leaf) * 24

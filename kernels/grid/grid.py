@@ -213,12 +213,14 @@ def _run_starts_kernel(first: int, keys: wp.array[wp.int64], count: int, starts:
     chunk = first + wp.tid()
     slot = int(starts[chunk])
     last = wp.where(chunk == 0, wp.int64(-1), keys[unsigned(wp.max(chunk * _KEYS_PER_THREAD - 1, 0))])
-    for item in range(chunk * _KEYS_PER_THREAD, wp.min((chunk + 1) * _KEYS_PER_THREAD, count)):
+    item = int(chunk * _KEYS_PER_THREAD)
+    while item < wp.min((chunk + 1) * _KEYS_PER_THREAD, count):
         key = wp.int64(keys[unsigned(item)])
         if heads.shape[0] > 0 and key != last:
             heads[slot] = item
         slot += int(key != last)
         last = key
+        item += 1
     if heads.shape[0] == 0:
         starts[chunk] = slot
 

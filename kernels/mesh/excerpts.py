@@ -69,9 +69,10 @@ def _mark_around_kernel(first: int, faces: wp.array[wp.vec3i], is_flawed: wp.arr
 def _count_wanted_kernel(first: int, is_wanted: wp.array[bool], starts: wp.array[int]):
     """A thread owns the count of a chunk of faces."""
     chunk = first + wp.tid()
-    count = int(0)
-    for face in range(chunk * _CHUNK, wp.min((chunk + 1) * _CHUNK, is_wanted.shape[0])):
+    face, count = int(chunk * _CHUNK), int(0)
+    while face < wp.min((chunk + 1) * _CHUNK, is_wanted.shape[0]):
         count += int(is_wanted[unsigned(face)])
+        face += 1
     starts[chunk] = count
 
 

@@ -99,12 +99,14 @@ def _span_loops_kernel(
                 chord = rim[i + gap] - rim[i]
                 least = float(3e38)
                 split = i + 1
-                for middle in range(i + 1, i + gap):
+                middle = int(i + 1)
+                while middle < i + gap:
                     projected = wp.abs(wp.cross(rim[middle] - rim[i], chord))
                     area = wp.where(is_boxy, projected[0] + projected[1] + projected[2], wp.length(projected))
                     cost = costs[i, middle] + costs[middle, i + gap] + area
                     split = wp.where(cost < least, middle, split)
                     least = wp.where(cost < least, cost, least)
+                    middle += 1
                 costs[i, i + gap] = least + _CHORD_WEIGHT * wp.length_sq(chord)
                 splits[i, i + gap] = split
         pending[0] = wp.vec2i(0, count - 1)
