@@ -5,7 +5,6 @@ one thread at a time. So a launch's arguments are packed once, and each piece is
 """
 
 import ctypes
-from collections import defaultdict
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -16,7 +15,7 @@ from threading import Lock
 from typing import Any
 
 import warp as wp
-from warp._src.context import _build_cpu_args_structs, _build_launch_bounds_from_tuple
+from warp._src.context import _build_cpu_args_structs, _build_launch_bounds_from_tuple, pack_arg
 
 from .. import CORES
 
@@ -27,7 +26,8 @@ _WAKING_NS = 40_000  # The part of that which holds the interpreter's lock, and 
 
 thread_count = ContextVar("thread_count", default=CORES)
 _pool: ContextVar[ThreadPoolExecutor | None] = ContextVar("pool", default=None)
-_recorded: dict[tuple[Any, ...], list[wp.Launch]] = defaultdict(list)  # Those not in use, by kernel and types.
+# By kernel and types: its module, which must stay loaded, its function, the structure of its arguments, and the CPU.
+_recorded: dict[tuple[Any, ...], tuple[Any, ...]] = {}
 _recording = Lock()
 
 
@@ -70,24 +70,24 @@ def share(drain: Callable[[Ranges], None], count: int, work: float) -> None:
 def packed(kernel: wp.Kernel, args: tuple[Any, ...]) -> Callable[[Ranges], None]:
     """Return a function that runs a kernel on ranges of items. The caller keeps `args` alive.
 
-    Refilling a recorded launch takes half the time of a new one. Warp checks the types when it records.
+    Warp checks the types in the first launch with them, which is recorded. Later ones only fill its structure anew.
     """
-    idle = _recorded[kernel, *((arg.dtype, arg.ndim) if type(arg) is wp.array else type(arg) for arg in args)]
-    try:
-        command = idle.pop()
-    except IndexError:
+    key = kernel, *[(arg.dtype, arg.ndim) if type(arg) is wp.array else type(arg) for arg in args]
+    if key not in _recorded:
         with _recording:
             command = wp.launch(kernel, 1, [0, *args], device="cpu", record_cmd=True)
-    for index, arg in enumerate(args, 1):
+            structure = type(_build_cpu_args_structs(kernel, command.hooks, command.params, False)[0])
+            _recorded[key] = command.module_exec, command.hooks.forward, structure, command.device
+    _module, forward, structure, device = _recorded[key]
+    values = [0]
+    for arg, declared in zip(args, kernel.adj.args[1:], strict=True):
         if type(arg) in (int, float):
-            command.set_param_at_index_from_ctype(index, arg)
-        elif hasattr(arg, "__ctype__"):  # An array or a struct, which the command then does not keep alive.
-            command.set_param_at_index_from_ctype(index, arg.__ctype__())
+            values.append(arg)
+        elif hasattr(arg, "__ctype__"):  # An array or a struct.
+            values.append(arg.__ctype__())
         else:
-            command.set_param_at_index(index, arg)
-    arguments = _build_cpu_args_structs(kernel, command.hooks, command.params, False)[0]
-    idle.append(command)
-    return partial(_drain, command.hooks.forward, arguments)
+            values.append(pack_arg(kernel, declared.type, declared.label, arg, device))
+    return partial(_drain, forward, structure(*values))
 
 
 def _drain(forward: Callable[..., None], arguments: ctypes.Structure, queue: Ranges) -> None:
