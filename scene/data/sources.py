@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -211,13 +212,7 @@ def _read_volume(volume: bpy.types.Volume, owner: bpy.types.Object) -> Geometry:
 
 def _read_mesh(evaluated: bpy.types.Object, materials: tuple[str, ...] | None, for_keeping: bool) -> Geometry:
     if evaluated.type == "POINTCLOUD":
-        if len(evaluated.data.points) < _MANY_POINTS:
-            return _read_points(evaluated.data, materials)
-        passing = evaluated.data.copy()  # As for a mesh, below.
-        try:
-            return _read_points(passing, materials)
-        finally:
-            bpy.data.pointclouds.remove(passing)
+        return _read_points(evaluated.data, materials)
     # Blender gives a mesh its own copy of each column that Python reads. A temporary mesh takes those with it.
     if not evaluated.data.is_editmode and max(len(evaluated.data.loops), len(evaluated.data.vertices)) < _MANY_CORNERS:
         return _read_faces(evaluated.data, materials, for_keeping)
@@ -238,15 +233,30 @@ def read_base_mesh(owner: bpy.types.Object, linear: np.ndarray) -> Geometry:
 
 
 def _read_points(data: bpy.types.Mesh | bpy.types.PointCloud, materials: tuple[str, ...] | None) -> Geometry:
-    if "position" not in data.attributes or not data.attributes["position"].data:
+    if "position" not in data.attributes or not data.attributes.domain_size("POINT"):
         return Geometry()
-    attributes = Attributes() if materials is None else read_attributes(data, materials[:1], None, 3)
-    positions = read_values(data.attributes["position"].data, "vector", np.float32, 3)
-    radii, given = None, data.attributes.get(RADIUS)
-    if given and (given.domain, given.data_type) == ("POINT", "FLOAT"):
-        read = attributes.by_name.get(RADIUS)
-        radii = read.values[:, 0] if read else read_values(given.data, "value", np.float32)
+    with _passing(data) as own:  # Apart, so that Blender's copy of them is gone before it makes others.
+        positions = read_values(own.attributes["position"].data, "vector", np.float32, 3)
+    with _passing(data) as own:
+        attributes = Attributes() if materials is None else read_attributes(own, materials[:1], None, 3)
+        radii, given = None, own.attributes.get(RADIUS)
+        if given and (given.domain, given.data_type) == ("POINT", "FLOAT"):
+            read = attributes.by_name.get(RADIUS)
+            radii = read.values[:, 0] if read else read_values(given.data, "value", np.float32)
     return Geometry(clouds=(Geometry(positions, attributes=attributes, radii=radii),))
+
+
+@contextmanager
+def _passing(data: bpy.types.Mesh | bpy.types.PointCloud) -> Iterator[bpy.types.Mesh | bpy.types.PointCloud]:
+    """Yield a large point cloud as a temporary copy, for the reason that `_read_mesh` gives."""
+    if isinstance(data, bpy.types.Mesh) or data.attributes.domain_size("POINT") < _MANY_POINTS:
+        yield data
+        return
+    passing: bpy.types.PointCloud = data.copy()
+    try:
+        yield passing
+    finally:
+        bpy.data.pointclouds.remove(passing)
 
 
 def halo_systems(owner: bpy.types.Object) -> list[bpy.types.ParticleSystem]:
