@@ -104,7 +104,7 @@ def from_points(
     box = lattice_for(cloud.vertices, lattice.voxel_size, corner)[2]
     require_bytes(len(cloud.vertices) * POINT_BYTES, device, "The point cloud")
     if radii is not None:
-        crossings = ball_crossings(cloud.vertices, radii, lattice, bytes_per_face, device)[0]
+        crossings = ball_crossings(cloud, radii, lattice, bytes_per_face, device)[0]
     else:
         cells = cells_of(cloud.vertices, corner, lattice.voxel_size, device)
         crossings = cell_surface(build.from_cells(cells, box)).crossings

@@ -45,7 +45,7 @@ def from_liquid(
     variance = passes * _PASS_VARIANCE + sum(VARIANCE / 4**each for each in range(halvings))
     # Blurring takes twice its variance off the square of a ball's radius, so each ball gets that beforehand.
     sizes = {"least": _LEAST_DROP / factor, "growth": growth / factor, "swell": math.sqrt(2 * variance)}
-    crossings, owners = ball_crossings(cloud.vertices, radii, coarse, LIQUID_BYTES, device, **sizes)
+    crossings, owners = ball_crossings(cloud, radii, coarse, LIQUID_BYTES, device, **sizes)
     grown = Isosurface(crossings, History())
     extent = float(abs(grown.bounds).max()) * factor
     require_fit(

@@ -12,10 +12,10 @@ from ...kernels.grid.crossings import Crossings, find_crossings
 from ...kernels.grid.topology import trimmed
 from ...kernels.particles.balls import Balls, cross_balls, leaves_of, pick_pioneers, signs_of_balls
 from ...kernels.particles.crowds import cross_crowd, is_crowd, signs_of_crowd
-from ...kernels.spatial.fixed_point import bounds
 from ..errors import EmptyError, VoxelsmithError
 from ..geometry.geometry import Geometry
 from ..geometry.lattice import Lattice
+from ..geometry.source_mesh import cloud_box
 from ..isosurface.history import History
 from ..isosurface.isosurface import Isosurface
 from ..isosurface.provenance import SourceFaces
@@ -74,7 +74,7 @@ def largest_radius(radii: np.ndarray) -> float:
 
 
 def ball_crossings(
-    points: np.ndarray,
+    cloud: Geometry,
     radii: np.ndarray,
     lattice: Lattice,
     bytes_per_face: float,
@@ -85,11 +85,11 @@ def ball_crossings(
     swell: float = 0,
 ) -> tuple[Crossings, wp.array]:
     """Return the surface of balls around finite points, and the point behind each crossing. See `Balls`."""
-    size = lattice.voxel_size
+    points, size = cloud.vertices, lattice.voxel_size
     if not (largest := largest_radius(radii)):
         raise EmptyError("Every point has a radius of zero")
     largest, usual = (math.hypot(max(each / size, least) + growth, swell) for each in (largest, float(radii.mean())))
-    extent = float(abs(lattice.to_voxels(np.array(bounds(points)))).max()) + largest
+    extent = float(abs(lattice.to_voxels(cloud_box(cloud))).max()) + largest
     require_fit(Estimate(size, 6 * math.pi * largest * largest, bytes_per_face, extent), device)
     is_as_given = points.dtype == np.float32 and not lattice.zero.any()
     require_bytes(len(points) * (1 + BALL_BYTES * (device.is_cuda or not is_as_given)), device, "The point cloud")
@@ -121,6 +121,6 @@ def from_balls(
     cloud: Geometry, radii: np.ndarray, lattice: Lattice, device: wp.Device, bytes_per_face: float = MESH_BYTES
 ) -> Isosurface:
     """Return the union of balls around finite points. `radii` are in scene units, one for each or one for all."""
-    crossings, owners = ball_crossings(cloud.vertices, radii, lattice, bytes_per_face, device)
+    crossings, owners = ball_crossings(cloud, radii, lattice, bytes_per_face, device)
     found = None if cloud.attributes.is_uniform else read_back(owners)
     return Isosurface(crossings, ParticleHistory(cloud, lattice, found))

@@ -9,6 +9,7 @@ import warp as wp
 
 from voxelsmith.backend import LevelSet, VoxelsmithError
 from voxelsmith.backend.convert import particles
+from voxelsmith.backend.geometry.geometry import Geometry
 from voxelsmith.backend.geometry.lattice import Lattice
 from voxelsmith.kernels.core.arrays import read_back
 from voxelsmith.kernels.core.launch import shuffled
@@ -57,7 +58,7 @@ def test_a_crowd_gives_what_single_balls_do(monkeypatch, largest, grain):
     for is_crowd in (particles.is_crowd, lambda *_: False):
         monkeypatch.setattr(particles, "is_crowd", is_crowd)
         with grain():
-            crossings, owners = particles.ball_crossings(points, radii, Lattice(1.0), 1, wp.get_device("cpu"))
+            crossings, owners = particles.ball_crossings(Geometry(points), radii, Lattice(1.0), 1, wp.get_device("cpu"))
         found.append([read_back(each) for each in (crossings.grid.masks, crossings.fractions, owners)])
     assert crowds == [1]
     assert all(map(np.array_equal, *found))
