@@ -15,6 +15,7 @@ from ..backend.recipe.operands import Named, Places, Sized, diameter_of, place_o
 from ..backend.recipe.steps import Hollow
 from ..scene.data.selection import add_empty
 from ..scene.stack import shown, stack
+from ..scene.stack.fields import as_typed
 from ..scene.stack.stack import scale_of
 from .job import require
 
@@ -201,7 +202,7 @@ class VOXELSMITH_OT_place_drains(bpy.types.Operator):
 
     def _add(self, result: bpy.types.Object, location: Vector, normal: Vector) -> str:
         """Add a drain at a point of the result, and return the name of its empty."""
-        step, own = self._hollow(result)[1], Length(float(f"{self.diameter:.7g}"))
+        step, own = self._hollow(result)[1], Length(as_typed(self.diameter))
         if not all(map(math.isfinite, (*location[:], *normal[:], own.value))):
             raise VoxelsmithError("Expected the drain's location, normal and diameter as finite numbers")
         empty = add_empty(None, result)

@@ -32,6 +32,13 @@ def edge_slot(leaf: int, x: int, axis: int):
 
 
 @wp.func
+def crossed_samples(edges: wp.array[wp.uint64], leaf: int, x: int):
+    """Return the mask of a slab's samples at which a crossed edge starts, along any axis."""
+    slot = edge_slot(leaf, x, 0)
+    return edges[slot] | edges[slot + 1] | edges[slot + 2]
+
+
+@wp.func
 def crossing_index(crossings: Crossings, slot: int, place: int):
     """Return the index of the crossing on the edge that starts at `place` in `slot`."""
     return unsigned(crossings.starts[slot] + count_below(crossings.edges[slot], place))

@@ -19,7 +19,7 @@ from ..core.bits import ALL, FIRST_Z, NONE, ONE, lowest_bit, unsigned
 from ..core.launch import OPTIONS, is_fine_grained, launch, thread_count
 from ..core.minmax import larger, smaller
 from ..grid.band import Slab
-from ..grid.crossings import Crossings, crossing_index, edge_slot, starts_inside_at
+from ..grid.crossings import Crossings, crossed_samples, crossing_index, edge_slot, starts_inside_at
 from ..grid.grid import Grid, find, find_from, leaf_coords_of, make_grid, new_masks, sample_below, unique_coords
 
 wp.set_module_options(OPTIONS)
@@ -197,8 +197,7 @@ def _cross(crossings: Crossings, exits: wp.array[wp.int64], leaf: int, centre: w
     low, high = wp.max(sample_below(centre - reach), wp.vec3i()), wp.min(sample_below(centre + reach), wp.vec3i(7))
     near, crossed = _square_of(low, high), wp.uint64(NONE)
     for slab in range(8):
-        slot = edge_slot(leaf, slab, 0)
-        of_slab = crossings.edges[slot] | crossings.edges[slot + 1] | crossings.edges[slot + 2]
+        of_slab = crossed_samples(crossings.edges, leaf, slab)
         crossed = crossed | wp.where(((slab - low[0]) | (high[0] - slab)) < 0, NONE, of_slab)
     if (crossed & near) == NONE:
         return

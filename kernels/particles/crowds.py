@@ -10,7 +10,7 @@ import warp as wp
 from ..core.arrays import empty, full, marked
 from ..core.bits import NONE, ONE, lowest_bit, unsigned
 from ..core.launch import OPTIONS, launch
-from ..grid.crossings import Crossings, edge_slot
+from ..grid.crossings import Crossings, crossed_samples
 from ..grid.grid import Grid, find, leaf_coords_of, make_grid, neighbour, new_masks, sample_below, sign_at
 from ..occupancy.morphology import dilate_or_erode
 from .balls import Balls, cross_balls, launch_on_ranges, owned_range, radius_at
@@ -104,8 +104,7 @@ def _merge_trays_kernel(first: int, grid: Grid, trays: wp.array[wp.uint64], mask
 def _mark_crossed_kernel(first: int, edges: wp.array[wp.uint64], masks: wp.array2d[wp.uint64]):
     """A thread owns a slab, and marks the samples at which a crossed edge starts."""
     slab = first + wp.tid()
-    slot = edge_slot(slab >> 3, slab & 7, 0)
-    masks[slab >> 3, slab & 7] = edges[slot] | edges[slot + 1] | edges[slot + 2]
+    masks[slab >> 3, slab & 7] = crossed_samples(edges, slab >> 3, slab & 7)
 
 
 @wp.kernel

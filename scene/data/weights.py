@@ -44,7 +44,7 @@ def read_groups(meshes: Sequence[bpy.types.Mesh]) -> list[dict[str, Attribute]]:
 
 def write_groups(owner: bpy.types.Object, attributes: Attributes) -> None:
     """Fill the vertex groups of an object whose mesh is new. Groups that it has already keep their places."""
-    groups = {name: each for name, each in attributes.by_name.items() if each.members is not None}
+    groups = _groups_among(attributes)
     targets = [owner.vertex_groups.get(name) or owner.vertex_groups.new(name=name) for name in groups]
     pairs = list(zip(targets, groups.values(), strict=True))
     if sum(target.index * len(group.values) for target, group in pairs) > _BMESH_STEPS * len(owner.data.vertices):
@@ -64,10 +64,14 @@ def write_groups(owner: bpy.types.Object, attributes: Attributes) -> None:
 
 def written_groups(owner: bpy.types.Object, attributes: Attributes) -> dict[str, Attribute] | None:
     """Return what `read_groups` would after `write_groups`, or None if the object's groups are not just those."""
-    groups = {name: each for name, each in attributes.by_name.items() if each.members is not None}
+    groups = _groups_among(attributes)
     if owner.vertex_groups.keys() != list(groups) or any(name in owner.data.attributes for name in groups):
         return None
     return {name: replace(each, values=_levels_of(each)[:, None] / np.float32(LEVELS)) for name, each in groups.items()}
+
+
+def _groups_among(attributes: Attributes) -> dict[str, Attribute]:
+    return {name: each for name, each in attributes.by_name.items() if each.members is not None}
 
 
 def _levels_of(group: Attribute) -> np.ndarray:

@@ -21,6 +21,7 @@ from ..data.sculpting import strokes_stored
 from ..data.sources import place, read_objects
 from ..jobs.plans import Plan, finish_previews, plan_update
 from ..stack import results, stack
+from ..stack.fields import as_typed
 from . import latest
 from .size import box_of, mm_per_unit
 
@@ -66,9 +67,7 @@ def _plan(
         if not parts:
             raise VoxelsmithError(f"There are no faces in {title!r}")
         whole = Geometry.of(parts)
-        checking = Checking(
-            float(f"{scene.voxelsmith_print.min_thickness:.7g}"), measures_walls, path, tuple(reductions)
-        )
+        checking = Checking(as_typed(scene.voxelsmith_print.min_thickness), measures_walls, path, tuple(reductions))
         # Rounded as in the file, so that the check is of that.
         source = Geometry(whole.vertices.astype(np.float32), whole.faces)
         return Plan(Job(source, Recipe(), metres_per_unit=0.001, checking=checking), finish)

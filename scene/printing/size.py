@@ -9,6 +9,7 @@ from mathutils import Matrix, Vector
 
 from ..data.selection import selected_sources
 from ..data.visibility import is_plain
+from ..stack.fields import as_typed
 from ..stack.stack import is_editable
 
 Box = tuple[tuple[float, ...], tuple[float, ...]]  # The lowest and the highest corner, in world space.
@@ -24,7 +25,7 @@ def printed_objects(context: bpy.types.Context) -> list[bpy.types.Object]:
 
 
 def mm_per_unit(scene: bpy.types.Scene) -> float:
-    return 1000 * float(f"{scene.unit_settings.scale_length:.7g}")  # It is stored in 32 bits.
+    return 1000 * as_typed(scene.unit_settings.scale_length)
 
 
 def set_mm_per_unit(scene: bpy.types.Scene, millimeters: float) -> None:
